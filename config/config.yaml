@@ -1,0 +1,14 @@
+# What depends on this machine. None of it enters a fingerprint.
+# For one launch: snakemake --cores all --config device=cpu
+
+# auto, cuda, mps or cpu
+device: auto
+
+# Whether the bare command runs the papers' full-size studies when it has a GPU or a cluster.
+reproduce_papers: true
+
+# A data directory that DomainBed or Dassl has filled, or a list of them. It is only read.
+data_dir: []
+
+# The most that one archive may unpack to.
+max_unpacked_gb: 100

@@ -1,0 +1,3 @@
+from epidg.cli.main import main
+
+main()

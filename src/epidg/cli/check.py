@@ -1,0 +1,100 @@
+"""`epidg check`: plan a study and read all of its data, before any time is spent on training."""
+
+import os
+
+from rich.console import Console
+from rich.progress import Progress as Bar
+
+from epidg.data import splits
+from epidg.data.audit import Audit, audit
+from epidg.data.prepare import Unreadable
+from epidg.errors import Unavailable, UserError, count, some
+from epidg.progress import size
+from epidg.project import read_config
+from epidg.report.captions import describe
+from epidg.runs.plan import Plan
+from epidg.runs.records import Records
+
+_MAX_CLASSES = 400  # rows of counts
+
+
+def examine(name: str) -> None:
+    plan = Plan.named(name, read_config())
+    study, dataset = plan.study, plan.dataset
+    finished = len(plan.runs) - len(Records(plan).unfinished())
+    print(f"{study.document.path} is valid.")
+    print(f"Network: {describe(study.network, plan.data.kind == 'images')}")
+    print(
+        f"Runs: {len(plan.runs):,} ({count(len(study.columns), 'method')}, "
+        f"{count(len(plan.splits), 'split')}, {count(len(study.settings.seeds), 'seed')}), "
+        f"{finished:,} finished"
+    )
+    if missing := dataset.missing(plan.domains):
+        sizes = dataset.download_size(plan.domains)
+        if sizes is None:
+            raise Unavailable(missing)
+        known = f" ({size(total)} or more)" if (total := sum(filter(None, sizes))) else ""
+        print(f"The data was not checked. {missing} `epidg run {name}` downloads it{known}.")
+        return
+
+    console = Console(stderr=True)
+    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("")
+
+        def progress(what: str, done: int, total: int) -> None:
+            bar.update(task, description=what.replace("[", r"\["), completed=done, total=total)
+
+        dataset.fetch(plan.domains, progress, download=False)
+        found = audit(dataset, plan.domains, plan.data.kind, os.cpu_count() or 1, progress)
+    if found.unreadable and not dataset.skip_unreadable:
+        raise Unreadable(found.unreadable)
+    print(f"Data: {dataset.title}, " + (count(found.width, "feature") if found.width else "images"))
+    print(f"\n{_counts(plan, found)}\n")
+    for note in [*plan.data.notes, *(f"Skipped: {problem}" for problem in found.unreadable)]:
+        print(note)
+    for warning in found.warnings + _class_warnings(plan, found):
+        print(f"Warning: {warning}")
+
+
+def _counts(plan: Plan, found: Audit) -> str:
+    """By class and domain, then by part as the first seed splits each domain."""
+    settings, domains = plan.study.settings, plan.domains
+    parts = {
+        domain: splits.parts_of(domain, manifest, settings.split, settings.seeds[0])
+        for domain, manifest in found.manifests.items()
+    }
+    for source in {source for sources in plan.splits for source in sources}:
+        splits.need(source, parts[source], "train")
+        splits.need(source, parts[source], "val")
+    grid = [["class", *domains]]
+    for label in found.labels if len(found.labels) <= _MAX_CLASSES else ():
+        grid.append([found.spellings[label], *(str(found.counts[d][label]) for d in domains)])
+    grid.append(["(classes)", *(str(len(found.counts[domain])) for domain in domains)])
+    grid.append(["(total)", *(str(found.counts[domain].total()) for domain in domains)])
+    for part in ("train", "val", "test"):
+        if any(numbers := [int((parts[domain] == part).sum()) for domain in domains]):
+            grid.append([f"({part})", *map(str, numbers)])
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in grid
+    )
+
+
+def _class_warnings(plan: Plan, found: Audit) -> list[str]:
+    warnings = []
+    for sources, targets in plan.splits.items():
+        learnt = {label for source in sources for label in found.counts[source]}
+        for target in targets:
+            unseen = [
+                found.spellings[label] for label in found.counts[target] if label not in learnt
+            ]
+            if len(unseen) == len(found.counts[target]):
+                raise UserError(
+                    f"Domain '{target}' shares no class with {some(sources)}. "
+                    "Give a class the same name in every domain."
+                )
+            if unseen:
+                warnings.append(
+                    f"no source has {some(unseen)}, so those samples of {target} count as errors."
+                )
+    return warnings

@@ -1,0 +1,1 @@
+"""Sources -> samples -> one memory-mapped store per domain -> splits -> batches."""

@@ -1,0 +1,56 @@
+"""CIFAR-10, and CIFAR-10-C with a domain for each corruption and severity."""
+
+import pickletools
+from pathlib import Path
+
+import numpy as np
+
+from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.hub import read_parquet
+from epidg.data.samples import Content, Sample
+
+SEVERITIES = 5
+
+
+class Cifar10C(Benchmark):
+    def read(self, domain: str) -> list[Sample]:
+        if domain == "cifar10":
+            return [
+                Sample(f"{part}/{row}", label, image, part)
+                for part in ("train", "test")
+                for row, (image, label) in enumerate(self._clean(part))
+            ]
+        corruption, _, severity = domain.rpartition("_")
+        file = self.require(domain, f"{corruption}.npy")
+        images = np.load(file, mmap_mode="r", allow_pickle=False)
+        labels = np.load(file.with_name("labels.npy"), allow_pickle=False)
+        if images.dtype != np.uint8 or len(images) != len(labels):
+            raise ValueError(f"{file} should hold an image of bytes for each label")
+        block = len(images) // SEVERITIES
+        start = (int(severity) - 1) * block
+        return [
+            Sample(f"test/{row}", str(labels[start + row]), images[start + row], "test")
+            for row in range(block)
+        ]
+
+    def _clean(self, part: str) -> list[tuple[Content, str]]:
+        if parquet := self.find("cifar10", f"*{part}*.parquet"):
+            return [(sample.content, sample.label) for sample in read_parquet(parquet)]
+        names = [f"data_batch_{n}" for n in range(1, 6)] if part == "train" else ["test_batch"]
+        return [pair for name in names for pair in read_batch(self.require("cifar10", name))]
+
+
+def read_batch(file: Path) -> list[tuple[Content, str]]:
+    """A batch is a pickle. We pick its pixels and labels out of the opcodes, and run none."""
+    key, labels, pixels = "", [], b""
+    for opcode, value, _ in pickletools.genops(file.read_bytes()):
+        if isinstance(value, str | bytes | bytearray):
+            raw = value.encode("latin1") if isinstance(value, str) else bytes(value)
+            if raw in (b"labels", b"data", b"filenames", b"batch_label"):
+                key = raw.decode()
+            elif key == "data" and len(raw) > len(pixels):
+                pixels = raw
+        elif key == "labels" and "INT" in opcode.name:
+            labels.append(str(value))
+    images = np.frombuffer(pixels, np.uint8).reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
+    return list(zip(images, labels, strict=True))

@@ -1,0 +1,62 @@
+"""Benchmarks whose labels are in COCO-style JSON: Visual Decathlon and TerraIncognita."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.pictures import Pictures
+from epidg.data.samples import Sample, natural
+from epidg.files import Json
+
+
+def annotated(file: Path) -> Iterator[tuple[Json, Json]]:
+    """Each annotation's image and category."""
+    content = json.loads(file.read_bytes())
+    images = {image["id"]: image for image in content["images"]}
+    categories = {category["id"]: category for category in content["categories"]}
+    for annotation in content["annotations"]:
+        yield images[annotation["image_id"]], categories[annotation["category_id"]]
+
+
+class Decathlon(Benchmark):
+    """Its test labels are not in the devkit, so there is a train and a val part."""
+
+    def read(self, domain: str) -> list[Sample]:
+        samples = []
+        parts = self.entry.domains[domain]
+        for part in parts if isinstance(parts, dict) else ("train", "val"):
+            root = self.require(domain, f"{{domain}}/{part}/").parent
+            for image, category in annotated(self.require(domain, f"{{domain}}_{part}.json")):
+                # `data/<domain>/train/...` in the JSON; the id is 10,000,000 x domain + class.
+                name = image["file_name"].partition(f"{domain}/")[2]
+                samples.append(Sample(name, str(category["id"] % 10_000_000), root / name, part))
+        if absent := [s for s in samples if isinstance(s.content, Path) and not s.content.exists()]:
+            raise self.partial(f"{len(absent):,} images are missing, such as {absent[0].content}")
+        return samples
+
+
+class TerraIncognita(Pictures):
+    """DomainBed's four locations and ten classes: from its folders, or from the original files."""
+
+    def images(self, domain: str) -> list[Sample]:
+        if self.find(domain, "{domain}/"):
+            return super().images(domain)
+        folder = self.require(domain, "eccv_18_all_images_sm/")
+        # An image with animals of two classes is a sample of each, as in DomainBed.
+        found = {
+            (category["name"], image["file_name"])
+            for image, category in self._annotations
+            if f"location_{image['location']}" == domain
+            and category["name"] in self.entry.keep_classes
+        }
+        samples = [Sample(f"{label}/{name}", label, folder / name) for label, name in found]
+        return sorted(samples, key=lambda sample: natural(sample.name))
+
+    @cached_property
+    def _annotations(self) -> list[tuple[Json, Json]]:
+        parts = ("train", "cis_val", "cis_test", "trans_val", "trans_test")
+        return [
+            pair for p in parts for pair in annotated(self.require("", f"{p}_annotations.json"))
+        ]

@@ -1,0 +1,42 @@
+"""Benchmarks of precomputed features: IXMAS, VLCS and Office-Caltech."""
+
+from epidg.data.benchmark import Benchmark
+from epidg.data.samples import Sample, name_key
+from epidg.data.tables.reading import SUFFIXES, read_domains
+from epidg.data.tables.table import TableSettings
+
+
+class Features(Benchmark):
+    def read(self, domain: str) -> list[Sample]:
+        settings = TableSettings(columns=self.entry.columns)
+        names = self.spellings(domain, "{domain}")
+        if file := self.find(domain, *(f"{{domain}}{suffix}" for suffix in SUFFIXES)):
+            samples = [s for found in read_domains([file], settings).values() for s in found]
+        elif file := self.copies.find(*(f"{self.name}{suffix}" for suffix in SUFFIXES)):
+            wanted = {name_key(name) for name in names}  # one table, with a `domain` column
+            domains = read_domains([file], settings)
+            samples = [s for name in domains if name_key(name) in wanted for s in domains[name]]
+        else:
+            raise self.partial(f"it has no feature file called {' or '.join(names[:2])}")
+        widths = {getattr(sample.content, "size", 0) for sample in samples[:1]}
+        if self.entry.width and widths - {self.entry.width}:
+            raise self.partial(f"{file} has {widths.pop()} features, not {self.entry.width}")
+        return self._kept(samples) if self.entry.keep_classes else samples
+
+    def _kept(self, samples: list[Sample]) -> list[Sample]:
+        """Labels are the classes' names, or their numbers in that order, from 0 or from 1."""
+        wanted = self.entry.keep_classes
+        labels = {sample.label for sample in samples}
+        if all(label.isdecimal() for label in labels):
+            first = 0 if "0" in labels else 1
+            names = {str(number): name for number, name in enumerate(wanted, first)}
+        else:
+            by_key = {name_key(name.replace("-", " ")): name for name in wanted}
+            keys = {label: name_key(label.replace("-", " ")) for label in labels}
+            names = {label: by_key[key] for label, key in keys.items() if key in by_key}
+        kept = [sample for sample in samples if sample.label in names]
+        for sample in kept:
+            sample.label = names[sample.label]
+        if absent := set(wanted) - {sample.label for sample in kept}:
+            raise self.partial(f"a domain has no samples of {', '.join(sorted(absent))}")
+        return kept

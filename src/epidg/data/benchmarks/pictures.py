@@ -1,0 +1,84 @@
+"""Benchmarks of images in class folders or a Parquet file, with or without split lists."""
+
+from pathlib import Path
+
+import numpy as np
+
+from epidg.data import folders, lists
+from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.hub import read_parquet
+from epidg.data.samples import Sample, natural
+
+
+class Pictures(Benchmark):
+    def read(self, domain: str) -> list[Sample]:
+        samples = self.images(domain)
+        expected = self.entry.domains[domain]
+        if isinstance(expected, dict) and not (self.unsplit or self.entry.part_folders):
+            found = [("", part, self.split_list(domain, part)) for part in expected]
+            if len(samples) < sum(expected.values()):
+                return samples  # a partial copy: its count says more than a list of missing files
+            lists.assign_parts({domain: samples}, found)
+            samples = [sample for sample in samples if sample.part]  # DomainNet omits duplicates
+        return sorted(samples, key=lambda sample: natural(sample.name))
+
+    def split_list(self, domain: str, part: str) -> Path:
+        return self.require(domain, f"{{domain}}_{part}.txt")
+
+    def images(self, domain: str) -> list[Sample]:
+        if self.find(domain, "{domain}/") or not self.find(domain, "*.parquet"):
+            return self._from_folders(self.require(domain, "{domain}/"))
+        samples = []
+        names = {str(number): name for number, name in enumerate(self.entry.class_names)}
+        first = self.require(domain, "*.parquet")
+        for file in sorted(first.parent.glob(f"*{first.suffix}")):
+            for sample in read_parquet(file, domains=self.spellings(domain, "{domain}")):
+                sample.label = names.get(sample.label, sample.label)
+                sample.name = f"{sample.label}/{sample.name}"  # bare names repeat across classes
+                samples.append(sample)
+        return samples
+
+    def _from_folders(self, folder: Path) -> list[Sample]:
+        if not self.entry.part_folders:
+            samples = folders.read_domain(folder)
+            if any(sample.part for sample in samples):
+                raise self.partial(f"{folder} is split into parts")
+            return samples
+        children = {child.name.lower(): child for child in folders.listing(folder)[0]}
+        return [
+            sample
+            for name, part in self.entry.part_folders.items()
+            if name in children
+            for sample in folders.read_classes(children[name], part, f"{name}/")
+        ]
+
+
+class Pacs(Pictures):
+    def split_list(self, domain: str, part: str) -> Path:
+        return self.require(domain, f"{{domain}}_{part.replace('val', 'crossval')}_kfold.txt")
+
+    def read(self, domain: str) -> list[Sample]:
+        if self.find(domain, "{domain}/", "*.parquet") or not self.find(domain, "*_train.hdf5"):
+            return super().read(domain)
+        import h5py
+
+        parts = {}
+        for part in ("train", "val"):  # the test file holds these two together
+            with h5py.File(self.require(domain, f"{{domain}}_{part}.hdf5")) as file:
+                images = file["images"]
+                if images.ndim != 4 or images.shape[-1] != 3:
+                    raise ValueError(f"`images` is {images.shape}, not N x H x W x 3")
+                pixels = np.empty(images.shape, np.uint8)
+                for row in range(len(pixels)):  # one by one: the file may hold them as floats
+                    pixels[row] = np.rint(images[row][..., ::-1])  # it is BGR
+                parts[part] = pixels, np.ravel(file["labels"]).astype(int)
+        first = min(int(labels.min()) for _, labels in parts.values())
+        self.noticed[domain] = [
+            "PACS was read from the authors' HDF5 files, whose pixels and order may differ from "
+            "the image folders'."
+        ]
+        return [
+            Sample(f"{part}/{row}", str(label - first), image, "" if self.unsplit else part)
+            for part, (pixels, labels) in parts.items()
+            for row, (image, label) in enumerate(zip(pixels, labels, strict=True))
+        ]

@@ -1,0 +1,99 @@
+"""`config/datasets.yaml`: each benchmark's sources, checksums and expected counts."""
+
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from pydantic import Field, field_validator
+
+from epidg.data.samples import Kind
+from epidg.data.tables.table import Columns
+from epidg.files import Json
+from epidg.project import DATASETS, STOCK
+from epidg.settings import Document, Names, Settings
+
+
+class Source(Settings):
+    url: str
+    file: str = ""  # what to save it as, if not the URL's last part
+    bytes: int | None = None
+    sha256: str = ""
+    md5: str = ""
+    git_blob: str = ""
+
+    @field_validator("file")
+    @classmethod
+    def _plain_name(cls, file: str) -> str:
+        if "/" in file or file.startswith("."):
+            raise ValueError("should be a plain file name, without folders.")
+        return file
+
+    @property
+    def name(self) -> str:
+        return self.file or Path(unquote(urlsplit(self.url).path)).name.lstrip(".") or "download"
+
+
+class Need(Settings):
+    """Something that must be on disk, and where to get it if it is not."""
+
+    domains: Names = ["*"]  # patterns for those that need it
+    found_by: Names = []  # patterns that show it is there, besides its sources' file names
+    sources: list[Source] = []
+    for_official_split: bool = False  # not needed with `split: random`
+
+
+class Entry(Settings):
+    title: str
+    credit: str = ""
+    reader: str
+    kind: Kind = "images"
+    # Samples in each domain: a number, a number for each part, or nothing where it is not known.
+    domains: dict[str, int | dict[str, int] | None] = Field(min_length=1)
+    totals: list[int] = []  # the sizes of its known releases, where they differ
+    aliases: dict[str, Names] = {}  # a domain's names in other packagings
+    class_names: Names = []  # for labels 0, 1, 2...
+    keep_classes: Names = []  # all of them if empty
+    folders: Names = []  # its names in DomainBed's and Dassl's data directories
+    part_folders: dict[str, str] = {}  # a part's folder, where the packaging has a split
+    columns: Columns = Columns()
+    width: int | None = None
+    by_content: bool = False  # no canonical copy is known, so it is identified like own data
+    skip_unreadable: bool = False
+    files: list[Need] = []
+    by_hand: str = ""  # what to put in data/raw/<dataset>/
+    note: str = ""  # for every caption
+
+    def size(self, domain: str) -> int | None:
+        expected = self.domains[domain]
+        return sum(expected.values()) if isinstance(expected, dict) else expected
+
+
+@cache
+def _stock() -> Document:
+    return Document(STOCK / DATASETS)
+
+
+def _project() -> Document | None:
+    own = DATASETS.exists() and DATASETS.resolve() != (STOCK / DATASETS).resolve()
+    return Document(DATASETS) if own else None
+
+
+def names() -> list[str]:
+    project = _project()
+    return list(_stock().content | (project.content if project else {}))
+
+
+def stock_entry(name: str) -> Entry | None:
+    return (
+        _stock().parse(Entry, _stock().content[name], [name]) if name in _stock().content else None
+    )
+
+
+def entry(name: str) -> Entry:
+    """The package's entry, under whichever of its keys the project's own file sets."""
+    document = _project()
+    if document is None or name not in document.content:
+        document = _stock()
+    own = document.content[name] or {}
+    merged: Json = _stock().content.get(name, {}) | own if isinstance(own, dict) else own
+    return document.parse(Entry, merged, [name])

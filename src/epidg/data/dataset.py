@@ -1,0 +1,64 @@
+"""What the rest of the pipeline knows about a dataset, be it a benchmark or the user's own."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from epidg.data.samples import Kind, Sample
+from epidg.files import fingerprint, slug
+from epidg.progress import Progress
+from epidg.project import PREPARED
+
+VERSION = 1  # of reading, resizing and splitting. Raising it prepares and trains everything anew.
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Enough to plan and to name every run, with no data on disk."""
+
+    kind: Kind
+    digests: dict[str, str]  # by domain
+    notes: list[str] = field(default_factory=list)  # for the caption: what was left out, and so on
+
+    def prepared(self, domain: str, image_size: int) -> str:
+        pixels = image_size if self.kind == "images" else None
+        return fingerprint([VERSION, domain, self.digests[domain], pixels])
+
+
+class Dataset(ABC):
+    name: str  # a folder name
+    title: str
+    credit: str = ""
+    by_content: bool = False  # whether `identity` reads the data, so that it must be recorded
+    show_samples: bool = True
+    skip_unreadable: bool = False
+    keep_case: bool = False
+
+    @abstractmethod
+    def identity(self) -> Identity: ...
+
+    @abstractmethod
+    def samples(self, domain: str) -> list[Sample]:
+        """In an order that depends on neither the packaging nor the file system."""
+
+    @abstractmethod
+    def missing(self, domains: list[str]) -> str:
+        """Why these domains cannot be read from this disk as it is, or nothing if they can."""
+
+    def missing_everything(self) -> bool:
+        return bool(self.missing([]))
+
+    def download_size(self, domains: list[str]) -> list[int | None] | None:
+        """The bytes of each file that `fetch` would get. None if one cannot be downloaded."""
+        return None if self.missing(domains) else []
+
+    @abstractmethod
+    def fetch(self, domains: list[str], progress: Progress, download: bool = True) -> None:
+        """Download and unpack what is missing, or raise Unavailable."""
+
+    def remarks(self, domain: str) -> list[str]:
+        """What a table's reader should know about the copy that `samples` has just read."""
+        return []
+
+    def store_path(self, identity: Identity, domain: str, image_size: int) -> Path:
+        return PREPARED / self.name / f"{slug(domain)}-{identity.prepared(domain, image_size)}"

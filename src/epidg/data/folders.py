@@ -1,0 +1,79 @@
+"""Read one domain from `<class>/<image>` or `<train|val|test>/<class>/<image>` folders."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from epidg.data.images import is_image
+from epidg.data.samples import PARTS, Sample, natural
+from epidg.errors import UserError, some
+
+_JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+
+
+def is_junk(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _JUNK
+
+
+def listing(folder: Path) -> tuple[list[Path], list[Path]]:
+    """A folder's subfolders and files, without what operating systems leave there."""
+    try:
+        entries = [entry for entry in os.scandir(folder) if not is_junk(entry.name)]
+        entries.sort(key=lambda entry: natural(entry.name))
+        folders = [folder / entry.name for entry in entries if entry.is_dir()]
+        files = [folder / entry.name for entry in entries if not entry.is_dir()]
+    except OSError as error:
+        raise UserError(f"{folder} cannot be read: {error.strerror}.") from None
+    for file in files:
+        if not file.suffix and not file.exists():
+            raise UserError(f"{file} is a link to nothing. Mend the link or remove it.")
+    return folders, files
+
+
+def images_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in above or any(real in parent.parents for parent in above):
+        return  # a link back up the tree
+    folders, files = listing(folder)
+    yield from (file for file in files if is_image(file.name))
+    for child in folders:
+        yield from images_under(child, above | {real})
+
+
+def portable(name: str) -> str:
+    """A file's name, the same on macOS and Linux, and fit to store as UTF-8."""
+    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+
+
+def read_domain(folder: Path) -> list[Sample]:
+    children, _ = listing(folder)
+    parts = [child for child in children if child.name.lower() in PARTS]
+    # `train` is also a class, in a set of vehicles. A part has class folders inside it.
+    if not any(listing(part)[0] for part in parts):
+        return read_classes(folder)
+    if others := [child.name for child in children if child not in parts]:
+        raise UserError(
+            f"{folder} holds both parts ({some(part.name for part in parts)}) and other folders "
+            f"({some(others)}). Move the class folders into a part, or out of {folder.name}."
+        )
+    return [
+        sample
+        for part in parts
+        for sample in read_classes(part, PARTS[part.name.lower()], f"{part.name}/")
+    ]
+
+
+def read_classes(folder: Path, part: str = "", prefix: str = "") -> list[Sample]:
+    classes, files = listing(folder)
+    if loose := [file.name for file in files if is_image(file.name)]:
+        raise UserError(
+            f"{folder} has images that are in no class folder: {some(loose, 3)}. "
+            "The layout is <path>/<domain>/<class>/<image>."
+        )
+    skip = len(folder.parts)
+    return [
+        Sample(portable(prefix + "/".join(file.parts[skip:])), portable(child.name), file, part)
+        for child in classes
+        for file in images_under(child, frozenset([folder.resolve()]))
+    ]

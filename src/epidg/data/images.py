@@ -1,0 +1,68 @@
+"""Any ordinary image as the RGB pixels that a viewer would show."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+MAX_PIXELS = 100_000_000
+
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif", ".jp2"}
+    | {".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".pnm"}
+)
+# Images that Pillow cannot read. They are listed with the rest, so that they are never left
+# out in silence.
+FOREIGN_SUFFIXES = frozenset([".heic", ".heif", ".dcm", ".svg", ".cr2", ".nef", ".dng", ".jxl"])
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM", "JPEG2000")
+
+# Our own limit applies instead, and damaged EXIF data does no harm to the pixels.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+class BadImage(Exception):
+    """The message says what is wrong with it."""
+
+
+def is_image(name: str) -> bool:
+    suffix = name[name.rfind(".") :].lower()
+    return suffix in SUFFIXES or suffix in FOREIGN_SUFFIXES
+
+
+def decode(source: Path | bytes | np.ndarray, size: int) -> np.ndarray:
+    """`size` x `size` x 3 bytes. The image is squashed, not cropped, as in both papers' code."""
+    try:
+        if isinstance(source, np.ndarray):
+            return _resized(Image.fromarray(source), size)
+        file = source if isinstance(source, Path) else io.BytesIO(source)
+        with Image.open(file, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            ImageOps.exif_transpose(image, in_place=True)
+            return _resized(image, size)
+    except Image.DecompressionBombError:
+        raise BadImage(f"over the limit of {MAX_PIXELS:,} pixels") from None
+    except Image.UnidentifiedImageError:
+        raise BadImage("not an image in a known format") from None
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise BadImage(getattr(error, "strerror", None) or str(error)) from None
+
+
+def _resized(image: Image.Image, size: int) -> np.ndarray:
+    return np.asarray(_rgb(image).resize((size, size), Image.Resampling.BILINEAR))
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F" or image.mode.startswith("I"):
+        # Pillow would clip these at 255, which turns a 16-bit image white.
+        values = np.asarray(image, dtype=np.float64)
+        white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
+        if not (values.min() >= 0 and values.max() <= white):
+            raise BadImage("its values have no known range: save it with 8 or 16 bits")
+        image = Image.fromarray(np.rint(values * (255 / white)).astype(np.uint8))
+    if image.has_transparency_data:
+        # Sketches are often black on transparent: dropping alpha would leave them all black.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

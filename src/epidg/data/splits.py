@@ -1,0 +1,141 @@
+"""Which rows of a domain are for training, for validation and for testing."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from epidg import seeds
+from epidg.data.samples import name_key, natural
+from epidg.data.store import Store
+from epidg.errors import UserError
+from epidg.files import Json
+from epidg.settings import Settings
+
+
+class SplitSettings(Settings):
+    use: Literal["auto", "official", "random"] = "auto"
+    validation: float = Field(0.2, gt=0, lt=1)
+    test: float = Field(0.0, ge=0, lt=1)
+
+    @classmethod
+    def shorthand(cls, text: str) -> Json:
+        return {"use": text}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of a store, with their classes as numbers. A class unknown to the model is -1."""
+
+    store: Store
+    index: np.ndarray
+    labels: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+
+@dataclass(frozen=True)
+class Split:
+    """All that training is given. It has no way to reach a target domain."""
+
+    domains: list[str]
+    train: list[Rows]
+    validation: list[Rows]
+    classes: list[dict[str, str]]  # label -> spelling, in the order of the logits; one per head
+
+
+def split_sources(
+    stores: list[Store], settings: SplitSettings, seed: int, shared_classes: bool = True
+) -> Split:
+    # Labels are matched by name, so a class that one domain lacks shifts nothing.
+    heads = [classes_of(stores)] if shared_classes else [classes_of([store]) for store in stores]
+    train, validation = [], []
+    for number, store in enumerate(stores):
+        classes = heads[0 if shared_classes else number]
+        if len(classes) < 2:
+            raise UserError(
+                f"Only one class, '{next(iter(classes.values()))}', is there to learn from "
+                f"{store.domain}. Check the labels with `epidg check`."
+            )
+        parts = parts_of(store.domain, store.manifest, settings, seed)
+        train.append(select(store, need(store.domain, parts, "train"), list(classes)))
+        validation.append(select(store, need(store.domain, parts, "val"), list(classes)))
+    return Split([store.domain for store in stores], train, validation, heads)
+
+
+def target_rows(store: Store, settings: SplitSettings, seed: int, classes: list[str]) -> Rows:
+    """A target is scored on its test part, or on all of it if it has none."""
+    test = parts_of(store.domain, store.manifest, settings, seed) == "test"
+    return select(store, np.flatnonzero(test) if test.any() else np.arange(len(store)), classes)
+
+
+def classes_of(stores: list[Store]) -> dict[str, str]:
+    spellings: dict[str, str] = {}
+    for store in stores:
+        spellings = store.spellings | spellings
+    return {label: spellings[label] for label in sorted(spellings, key=natural)}
+
+
+def select(store: Store, index: np.ndarray, classes: list[str]) -> Rows:
+    number = {label: i for i, label in enumerate(classes)}
+    labels = [number.get(label, -1) for label in store.manifest["label"][index]]
+    return Rows(store, index, np.array(labels, dtype=np.int64))
+
+
+def need(domain: str, parts: np.ndarray, part: str) -> np.ndarray:
+    index = np.flatnonzero(parts == part)
+    if not len(index):
+        raise UserError(
+            f"Domain '{domain}' has no samples for its `{part}` part: it has too few samples or "
+            "groups, or only other parts. Add some, or leave it out of the study's `sources`."
+        )
+    return index
+
+
+def parts_of(
+    domain: str, manifest: dict[str, np.ndarray], settings: SplitSettings, seed: int
+) -> np.ndarray:
+    """`train`, `val` or `test` for each row. A test part that the data names is always kept."""
+    parts = manifest["part"].copy()
+    if settings.use == "official" and (parts == "").any():
+        raise UserError(
+            f"Domain '{domain}' has no official split. Give it train/val/test folders, split "
+            "lists or a `split` column, or set `split: random` in the study."
+        )
+    if settings.use == "random":
+        parts[parts == "val"] = "train"
+    parts[parts == ""] = "train"
+    for part, share in (("test", settings.test), ("val", settings.validation)):
+        if share and not (parts == part).any():
+            pool = np.flatnonzero(parts == "train")
+            random = seeds.generator(seed, "split", name_key(domain), part)
+            drawn = _draw(manifest["label"][pool], manifest["group"][pool], share, random)
+            parts[pool[drawn]] = part
+    return parts
+
+
+def _draw(
+    labels: np.ndarray, groups: np.ndarray, share: float, random: np.random.Generator
+) -> list[int]:
+    """About `share` of each class, in whole groups, and never all of a class."""
+    units: dict[str | int, list[int]] = defaultdict(list)
+    for row, group in enumerate(groups):
+        units[group or row].append(row)
+    members = list(units.values())
+    # Groups that mix classes cannot be stratified, so they form one stratum together.
+    strata: dict[str | None, list[list[int]]] = defaultdict(list)
+    for i in random.permutation(len(members)):
+        classes = set(labels[members[i]])
+        strata[classes.pop() if len(classes) == 1 else None].append(members[i])
+    drawn: list[int] = []
+    wanted = 0.0  # carried from class to class, so that small classes add up to their share
+    for stratum in strata.values():
+        wanted += share * sum(len(unit) for unit in stratum)
+        for unit in stratum[1:]:
+            if len(drawn) + len(unit) / 2 <= wanted:
+                drawn += unit
+    spare = [unit for stratum in strata.values() for unit in stratum[1:]] or members[1:]
+    return drawn or min(spare, key=len, default=[])

@@ -1,0 +1,84 @@
+"""A prepared domain: decoded once, then memory-mapped by every run.
+
+inputs.bin        the samples, back to back: uint8 H x W x 3, or float32 features
+manifest.parquet  a row for each: name, label, part, group
+store.json        format version, shape, type, the classes' spellings, what was skipped
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from epidg.errors import UserError
+from epidg.files import Json, atomic, read_json, write_json
+
+COLUMNS = ("name", "label", "part", "group")
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self.about = read_json(path / "store.json")
+            self.inputs: np.ndarray = np.memmap(
+                path / "inputs.bin", self.about["dtype"], "r", shape=tuple(self.about["shape"])
+            )
+        except (OSError, ValueError, UserError):
+            raise self._damaged() from None
+        self.domain: str = self.about["domain"]
+        self.spellings: dict[str, str] = self.about["classes"]  # by label, as the data wrote it
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @cached_property
+    def manifest(self) -> dict[str, np.ndarray]:
+        import pyarrow.parquet as pq
+
+        try:
+            table = pq.ParquetFile(self.path / "manifest.parquet").read(use_threads=False)
+        except (OSError, ValueError):
+            raise self._damaged() from None
+        return {name: np.array(table[name].to_pylist(), dtype=object) for name in COLUMNS}
+
+    def _damaged(self) -> UserError:
+        return UserError(f"{self.path} is damaged. Delete it, and it will be prepared again.")
+
+
+class StoreWriter:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._inputs = (folder / "inputs.bin").open("wb")
+        self._count = 0
+
+    def add(self, row: np.ndarray) -> None:
+        self._inputs.write(row.tobytes())
+        self._count += 1
+        self._shape, self._dtype = row.shape, row.dtype.name
+
+    def describe(self, manifest: Mapping[str, Iterable[str]], about: Json) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        table = pa.table({name: pa.array(manifest[name], pa.string()) for name in COLUMNS})
+        pq.write_table(table, self._folder / "manifest.parquet")
+        layout = {"shape": [self._count, *self._shape], "dtype": self._dtype}
+        write_json(self._folder / "store.json", about | layout)
+
+    def close(self) -> None:
+        self._inputs.close()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[StoreWriter]:
+    """The store appears at `path` only when it is complete."""
+    with atomic(path) as partial:
+        partial.mkdir()
+        writer = StoreWriter(partial)
+        try:
+            yield writer
+        finally:
+            writer.close()

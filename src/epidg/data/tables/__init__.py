@@ -1,0 +1,1 @@
+"""Feature files and tables, whatever their format, as rows with labels."""

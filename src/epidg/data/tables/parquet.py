@@ -1,0 +1,66 @@
+"""A Parquet table: features in columns of numbers, or in one column of lists."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from epidg.data.tables.table import (
+    Table,
+    TableSettings,
+    cure,
+    feature_columns,
+    find_roles,
+    label_text,
+    labels_are_last,
+)
+from epidg.errors import UserError
+
+
+def read_parquet(file: Path, settings: TableSettings) -> Table:
+    try:
+        table = pq.ParquetFile(file).read()
+    except (OSError, ValueError) as error:
+        raise UserError(f"{file} cannot be read as Parquet ({error}). Save it again.") from None
+    names = table.column_names
+    roles = find_roles(names, settings.columns, file)
+    chosen = feature_columns(names, roles, settings.columns, file)
+    if "label" not in roles:
+        ends = [table[i] for i in chosen[:1] + chosen[-1:]]
+        values = [[] if pa.types.is_nested(end.type) else end.to_pylist() for end in ends]
+        first, last = values or ([], [])
+        labels_are_last(first, last, file)
+        roles["label"] = chosen.pop()
+    lists = [i for i in chosen if pa.types.is_nested(table[i].type)]
+    if "path" in roles and not (settings.columns.features or lists or len(chosen) > 16):
+        chosen = []  # the rows name images, and the other columns describe them
+    elif not chosen:
+        raise UserError(f"{file} has neither features nor a `path` column. Add one of them.")
+    text = {
+        role: [str(v or "") if role == "path" else label_text(v) for v in table[i].to_pylist()]
+        for role, i in roles.items()
+    }
+    blocks = [_numbers(table[i], names[i], file) for i in chosen] if len(table) else []
+    return Table(file, text, np.hstack(blocks) if blocks else None, range(1, len(table) + 1))
+
+
+def _numbers(column: pa.ChunkedArray, name: str, file: Path) -> np.ndarray:
+    try:
+        values = column
+        if pa.types.is_nested(column.type):
+            widths = pc.list_value_length(column).fill_null(0).to_numpy()
+            if len(odd := np.flatnonzero(widths != widths[0])):
+                raise UserError(
+                    f"{file}, row {odd[0] + 1}: '{name}' holds {widths[odd[0]]} values, but "
+                    f"{widths[0]} in row 1. All samples need the same features."
+                )
+            values = pc.list_flatten(column)
+        numbers: np.ndarray = values.cast(pa.float32(), safe=False).to_numpy()
+        return numbers.reshape(len(column), -1)
+    except pa.ArrowException:
+        raise UserError(
+            f"{file}: column '{name}' does not hold numbers. If it is no feature, "
+            f"{cure(f'columns: {{ignore: [{name}]}}')}."
+        ) from None

@@ -1,0 +1,104 @@
+"""From feature files and tables to samples, by domain."""
+
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from epidg.data.folders import portable
+from epidg.data.samples import PARTS, Content, Sample, name_key
+from epidg.data.tables.delimited import Delimited
+from epidg.data.tables.table import Table, TableSettings, check, cure
+from epidg.errors import UserError, some
+from epidg.project import user_path
+
+DELIMITED = frozenset({".csv", ".tsv", ".tab"})
+PARQUET = frozenset({".parquet", ".pq"})
+SUFFIXES = DELIMITED | PARQUET | {".mat", ".npz", ".npy", ".h5", ".hdf5", ".hdf"}
+
+_PART_IN_NAME = re.compile(rf"(?:(.*?)[_. -])?({'|'.join(PARTS)})(?:[_.-]features)?", re.IGNORECASE)
+
+
+def read_tables(file: Path, settings: TableSettings) -> list[Table]:
+    suffix = file.suffix.lower()
+    if suffix in (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".pt", ".pth"):
+        raise UserError(f"{file}: {suffix} files are not read. Save it as CSV, Parquet or NPZ.")
+    try:
+        if suffix in PARQUET:
+            from epidg.data.tables.parquet import read_parquet
+
+            tables = [read_parquet(file, settings)]
+        elif suffix in SUFFIXES - DELIMITED:
+            from epidg.data.tables.matrices import read_matrices
+
+            tables = read_matrices(file, settings)
+        else:
+            tables = [Delimited(file, settings).read()]
+    except OSError as error:
+        raise UserError(f"{file} cannot be read: {error.strerror}.") from None
+    return [check(table) for table in tables]
+
+
+def read_domains(files: list[Path], settings: TableSettings) -> dict[str, list[Sample]]:
+    """A row's domain and part come from its columns, or else from the file's name."""
+    tables = [table for file in files for table in read_tables(file, settings)]
+    same_width(tables)
+    domains: dict[str, list[Sample]] = defaultdict(list)
+    spellings: dict[str, str] = {}
+    origins: dict[tuple[str, str], Path] = {}
+    for table in tables:
+        in_name = _PART_IN_NAME.fullmatch(stem := portable(table.file.stem))
+        named = in_name and (in_name[1] or "domain" in table.text)
+        own_domain, own_part = (in_name[1], in_name[2]) if in_name and named else (stem, "")
+        blank = [""] * len(table.numbers)
+        domain_of, group_of = table.text.get("domain", blank), table.text.get("group", blank)
+        for row, label in enumerate(table.text["label"]):
+            written = domain_of[row] or own_domain
+            domain = spellings.setdefault(name_key(written), written)
+            part = _part(table, row, own_part)
+            if origins.setdefault((domain, part), table.file) != table.file:
+                raise UserError(
+                    f"{origins[domain, part]} and {table.file} both hold domain '{domain}'. "
+                    "Move one of them out of the folder."
+                )
+            # Named by position, so that an empty line or a title changes no digest.
+            name = f"row {len(domains[domain]) + 1}"
+            domains[domain].append(Sample(name, label, _content(table, row), part, group_of[row]))
+    return dict(domains)
+
+
+def same_width(tables: list[Table]) -> None:
+    widths = {t.file: t.features.shape[1] if t.features is not None else 0 for t in tables}
+    if len({t.features.shape[1] if t.features is not None else 0 for t in tables}) > 1:
+        listed = some((f"{file} has {width}" for file, width in widths.items()), 12)
+        raise UserError(f"All samples need the same features, but their number differs: {listed}.")
+
+
+def _part(table: Table, row: int, default: str) -> str:
+    written = table.text["split"][row] if "split" in table.text else default
+    if written and written.lower() not in PARTS:
+        raise UserError(
+            f"{table.place(row)}: the split is '{written}', not train, val or test. Correct it or, "
+            f"if the column means something else, {cure('columns: {ignore: [NAME]}')}."
+        )
+    return PARTS.get(written.lower(), "")
+
+
+def _content(table: Table, row: int) -> Content:
+    if table.features is not None:
+        return table.features[row, :]
+    if not table.text["path"][row]:
+        raise UserError(f"{table.place(row)}: the path is empty. Fill it in or remove the line.")
+    return _as_on_disk(table.file.parent / user_path(table.text["path"][row]))
+
+
+def _as_on_disk(path: Path) -> Path:
+    """A table written on macOS or Windows may spell a name otherwise than this disk does."""
+    if os.path.lexists(path) or path.parent == path:
+        return path
+    folder = _as_on_disk(path.parent)
+    names = os.listdir(folder) if folder.is_dir() else []
+    matches = [
+        name for name in names if portable(name).casefold() == portable(path.name).casefold()
+    ]
+    return folder / (matches[0] if len(matches) == 1 else path.name)

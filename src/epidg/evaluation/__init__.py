@@ -1,0 +1,1 @@
+"""Scoring a trained model. This is the only part that reads a target domain."""

@@ -1,0 +1,27 @@
+"""AGG: one network trained on all sources together. Li et al. 2019, section 3.1."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from epidg.methods.method import Batch, Losses, Method, Step, total
+from epidg.networks import Network
+
+
+def agg_loss(network: Network, features: Sequence[Tensor], batches: list[Batch]) -> Tensor:
+    """Eq. 1. Summed over domains, as in the authors' code: their learning rates assume it."""
+    return total(
+        cross_entropy(network.classifier(i)(features[i]), y) for i, (_, y) in enumerate(batches)
+    )
+
+
+class AGG(Method):
+    title = "AGG"
+
+    def step(self, step: Step) -> None:
+        step.update(self.network, self.losses, step.batches(), per_sample=True)
+
+    def losses(self, batches: list[Batch]) -> Losses:
+        features = self.network.features_by_domain([x for x, _ in batches])
+        return {"agg": agg_loss(self.network, features, batches)}

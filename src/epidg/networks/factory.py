@@ -1,0 +1,54 @@
+"""Builds the networks of one run."""
+
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import torch
+from torch import nn
+
+from epidg import seeds
+from epidg.networks.inputs import ImageInput, RowInput
+from epidg.networks.network import Network, NetworkSettings, Pretrained
+from epidg.networks.small import dense
+
+
+@contextmanager
+def seeded(seed: int, *names: str) -> Iterator[None]:
+    """Modules made in this block get weights that depend on the seed and the names alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seeds.derive(seed, "init", *names))
+        yield
+
+
+@dataclass(frozen=True)
+class Factory:
+    settings: NetworkSettings
+    shape: Sequence[int]  # of a stored sample: an image's, a row's, or a frozen network's features
+    classes: Sequence[int]  # one number, or one for each source
+    sources: int
+    seed: int = 0
+    pretrained: Pretrained = field(default_factory=Pretrained)
+
+    def network(self, name: str = "shared") -> Network:
+        """Equal names give equal weights, so every method starts from AGG's network."""
+        with seeded(self.seed, name):
+            if self.settings.frozen:
+                stages, width = dense(self.shape[0], self.settings.top)
+            else:
+                stages, width = self.settings.stages(self.shape, self.pretrained.state)
+            return Network(stages, width, self.classes, self.settings.batch_norm == "frozen")
+
+    def input(self) -> nn.Module:
+        if len(self.shape) == 1:
+            return RowInput(self.shape[0], self.settings.scaling)
+        return ImageInput(self.pretrained.mean, self.pretrained.std)
+
+
+def backbone(settings: NetworkSettings, shape: Sequence[int], weights: Pretrained) -> nn.Module:
+    """A frozen network: from stored samples to the features that are cached."""
+    with seeded(0, "backbone"):  # one set of features serves all seeds, also without weights
+        stages, _ = settings.stages(shape, weights.state)
+    first = {"input": ImageInput(weights.mean, weights.std)} if len(shape) > 1 else {}
+    return nn.Sequential(OrderedDict(first | stages)).eval().requires_grad_(False)

@@ -1,0 +1,100 @@
+"""The paper's split of a network into a feature extractor theta and a classifier psi."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, Self
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from epidg.files import Json
+from epidg.settings import Settings
+
+Stages = dict[str, nn.Module]
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """Weights, and the normalisation of pixels in [0, 1] that they were trained with."""
+
+    state: dict[str, Tensor] = field(default_factory=dict)
+    mean: Sequence[float] = (0.0, 0.0, 0.0)
+    std: Sequence[float] = (1.0, 1.0, 1.0)
+
+
+class NetworkSettings(Settings):
+    """What all networks take. Each network is a subclass that adds `stages`."""
+
+    needs_images: ClassVar[bool] = True
+    large: ClassVar[bool] = False  # worth a job to itself, several threads and mixed precision
+    cpu_micro_batch: ClassVar[int | None] = None  # samples per domain that are fastest on a CPU
+
+    name: str
+    image_size: int = Field(32, ge=1, le=2048)
+    weights: str = "none"
+    batch_norm: Literal["frozen", "accumulated"] = "frozen"
+    frozen: bool = False
+    top: list[PositiveInt] = [1024, 128]
+    scaling: Literal["standard", "hellinger", "none"] = "standard"
+
+    def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        """The extractor for inputs of this stored shape, and the width of its features."""
+        raise NotImplementedError
+
+    @property
+    def is_short(self) -> bool:
+        """Whether its runs take seconds, so that they should share a process."""
+        return self.frozen or not self.needs_images
+
+    def backbone_identity(self) -> Json:
+        """The settings that a frozen network's features depend on."""
+        return self.changed("frozen", "top", "scaling", "batch_norm")
+
+
+class Network(nn.Module):
+    def __init__(
+        self, stages: Stages, width: int, classes: Sequence[int], frozen_batch_norm: bool = True
+    ) -> None:
+        """`classes` has one number, or one for each source if their classes differ."""
+        super().__init__()
+        self.width = width
+        self.frozen_batch_norm = frozen_batch_norm
+        self.extractor = nn.Sequential(OrderedDict(stages))
+        self.heads = nn.ModuleList(nn.Linear(width, number) for number in classes)
+        self._has_batch_norm = any(_is_batch_norm(module) for module in self.modules())
+
+    def classifier(self, source: int = 0) -> nn.Module:
+        return self.heads[source if len(self.heads) > 1 else 0]
+
+    def features(self, x: Tensor) -> Tensor:
+        features: Tensor = self.extractor(x)
+        return features
+
+    def forward(self, x: Tensor, source: int = 0) -> Tensor:
+        logits: Tensor = self.classifier(source)(self.features(x))
+        return logits
+
+    @property
+    def per_sample(self) -> bool:
+        """Whether a sample's output is independent of the rest of its batch."""
+        return self.frozen_batch_norm or not self._has_batch_norm
+
+    def features_by_domain(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The same as one pass for each domain's batch, but in a single pass where possible."""
+        if not self.per_sample:
+            return [self.features(x) for x in inputs]
+        return self.features(torch.cat(list(inputs))).split([len(x) for x in inputs])
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.frozen_batch_norm:
+            # The statistics stay as pretrained; scale and shift still learn.
+            for module in filter(_is_batch_norm, self.modules()):
+                module.eval()
+        return self
+
+
+def _is_batch_norm(module: nn.Module) -> bool:
+    return isinstance(module, nn.modules.batchnorm._BatchNorm)

@@ -1,0 +1,95 @@
+"""Get pretrained weights once, into the project, where offline compute nodes can read them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+from epidg.errors import Unavailable, UserError
+from epidg.files import FORMAT, atomic, parse_json, slug, sole_writer
+from epidg.networks.network import NetworkSettings, Pretrained
+from epidg.project import PRETRAINED, user_path
+
+IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+
+
+def local_file(network: NetworkSettings) -> Path | None:
+    named = network.weights in ("none", "torchvision") or network.weights.startswith("timm/")
+    return None if named else user_path(network.weights)
+
+
+def path_of(network: NetworkSettings, name: str) -> Path | None:
+    """`name` is the weights' name, or a local file's digest."""
+    return None if name == "none" else PRETRAINED / f"{network.name}-{slug(name)}.safetensors"
+
+
+def fetch(network: NetworkSettings, path: Path) -> None:
+    with sole_writer(path):
+        if path.exists():
+            return
+        file = local_file(network)
+        weights = _read_file(file, network) if file else _download(network)
+        network.stages((network.image_size, network.image_size, 3), weights.state)  # do they fit?
+        about = json.dumps({"format": FORMAT, "mean": weights.mean, "std": weights.std})
+        state = {key: value.contiguous().clone() for key, value in weights.state.items()}
+        with atomic(path) as partial:
+            save_file(state, partial, {"epidg": about})
+
+
+def load(path: Path | None) -> Pretrained:
+    if path is None:
+        return Pretrained()
+    with safe_open(path, "pt") as file:
+        about = parse_json(file.metadata()["epidg"], path)
+    return Pretrained(load_file(path), about["mean"], about["std"])
+
+
+def unavailable(network: NetworkSettings, reason: str) -> Unavailable:
+    options = ["torchvision", getattr(network, "timm_weights", ""), "path/to/file.pth", "none"]
+    others = [f"`{option}`" for option in options if option and option != network.weights]
+    return Unavailable(
+        f"The {network.name} weights '{network.weights}' cannot be had: {reason.rstrip('.')}. "
+        f"Under `network:` in the study, set `weights:` to {', '.join(others[:-1])} or "
+        f"{others[-1]} (untrained). The table will name the weights."
+    )
+
+
+def _download(network: NetworkSettings) -> Pretrained:
+    try:
+        if network.weights == "torchvision":
+            from torchvision.models import get_model_weights
+
+            entry = get_model_weights(network.name)["IMAGENET1K_V1"]
+            state = entry.get_state_dict(progress=False, check_hash=True, weights_only=True)
+            return Pretrained(state, *IMAGENET)
+        from huggingface_hub import hf_hub_download
+
+        config = json.loads(Path(hf_hub_download(network.weights, "config.json")).read_text())
+        state = load_file(hf_hub_download(network.weights, "model.safetensors"))
+        return Pretrained(state, config["pretrained_cfg"]["mean"], config["pretrained_cfg"]["std"])
+    except Exception as error:  # two HTTP clients and a checksum, each with errors of its own
+        raise unavailable(network, (str(error).strip() or repr(error)).splitlines()[0]) from None
+
+
+def _read_file(file: Path, network: NetworkSettings) -> Pretrained:
+    if not file.is_file():
+        raise unavailable(network, "there is no such file")
+    state: Any
+    try:
+        if file.suffix.lower() == ".safetensors":
+            state = load_file(file)
+        else:  # weights_only: tensors are read, and no code in the file is run
+            state = torch.load(file, map_location="cpu", weights_only=True)
+        state = state.get("state_dict", state.get("model", state))
+        state = {key.removeprefix("module."): value.detach() for key, value in state.items()}
+    except Exception:  # a file of any other kind can fail in any way
+        state = {}
+    if not state:
+        raise UserError(
+            f"{file} holds no plain weights. Save them with `torch.save(model.state_dict(), path)` "
+            "or as .safetensors."
+        )
+    return Pretrained(state, *IMAGENET)

@@ -1,0 +1,74 @@
+"""torchvision's ImageNet networks, cut before their last linear layer."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from epidg.errors import UserError, some
+from epidg.networks.network import NetworkSettings, Stages
+
+
+class Torchvision(NetworkSettings):
+    large: ClassVar[bool] = True
+    last_layer: ClassVar[str]  # ImageNet's classifier, which is never used
+    timm_weights: ClassVar[str] = ""  # an alternative to name when torchvision's cannot be had
+
+    image_size: int = Field(224, ge=32, le=2048)
+    weights: str = "torchvision"
+
+    def model(self, state: dict[str, Tensor]) -> nn.Module:
+        import torchvision
+
+        model: nn.Module = torchvision.models.get_model(self.name, num_classes=1)
+        if state:
+            model.load_state_dict(self._fitted(state, model.state_dict()), strict=False)
+        return model
+
+    def _fitted(self, state: dict[str, Tensor], ours: dict[str, Tensor]) -> dict[str, Tensor]:
+        def used(key: str) -> bool:
+            return not key.startswith(f"{self.last_layer}.") and "num_batches_tracked" not in key
+
+        given = {key: value for key, value in state.items() if used(key)}
+        wanted = {key: value for key, value in ours.items() if used(key)}
+        # Surplus layers count too: a ResNet-34 holds every key of a ResNet-18.
+        wrong = sorted(given.keys() ^ wanted.keys()) or [
+            key for key in wanted if given[key].shape != wanted[key].shape
+        ]
+        if wrong:
+            raise UserError(
+                f"The weights '{self.weights}' are not those of a {self.name}: they differ in "
+                f"{some(wrong, 3)}. Give weights with the keys of torchvision's {self.name}."
+            )
+        return given
+
+
+class AlexNet(Torchvision):
+    last_layer: ClassVar[str] = "classifier.6"
+
+    image_size: int = Field(224, ge=63, le=2048)
+
+    def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        parts = dict(self.model(state).named_children())
+        dense = list(parts["classifier"].children())
+        return {
+            "conv": parts["features"],
+            "pool": nn.Sequential(parts["avgpool"], nn.Flatten()),
+            "fc6": nn.Sequential(*dense[:3]),
+            "fc7": nn.Sequential(*dense[3:6]),
+        }, 4096
+
+
+class ResNet18(Torchvision):
+    last_layer: ClassVar[str] = "fc"
+    timm_weights: ClassVar[str] = "timm/resnet18.a1_in1k"
+    cpu_micro_batch: ClassVar[int | None] = 4
+
+    def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        parts = dict(self.model(state).named_children())
+        return {
+            "stem": nn.Sequential(*(parts[name] for name in ("conv1", "bn1", "relu", "maxpool"))),
+            **{f"layer{number}": parts[f"layer{number}"] for number in (1, 2, 3, 4)},
+            "pool": nn.Sequential(parts["avgpool"], nn.Flatten()),
+        }, 512

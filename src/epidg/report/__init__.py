@@ -1,0 +1,1 @@
+"""Tables, figures and the page, from the records alone: no weights and no data."""

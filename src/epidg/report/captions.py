@@ -1,0 +1,137 @@
+"""What a reader must know to trust a table. It is written from what ran, not from what was meant."""
+
+from collections import defaultdict
+
+from epidg.data import catalog
+from epidg.data.benchmark import Benchmark
+from epidg.errors import count, some
+from epidg.networks import NetworkSettings
+from epidg.report.results import Results
+from epidg.runs.study import Column
+
+_SHOWN_FAILURES = 10
+
+
+def caption(results: Results) -> str:
+    plan, study = results.plan, results.study
+    dataset, train, seeds = plan.dataset, study.train, len(study.settings.seeds)
+    credit = f" ({dataset.credit})" if dataset.credit else ""
+    spread = "mean ± standard error over" if seeds > 1 else "no standard error from"
+    sentences = [
+        study.settings.note,
+        f"Accuracy (%) on unseen domains of {dataset.title}{credit}, {_protocol(results)}; "
+        f"{spread} n = {count(seeds, 'seed')}.",
+        *plan.data.notes,
+        _stand_in(results),
+        f"Network: {describe(study.network, plan.data.kind == 'images')}.",
+        f"{count(train.steps, 'step')} of {train.batch_per_domain} samples per source.",
+        f"Checkpoints are chosen on source validation alone ({_split(results)}).",
+    ]
+    return " ".join(sentence.strip() for sentence in sentences if sentence)
+
+
+def describe(network: NetworkSettings, images: bool) -> str:
+    parts = [network.name]
+    if hidden := getattr(network, "hidden", None):
+        parts[0] += " " + "-".join(map(str, hidden))
+    if images:
+        parts.append(f"{network.image_size} px")
+    if network.weights == "torchvision":
+        unknown = " (the Episodic paper's checkpoint is unknown)" * (network.name == "alexnet")
+        parts.append(f"torchvision's ImageNet weights{unknown}")
+    else:
+        parts.append(
+            "not pretrained" if network.weights == "none" else f"weights {network.weights}"
+        )
+    if network.frozen:
+        parts.append(f"frozen under a {'-'.join(map(str, network.top)) or 'linear'} head")
+    elif network.batch_norm == "accumulated":
+        parts.append("batch norm accumulated")
+    return ", ".join(parts)
+
+
+def notes(results: Results) -> list[str]:
+    lines = [_column(results, column) for column in results.study.columns]
+    lines += _about_data(results)
+    kinds = sorted({f"{run['device']} in {run['precision']}" for run in results.runs.values()})
+    if kinds:
+        lines.append(f"{'Mixes runs' if kinds[1:] else 'Trained'} on {' and '.join(kinds)}.")
+    failures = list(results.failures.items())
+    lines += [f"Failed: {run}: {why.splitlines()[0]}" for run, why in failures[:_SHOWN_FAILURES]]
+    if more := failures[_SHOWN_FAILURES:]:
+        lines.append(f"{count(len(more), 'more run')} failed: see epidg status.")
+    if waiting := sum(not (outcome.score or outcome.failure) for outcome in results.outcomes):
+        lines.append(f"Not run yet: {waiting:,} of {count(len(results.outcomes), 'evaluation')}.")
+    return [line for line in lines if line]
+
+
+def _protocol(results: Results) -> str:
+    splits = results.plan.splits
+    if len(splits) == 1:
+        return f"trained on {', '.join(next(iter(splits)))}"
+    only = results.study.settings.sources
+    return "leaving one domain out" + (f" and training only on {', '.join(only)}" if only else "")
+
+
+def _split(results: Results) -> str:
+    split = results.study.settings.split
+    sources = {source for sources in results.plan.splits for source in sources}
+    given = {"val" in about["parts"] for d, about in results.domains.items() if d in sources}
+    random = f"a random {split.validation:.0%} of each source, drawn for each seed"
+    if split.use == "random" or given == {False}:
+        text = random
+    else:
+        text = "the data's own split" + (
+            "" if given == {True} else f" where it has one, else {random}"
+        )
+    return text + (
+        f"; a random {split.test:.0%} of each domain is its test part" if split.test else ""
+    )
+
+
+def _stand_in(results: Results) -> str:
+    dataset = results.plan.dataset
+    stock = catalog.stock_entry(dataset.name) if isinstance(dataset, Benchmark) else None
+    if stock and isinstance(dataset, Benchmark) and stock.domains != dataset.entry.domains:
+        return "Stand-in data: config/datasets.yaml changes this benchmark's sizes."
+    return ""
+
+
+def _column(results: Results, column: Column) -> str:
+    study = results.study
+    parts = [f"{key} {value}" for key, value in column.settings.model_dump().items() if value]
+    shared = study.train.model_dump()
+    parts += [
+        f"{k} {value}" for k, value in column.train.model_dump().items() if value != shared[k]
+    ]
+    if column.network != study.network:
+        parts.append(f"network {describe(column.network, results.plan.data.kind == 'images')}")
+    if not parts and column.label == column.method:
+        return ""
+    return f"{column.title} is {column.method}" + (f" with {', '.join(parts)}." if parts else ".")
+
+
+def _about_data(results: Results) -> list[str]:
+    lines = list(dict.fromkeys(r for about in results.domains.values() for r in about["remarks"]))
+    for domain, about in results.domains.items():
+        if about["skipped"]:
+            lines.append(
+                f"Skipped in {domain}: {count(len(about['skipped']), 'unreadable image')}."
+            )
+    unseen = {
+        e.target: n for e, score in results.scored if (n := score.get("unseen_class_samples"))
+    }
+    for target, number in unseen.items():
+        lines.append(
+            f"Counted as errors in {target}: {count(number, 'sample')} of classes that no source has."
+        )
+    # A benchmark's name stands for its content, so check that every machine read the same.
+    contents = defaultdict(set)
+    for evaluation, score in results.scored:
+        size = evaluation.run.column.network.image_size
+        contents[evaluation.target, size].add(score["sha256"])
+        for source, data in results.runs[evaluation.run.id]["data"].items():
+            contents[source, size].add(data["sha256"])
+    if mixed := sorted({domain for (domain, _), found in contents.items() if len(found) > 1}):
+        lines.append(f"Mixes runs on copies of the data that differ, in {some(mixed)}.")
+    return lines

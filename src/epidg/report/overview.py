@@ -1,0 +1,52 @@
+"""Where each study stands. The page and `epidg status` both show this."""
+
+from dataclasses import dataclass
+
+from epidg.errors import UserError
+from epidg.files import Json
+from epidg.report.results import Results
+from epidg.runs.coverage import Standing, blocked
+
+
+@dataclass(frozen=True)
+class Overview:
+    name: str
+    state: str  # done, failed, unfinished, left out or invalid
+    reason: str
+    command: str
+    results: Results | None
+
+    def counts(self, running: frozenset[str] = frozenset()) -> Json:
+        if not self.results:
+            return dict.fromkeys(("total", "done", "running", "failed", "waiting"), 0)
+        unfinished = {o.evaluation.run.id for o in self.results.outcomes if not o.score}
+        active = unfinished & running
+        failed = self.results.failures.keys() - active
+        total = len(self.results.plan.runs)
+        return {
+            "total": total,
+            "done": total - len(unfinished),
+            "running": len(active),
+            "failed": len(failed),
+            "waiting": len(unfinished) - len(active) - len(failed),
+        }
+
+
+def overview(standing: Standing) -> Overview:
+    def state(name: str, reason: str = "", results: Results | None = None) -> Overview:
+        return Overview(standing.name, name, reason, standing.command, results)
+
+    if standing.plan is None:
+        return state("left out" if standing.left_out else "invalid", str(standing.error))
+    try:
+        results = Results(standing.plan)
+    except UserError as error:
+        return state("invalid", str(error))
+    if len(results.scored) == len(results.outcomes):
+        return state("done", "", results)
+    if results.failures:
+        return state("failed", next(iter(results.failures.values())), results)
+    if standing.left_out:
+        return state("left out", standing.left_out, results)
+    reason = blocked(standing.plan)
+    return state("failed" if reason else "unfinished", reason, results)

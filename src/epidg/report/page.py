@@ -1,0 +1,71 @@
+"""`results/index.html`: every study on one page, which needs no other file and no network."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+from epidg import __version__
+from epidg.files import Json, fingerprint, write_text
+from epidg.project import PAGE
+from epidg.report import datasets, outputs
+from epidg.report.overview import Overview
+from epidg.report.table import main_table
+
+
+def stamp(studies: list[Overview]) -> str:
+    shown = [
+        [s.name, s.state, s.reason, s.results and [s.results.stamp, outputs.is_current(s.results)]]
+        for s in studies
+    ]
+    return fingerprint([__version__, shown])
+
+
+def is_current(studies: list[Overview]) -> bool:
+    if not PAGE.exists():
+        return False
+    with PAGE.open(encoding="utf-8", errors="replace") as page:
+        return stamp(studies) in page.read(1000)
+
+
+def write(studies: list[Overview]) -> None:
+    started = [study.results for study in studies if study.results and study.results.scored]
+    summaries = datasets.summarise(started)
+    for summary in summaries:
+        grid = datasets.sample_grid(summary)
+        samples = grid and [(domain, [embedded(png) for png in row]) for domain, row in grid]
+        _render("dataset.html", PAGE.parent / summary.page, dataset=summary, samples=samples)
+    pages = {name: summary.page for summary in summaries for name in summary.studies}
+    ordered = sorted(studies, key=lambda study: study.name not in pages)
+    entries = [_entry(study) | {"data_page": pages.get(study.name)} for study in ordered]
+    _render("index.html", PAGE, studies=entries, datasets=summaries, stamp=stamp(studies))
+
+
+def embedded(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()
+
+
+def _entry(study: Overview) -> Json:
+    results = study.results
+    entry: Json = {"overview": study, "runs": study.counts(), "table": None, "figures": []}
+    if results and (results.scored or results.failures):
+        entry["table"] = main_table(results)
+        # Figures drawn for other settings would contradict the table.
+        if outputs.is_current(results):
+            entry["figures"] = [
+                (name, text, embedded((results.plan.folder / f"figures/{name}.png").read_bytes()))
+                for name, text in outputs.FIGURES.items()
+            ]
+    return entry
+
+
+def _render(template: str, path: Path, **values: Any) -> None:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("epidg.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    write_text(path, environment.get_template(template).render(version=__version__, **values))

@@ -1,0 +1,86 @@
+"""Which studies the bare command runs on this machine, and why it leaves out the others."""
+
+from dataclasses import dataclass
+
+from epidg.errors import Unavailable, UserError, count
+from epidg.files import fingerprint, read_json, write_json
+from epidg.project import SCRATCH, Config
+from epidg.runs.plan import Plan
+from epidg.runs.records import Records
+
+BUILT_IN = ("rotated_mnist",)
+CPU_SIZED = ("office_caltech", "pacs_small")
+PAPERS = ("pacs_alexnet", "pacs_resnet18")
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    plan: Plan | None
+    error: UserError | None = None  # why there is no plan
+    left_out: str = ""  # why the bare command does not run it
+
+    @property
+    def command(self) -> str:
+        return f"epidg run {self.name}"
+
+
+def standing(name: str, config: Config, accelerated: bool) -> Standing:
+    """`accelerated` says that there is a CUDA GPU or a cluster to train on."""
+    try:
+        plan = Plan.named(name, config)
+        return Standing(name, plan, left_out=_left_out(plan, config, accelerated))
+    except Unavailable as error:
+        return Standing(name, None, error, str(error))
+    except UserError as error:
+        return Standing(name, None, error)
+
+
+def domains_to_prepare(plan: Plan) -> list[str]:
+    records = Records(plan)
+    inputs = {
+        (run.column.label, domain): (run.column.network, domain)
+        for run in records.unfinished()
+        for domain in (run.sources if records.needs_training(run) else ())
+        + tuple(evaluation.target for evaluation in plan.evaluations_of[run.id])
+    }
+    absent = {
+        domain
+        for network, domain in inputs.values()
+        if not (plan.prepared(network, domain).exists() or plan.inputs(network, domain).exists())
+    }
+    return [domain for domain in plan.domains if domain in absent]
+
+
+def _left_out(plan: Plan, config: Config, accelerated: bool) -> str:
+    unfinished = Records(plan).unfinished()
+    if not unfinished:
+        return ""
+    stock = plan.name if isinstance(plan.study.source, str) else ""  # else the user's own
+    if stock in PAPERS and not accelerated:
+        return f"Full size ({count(len(unfinished), 'run')}), and there is no CUDA GPU here."
+    if (stock in PAPERS and not config.reproduce_papers) or (stock in CPU_SIZED and accelerated):
+        return "A stock benchmark, which runs when it is named."
+    domains = domains_to_prepare(plan)
+    try:
+        missing = plan.dataset.missing(domains) if domains else ""
+        if missing and plan.dataset.download_size(domains) is not None:
+            return "" if accelerated else f"{missing} Naming the study starts the download."
+    except Unavailable as error:
+        return str(error)
+    return missing
+
+
+def note_blocked(plan: Plan, reason: str) -> None:
+    """Remember, for `status` and the page, why the study's data or weights were not to be had."""
+    write_json(SCRATCH / "blocked" / f"{plan.name}.json", {"plan": _key(plan), "reason": reason})
+
+
+def blocked(plan: Plan) -> str:
+    path = SCRATCH / "blocked" / f"{plan.name}.json"
+    noted = read_json(path) if path.exists() else {}
+    return str(noted["reason"]) if noted.get("plan") == _key(plan) else ""
+
+
+def _key(plan: Plan) -> str:
+    return fingerprint(list(plan.runs))

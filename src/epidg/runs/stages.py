@@ -1,0 +1,126 @@
+"""The stages of the pipeline, as they apply to a plan: download, prepare, train, evaluate."""
+
+import platform
+import time
+from functools import cache
+
+import torch
+
+from epidg import __version__
+from epidg.data.prepare import prepare as prepare_stores
+from epidg.data.splits import split_sources
+from epidg.data.store import Store
+from epidg.errors import UserError
+from epidg.evaluation import accuracy
+from epidg.files import sha256
+from epidg.methods import METHODS
+from epidg.networks import NetworkSettings, pretrained
+from epidg.progress import Progress
+from epidg.runs.plan import Evaluation, Plan, Run
+from epidg.runs.records import TRAINING, Records
+from epidg.training import devices, loop, model
+from epidg.training.features import cache_features
+
+Inputs = list[tuple[NetworkSettings, str]]  # a network, and a domain that it reads
+
+_open = cache(Store)  # the runs of one job share their data
+
+
+def download(plan: Plan, inputs: Inputs, datasets_too: bool, progress: Progress) -> None:
+    if domains := sorted({domain for _, domain in unprepared(plan, inputs)}):
+        plan.dataset.fetch(domains, progress, datasets_too)
+    for network, _ in inputs:
+        if (path := plan.pretrained(network)) and not path.exists():
+            progress(f"fetching the weights {network.weights}", 0, 0)
+            pretrained.fetch(network, path)
+
+
+def unprepared(plan: Plan, inputs: Inputs) -> Inputs:
+    return [i for i in inputs if not plan.inputs(*i).exists() and not plan.prepared(*i).exists()]
+
+
+def prepare(plan: Plan, inputs: Inputs, threads: int, progress: Progress) -> None:
+    if plan.dataset.by_content and plan.dataset.identity().digests != plan.data.digests:
+        raise UserError(f"{plan.dataset.title} changed after the runs were planned. Start again.")
+    inputs = unprepared(plan, inputs)
+    for size in sorted({network.image_size for network, _ in inputs}):
+        stores = {
+            d: plan.prepared(network, d) for network, d in inputs if network.image_size == size
+        }
+        prepare_stores(plan.dataset, stores, plan.data.kind, size, threads, progress)
+
+
+def features(plan: Plan, inputs: Inputs, device: torch.device, progress: Progress) -> None:
+    for network, domain in inputs:
+        if not (path := plan.inputs(network, domain)).exists():
+            weights = pretrained.load(plan.pretrained(network))
+            source = Store(plan.prepared(network, domain))
+            cache_features(source, path, network, weights, device, progress)
+
+
+def train(plan: Plan, run: Run, device: torch.device, progress: Progress) -> None:
+    records, column, started = Records(plan), run.column, time.monotonic()
+    stores = [_open(plan.inputs(column.network, source)) for source in run.sources]
+    split = split_sources(stores, plan.study.settings.split, run.seed)
+    trained = loop.train(
+        METHODS[column.method],
+        column.settings,
+        column.network,
+        column.train,
+        split,
+        run.seed,
+        pretrained.load(plan.pretrained(column.network)),
+        device,
+        progress,
+    )
+    seconds = time.monotonic() - started
+    records.forget(run)
+    model.save(model.assemble(trained, column.method, split), records.weights(run))
+    for store in stores:
+        records.note_domain(run, store)
+    data = {
+        rows.store.domain: {
+            "digest": plan.data.digests[rows.store.domain],
+            "sha256": rows.store.about["sha256"],
+            "train": len(rows),
+            "validation": len(held_out),
+        }
+        for rows, held_out in zip(split.train, split.validation, strict=True)
+    }
+    record = {
+        "run": run.id,
+        "method": column.method,
+        "seed": run.seed,
+        "settings": column.settings.model_dump(mode="json"),
+        "network": column.network.model_dump(mode="json"),
+        "train": column.train.model_dump(mode="json"),
+        "split": plan.study.settings.split.model_dump(mode="json"),
+        "dataset": plan.dataset.title,
+        "data": data,
+        "versions": {
+            "epidg": __version__,
+            "torch": torch.__version__,
+            "python": platform.python_version(),
+        },
+        "device": device.type,
+        "hardware": devices.describe(device),
+        "threads": torch.get_num_threads(),
+        "seconds": round(seconds, 2),
+        "weights_sha256": sha256(records.weights(run)),
+        **trained.history,
+    }
+    records.write(run, TRAINING, record)
+
+
+def evaluate(plan: Plan, evaluation: Evaluation, device: torch.device) -> None:
+    records, run = Records(plan), evaluation.run
+    target = _open(plan.inputs(run.column.network, evaluation.target))
+    trained = model.load(records.weights(run)).to(device)
+    scores = accuracy.score(trained, target, plan.study.settings.split, run.seed, device)
+    records.note_domain(run, target)
+    about = {
+        "target": evaluation.target,
+        "scorer": evaluation.scorer,
+        "sha256": target.about["sha256"],
+    }
+    records.write(run, evaluation.name, about | scores)

@@ -1,0 +1,85 @@
+"""Choose the device and the precision, and give each job a GPU to itself."""
+
+import os
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+from epidg.errors import UserError
+
+
+def visible_gpus() -> list[str]:
+    """The CUDA devices that we may use, as CUDA_VISIBLE_DEVICES spells them."""
+    count = torch.cuda.device_count()
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None:
+        return [str(number) for number in range(count)]
+    return [name.strip() for name in listed.split(",")][:count]
+
+
+def choose(wanted: str = "auto") -> str:
+    present = {"cuda": bool(visible_gpus()), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if wanted == "auto":
+        return next(kind for kind, there in present.items() if there)
+    if not present[wanted]:
+        raise UserError(
+            f"The device is set to {wanted}, but PyTorch sees no such device here. "
+            "Set `device: auto` in config/config.yaml, or pass `--config device=auto`."
+        )
+    return wanted
+
+
+@contextmanager
+def claim_gpu(gpus: list[str], locks: Path) -> Iterator[None]:
+    """Show this process one GPU that no other job holds. Call it before CUDA starts.
+
+    Snakemake counts GPUs but does not say which is free. A lock does, and dies with its job.
+    """
+    locks.mkdir(parents=True, exist_ok=True)
+    while True:
+        for number, gpu in enumerate(gpus):
+            try:
+                held = FileLock(locks / f"{number}.lock").acquire(timeout=0)
+            except Timeout:
+                continue
+            with held:
+                os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+                yield
+            return
+        time.sleep(0.2)
+
+
+def precision_for(wanted: str, device: torch.device, large_network: bool) -> str:
+    if wanted != "auto":
+        return wanted
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and "_bf16" in _cpu_info("flags")
+    return "bfloat16" if native and large_network else "float32"
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return _cpu_info("model name") or platform.processor() or platform.machine()
+
+
+def seed_draws(device: torch.device, seed: int) -> None:
+    """Seed what dropout and `torch.rand` draw from. `torch.manual_seed` is too slow per step."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+
+
+def _cpu_info(key: str) -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(key)), "")

@@ -1,0 +1,37 @@
+"""Pass a domain through a frozen network once. The result is a store, shared by all runs."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from epidg.data.store import Store, writing
+from epidg.files import sole_writer
+from epidg.networks.factory import backbone
+from epidg.networks.network import NetworkSettings, Pretrained
+from epidg.progress import Progress, silent
+from epidg.training.inference import chunks
+
+
+@torch.no_grad()
+def cache_features(
+    source: Store,
+    path: Path,
+    network: NetworkSettings,
+    weights: Pretrained,
+    device: torch.device,
+    progress: Progress = silent,
+) -> None:
+    with sole_writer(path):
+        if path.exists():
+            return
+        shape = source.inputs.shape[1:]
+        frozen = backbone(network, shape, weights).to(device)
+        done = 0
+        with writing(path) as store:
+            for chunk in chunks(source, np.arange(len(source)), device.type):
+                for row in frozen(torch.from_numpy(chunk).to(device)).cpu().numpy():
+                    store.add(row)
+                done += len(chunk)
+                progress(f"computing features of {source.domain}", done, len(source))
+            store.describe(source.manifest, source.about | {"input_shape": shape})

@@ -1,0 +1,29 @@
+"""Run a model over stored rows: in float32, in batches, without gradient."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from epidg.data.splits import Rows
+from epidg.data.store import Store
+
+_VALUES_PER_BATCH = {"cpu": 400_000, "cuda": 20_000_000, "mps": 5_000_000}
+
+
+def chunks(store: Store, index: np.ndarray, device_type: str = "cpu") -> Iterator[np.ndarray]:
+    size = max(1, min(2048, _VALUES_PER_BATCH[device_type] // store.inputs[0].size))
+    for start in range(0, len(index), size):
+        yield store.inputs[index[start : start + size]]
+
+
+@torch.no_grad()
+def outputs(function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device) -> Tensor:
+    pieces = chunks(rows.store, rows.index, device.type)
+    return torch.cat([function(torch.from_numpy(x).to(device)) for x in pieces]).cpu()
+
+
+def accuracy(logits: Tensor, labels: np.ndarray) -> float:
+    """In percent."""
+    return 100 * int((logits.argmax(1).numpy() == labels).sum()) / len(labels)

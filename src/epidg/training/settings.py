@@ -1,0 +1,30 @@
+"""The `train:` part of a study. The defaults are those of the Episodic paper's ResNet-18 runs."""
+
+import math
+from typing import Literal
+
+from pydantic import Field
+
+from epidg.files import Json
+from epidg.settings import Settings
+
+
+class TrainSettings(Settings):
+    steps: int = Field(ge=1, le=100_000_000)
+    batch_per_domain: int = Field(32, ge=1, le=100_000)
+    optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
+    lr: float = Field(1e-3, gt=0, le=1e30)
+    momentum: float = Field(0.9, ge=0, lt=1)
+    weight_decay: float = Field(1e-4, ge=0, le=1e30)
+    schedule: Literal["constant", "cosine"] = "constant"
+    validate_every: int = Field(100, ge=1)
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    micro_batch: int | None = Field(None, ge=1)
+
+    def identity(self) -> Json:
+        return self.changed("micro_batch")
+
+    def rate(self, step: int) -> float:
+        if self.schedule == "cosine":
+            return self.lr * (1 + math.cos(math.pi * step / self.steps)) / 2
+        return self.lr

@@ -1,0 +1,1 @@
+"""What the Snakefile calls: a launch, its jobs, and the worker that does them."""

@@ -1,0 +1,52 @@
+"""After the last job: account for jobs that died, and leave no outdated table standing."""
+
+from epidg.errors import UserError
+from epidg.project import PAGE
+from epidg.report import outputs
+from epidg.report.results import Results
+from epidg.runs.plan import Plan
+from epidg.runs.records import TRAINING, Records
+from epidg.workflow.activity import Watch
+from epidg.workflow.jobs import job_key
+from epidg.workflow.scratch import Problem
+from epidg.workflow.worker import write_page
+
+
+def settle(watch: Watch, plans: dict[str, Plan], succeeded: bool) -> list[tuple[str, Problem]]:
+    """Every problem of the launch, with its study."""
+    problems = watch.now().problems
+    if not succeeded:
+        problems += _deaths(watch, plans)
+    held_up = {study for study, problem in problems if problem.blocks}
+    for name, plan in plans.items():
+        try:
+            results = Results(plan)
+        except UserError:
+            continue  # a damaged record, which its table's job has reported
+        if name in held_up and not results.scored:
+            outputs.discard(plan)
+        elif not outputs.is_current(results):  # Snakemake skips the table after a job has died
+            outputs.write(results)
+    if problems or job_key(PAGE.name, "page") not in watch.reports:
+        write_page(watch.scratch)
+    return problems
+
+
+def _deaths(watch: Watch, plans: dict[str, Plan]) -> list[tuple[str, Problem]]:
+    """Jobs that began and never ended: killed, or crashed outside Python."""
+    deaths = []
+    for key, job in watch.scratch.jobs.items():
+        report, log = watch.reports.get(key), watch.scratch.log(key)
+        if report.ended if report else not log.exists():
+            continue
+        lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+        last = [line for line in lines if not line.endswith(" is done")][-3:]
+        reason = "\n".join(
+            ["The job was killed or crashed. The usual cause is too little memory.", *last]
+        )
+        if report and report.run and job.rule == "train":
+            plan = plans[job.study]
+            if report.run not in report.finished:
+                Records(plan).fail(plan.runs[report.run], TRAINING, reason)
+        deaths.append((job.study, Problem(report and report.run or job.rule, reason)))
+    return deaths

@@ -1,0 +1,151 @@
+"""Do one job of a frozen plan: `python -m epidg.workflow.worker RECEIPT THREADS`.
+
+A failed run is recorded and the job goes on, so that the other runs finish and the table can show
+the gap. The controller reads the reports, says what failed and sets the exit status.
+"""
+
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import torch
+
+from epidg.errors import Unavailable, UserError
+from epidg.files import write_text
+from epidg.project import Config, study_files
+from epidg.report import outputs, page
+from epidg.report.overview import overview
+from epidg.report.results import Results
+from epidg.runs import coverage, stages
+from epidg.runs.plan import Plan, Run
+from epidg.runs.records import TRAINING, Records
+from epidg.training import devices
+from epidg.workflow.scratch import Problem, Reporter, Scratch
+
+
+def write_page(scratch: Scratch) -> None:
+    """Studies of this launch appear as they were planned, and the others as they are now."""
+    frozen = scratch.frozen
+    config = Config.model_validate(frozen["config"])
+    standings = [
+        coverage.Standing(name, Plan.thawed(frozen["studies"][name], config))
+        if name in frozen["studies"]
+        else coverage.standing(name, config, frozen["accelerated"])
+        for name in study_files()
+    ]
+    page.write([overview(standing) for standing in standings])
+
+
+class Worker:
+    def __init__(self, scratch: Scratch, key: str, threads: int) -> None:
+        self.scratch, self.job, self.threads = scratch, scratch.jobs[key], threads
+        self.progress = Reporter(scratch, key)
+        self.config = Config.model_validate(scratch.frozen["config"])
+        self.device = torch.device("cpu")
+
+    def work(self) -> bool:
+        """Whether the job's outputs are there."""
+        job, report = self.job, self.progress.report
+        reports = (self.scratch.report(key) for key in job.after)
+        held_up = any(problem.blocks for r in reports if r for problem in r.problems)
+        try:
+            if job.rule == "page":
+                write_page(self.scratch)
+            elif job.rule == "table":
+                outputs.write(Results(self._plan()))
+            elif not held_up:
+                with self._device():
+                    getattr(self, f"_{job.rule}")(self._plan())
+        except Exception as error:
+            problem = Problem(job.rule, self._reason(error), True, isinstance(error, Unavailable))
+            report.problems.append(problem)
+            if job.rule in ("download", "prepare", "features"):
+                coverage.note_blocked(self._plan(), problem.reason)
+        report.ended, report.run = True, ""
+        self.progress.write()
+        if job.rule in ("table", "page"):
+            return not report.problems
+        write_text(self.scratch.receipt(job.key), "")
+        return True
+
+    def _plan(self) -> Plan:
+        return Plan.thawed(self.scratch.frozen["studies"][self.job.study], self.config)
+
+    @contextmanager
+    def _device(self) -> Iterator[None]:
+        torch.set_num_threads(self.threads)
+        torch.set_flush_denormal(True)  # tiny gradients would otherwise slow a CPU manyfold
+        with ExitStack() as stack:
+            if self.job.gpu:
+                if gpus := self.scratch.frozen["gpus"]:
+                    stack.enter_context(devices.claim_gpu(gpus, self.scratch.path / ".gpus"))
+                self.device = torch.device(devices.choose(self.config.device))
+            yield
+
+    def _inputs(self, plan: Plan) -> stages.Inputs:
+        networks = {column.label: column.network for column in plan.study.columns}
+        return [(networks[label], domain) for label, domain in self.job.inputs]
+
+    def _download(self, plan: Plan) -> None:
+        stages.download(plan, self._inputs(plan), self.scratch.frozen["download"], self.progress)
+
+    def _prepare(self, plan: Plan) -> None:
+        stages.prepare(plan, self._inputs(plan), self.threads, self.progress)
+
+    def _features(self, plan: Plan) -> None:
+        stages.features(plan, self._inputs(plan), self.device, self.progress)
+
+    def _train(self, plan: Plan) -> None:
+        records = Records(plan)
+        for run in (plan.runs[id] for id in self.job.runs):
+            with self._attempt(records, run, TRAINING):
+                self.progress("starting", 0, 0)
+                if self.job.force or records.needs_training(run):
+                    stages.train(plan, run, self.device, self.progress)
+
+    def _evaluate(self, plan: Plan) -> None:
+        records = Records(plan)
+        for done, run in enumerate(plan.runs[id] for id in self.job.runs):
+            if records.needs_training(run):
+                continue  # it failed, and has said so
+            for evaluation in (
+                plan.evaluations_of[run.id] if self.job.force else records.unscored(run)
+            ):
+                with self._attempt(records, run, evaluation.name):
+                    self.progress("scoring", done, len(self.job.runs))
+                    stages.evaluate(plan, evaluation, self.device)
+
+    @contextmanager
+    def _attempt(self, records: Records, run: Run, name: str) -> Iterator[None]:
+        report, started = self.progress.report, time.monotonic()
+        report.run = run.id
+        try:
+            with records.locked(run):
+                yield
+            print(f"{run.id}: {name} is done", flush=True)
+            report.finished[run.id] = time.monotonic() - started
+        except Exception as error:
+            report.problems.append(Problem(run.id, self._reason(error)))
+            self.progress.write()
+            records.fail(run, name, report.problems[-1].reason)
+
+    def _reason(self, error: Exception) -> str:
+        if isinstance(error, UserError):
+            print(error, flush=True)
+            return str(error)
+        traceback.print_exc()
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate" in str(
+            error
+        ):
+            return "Out of memory. Lower train.micro_batch, which changes no fingerprint."
+        if isinstance(error, OSError) and error.strerror:
+            return f"{error.strerror}: {error.filename or 'a file'}. Mend that, and run it again."
+        return f"{type(error).__name__}: {error} (more in {self.scratch.log(self.job.key)})"
+
+
+if __name__ == "__main__":
+    launch, *key = Path(sys.argv[1]).parts[-3:]
+    sys.exit(0 if Worker(Scratch(launch), "/".join(key), int(sys.argv[2])).work() else 1)

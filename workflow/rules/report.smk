@@ -1,0 +1,28 @@
+rule table:
+    """A study's results, tables and figures, from its records."""
+    input:
+        launch.table_inputs,
+    output:
+        launch.report_files,
+    log:
+        launch.own_log("{study}", "table"),
+    localrule: True
+    params:
+        job=launch.own_job("{study}", "table"),
+    shell:
+        "{launch.worker} {params.job:q} {threads} >{log:q} 2>&1"
+
+
+rule page:
+    """All studies on one page."""
+    input:
+        launch.page_inputs,
+    output:
+        PAGE,
+    log:
+        launch.own_log(PAGE.name, "page"),
+    localrule: True
+    params:
+        job=launch.own_job(PAGE.name, "page"),
+    shell:
+        "{launch.worker} {params.job:q} {threads} >{log:q} 2>&1"

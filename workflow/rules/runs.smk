@@ -1,0 +1,26 @@
+rule train:
+    """One long run, or several short ones. It is given the source domains only."""
+    input:
+        launch.after("train"),
+    output:
+        launch.receipt("train"),
+    log:
+        launch.log("train"),
+    threads: launch.threads("train")
+    resources:
+        gpu=launch.gpu("train"),
+    shell:
+        "{launch.worker} {output:q} {threads} >{log:q} 2>&1"
+
+
+rule evaluate:
+    """Score trained models on their targets."""
+    input:
+        launch.after("evaluate"),
+    output:
+        launch.receipt("evaluate"),
+    log:
+        launch.log("evaluate"),
+    threads: launch.threads("evaluate")
+    shell:
+        "{launch.worker} {output:q} {threads} >{log:q} 2>&1"
