@@ -1,7 +1,5 @@
-"""download -> prepare -> train -> evaluate -> tables and figures -> the page.
-
-The rules only name the stages. What is left to do is worked out in `epidg.workflow`.
-"""
+# download -> prepare -> train -> evaluate -> tables and figures -> the page.
+# The rules only name the stages. What is left to do is worked out in `epidg.workflow`.
 
 from epidg.project import PAGE, STUDY_NAME
 from epidg.workflow.launch import Launch

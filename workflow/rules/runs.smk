@@ -21,6 +21,7 @@ rule evaluate:
         launch.receipt("evaluate"),
     log:
         launch.log("evaluate"),
+    priority: 1  # before more training, so that scores arrive as the runs finish
     threads: launch.threads("evaluate")
     shell:
         "{launch.worker} {output:q} {threads} >{log:q} 2>&1"

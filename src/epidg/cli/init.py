@@ -9,8 +9,7 @@ _SNAKEFILE = """\
 # The rules come from the installed epidg, so an upgrade reaches this project.
 from epidg.project import STOCK
 
-
-include: STOCK / "Snakefile"
+workflow.include(STOCK / "Snakefile", overwrite_default_target=True)
 """
 _DATASETS = """\
 # The benchmarks come with epidg. An entry here adds a dataset, or replaces keys of a stock one:
@@ -66,7 +65,5 @@ def create(directory: Path) -> None:
     except OSError as error:
         raise UserError(f"{directory}: {error.strerror}. Choose another folder.") from None
     if kept:
-        print(
-            f"Added {len(files) - len(kept)} files to {directory}, and kept the {len(kept)} that were there."
-        )
+        print(f"Added {len(files) - len(kept)} files, and kept the {len(kept)} that were there.")
     print(f"{directory} is ready. In it, try: epidg run rotated_mnist")

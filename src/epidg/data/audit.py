@@ -63,7 +63,8 @@ def audit(
         if sets:
             pairs = (f"{'/'.join(places[0])} = {'/'.join(places[-1])}" for places in sets)
             found.warnings.append(
-                f"{count(len(sets), 'set')} of exact duplicates {where}, so {harm}: {some(pairs, 3)}."
+                f"{count(len(sets), 'set')} of exact duplicates {where}, so {harm}: "
+                f"{some(pairs, 3)}."
             )
     if shared := [f"{g} ({', '.join(sorted(d))})" for g, d in groups.items() if g and len(d) > 1]:
         found.warnings.append(

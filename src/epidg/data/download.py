@@ -15,6 +15,7 @@ from epidg.files import sha256, sole_writer, write_json
 from epidg.progress import Progress, silent
 
 ATTEMPTS = 3  # in a row that bring no new bytes
+PAUSE = 0.5  # seconds before the second of them
 TIMEOUT = (15, 60)  # seconds to connect, and between bytes
 
 
@@ -61,7 +62,7 @@ def _complete(source: Source, partial: Path, progress: Progress) -> str:
                 most = max(most, _size(partial))
                 if failures >= ATTEMPTS:
                     raise  # the bytes so far stay, for the next launch
-                time.sleep(0.5 * failures**2)
+                time.sleep(PAUSE * failures**2)
     partial.with_suffix(".tag").unlink(missing_ok=True)
     try:
         return _verify(source, partial)

@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 100_000_000
 
@@ -44,7 +44,7 @@ def decode(source: Path | bytes | np.ndarray, size: int) -> np.ndarray:
             return _resized(image, size)
     except Image.DecompressionBombError:
         raise BadImage(f"over the limit of {MAX_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise BadImage("not an image in a known format") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise BadImage(getattr(error, "strerror", None) or str(error)) from None

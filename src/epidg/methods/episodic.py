@@ -5,7 +5,7 @@ pair of domains serves a step, the domain-specific models draw batches of their 
 shared model starts with a warm-up on AGG's loss alone.
 """
 
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
 from torch import nn
@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from epidg.methods.agg import agg_loss
 from epidg.methods.method import Batch, Losses, Method, MethodSettings, Step, constant, total
+from epidg.networks import Network
 from epidg.networks.factory import Factory, seeded
 from epidg.settings import Refused
 
@@ -91,7 +92,7 @@ class EpiFCR(Method):
             return losses
         if pair:
             i, j = pair
-            (x_i, y_i), partner = batches[i], self.specific[j]
+            (x_i, y_i), partner = batches[i], cast(Network, self.specific[j])
             if settings.lambda_f:
                 # Eq. 3: the shared extractor must serve a stranger's classifier.
                 logits = constant(partner.classifier())(features[i])

@@ -85,7 +85,7 @@ class Network(nn.Module):
         """The same as one pass for each domain's batch, but in a single pass where possible."""
         if not self.per_sample:
             return [self.features(x) for x in inputs]
-        return self.features(torch.cat(list(inputs))).split([len(x) for x in inputs])
+        return torch.split(self.features(torch.cat(list(inputs))), [len(x) for x in inputs])
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

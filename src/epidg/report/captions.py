@@ -1,4 +1,4 @@
-"""What a reader must know to trust a table. It is written from what ran, not from what was meant."""
+"""What a reader must know to trust a table. It is written from what ran."""
 
 from collections import defaultdict
 
@@ -123,7 +123,7 @@ def _about_data(results: Results) -> list[str]:
     }
     for target, number in unseen.items():
         lines.append(
-            f"Counted as errors in {target}: {count(number, 'sample')} of classes that no source has."
+            f"Counted as errors in {target}: {count(number, 'sample')} of classes in no source."
         )
     # A benchmark's name stands for its content, so check that every machine read the same.
     contents = defaultdict(set)

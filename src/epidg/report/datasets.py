@@ -68,10 +68,10 @@ def summarise(studies: list[Results]) -> list[Summary]:
     return list(summaries.values())
 
 
-def sample_grid(summary: Summary) -> list[tuple[str, list[bytes]]] | None:
+def sample_grid(summary: Summary) -> list[tuple[str, list[bytes]]]:
     """A row for each domain, with the first image of each of the first classes."""
     if not (summary.images and summary.show_samples and summary.stores):
-        return None
+        return []
     grid = []
     for domain, path in summary.stores.items():
         store = Store(path)

@@ -32,7 +32,7 @@ def write(studies: list[Overview]) -> None:
     summaries = datasets.summarise(started)
     for summary in summaries:
         grid = datasets.sample_grid(summary)
-        samples = grid and [(domain, [embedded(png) for png in row]) for domain, row in grid]
+        samples = [(domain, [embedded(png) for png in row]) for domain, row in grid]
         _render("dataset.html", PAGE.parent / summary.page, dataset=summary, samples=samples)
     pages = {name: summary.page for summary in summaries for name in summary.studies}
     ordered = sorted(studies, key=lambda study: study.name not in pages)

@@ -46,8 +46,8 @@ def identify(study: Study, dataset: Dataset) -> Identities:
         elif file and name in recorded.get("weights", {}):
             weights[name] = recorded["weights"][name]
         elif file:
-            error = pretrained.unavailable(column.network, "there is no such file")
-            raise Unavailable(f"{study.document.where(['network'])}: {error}")
+            problem = pretrained.unavailable(column.network, "there is no such file")
+            raise Unavailable(f"{study.document.where(['network'])}: {problem}")
     hashes.save()
     return Identities(data, weights)
 

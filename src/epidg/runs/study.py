@@ -122,7 +122,10 @@ class Study:
         kind = METHODS[method].Settings
         for key in own:
             if keyword(key) not in kind.model_fields:
-                outer = {"train": TrainSettings, "network": type(self.network)}
+                outer: dict[str, type[Settings]] = {
+                    "train": TrainSettings,
+                    "network": type(self.network),
+                }
                 home = [name for name, part in outer.items() if keyword(key) in part.model_fields]
                 hint = suggest(keyword(key), [*kind.model_fields, *_ENTRY_KEYS])
                 hint = f"Write `{home[0]}: {{{key}: ...}}`." if home else hint

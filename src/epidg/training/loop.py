@@ -55,7 +55,7 @@ def train(
     with seeded(seed, "method"):
         method = kind(method_settings, factory).to(device).train()
     if device.type != "mps":
-        method.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        method.to(memory_format=torch.channels_last)
 
     large = network.large and not network.frozen
     precision = devices.precision_for(settings.precision, device, large)

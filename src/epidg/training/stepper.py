@@ -78,7 +78,7 @@ class Stepper:
             with torch.autocast(self._device.type, torch.bfloat16, enabled=self._mixed):
                 terms = loss(piece)
             values = share * torch.stack([value.float() for value in terms.values()])
-            values.sum().backward(inputs=parameters)  # type: ignore[no-untyped-call]
+            values.sum().backward(inputs=parameters)
             for term, value in zip(terms, values.detach(), strict=True):
                 self._sums[term] = self._sums.get(term, 0) + value
         for term in terms:

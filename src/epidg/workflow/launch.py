@@ -66,6 +66,7 @@ class Launch:
         self._unavailable: list[Standing] = []
         if workflow.is_main_process:
             self._config = read_config(config)
+            terminal.mute_scheduler()
 
     # What the rules ask
 
@@ -88,7 +89,7 @@ class Launch:
         key = job_key(wildcards.study, rule, wildcards.job)
         if wildcards.launch == self.id:
             return self._jobs[key]
-        # A cluster job parses the Snakefile again. It must not plan again: studies may have changed.
+        # A cluster job parses the Snakefile again, but must not see later edits of a study.
         return self._frozen.setdefault(wildcards.launch, Scratch(wildcards.launch)).jobs[key]
 
     def after(self, rule: str) -> Callable[[Any], list[str]]:

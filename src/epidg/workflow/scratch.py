@@ -82,7 +82,8 @@ class Scratch:
             content = read_json(self.path / f"{key}.progress")
         except FileNotFoundError:
             return None
-        return Report(**content | {"problems": [Problem(**p) for p in content["problems"]]})
+        content["problems"] = [Problem(**problem) for problem in content["problems"]]
+        return Report(**content)
 
 
 class Reporter:

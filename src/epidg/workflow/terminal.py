@@ -1,5 +1,6 @@
 """What the user reads while a launch runs, and when it ends."""
 
+import logging
 import shutil
 import sys
 import textwrap
@@ -19,6 +20,17 @@ _CLEAR = "\r\x1b[K"
 
 def say(text: str) -> None:
     print(_CLEAR * sys.stderr.isatty() + text, file=sys.stderr, flush=True)
+
+
+def mute_scheduler() -> None:
+    """Even when quiet, Snakemake logs two lines for each job, which would bury the progress."""
+    from snakemake.logging import logger
+
+    def keep(record: logging.LogRecord) -> bool:
+        chatter = ("Select jobs to execute", "Execute ", "Using shell")
+        return logger.isEnabledFor(logging.DEBUG) or not str(record.msg).startswith(chatter)
+
+    logger.addFilter(keep)
 
 
 def announce(plan: Plan, jobs: list[Job]) -> None:

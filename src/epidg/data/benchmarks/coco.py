@@ -33,7 +33,9 @@ class Decathlon(Benchmark):
                 name = image["file_name"].partition(f"{domain}/")[2]
                 samples.append(Sample(name, str(category["id"] % 10_000_000), root / name, part))
         if absent := [s for s in samples if isinstance(s.content, Path) and not s.content.exists()]:
-            raise self.partial(f"{len(absent):,} images are missing, such as {absent[0].content}")
+            raise self.partial(
+                f"{len(absent):,} images are missing, such as {domain}/{absent[0].name}"
+            )
         return samples
 
 

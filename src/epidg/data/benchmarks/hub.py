@@ -8,7 +8,7 @@ from epidg.data.samples import Sample, name_key
 
 
 def read_parquet(file: Path, part: str = "", domains: list[str] | None = None) -> Iterator[Sample]:
-    """The rows whose domain has one of these names, or all. Labels are names if the file has any."""
+    """The rows of a domain with one of these names, or all. Labels are names if it has any."""
     import pyarrow.parquet as pq
 
     parquet = pq.ParquetFile(file)

@@ -142,9 +142,9 @@ class Delimited:
             if filled <= max(1, usual / 2) and figures <= filled / 2:
                 continue  # a title
             named = any(column_key(name) in known for name in names)
-            if (named and (counting or not figures)) or (counting and len(counted) > 4):
-                if filled >= usual - 1 or len(cells) >= usual and len(names) > 2:
-                    return cells, line + 1
+            wide = filled >= usual - 1 or (len(cells) >= usual and len(names) > 2)
+            if wide and ((named and (counting or not figures)) or (counting and len(counted) > 4)):
+                return cells, line + 1
             if figures:
                 return (above[1], above[0] + 1) if above else ([], line)
             above = (line, cells) if filled >= usual - 1 else above

@@ -39,8 +39,8 @@ def read_matrices(file: Path, settings: TableSettings) -> list[Table]:
         whole = by_part[""] | {name: arrays[name] for name in arrays if _PART.search(name)}
         return [_table(whole, file, settings)]
     tables = []
-    for part, group in parts.items():
-        tables.append(table := _table(group, file, settings))
+    for part in sorted(parts, key=list(PARTS).index):
+        tables.append(table := _table(parts[part], file, settings))
         table.text["split"] = [part] * len(table.numbers)
         table.unit = f"{part} row"
     return tables

@@ -29,7 +29,9 @@ def read_parquet(file: Path, settings: TableSettings) -> Table:
     chosen = feature_columns(names, roles, settings.columns, file)
     if "label" not in roles:
         ends = [table[i] for i in chosen[:1] + chosen[-1:]]
-        values = [[] if pa.types.is_nested(end.type) else end.to_pylist() for end in ends]
+        values: list[list[object]] = [
+            [] if pa.types.is_nested(end.type) else end.to_pylist() for end in ends
+        ]
         first, last = values or ([], [])
         labels_are_last(first, last, file)
         roles["label"] = chosen.pop()

@@ -182,7 +182,7 @@ def check(table: Table) -> Table:
         if len(bad):
             raise UserError(
                 f"{table.file}: NaN, empty or infinite features in {count(len(bad), table.unit)}: "
-                f"{table.unit} {some((table.numbers[row] for row in bad), 10)}. "
+                f"{table.unit} {some((table.numbers[int(row)] for row in bad), 10)}. "
                 "Fill them in or remove them."
             )
     return table

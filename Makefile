@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: all test lint
+
+all: .venv/installed
+	$(BIN)/snakemake built_in --cores all
+	@echo
+	@echo "Open results/index.html. Next: source .venv/bin/activate && snakemake --cores all"
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal --quiet
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/lint-imports --no-cache
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "epidg needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	@echo "Installing into .venv. PyTorch is several gigabytes, so this takes a few minutes."
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,68 @@
+import shutil
+import socket
+import threading
+from http.server import ThreadingHTTPServer
+
+import pytest
+import torch
+from hypothesis import settings
+from loopback import Files
+
+from epidg.cli.init import create
+from epidg.runs import stages
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def closed_port():
+    """A loopback port that we hold and never listen on."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, closed_port, tmp_path):
+    """No test reaches beyond loopback, or finds weights that this machine has cached."""
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        value = "127.0.0.1" if name == "no_proxy" else f"http://127.0.0.1:{closed_port}"
+        monkeypatch.setenv(name, value)
+        monkeypatch.setenv(name.upper(), value)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
+
+
+@pytest.fixture
+def stock_project(tmp_path, monkeypatch, capsys):
+    """The working directory is a new project, on the CPU."""
+    root = tmp_path / "my project"
+    create(root)
+    capsys.readouterr()
+    (root / "config/config.yaml").write_text("device: cpu\n")
+    monkeypatch.chdir(root)
+    stages._open.cache_clear()
+    return root
+
+
+@pytest.fixture
+def project(stock_project):
+    """The same, without the stock studies."""
+    shutil.rmtree("config/studies")
+    (stock_project / "config/studies").mkdir()
+    return stock_project
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr("epidg.data.download.PAUSE", 0)
+    files = Files()
+    with ThreadingHTTPServer(("127.0.0.1", 0), files.handler()) as http:
+        files.address = f"http://127.0.0.1:{http.server_port}"
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        yield files
+        http.shutdown()

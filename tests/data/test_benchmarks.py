@@ -1,0 +1,365 @@
+"""Each benchmark's reader, on generated files of its documented format, served from loopback."""
+
+import gzip
+import json
+import os
+import shutil
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+import standins
+from helpers import (
+    SHARED,
+    blobs,
+    encoded,
+    needs_real_data,
+    plan_of,
+    put,
+    run_here,
+    stores,
+    study,
+    tarred,
+    zipped,
+)
+from standins import PACS_SIZES, folders, mat, place, resize, serve
+
+from epidg.data import catalog
+from epidg.data.benchmarks import READERS
+from epidg.data.benchmarks.coco import annotated
+from epidg.data.lists import read_list
+from epidg.errors import Unavailable, UserError
+from epidg.progress import silent
+from epidg.project import Config
+from epidg.report.table import main_table
+
+
+def benchmark(name, official=True, **config):
+    entry = catalog.entry(name)
+    return READERS[entry.reader](name, entry, Config(**config), official)
+
+
+def prepared(name, size=16, **options):
+    dataset = benchmark(name, **options)
+    dataset.fetch(list(dataset.entry.domains), silent)
+    return stores(dataset, size)
+
+
+def assert_colours_match(found, classes):
+    for store in found.values():
+        expected = [classes.index(label) % 3 for label in store.manifest["label"]]
+        assert store.inputs.mean(axis=(1, 2)).argmax(axis=1).tolist() == expected
+
+
+def snapshot(name, **options):
+    found = prepared(name, **options)
+    result = {
+        d: (s.about["sha256"], {k: list(v) for k, v in s.manifest.items()})
+        for d, s in found.items()
+    }
+    shutil.rmtree("data")
+    return result
+
+
+def test_the_catalogue_agrees_with_the_papers_table_6(project):
+    entries = {name: catalog.entry(name) for name in catalog.names()}
+    assert {entry.reader for entry in entries.values()} == set(READERS)
+    for name, total in (("vlcs", 10_729), ("pacs", 9_991), ("decathlon", 238_215)):
+        assert sum(map(entries[name].size, entries[name].domains)) == total
+
+
+@pytest.mark.parametrize("packaging", ["parquet", "domainbed", "dassl"])
+def test_pacs_is_the_same_in_every_packaging(project, server, packaging):
+    resize("pacs", domains=PACS_SIZES)
+    place("pacs", standins.pacs_images("PACS/") | standins.pacs_lists("lists/"))
+    assert_colours_match(prepared("pacs"), standins.PACS_CLASSES)
+    from_folders = snapshot("pacs")
+    assert from_folders["photo"][1]["part"][:3] == ["train", "val", "train"]
+    files = {
+        "parquet": {"pacs.parquet": standins.pacs_parquet(), **standins.pacs_lists()},
+        "domainbed": {"PACS.zip": zipped(standins.pacs_images("kfold/")), **standins.pacs_lists()},
+        "dassl": {
+            "pacs_dassl.zip": zipped(
+                standins.pacs_images("pacs/images/") | standins.pacs_lists("pacs/splits/")
+            )
+        },
+    }
+    serve(server, "pacs", files[packaging])
+    assert snapshot("pacs") == from_folders
+
+
+def test_the_authors_hdf5_is_bgr_and_the_table_names_it(project):
+    resize("pacs", domains=PACS_SIZES)
+    place("pacs", standins.pacs_hdf5())
+    assert_colours_match(prepared("pacs"), standins.PACS_CLASSES)
+    study(dataset="pacs", targets="photo")
+    table = main_table(run_here())
+    assert "Stand-in data" in table.caption
+    assert any("HDF5" in note for note in table.notes)
+
+
+def test_pacs_without_its_lists_needs_a_random_split(project, server):
+    resize("pacs", domains=PACS_SIZES)
+    serve(server, "pacs", {})
+    place("pacs", {"any name.zip": zipped(standins.pacs_images())})
+    with pytest.raises(Unavailable, match="(?s)HTTP 404.*`split: random`"):
+        prepared("pacs")
+    assert prepared("pacs", official=False)["photo"].about["parts"] == {}
+    assert os.listdir("data/raw/pacs") == ["any name.zip"]
+
+
+@pytest.mark.parametrize("lost", ["photo/dog", "photo"])
+def test_a_partial_copy_is_refused_and_not_topped_up(project, server, lost):
+    resize("pacs", domains=PACS_SIZES)
+    serve(server, "pacs", {"pacs.parquet": standins.pacs_parquet()})
+    place("pacs", standins.pacs_images() | standins.pacs_lists())
+    shutil.rmtree(f"data/raw/pacs/{lost}")
+    with pytest.raises(Unavailable, match="incomplete.*photo.*{path: data/raw/pacs}"):
+        prepared("pacs")
+    assert server.requests == []
+
+
+def test_vlcs_features(project, server):
+    serve(server, "vlcs", standins.vlcs())
+    sun = prepared("vlcs")["SUN09"]
+    np.testing.assert_array_equal(sun.inputs, blobs(3, 40, 4096, 5)[0])
+    assert list(sun.manifest["label"][:6]) == list("123451")
+    shutil.rmtree("data/prepared")
+    place("vlcs", {"SUN09.mat": mat(train_features=np.ones((40, 4096)), train_labels=np.ones(40))})
+    with pytest.raises(UserError, match="SUN09.mat has nothing called 'data'"):
+        prepared("vlcs")
+
+
+def test_ixmas_keeps_five_actions_and_is_identified_by_its_content(project):
+    study(dataset="ixmas")
+    assert "cam0.mat to cam4.mat" in plan_of().dataset.missing(["cam0"])
+    planned_without_data = set(plan_of().runs)
+    cameras = standins.ixmas()
+    place("ixmas", {f"Cam{n}.mat": mat(X=x, Y=y) for n, (x, y) in enumerate(cameras)})
+    first = set(plan_of().runs)
+    assert first.isdisjoint(planned_without_data)
+    store = prepared("ixmas")["cam3"]
+    assert store.about["counts"] == dict.fromkeys(catalog.entry("ixmas").keep_classes, 6)
+    assert store.inputs.argmax(axis=1)[:6].tolist() == [0, 1, 2, 3, 4, 0]
+    place("ixmas", {"Cam0.mat": mat(X=cameras[0][0], Y=cameras[0][1] - 1)})
+    assert set(plan_of().runs) == first
+    place("ixmas", {"Cam0.mat": mat(X=2 * cameras[0][0], Y=cameras[0][1])})
+    assert len(set(plan_of().runs) & first) == 1
+
+
+def test_the_public_ixmas_features_are_labelled_as_others(project, server):
+    files = {
+        f"dataset/IXMAS_06/baseline_common_dict/data_cam{n}_bow2000.mat": mat(
+            desc=x.T, labels=y[None]
+        )
+        for n, (x, y) in enumerate(standins.ixmas(2000))
+    }
+    serve(server, "ixmas_bow2000", {"bmvc14.tar.gz": tarred(files)})
+    assert prepared("ixmas_bow2000")["cam4"].inputs.shape == (30, 2000)
+    assert "not comparable" in benchmark("ixmas_bow2000").identity().notes[0]
+
+
+def test_decathlon(project, server):
+    serve(server, "decathlon", standins.decathlon())
+    found = prepared("decathlon", 64)
+    assert found["aircraft"].inputs.shape == (18, 64, 64, 3)
+    assert_colours_match(found, ["1", "2", "3"])
+
+
+def assert_greys_match(found):
+    for store in found.values():
+        assert store.inputs.mean(axis=(1, 2, 3)).tolist() == [
+            25 * int(y) for y in store.manifest["label"]
+        ]
+
+
+def test_digits(project, server):
+    serve(server, "digits", standins.digits())
+    found = prepared("digits", 32)
+    assert_greys_match(found)
+    assert found["mnist"].about["parts"] == {"train": 20, "val": 10, "test": 10}
+
+
+@pytest.mark.parametrize("usps", ["usps.h5", "zip.test.gz", "usps/test-00000-of-00001.parquet"])
+def test_the_other_packagings_of_digits(project, usps):
+    files = {n: c for n, c in standins.digits().items() if n.startswith(("train", "t10k", "syn"))}
+    images, labels = standins.grey_digits(12, 16)
+    table = standins.hub_parquet([encoded(image) for image in images], labels.tolist())
+    rows = images.reshape(12, -1) / 255
+    text = "\n".join(
+        " ".join(map(str, [y, *(2 * row - 1)])) for y, row in zip(labels, rows, strict=True)
+    )
+    forms = {
+        "h5": standins.hdf5({"test/data": rows, "test/target": labels}),
+        "gz": gzip.compress(text.encode()),
+    }
+    ganin = {f"mnist_m/mnist_m_test/{i:08}.png": encoded(image) for i, image in enumerate(images)}
+    ganin["mnist_m/mnist_m_test_labels.txt"] = "".join(
+        f"{i:08}.png {y}\n" for i, y in enumerate(labels)
+    )
+    files |= {usps: forms.get(usps.rpartition(".")[2], table), "m.tar.gz": tarred(ganin)}
+    place("digits", files | {"cropped_digits/test-00000-of-00001.parquet": table})
+    assert_greys_match(prepared("digits", 32))
+
+
+@pytest.mark.parametrize("clean", ["pickles", "parquet"])
+def test_cifar(project, server, clean):
+    files = standins.cifar()
+    if clean == "parquet":
+        del files["cifar-10-python.tar.gz"]
+        for part, copies in (("train", 5), ("test", 1)):
+            images = [encoded(standins.image(label, size=32)) for label in range(10)] * copies
+            files[f"{part}-00000-of-00001.parquet"] = standins.hub_parquet(
+                images, [*range(10)] * copies, "img"
+            )
+    serve(server, "cifar10c", files)
+    found = prepared("cifar10c", 32)
+    assert len(found) == 76
+    assert_colours_match(found, catalog.entry("cifar10c").class_names)
+    np.testing.assert_array_equal(found["fog_3"].inputs, found["cifar10"].inputs[-10:].clip(5) - 3)
+
+
+def test_domainnet_takes_its_samples_from_the_lists_and_painting_lacks_a_class(project, server):
+    classes, files, sizes = ["axe", "t-shirt", "the_mona_lisa"], {}, {}
+    for domain in catalog.entry("domainnet").domains:
+        lacks = "t-shirt" if domain == "painting" else "nothing"
+        images = {k: v for k, v in folders([domain], classes).items() if lacks not in k}
+        files[f"{domain}.zip"] = zipped(images)  # pic_2 is in neither list
+        for part, name in (("train", "pic_0"), ("test", "pic_1")):
+            listed = [f"{k} {classes[::-1].index(k.split('/')[1])}" for k in images if name in k]
+            files[f"{domain}_{part}.txt"] = "\n".join(listed)
+        sizes[domain] = dict.fromkeys(("train", "test"), len(images) // 3)
+    resize("domainnet", domains=sizes)
+    serve(server, "domainnet", files)
+    assert_colours_match(prepared("domainnet"), classes)
+
+
+def test_terra_incognita_from_the_original_files(project, server):
+    classes, images, annotations = ["bird", "bobcat", "cat", "car"], {}, {}
+    for number, part in enumerate(("train", "cis_val", "cis_test", "trans_val", "trans_test")):
+        rows = [(f"{part}{place}{y}", place, y) for place in (38, 43, 46, 100, 7) for y in range(4)]
+        images |= {
+            f"eccv_18_all_images_sm/{id}.jpg": encoded(standins.image(y, number))
+            for id, _, y in rows
+        }
+        content = {
+            "images": [
+                {"id": id, "file_name": f"{id}.jpg", "location": place} for id, place, _ in rows
+            ],
+            "annotations": [{"image_id": id, "category_id": y} for id, _, y in rows]
+            * 2,  # two boxes
+            "categories": [{"id": y, "name": name} for y, name in enumerate(classes)],
+        }
+        annotations[f"eccv_18_annotation_files/{part}_annotations.json"] = json.dumps(content)
+    files = {
+        "eccv_18_all_images_sm.tar.gz": tarred(images),
+        "eccv_18_annotations.tar.gz": tarred(annotations),
+    }
+    serve(server, "terra_incognita", files)
+    with pytest.raises(Unavailable, match="it has 60 samples, not 24,330 or 24,788"):
+        prepared("terra_incognita")
+    resize("terra_incognita", totals=[60])
+    assert_colours_match(prepared("terra_incognita"), classes)
+
+
+THREE = ["bird", "car", "chair"]
+PICTURES = {
+    "office_home": (
+        "office_home.zip",
+        "office_home/",
+        ["Art", "Clipart", "Product", "Real World"],
+        [""],
+    ),
+    "office_home_dassl": (
+        "office_home_dg.zip",
+        "office_home_dg/",
+        ["art", "clipart", "product", "real_world"],
+        ["/train", "/val"],
+    ),
+    "vlcs_images": ("VLCS.tar.gz", "VLCS/", ["Caltech101", "LabelMe", "SUN09", "VOC2007"], [""]),
+    "vlcs_dassl": (
+        "vlcs.zip",
+        "VLCS/",
+        ["CALTECH", "LABELME", "PASCAL", "SUN"],
+        ["/full", "/test", "/crossval"],
+    ),
+    "domainnet_domainbed": (
+        "",
+        "domain_net/",
+        ["clipart", "infograph", "painting", "quickdraw", "real", "sketch"],
+        [""],
+    ),
+    "terra_incognita": ("", "terra_incognita/", [f"location_{n}" for n in (38, 43, 46, 100)], [""]),
+}
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_a_peers_data_directory_is_used_as_it_is(project, server, tmp_path, name):
+    archive, prefix, domains, parts = PICTURES[name]
+    classes = "012" if name == "vlcs_dassl" else THREE
+    files = folders([domain + part for domain in domains for part in parts], classes, prefix=prefix)
+    sizes = dict.fromkeys(catalog.entry(name).domains, 9 * len(parts[:2]))
+    resize(name, domains=sizes, totals=[])
+    serve(server, name, {archive: (zipped if archive.endswith("zip") else tarred)(files)})
+    for file, content in files.items():
+        put(tmp_path / "peer" / file, content)
+    before = sorted((tmp_path / "peer").rglob("*"))
+    assert_colours_match(prepared(name, data_dir=str(tmp_path / "peer")), THREE)
+    assert (server.requests, sorted((tmp_path / "peer").rglob("*"))) == ([], before)
+    if archive:
+        assert snapshot(name, data_dir=str(tmp_path / "peer")) == snapshot(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "width"), [("office_caltech", 800), ("office_caltech_decaf6", 4096)]
+)
+def test_office_caltech(project, server, name, width):
+    features, labels = blobs(0, 20, width, 10)
+    surf = {
+        f"{d}_SURF_L10.mat": mat(fts=features, labels=labels + 1)
+        for d in ("amazon", "Caltech10", "dslr", "webcam")
+    }
+    domains = catalog.entry(name).domains
+    decaf = zipped({f"{d}_decaf.mat": mat(feas=features, labels=labels + 1) for d in domains})
+    resize(name, domains=dict.fromkeys(domains, 20))
+    serve(server, name, surf | {"office_caltech_decaf6.zip": decaf})
+    np.testing.assert_array_equal(prepared(name)["caltech"].inputs, features)
+
+
+def test_a_damaged_file_is_an_error_without_a_traceback(project):
+    place("digits", standins.digits() | {"t10k-images-idx3-ubyte.gz": b"\x1f\x8bcut"})
+    with pytest.raises(UserError, match="'mnist' in data/raw/digits are damaged"):
+        prepared("digits")
+
+
+@needs_real_data
+def test_the_real_digits(project):
+    Path("data/raw/digits").symlink_to(SHARED / "digits")
+    digits = benchmark("digits")
+    digits.fetch(["mnist", "mnist_m", "usps"], silent, download=False)
+    labels = {
+        d: [s.label for s in digits.samples(d) if s.part == "test"]
+        for d in ("mnist", "mnist_m", "usps")
+    }
+    assert labels["mnist_m"] == labels["mnist"][:9001]
+    assert [Counter(labels["mnist_m"])[d] for d in "019"] == [878, 1016, 919]
+    assert len(labels["usps"]) == 2007
+
+
+@needs_real_data
+def test_the_real_lists(project):
+    for domain, sizes in catalog.entry("pacs").domains.items():
+        assert len(read_list(SHARED / f"lists/pacs/{domain}_crossval_kfold.txt")) == sizes["val"]
+    listed = read_list(
+        put(
+            "p.txt", gzip.decompress((SHARED / "lists/domainnet/painting_test.txt.gz").read_bytes())
+        )
+    )
+    assert len(listed) == catalog.entry("domainnet").domains["painting"]["test"]
+    assert len({(entry.path.split("/")[1], entry.label) for entry in listed}) <= 344
+    file = zipfile.ZipFile(SHARED / "lists/decathlon_labels_test.zip").extract("dtd_test.json")
+    pairs = list(annotated(Path(file)))
+    assert pairs[0][0]["file_name"].partition("dtd/")[2] == "test/000001.jpg"
+    assert (len(pairs), {c["id"] % 10_000_000 for _, c in pairs}) == (1880, set(range(1, 48)))

@@ -1,0 +1,180 @@
+"""Small data to learn from, and ways to run a study on it."""
+
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from PIL import Image
+
+from epidg.data.own import OwnData, OwnSettings
+from epidg.data.prepare import prepare
+from epidg.data.splits import SplitSettings, split_sources
+from epidg.data.store import Store
+from epidg.progress import silent
+from epidg.project import read_config
+from epidg.report.results import Results
+from epidg.runs import stages
+from epidg.runs.plan import Plan
+from epidg.runs.records import Records
+
+CPU = torch.device("cpu")
+DOMAINS = ("north", "south", "west")
+CLASSES = ("cat", "dog", "eel")
+SHARED = Path(os.environ.get("EPIDG_REAL_DATA", Path(__file__).parents[2] / "shared/data"))
+needs_real_data = pytest.mark.skipif(
+    not SHARED.is_dir(), reason="needs the real data: point EPIDG_REAL_DATA at it"
+)
+
+
+def picture(label, random, size=16):
+    """Noise, with the colour channel that the label names turned up."""
+    pixels = random.integers(0, 110, (size, size, 3), dtype=np.uint8)
+    pixels[..., label % 3] += 120
+    return pixels
+
+
+def encoded(pixels, kind="PNG", **options):
+    file = io.BytesIO()
+    image = pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def put(path, content):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def image_folders(root="data/mine", domains=DOMAINS, classes=CLASSES, each=5):
+    random = np.random.default_rng(0)
+    for domain in domains:
+        for label, name in enumerate(classes):
+            for number in range(each):
+                put(f"{root}/{domain}/{name}/{number}.png", encoded(picture(label, random)))
+    return Path(root)
+
+
+def blobs(seed, rows=60, width=6, classes=3):
+    """Well separated classes, shifted a little by the seed, which stands for a domain."""
+    random = np.random.default_rng(seed)
+    labels = np.arange(rows) % classes
+    features = random.normal(0, 0.5, (rows, width)) + random.normal(0, 0.3, width)
+    features[np.arange(rows), labels] += 3
+    return features.astype(np.float32), labels
+
+
+def feature_files(root="data/mine", domains=DOMAINS, **shape):
+    Path(root).mkdir(parents=True, exist_ok=True)
+    for seed, domain in enumerate(domains):
+        features, labels = blobs(seed, **shape)
+        np.savez(f"{root}/{domain}.npz", features=features, labels=labels)
+    return Path(root)
+
+
+def zipped(files):
+    raw = io.BytesIO()
+    with zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return raw.getvalue()
+
+
+def tarred(files, mode="w:gz"):
+    raw = io.BytesIO()
+    with tarfile.open(fileobj=raw, mode=mode) as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            data = content.encode() if isinstance(content, str) else content
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return raw.getvalue()
+
+
+def own(path="data/mine", **settings):
+    return OwnData(OwnSettings(path=str(path), **settings))
+
+
+def stores(dataset, size=16):
+    identity = dataset.identity()
+    paths = {domain: dataset.store_path(identity, domain, size) for domain in identity.digests}
+    prepare(dataset, paths, identity.kind, size)
+    return {domain: Store(path) for domain, path in paths.items()}
+
+
+def split_of(dataset, size=16, seed=0):
+    return split_sources(list(stores(dataset, size).values()), SplitSettings(), seed)
+
+
+def study(name="mine", /, **changes):
+    settings = {
+        "dataset": {"path": "data/mine"},
+        "network": {"name": "mlp", "hidden": [16], "image_size": 8},
+        "train": {"steps": 30, "batch_per_domain": 8, "lr": 0.01, "validate_every": 10},
+        "methods": {"agg": {}},
+    }
+    put(f"config/studies/{name}.yaml", yaml.safe_dump(settings | changes, sort_keys=False))
+
+
+def plan_of(name="mine"):
+    return Plan.named(name, read_config())
+
+
+def run_here(name="mine"):
+    """Every stage in this process: the pipeline without Snakemake's start-up time."""
+    plan = plan_of(name)
+    records = Records(plan)
+    inputs = [(column.network, domain) for column in plan.study.columns for domain in plan.domains]
+    stages.download(plan, inputs, True, silent)
+    stages.prepare(plan, inputs, 1, silent)
+    stages.features(plan, inputs, CPU, silent)
+    for run in records.unfinished():
+        if records.needs_training(run):
+            stages.train(plan, run, CPU, silent)
+        for evaluation in records.unscored(run):
+            stages.evaluate(plan, evaluation, CPU)
+    return Results(plan)
+
+
+def command(module, *arguments, status=0, **options):
+    """What it printed. No command may ever show a traceback."""
+    done = subprocess.run(
+        [sys.executable, "-m", module, *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=600,
+        **options,
+    )
+    assert done.returncode == status, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
+    return done.stdout
+
+
+def snakemake(*arguments, **options):
+    return command("snakemake", *arguments, "--cores", "1", **options)
+
+
+def stamps(pattern):
+    """When each file was written, to tell which ones a command has made anew."""
+    return {
+        path: path.stat().st_mtime_ns for path in Path("results").rglob(pattern) if path.is_file()
+    }
+
+
+def made_since(before, pattern="*.safetensors"):
+    return sorted(path for path, time in stamps(pattern).items() if before.get(path) != time)
+
+
+def same_weights(first, second):
+    first, second = first.state_dict(), second.state_dict()
+    return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)

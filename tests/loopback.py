@@ -1,0 +1,48 @@
+"""A file server that can misbehave as real ones do."""
+
+import hashlib
+from http.server import BaseHTTPRequestHandler
+
+
+class Files:
+    def __init__(self):
+        self.address = ""
+        self.content = {}
+        self.cuts = {}  # name -> bytes to send before hanging up, for each request in turn
+        self.errors = {}  # name -> statuses to answer with first
+        self.ranges = True
+        self.requests = []  # (name, first byte sent)
+
+    def put(self, name, content):
+        self.content[name] = content
+        return f"{self.address}/{name}"
+
+    def handler(self):
+        files = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                name = self.path.lstrip("/")
+                if files.errors.get(name) or name not in files.content:
+                    files.requests.append((name, None))
+                    return self.send_error((files.errors.get(name) or [404]).pop(0))
+                body = files.content[name]
+                tag = f'"{hashlib.md5(body).hexdigest()}"'
+                start = 0
+                if files.ranges and self.headers.get("If-Range", tag) == tag:
+                    start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+                files.requests.append((name, start))
+                self.send_response(206 if start else 200)
+                if start:
+                    self.send_header("Content-Range", f"bytes {start}-{len(body) - 1}/{len(body)}")
+                self.send_header("Content-Length", str(len(body) - start))
+                self.send_header("ETag", tag)
+                self.end_headers()
+                cut = files.cuts[name].pop(0) if files.cuts.get(name) else len(body)
+                self.wfile.write(body[start : start + cut])
+                return None
+
+            def log_message(self, *args):
+                pass
+
+        return Handler

@@ -1,0 +1,63 @@
+"""The package as a user gets it."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import command, put, snakemake
+
+from epidg.cli.init import create
+from epidg.errors import UserError
+from epidg.runs import coverage
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_a_wheel_makes_a_project_that_runs_rotated_mnist_offline(tmp_path, monkeypatch):
+    command("build", "--wheel", "--no-isolation", "--outdir", str(tmp_path), str(CHECKOUT))
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+    monkeypatch.chdir(tmp_path)
+    where = "from epidg.project import STOCK; print(STOCK)"
+    assert "site/epidg/stock" in subprocess.check_output([sys.executable, "-c", where], text=True)
+    command("epidg", "init", "demo")
+    monkeypatch.chdir("demo")
+
+    # The stock settings, but only AGG and one seed.
+    study = Path("config/studies/rotated_mnist.yaml")
+    study.write_text(re.sub(r"(?s)\nseeds:.*", "\nmethods: [agg]\n", study.read_text()))
+    for other in set(coverage.BUILT_IN) - {"rotated_mnist"}:
+        Path(f"config/studies/{other}.yaml").unlink()
+    command("epidg", "run", "rotated_mnist", "--cores", "1", "--config", "device=cpu")
+    assert pd.read_csv("results/rotated_mnist/results.csv").accuracy.mean() >= 85
+    assert "Rotated MNIST" in Path("results/index.html").read_text()
+
+    said = snakemake("--config", "device=cpu")
+    assert "Nothing to be done" in said
+    for name in coverage.CPU_SIZED + coverage.PAPERS:
+        assert f"Run it with: epidg run {name}\n" in said
+
+
+def test_help_does_not_import_torch():
+    arguments = [sys.executable, "-X", "importtime", "-m", "epidg", "--help"]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    assert "status" in done.stdout
+    assert "torch" not in done.stderr
+
+
+def test_init_overwrites_nothing(stock_project, tmp_path):
+    put("config/studies/pacs_small.yaml", "mine")
+    create(stock_project)
+    assert Path("config/studies/pacs_small.yaml").read_text() == "mine"
+    put(tmp_path / "other/Snakefile", "rule all:")
+    with pytest.raises(UserError, match="belongs to another workflow"):
+        create(tmp_path / "other")
+
+
+def test_outside_a_project_the_command_says_how_to_start_one(tmp_path):
+    assert "epidg init DIR" in command("epidg", "run", "pacs_small", status=1, cwd=tmp_path)
