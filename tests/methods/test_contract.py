@@ -13,7 +13,7 @@ from epidg.training import model
 TRAIN = {"steps": 60, "batch_per_domain": 12, "lr": 0.02, "validate_every": 20}
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"untrained"}))
 def test_it_learns_repeats_loads_and_never_sees_the_target(project, method):
     feature_files()
     settings = {"targets": ["west"], "train": TRAIN, "methods": {method: {}}}

@@ -148,5 +148,5 @@ def test_the_warm_up_must_end_before_the_run_does():
     settings = METHODS["epi_fcr"].Settings
     assert settings().for_run(3001).warmup == 500
     assert settings().for_run(1).warmup == 0
-    with pytest.raises(Refused, match="would make this method AGG"):
+    with pytest.raises(Refused, match="would never come on"):
         settings(warmup=500).for_run(500)

@@ -38,7 +38,7 @@ def test_the_first_best_checkpoint_after_the_warm_up_is_kept(project, monkeypatc
     feature_files()
     stopped_at_15 = fit("epi_fcr", steps=15, method_settings={"warmup": 10})
     scores = {5: 99, 10: 98, 15: 70, 20: 60, 25: 70}
-    monkeypatch.setattr(loop, "validate", lambda *args: {"north": scores[args[-1]]})
+    monkeypatch.setattr(loop.Selection, "validate", lambda *args: {"north": scores[args[-1]]})
     trained = fit("epi_fcr", steps=25, validate_every=5, method_settings={"warmup": 10})
     assert trained.history["selected"]["step"] == 15
     assert same_weights(trained.method.network, stopped_at_15.method.network)

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from epidg import seeds
+from epidg.errors import UserError
 
 
 def draw(count: int, batch: int, step: int, seed: int, *stream: str | int) -> np.ndarray:
@@ -24,3 +25,29 @@ def draw(count: int, batch: int, step: int, seed: int, *stream: str | int) -> np
 @lru_cache(maxsize=128)
 def _epoch(count: int, seed: int, *names: str | int) -> np.ndarray:
     return seeds.generator(seed, "batches", *names).permutation(count)
+
+
+class Aligned:
+    """Tuples of one sample from each domain, all of one class."""
+
+    def __init__(self, labels: list[np.ndarray]) -> None:
+        shared = sorted(set.intersection(*(set(domain.tolist()) for domain in labels)))
+        if not shared:
+            raise UserError("This method pairs samples by class, but no class is in every source.")
+        self._rows = [[np.flatnonzero(domain == label) for label in shared] for domain in labels]
+        # As if each class were cut down to its smallest count in any domain.
+        smallest = np.min([[len(rows) for rows in domain] for domain in self._rows], axis=0)
+        self._shares = smallest / smallest.sum()
+
+    def draw(self, batch: int, step: int, seed: int) -> list[np.ndarray]:
+        random = seeds.generator(seed, "aligned", step)
+        classes = random.choice(len(self._shares), batch, p=self._shares)
+        return [
+            np.array(
+                [
+                    rows[c][int(u * len(rows[c]))]
+                    for c, u in zip(classes, random.random(batch), strict=True)
+                ]
+            )
+            for rows in self._rows
+        ]

@@ -1,8 +1,23 @@
 """Training methods, one to a file."""
 
 from epidg.methods.agg import AGG
+from epidg.methods.ccsa import CCSA
+from epidg.methods.crossgrad import CrossGrad
+from epidg.methods.d_mtae import DMTAE
+from epidg.methods.dann import DANN
+from epidg.methods.dica import DICA, UDICA
+from epidg.methods.dsn import DSN
 from epidg.methods.episodic import EpiC, EpiF, EpiFC, EpiFCR, EpiR
-from epidg.methods.method import Batch, Losses, Method, MethodSettings, Step
+from epidg.methods.fusion import Fusion
+from epidg.methods.lre_svm import LRESVM
+from epidg.methods.metareg import MetaReg
+from epidg.methods.method import Batch, Losses, Method, Step
+from epidg.methods.mldg import MLDG
+from epidg.methods.mmd_aae import MMDAAE
+from epidg.methods.reptile import Reptile
+from epidg.methods.settings import MethodSettings
+from epidg.methods.tf_cnn import TFCNN
+from epidg.methods.untrained import Untrained
 
 METHODS: dict[str, type[Method]] = {
     "agg": AGG,
@@ -11,6 +26,21 @@ METHODS: dict[str, type[Method]] = {
     "epi_r": EpiR,
     "epi_fc": EpiFC,
     "epi_fcr": EpiFCR,
+    "dica": DICA,
+    "udica": UDICA,
+    "lre_svm": LRESVM,
+    "d_mtae": DMTAE,
+    "dsn": DSN,
+    "tf_cnn": TFCNN,
+    "ccsa": CCSA,
+    "dann": DANN,
+    "mldg": MLDG,
+    "fusion": Fusion,
+    "mmd_aae": MMDAAE,
+    "reptile": Reptile,
+    "crossgrad": CrossGrad,
+    "metareg": MetaReg,
+    "untrained": Untrained,
 }
 
 __all__ = ["METHODS", "Batch", "Losses", "Method", "MethodSettings", "Step"]

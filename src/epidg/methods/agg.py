@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from epidg.methods.method import Batch, Losses, Method, Step, total
+from epidg.methods.settings import MethodSettings
 from epidg.networks import Network
 
 
@@ -18,6 +19,10 @@ def agg_loss(network: Network, features: Sequence[Tensor], batches: list[Batch])
 
 class AGG(Method):
     title = "AGG"
+    competitor = False
+
+    class Settings(MethodSettings):
+        heterogeneous = True
 
     def step(self, step: Step) -> None:
         step.update(self.network, self.losses, step.batches(), per_sample=True)

@@ -7,18 +7,19 @@ shared model starts with a warm-up on AGG's loss alone.
 
 from typing import ClassVar, Self, cast
 
-from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import NonNegativeFloat, model_validator
 from torch import nn
 from torch.nn.functional import cross_entropy
 
 from epidg.methods.agg import agg_loss
-from epidg.methods.method import Batch, Losses, Method, MethodSettings, Step, constant, total
+from epidg.methods.method import Batch, Losses, Method, Step, constant, total
+from epidg.methods.settings import WarmingUp
 from epidg.networks import Network
 from epidg.networks.factory import Factory, seeded
 from epidg.settings import Refused
 
 
-class EpisodicSettings(MethodSettings):
+class EpisodicSettings(WarmingUp):
     """The default weights are those of the authors' PACS script."""
 
     terms: ClassVar[str] = "fcr"
@@ -26,7 +27,6 @@ class EpisodicSettings(MethodSettings):
     lambda_f: NonNegativeFloat = 2.0
     lambda_c: NonNegativeFloat = 0.05
     lambda_r: NonNegativeFloat = 0.1
-    warmup: NonNegativeInt | None = None  # a sixth of the run, like the authors' 500 of 3,001
 
     @model_validator(mode="after")
     def _only_its_own_terms(self) -> Self:
@@ -35,27 +35,22 @@ class EpisodicSettings(MethodSettings):
                 raise Refused(f"lambda_{term}", "this variant has no such term. Use epi_fcr.")
         return self
 
-    def for_run(self, steps: int) -> Self:
-        warmup = steps // 6 if self.warmup is None else self.warmup
-        if warmup >= steps:
-            raise Refused(
-                "warmup",
-                f"a warm-up of {warmup} steps fills the whole run of {steps}, which would make "
-                f"this method AGG. Lower it (to {steps // 6}, say), or raise train.steps.",
-            )
-        return self.model_copy(update={"warmup": warmup})
-
     @property
     def warmup_steps(self) -> int:
         return (self.warmup or 0) if self.lambda_f or self.lambda_c or self.lambda_r else 0
 
     @property
     def min_sources(self) -> int:
-        return 2 if self.lambda_f or self.lambda_c else 1
+        return 2 if self.needs_shared_classes else 1
+
+    @property
+    def needs_shared_classes(self) -> bool:
+        return bool(self.lambda_f or self.lambda_c)
 
 
 class EpiFCR(Method):
     title = "Epi-FCR"
+    competitor = False
     Settings = EpisodicSettings
     settings: EpisodicSettings
 
@@ -77,6 +72,9 @@ class EpiFCR(Method):
         # Lines 9 and 10: the shared model learns from all terms.
         warm = step.number >= self.settings.warmup_steps
         step.update(self.network, lambda b: self.losses(b, pair, warm), step.batches(), True)
+
+    def partners(self) -> nn.ModuleList:
+        return self.specific
 
     def specific_losses(self, batches: list[Batch]) -> Losses:
         # Eq. 2

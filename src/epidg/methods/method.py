@@ -1,16 +1,17 @@
 """What a method is: its settings, its modules, a step, and the predictor that it leaves."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from epidg.files import Json
+from epidg.methods.settings import MethodSettings
 from epidg.networks import Network
 from epidg.networks.factory import Factory
-from epidg.settings import Settings
 
 
 class Batch(NamedTuple):
@@ -26,9 +27,13 @@ class Step(Protocol):
 
     number: int  # from 0
     total: int
+    lr: float  # the study's, at this step
 
     def batches(self, stream: str = "main") -> list[Batch]:
         """One batch from each source. Streams are independent, and alike for all methods."""
+
+    def aligned_batches(self) -> list[Batch]:
+        """One batch from each source, with the same class at the same position in all."""
 
     def random(self, stream: str) -> np.random.Generator:
         """Random numbers that depend on the seed, the stream and this step alone."""
@@ -39,45 +44,68 @@ class Step(Protocol):
         loss: Callable[[list[Batch]], Losses],
         batches: list[Batch],
         per_sample: bool = False,
+        recipe: Json | None = None,
     ) -> None:
         """Move `module`, and nothing else, one step down `loss(batches)`.
 
         Each module has an optimiser of its own. `per_sample` declares that every term is a mean
         over samples that do not interact, so the batches may be worked through in pieces.
+        `recipe` replaces some of the study's `train:` settings for this module's optimiser.
         """
-
-
-class MethodSettings(Settings):
-    def for_run(self, steps: int) -> Self:
-        """Fill in what depends on the length of the run, or raise Refused."""
-        return self
-
-    @property
-    def warmup_steps(self) -> int:
-        """No checkpoint is chosen from these first steps, before the method is fully on."""
-        return 0
-
-    @property
-    def min_sources(self) -> int:
-        return 1
 
 
 class Method(nn.Module):
     title: ClassVar[str]  # as the paper writes it
     version: ClassVar[int] = 1  # raise it when the same settings would give other weights
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
+    competitor: ClassVar[bool] = True  # so its defaults were not chosen for the paper's benchmarks
+    needs_rows: ClassVar[bool] = False  # it has no use for a deep network, except as a frozen one
+    fits_once: ClassVar[bool] = False  # it has `fit` in place of `step`
 
     def __init__(self, settings: Any, factory: Factory) -> None:
         super().__init__()
         self.settings = settings
-        self.network: Network = factory.network()  # what is validated, saved and scored
+        self.network: Network = self.predictor(settings, factory)  # what is validated and scored
+
+    @classmethod
+    def predictor(cls, settings: Any, factory: Factory) -> Network:
+        """Untrained. Loading a model builds it in the same way."""
+        return factory.network()
 
     def step(self, step: Step) -> None:
         raise NotImplementedError
 
+    # Most methods need none of the rest.
+
+    def earlier_step(self, step: Step) -> None:
+        """A step of the earlier phase, which no checkpoint is chosen from."""
+        raise NotImplementedError
+
+    def begin(self) -> None:
+        """Build the last phase from the earlier one."""
+
+    def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
+        """Fit the predictor to `draw(n)`, which is n training samples at most, by source.
+
+        Yield the choices made, once for each candidate. Source validation picks among them.
+        """
+        raise NotImplementedError
+
+    def before_validation(self) -> None:
+        """Bring the predictor up to date, if it is not what the steps move."""
+
+    def partners(self) -> nn.ModuleList:
+        """A network for each source, to be saved beside the predictor. Figure 5 uses them."""
+        return nn.ModuleList()
+
 
 def total(terms: Iterable[Tensor]) -> Tensor:
     return torch.stack(list(terms)).sum()
+
+
+def domain_loss(logits: Iterable[Tensor]) -> Tensor:
+    """Cross-entropy for telling which source each batch is from, summed over them like Eq. 1."""
+    return total(-scores.log_softmax(1)[:, source].mean() for source, scores in enumerate(logits))
 
 
 def constant(module: nn.Module) -> Callable[[Tensor], Tensor]:

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import nn
@@ -39,6 +39,14 @@ class Factory:
             else:
                 stages, width = self.settings.stages(self.shape, self.pretrained.state)
             return Network(stages, width, self.classes, self.settings.batch_norm == "frozen")
+
+    def with_heads(self, classes: Sequence[int]) -> "Factory":
+        return replace(self, classes=classes)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the network takes its input as a row of numbers."""
+        return len(self.shape) == 1 or not self.settings.needs_images
 
     def input(self) -> nn.Module:
         if len(self.shape) == 1:

@@ -29,7 +29,6 @@ class NetworkSettings(Settings):
 
     needs_images: ClassVar[bool] = True
     large: ClassVar[bool] = False  # worth a job to itself, several threads and mixed precision
-    cpu_micro_batch: ClassVar[int | None] = None  # samples per domain that are fastest on a CPU
 
     name: str
     image_size: int = Field(32, ge=1, le=2048)
@@ -42,6 +41,10 @@ class NetworkSettings(Settings):
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
         """The extractor for inputs of this stored shape, and the width of its features."""
         raise NotImplementedError
+
+    def cpu_micro_batch(self, precision: str) -> int | None:
+        """The samples per domain at a time that are fastest on a CPU, if not all of them."""
+        return None
 
     @property
     def is_short(self) -> bool:
@@ -75,6 +78,12 @@ class Network(nn.Module):
     def forward(self, x: Tensor, source: int = 0) -> Tensor:
         logits: Tensor = self.classifier(source)(self.features(x))
         return logits
+
+    def shared_parameters(self) -> dict[str, Tensor]:
+        """Those that serve every source: all of them, unless each source has its own head."""
+        own_heads = len(self.heads) > 1
+        named = self.named_parameters()
+        return {name: p for name, p in named if not (own_heads and name.startswith("heads."))}
 
     @property
     def per_sample(self) -> bool:

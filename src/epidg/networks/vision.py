@@ -63,7 +63,11 @@ class AlexNet(Torchvision):
 class ResNet18(Torchvision):
     last_layer: ClassVar[str] = "fc"
     timm_weights: ClassVar[str] = "timm/resnet18.a1_in1k"
-    cpu_micro_batch: ClassVar[int | None] = 4
+
+    def cpu_micro_batch(self, precision: str) -> int | None:
+        # Small pieces stay in the cache. In bfloat16 each piece also converts all the weights.
+        pixels = 112 * 112 * (4 if precision == "float32" else 32)
+        return max(4, pixels // self.image_size**2)
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
         parts = dict(self.model(state).named_children())

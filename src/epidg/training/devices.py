@@ -1,5 +1,6 @@
 """Choose the device and the precision, and give each job a GPU to itself."""
 
+import ctypes
 import os
 import platform
 import time
@@ -52,6 +53,17 @@ def claim_gpu(gpus: list[str], locks: Path) -> Iterator[None]:
                 yield
             return
         time.sleep(0.2)
+
+
+def configure_cpu(threads: int) -> None:
+    """For a process that does nothing but train or score."""
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # tiny gradients would otherwise slow it manyfold
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed memory: otherwise every step faults in all of its activations anew.
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in ((trim_threshold, 1024), (top_pad, 256), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 def precision_for(wanted: str, device: torch.device, large_network: bool) -> str:

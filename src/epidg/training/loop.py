@@ -1,12 +1,11 @@
 """Train one method on one split with one seed, and keep the best model on source validation."""
 
 from dataclasses import dataclass
-from functools import partial
-from statistics import fmean
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
+from epidg import seeds
 from epidg.data.splits import Split
 from epidg.files import Json
 from epidg.methods import Method, MethodSettings
@@ -16,9 +15,10 @@ from epidg.networks.inputs import RowInput
 from epidg.networks.network import Pretrained
 from epidg.progress import Progress, silent
 from epidg.training import devices
-from epidg.training.inference import accuracy, chunks, outputs
+from epidg.training.inference import chunks
+from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
-from epidg.training.stepper import Diverged, Stepper
+from epidg.training.stepper import Stepper
 
 VERSION = 1  # raise it when the same settings would give other weights
 CURVE_POINTS = 50
@@ -57,52 +57,50 @@ def train(
     if device.type != "mps":
         method.to(memory_format=torch.channels_last)
 
-    large = network.large and not network.frozen
+    large = network.large and not network.frozen and not kind.fits_once
     precision = devices.precision_for(settings.precision, device, large)
     if large and device.type == "cpu" and not settings.micro_batch:
-        # Pieces small enough that their activations stay in the processor's cache.
-        settings = settings.model_copy(update={"micro_batch": network.cpu_micro_batch})
-    stepper = Stepper(method, preprocess, split.train, settings, seed, device, precision)
+        settings = settings.model_copy(update={"micro_batch": network.cpu_micro_batch(precision)})
 
+    def stepper(settings: TrainSettings, seed: int) -> Stepper:
+        return Stepper(method, preprocess, split.train, settings, seed, device, precision)
+
+    selection = Selection(method, preprocess, split, device)
     curve: list[Json] = []
-    checks: list[Json] = []
-    best: Json = {}
-    best_state: dict[str, Tensor] = {}
-    for done in range(1, settings.steps + 1):
-        stepper.run(done - 1)
-        last = done == settings.steps
-        if last or done % min(1000, max(1, settings.steps // CURVE_POINTS)) == 0:
-            losses = {term: float(f"{x:.5g}") for term, x in stepper.mean_losses().items()}
-            curve.append({"step": done, **losses})
-        if last or done % settings.validate_every == 0:
-            by_source = validate(method, preprocess, split, device, done)
-            check = {"step": done, "accuracy": fmean(by_source.values()), "by_source": by_source}
-            checks.append(check)
-            if done > method_settings.warmup_steps and check["accuracy"] > best.get("accuracy", -1):
-                best = check
-                best_state = {
-                    k: v.to("cpu", copy=True) for k, v in method.network.state_dict().items()
-                }
-        progress("training", done, settings.steps)
+    if kind.fits_once:
+        progress("fitting", 0, 0)
+        for number, choices in enumerate(method.fit(stepper(settings, seed).sample), 1):
+            selection.check(number, **choices)
+    else:
+        earlier, steps = method_settings.earlier_steps, settings.steps
+        if earlier:
+            phase = stepper(
+                settings.model_copy(update={"steps": earlier}), seeds.derive(seed, "earlier")
+            )
+            for done in range(1, earlier + 1):
+                phase.run(done - 1, earlier=True)
+                if _is_curve_point(done, earlier):
+                    phase.mean_losses()  # which checks for NaN
+                progress("training", done, earlier + steps)
+            method.begin()
+        phase = stepper(settings, seed)
+        for done in range(1, steps + 1):
+            phase.run(done - 1)
+            if _is_curve_point(done, steps):
+                curve.append({"step": done, **phase.mean_losses()})
+            if done == steps or done % settings.validate_every == 0:
+                selection.check(done, eligible=done > method_settings.warmup_steps)
+            progress("training", earlier + done, earlier + steps)
 
-    method.network.load_state_dict(best_state)
-    history = {"precision": precision, "selected": best, "validation": checks, "curve": curve}
+    selection.restore()
+    history = {
+        "precision": precision,
+        "selected": selection.best,
+        "validation": selection.checks,
+        "curve": curve,
+    }
     return Trained(method.eval(), preprocess, factory, history)
 
 
-def validate(
-    method: Method, preprocess: nn.Module, split: Split, device: torch.device, step: int
-) -> dict[str, float]:
-    def predict(x: Tensor, source: int) -> Tensor:
-        logits: Tensor = method.network(preprocess(x), source)
-        return logits
-
-    method.eval()
-    by_source = {}
-    for source, (domain, rows) in enumerate(zip(split.domains, split.validation, strict=True)):
-        logits = outputs(partial(predict, source=source), rows, device)
-        if not logits.isfinite().all():
-            raise Diverged("The network's output", step)
-        by_source[domain] = accuracy(logits, rows.labels)
-    method.train()
-    return by_source
+def _is_curve_point(done: int, steps: int) -> bool:
+    return done == steps or done % min(1000, max(1, steps // CURVE_POINTS)) == 0

@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from epidg.data.splits import Split
 from epidg.errors import UserError
 from epidg.files import FORMAT, Json, atomic, parse_json
+from epidg.methods import METHODS
 from epidg.networks import NETWORKS, Network
 from epidg.networks.factory import Factory, backbone
 from epidg.training.loop import Trained
@@ -18,12 +19,22 @@ from epidg.training.loop import Trained
 class Model(nn.Module):
     """Takes samples as they are stored: N x H x W x 3 bytes, or N rows of features."""
 
-    def __init__(self, about: Json, frozen: nn.Module, preprocess: nn.Module, network: Network):
+    def __init__(
+        self,
+        about: Json,
+        factory: Factory,
+        preprocess: nn.Module,
+        network: Network,
+        partners: nn.ModuleList,
+    ) -> None:
         super().__init__()
-        self.about = about
-        self.backbone = frozen  # the identity, unless the network was frozen
+        self.about, self.factory = about, factory
+        self.backbone: nn.Module = nn.Identity()
+        if factory.settings.frozen:
+            self.backbone = backbone(factory.settings, about["input_shape"], factory.pretrained)
         self.preprocess = preprocess
         self.network = network
+        self.partners = partners  # the domain-specific networks, which predict nothing here
 
     @property
     def classes(self) -> list[str]:
@@ -39,19 +50,19 @@ class Model(nn.Module):
         return logits
 
 
-def assemble(trained: Trained, method: str, split: Split) -> Model:
-    factory = trained.factory
-    network = factory.settings
+def assemble(trained: Trained, name: str, split: Split) -> Model:
+    factory, method = trained.factory, trained.method
     about = {
-        "method": method,
-        "network": network.model_dump(mode="json"),
+        "method": name,
+        "settings": method.settings.model_dump(mode="json"),
+        "network": factory.settings.model_dump(mode="json"),
         "input_shape": split.train[0].store.about.get("input_shape", list(factory.shape)),
         "shape": list(factory.shape),
         "sources": split.domains,
         "classes": split.classes,
+        "partners": len(method.partners()),
     }
-    frozen = _backbone(factory, about["input_shape"])
-    return Model(about, frozen, trained.preprocess, trained.method.network).eval()
+    return Model(about, factory, trained.preprocess, method.network, method.partners()).eval()
 
 
 def save(model: Model, path: Path) -> None:
@@ -62,27 +73,23 @@ def save(model: Model, path: Path) -> None:
         partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
 
 
-def load(path: Path) -> Model:
+def load(path: Path, with_partners: bool = False) -> Model:
     try:
         with safe_open(path, "pt") as file:
             about = parse_json((file.metadata() or {})["epidg"], path)
-        state = load_file(path)
+            keys = [key for key in file.offset_keys() if with_partners or "partners." not in key]
+            state = {key: file.get_tensor(key) for key in keys}
     except (SafetensorError, OSError, KeyError):
         raise UserError(
             f"{path} is missing, damaged or not an epidg model. Restore it from a copy, or "
             "delete it: it is trained again when it is needed."
         ) from None
+    kind = METHODS[about["method"]]
     network = NETWORKS[about["network"]["name"]].model_validate(about["network"])
     classes = [len(head) for head in about["classes"]]
     factory = Factory(network, about["shape"], classes, len(about["sources"]))
-    model = Model(
-        about, _backbone(factory, about["input_shape"]), factory.input(), factory.network()
-    )
+    predictor = kind.predictor(kind.Settings.model_validate(about["settings"]), factory)
+    partners = nn.ModuleList(factory.network() for _ in range(about["partners"] * with_partners))
+    model = Model(about, factory, factory.input(), predictor, partners)
     model.load_state_dict(state)
     return model.eval()
-
-
-def _backbone(factory: Factory, input_shape: list[int]) -> nn.Module:
-    if not factory.settings.frozen:
-        return nn.Identity()
-    return backbone(factory.settings, input_shape, factory.pretrained)

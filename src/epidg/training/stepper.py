@@ -1,5 +1,6 @@
 """The loop's side of a step: batches, random numbers, backward passes and optimisers."""
 
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -7,12 +8,20 @@ import torch
 from torch import Tensor, nn
 
 from epidg import seeds
-from epidg.data.batches import draw
+from epidg.data.batches import Aligned, draw
 from epidg.data.splits import Rows
 from epidg.errors import UserError
+from epidg.files import Json
 from epidg.methods import Batch, Losses, Method
 from epidg.training.devices import seed_draws
 from epidg.training.settings import TrainSettings
+
+_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "sgd": torch.optim.SGD,
+    "adam": torch.optim.Adam,
+    "adamw": torch.optim.AdamW,
+    "rmsprop": torch.optim.RMSprop,
+}
 
 
 class Diverged(UserError):
@@ -24,7 +33,7 @@ class Diverged(UserError):
 
 
 class Stepper:
-    """Implements `methods.Step`."""
+    """Implements `methods.Step`, for one phase of a run."""
 
     def __init__(
         self,
@@ -36,26 +45,42 @@ class Stepper:
         device: torch.device,
         precision: str = "float32",
     ) -> None:
-        self.number = 0
-        self.total = settings.steps
+        self.number, self.total, self.lr = 0, settings.steps, settings.lr
         self._method, self._preprocess, self._sources = method, preprocess, sources
         self._settings, self._seed, self._device = settings, seed, device
         self._mixed = precision == "bfloat16"
         self._names = {module: name for name, module in method.named_modules()}
-        self._optimizers: dict[str, torch.optim.Optimizer] = {}
+        self._optimizers: dict[str, tuple[torch.optim.Optimizer, TrainSettings]] = {}
+        self._aligned: Aligned | None = None
+        self._updates: Counter[str] = Counter()  # of each module, in this step
         self._sums: dict[str, Tensor] = {}  # kept on the device: reading them would make it wait
-        self._counts: dict[str, int] = {}
+        self._steps: dict[str, set[int]] = {}
 
-    def run(self, number: int) -> None:
-        self.number = number
+    def run(self, number: int, earlier: bool = False) -> None:
+        self.number, self.lr = number, self._settings.rate(number)
+        self._updates.clear()
         seed_draws(self._device, seeds.derive(self._seed, "step", number))
-        self._method.step(self)
+        (self._method.earlier_step if earlier else self._method.step)(self)
 
     def batches(self, stream: str = "main") -> list[Batch]:
         size = self._settings.batch_per_domain
         return [
             self._batch(rows, draw(len(rows), size, self.number, self._seed, stream, source))
             for source, rows in enumerate(self._sources)
+        ]
+
+    def aligned_batches(self) -> list[Batch]:
+        self._aligned = self._aligned or Aligned([rows.labels for rows in self._sources])
+        chosen = self._aligned.draw(self._settings.batch_per_domain, self.number, self._seed)
+        return [self._batch(*pair) for pair in zip(self._sources, chosen, strict=True)]
+
+    def sample(self, limit: int) -> list[Batch]:
+        """All training rows, or the same share of each source if they are more than `limit`."""
+        share = min(1, limit / sum(map(len, self._sources)))
+        sizes = [max(1, int(share * len(rows))) for rows in self._sources]
+        return [
+            self._batch(rows, np.sort(draw(len(rows), size, 0, self._seed, "fit", source)))
+            for source, (rows, size) in enumerate(zip(self._sources, sizes, strict=True))
         ]
 
     def random(self, stream: str) -> np.random.Generator:
@@ -67,12 +92,15 @@ class Stepper:
         loss: Callable[[list[Batch]], Losses],
         batches: list[Batch],
         per_sample: bool = False,
+        recipe: Json | None = None,
     ) -> None:
         name = self._names[module]
-        optimizer = self._optimizer(name, module)
+        optimizer, settings = self._optimizer(name, module, recipe)
         parameters = optimizer.param_groups[0]["params"]
         # Dropout in one module must not depend on what other modules drew before it.
-        seed_draws(self._device, seeds.derive(self._seed, "update", name, self.number))
+        stream = name + "+" * self._updates[name]
+        seed_draws(self._device, seeds.derive(self._seed, "update", stream, self.number))
+        self._updates[name] += 1
         pieces = self._pieces(batches) if per_sample else [(1.0, batches)]
         for share, piece in pieces:
             with torch.autocast(self._device.type, torch.bfloat16, enabled=self._mixed):
@@ -81,19 +109,18 @@ class Stepper:
             values.sum().backward(inputs=parameters)
             for term, value in zip(terms, values.detach(), strict=True):
                 self._sums[term] = self._sums.get(term, 0) + value
-        for term in terms:
-            self._counts[term] = self._counts.get(term, 0) + 1
-        optimizer.param_groups[0]["lr"] = self._settings.rate(self.number)
+                self._steps.setdefault(term, set()).add(self.number)
+        optimizer.param_groups[0]["lr"] = settings.rate(self.number)
         optimizer.step()
         optimizer.zero_grad()
 
     def mean_losses(self) -> dict[str, float]:
-        """Each term's mean since the last call."""
-        means = {term: float(value) / self._counts[term] for term, value in self._sums.items()}
-        self._sums, self._counts = {}, {}
+        """Each term's mean for a step, since the last call."""
+        means = {term: float(value) / len(self._steps[term]) for term, value in self._sums.items()}
+        self._sums, self._steps = {}, {}
         if bad := [term for term, value in means.items() if not np.isfinite(value)]:
             raise Diverged(f"The loss '{bad[0]}'", self.number + 1)
-        return means
+        return {term: float(f"{value:.5g}") for term, value in means.items()}
 
     def _batch(self, rows: Rows, chosen: np.ndarray) -> Batch:
         x = torch.from_numpy(rows.store.inputs[rows.index[chosen]]).to(self._device)
@@ -113,13 +140,15 @@ class Stepper:
             for start in range(0, size, piece)
         ]
 
-    def _optimizer(self, name: str, module: nn.Module) -> torch.optim.Optimizer:
+    def _optimizer(
+        self, name: str, module: nn.Module, recipe: Json | None
+    ) -> tuple[torch.optim.Optimizer, TrainSettings]:
         if name not in self._optimizers:
-            settings = self._settings
+            settings = self._settings.model_copy(update=recipe)
             parameters = [p for p in module.parameters() if p.requires_grad]
-            kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
             extra = {"momentum": settings.momentum} if settings.optimizer == "sgd" else {}
-            self._optimizers[name] = kind[settings.optimizer](
+            optimizer = _OPTIMIZERS[settings.optimizer](
                 parameters, lr=settings.lr, weight_decay=settings.weight_decay, **extra
             )
+            self._optimizers[name] = optimizer, settings
         return self._optimizers[name]

@@ -76,8 +76,7 @@ class Worker:
 
     @contextmanager
     def _device(self) -> Iterator[None]:
-        torch.set_num_threads(self.threads)
-        torch.set_flush_denormal(True)  # tiny gradients would otherwise slow a CPU manyfold
+        devices.configure_cpu(self.threads)
         with ExitStack() as stack:
             if self.job.gpu:
                 if gpus := self.scratch.frozen["gpus"]:

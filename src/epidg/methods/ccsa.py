@@ -1,0 +1,52 @@
+"""CCSA: Motiian et al. 2017, "Unified Deep Supervised Domain Adaptation and Generalization".
+
+Samples of different domains are pulled together if they share a class, and otherwise pushed a
+margin apart. Our choices: every cross-domain pair in the batch counts, and features are scaled to
+unit length for this loss, so that one margin suits every network.
+"""
+
+from itertools import combinations
+
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from epidg.methods.agg import agg_loss
+from epidg.methods.method import Batch, Losses, Method, Step
+from epidg.methods.parts import squared_distances
+from epidg.methods.settings import MethodSettings
+
+
+def pair_loss(a: Tensor, y_a: Tensor, b: Tensor, y_b: Tensor, margin: float) -> Tensor:
+    squared = squared_distances(a, b)
+    apart = (margin - squared.clamp(min=1e-8).sqrt()).clamp(min=0) ** 2  # finite gradient at 0
+    return 0.5 * torch.where(y_a[:, None] == y_b, squared, apart).mean()
+
+
+class CCSA(Method):
+    title = "CCSA"
+
+    class Settings(MethodSettings):
+        sources_needed = 2
+
+        alpha: float = Field(0.25, ge=0, lt=1)
+        margin: NonNegativeFloat = 1.0
+        unit_length: bool = True
+
+    def step(self, step: Step) -> None:
+        step.update(self.network, self.losses, step.batches())
+
+    def losses(self, batches: list[Batch]) -> Losses:
+        settings = self.settings
+        features = self.network.features_by_domain([x for x, _ in batches])
+        codes = [normalize(f) if settings.unit_length else f for f in features]
+        pairs = [
+            pair_loss(codes[i], batches[i].y, codes[j], batches[j].y, settings.margin)
+            for i, j in combinations(range(len(batches)), 2)
+        ]
+        # Eq. 1 sums over the sources, so the mean over pairs is scaled to match it.
+        return {
+            "agg": (1 - settings.alpha) * agg_loss(self.network, features, batches),
+            "alignment": settings.alpha * len(batches) * torch.stack(pairs).mean(),
+        }

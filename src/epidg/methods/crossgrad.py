@@ -1,0 +1,63 @@
+"""CrossGrad: Shankar et al. 2018, "Generalizing Across Domains via Cross-Gradient Training".
+
+A label network and a domain network each train on inputs moved along the other's gradient. The
+defaults and the clipping are those of Dassl's implementation.
+"""
+
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor
+
+from epidg.methods.agg import agg_loss
+from epidg.methods.method import Batch, Losses, Method, Step
+from epidg.methods.settings import MethodSettings
+from epidg.networks import Network
+from epidg.networks.factory import Factory
+
+CLIP = 0.1
+
+
+def loss_of(network: Network, batches: list[Batch]) -> Tensor:
+    return agg_loss(network, network.features_by_domain([x for x, _ in batches]), batches)
+
+
+def perturbed(network: Network, batches: list[Batch], epsilon: float) -> list[Tensor]:
+    """The inputs, moved up the gradient of the network's mean loss."""
+    tracked = [Batch(x.detach().requires_grad_(), y) for x, y in batches]
+    grads = torch.autograd.grad(loss_of(network, tracked) / len(batches), [x for x, _ in tracked])
+    return [x + epsilon * g.clamp(-CLIP, CLIP) for (x, _), g in zip(batches, grads, strict=True)]
+
+
+class CrossGrad(Method):
+    title = "CrossGrad"
+
+    class Settings(MethodSettings):
+        sources_needed = 2
+        heterogeneous = True
+
+        epsilon: NonNegativeFloat = 1.0
+        alpha: float = Field(0.5, ge=0, le=1)
+
+    def __init__(self, settings: Settings, factory: Factory) -> None:
+        super().__init__(settings, factory)
+        self.domain_network = factory.with_heads([factory.sources]).network("domain")
+
+    def step(self, step: Step) -> None:
+        labels = step.batches()
+        domains = [Batch(x, torch.full_like(y, source)) for source, (x, y) in enumerate(labels)]
+        x_d = perturbed(self.domain_network, domains, self.settings.epsilon)
+        x_f = perturbed(self.network, labels, self.settings.epsilon)
+        self._learn(step, "agg", self.network, labels, x_d)
+        self._learn(step, "domain", self.domain_network, domains, x_f)
+
+    def _learn(
+        self, step: Step, name: str, network: Network, clean: list[Batch], moved: list[Tensor]
+    ) -> None:
+        alpha, sources = self.settings.alpha, len(clean)
+
+        def losses(both: list[Batch]) -> Losses:
+            plain, crossed = loss_of(network, both[:sources]), loss_of(network, both[sources:])
+            return {name: (1 - alpha) * plain + alpha * crossed}
+
+        crossed = [Batch(x, y) for x, (_, y) in zip(moved, clean, strict=True)]
+        step.update(network, losses, clean + crossed, per_sample=True)

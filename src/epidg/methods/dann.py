@@ -1,0 +1,51 @@
+"""DANN: Ganin et al. 2016, "Domain-Adversarial Training of Neural Networks", among the sources.
+
+Our choices: the discriminator tells all sources apart, it has one hidden layer, and lambda rises
+to 0.1. The settings of the Episodic paper's own DANN runs are unpublished.
+"""
+
+import math
+
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
+
+from epidg.methods.agg import agg_loss
+from epidg.methods.method import Batch, Losses, Method, Step, domain_loss
+from epidg.methods.parts import perceptron
+from epidg.methods.settings import MethodSettings
+from epidg.networks.factory import Factory
+
+
+def reverse(x: Tensor, strength: float) -> Tensor:
+    """The identity going forward. Going back, it multiplies the gradient by -strength."""
+    return x.detach() - strength * (x - x.detach())
+
+
+def ramp(progress: float) -> float:
+    return 2 / (1 + math.exp(-10 * progress)) - 1
+
+
+class DANN(Method):
+    title = "DANN"
+
+    class Settings(MethodSettings):
+        sources_needed = 2
+        heterogeneous = True
+
+        lambda_max: NonNegativeFloat = 0.1
+        hidden: PositiveInt = 256
+
+    def __init__(self, settings: Settings, factory: Factory) -> None:
+        super().__init__(settings, factory)
+        self.discriminator = perceptron(self.network.width, settings.hidden, factory.sources)
+
+    def step(self, step: Step) -> None:
+        strength = self.settings.lambda_max * ramp(step.number / step.total)
+        step.update(self, lambda b: self.losses(b, strength), step.batches(), per_sample=True)
+
+    def losses(self, batches: list[Batch], strength: float) -> Losses:
+        features = self.network.features_by_domain([x for x, _ in batches])
+        return {
+            "agg": agg_loss(self.network, features, batches),
+            "domain": domain_loss(self.discriminator(reverse(f, strength)) for f in features),
+        }

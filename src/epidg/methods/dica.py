@@ -1,0 +1,131 @@
+"""DICA and uDICA: Muandet et al. 2013, "Domain Generalization via Invariant Feature
+Representation".
+
+A kernel projection that keeps the labels' relation to the data (uDICA: the data's variance) while
+the sources' distributions come close, and then a linear SVM. The authors give no defaults. Our
+choices: a Gaussian kernel of the median distance, and the number of components by source
+validation. Test samples are centred by the training samples; the authors' code centres them by
+their own mean, which looks at the target.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import one_hot
+
+from epidg.files import Json
+from epidg.methods.method import Batch, Method
+from epidg.methods.parts import Fitted, squared_distances
+from epidg.methods.settings import MethodSettings
+from epidg.networks import Network
+from epidg.networks.factory import Factory
+from epidg.networks.svm import fit_svm
+
+
+def domain_matrix(sizes: Sequence[int]) -> Tensor:
+    """Q, for which trace(K Q) is the variance of the domains' mean embeddings."""
+    shares = [torch.full((size,), 1 / size, dtype=torch.float64) for size in sizes]
+    within = torch.block_diag(*(torch.outer(share, share) for share in shares))
+    return within / len(sizes) - torch.outer(torch.cat(shares), torch.cat(shares)) / len(sizes) ** 2
+
+
+def right_side(k: Tensor, sizes: Sequence[int], ridge: float) -> Tensor:
+    """K Q K + K + lambda I."""
+    return k @ domain_matrix(sizes) @ k + k + ridge * torch.eye(len(k), dtype=k.dtype)
+
+
+def unsupervised_directions(k: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+    """The solutions of K K v = e (right) v."""
+    lower = torch.linalg.cholesky(right)
+    half = torch.linalg.solve_triangular(lower, k, upper=False)
+    values, vectors = torch.linalg.eigh(half @ half.T)
+    return values, torch.linalg.solve_triangular(lower.T, vectors, upper=True)
+
+
+def supervised_directions(k: Tensor, right: Tensor, y: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    """The solutions of Ky (Ky + n eps I)^-1 K K v = e (right) v.
+
+    Ky is Y Y' for the centred one-hot labels Y, so every v is (right)^-1 Y c, and finding c is an
+    eigenproblem the size of the number of classes. It is not symmetric.
+    """
+    labels = one_hot(y).to(k.dtype)
+    labels -= labels.mean(0)
+    basis = torch.linalg.solve(right, labels)
+    gram = labels.T @ labels + len(y) * eps * torch.eye(labels.shape[1], dtype=k.dtype)
+    values, vectors = torch.linalg.eig(torch.linalg.solve(gram, (k @ labels).T @ (k @ basis)))
+    return values.real, basis @ vectors.real
+
+
+class Projection(Fitted):
+    samples: Tensor
+    width: Tensor
+    means: Tensor
+    directions: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in ("samples", "width", "means", "directions"):
+            self.register_buffer(name, torch.zeros(()))
+
+    def centred_kernel(self, x: Tensor) -> Tensor:
+        """H (k(x) - K 1/n): for the training samples themselves, that is H K H."""
+        k = torch.exp(-squared_distances(x, self.samples) / (2 * self.width)) - self.means
+        return k - k.mean(1, keepdim=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.centred_kernel(x) @ self.directions
+
+
+class DICA(Method):
+    title = "DICA"
+    needs_rows = fits_once = True
+    supervised = True
+
+    class Settings(MethodSettings):
+        ridge: PositiveFloat = 0.1  # lambda
+        eps: PositiveFloat = 1e-4
+        components: list[PositiveInt] = Field([4, 16, 64, 256], min_length=1)
+        c: PositiveFloat = 10.0
+        max_samples: int = Field(3000, ge=10)  # the cost grows with their cube
+
+    @classmethod
+    def predictor(cls, settings: Settings, factory: Factory) -> Network:
+        stages = {"flatten": nn.Flatten(), "projection": Projection()}
+        return Network(stages, max(settings.components), factory.classes)
+
+    @torch.no_grad()
+    def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
+        settings, projection, head = self.settings, self.network.extractor[1], self.network.heads[0]
+        assert isinstance(projection, Projection) and isinstance(head, nn.Linear)
+        batches = draw(settings.max_samples)
+        x, y = torch.cat([b.x for b in batches]).flatten(1), torch.cat([b.y for b in batches]).cpu()
+
+        projection.samples = x.cpu().double()
+        squared = squared_distances(projection.samples, projection.samples)
+        projection.width = squared.median().clamp(min=1e-12)
+        projection.means = torch.exp(-squared / (2 * projection.width)).mean(0)
+        k = projection.centred_kernel(projection.samples)
+        right = right_side(k, [len(batch.y) for batch in batches], settings.ridge)
+        if self.supervised:
+            values, vectors = supervised_directions(k, right, y, settings.eps)
+        else:
+            values, vectors = unsupervised_directions(k, right)
+        order = values.argsort(descending=True)[: self.network.width]
+        order = order[values[order] > 1e-9 * values.max()]  # DICA has one fewer than the classes
+        b = vectors[:, order] / vectors[:, order].norm(dim=0) / values[order].sqrt()
+        projection.directions = nn.functional.pad(b, (0, self.network.width - len(order)))
+        projection.float().to(x.device)
+
+        features = projection(x)
+        for m in sorted({min(m, len(order)) or 1 for m in settings.components}):
+            weights, biases = fit_svm(features[:, :m], y, head.out_features, settings.c)
+            head.weight.zero_()[:, :m] = weights
+            head.bias.copy_(biases)
+            yield {"components": m}
+
+
+class UDICA(DICA):
+    title = "uDICA"
+    supervised = False

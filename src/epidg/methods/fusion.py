@@ -1,0 +1,69 @@
+"""Fusion: Mancini et al. 2018, "Best Sources Forward".
+
+A shared trunk, a head for each source, and a branch that guesses which source a sample is like.
+Our choices: that branch is one layer on the trunk, and training weights the heads by the true
+domain, which makes them specialise.
+"""
+
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from epidg.methods.method import Batch, Losses, Method, Step, domain_loss, total
+from epidg.methods.settings import MethodSettings
+from epidg.networks import Network
+from epidg.networks.factory import Factory, seeded
+
+
+class FusedHeads(nn.Module):
+    def __init__(self, width: int, classes: int, sources: int, alpha: float) -> None:
+        super().__init__()
+        self.alpha, self.sources = alpha, sources
+        self.heads = nn.Linear(width, sources * classes)
+        self.branch = nn.Linear(width, sources)
+
+    def weights(self, features: Tensor) -> Tensor:
+        guess: Tensor = self.branch(features).softmax(1)
+        return (1 - self.alpha) * guess + self.alpha / self.sources
+
+    def mixed(self, features: Tensor, weights: Tensor) -> Tensor:
+        scores: Tensor = self.heads(features).unflatten(1, (self.sources, -1))
+        return (weights[:, :, None] * scores).sum(1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.mixed(features, self.weights(features))
+
+
+class Fusion(Method):
+    title = "Fusion"
+
+    class Settings(MethodSettings):
+        sources_needed = 2
+
+        alpha: float = Field(0.25, ge=0, le=1)
+        lambda_domain: NonNegativeFloat = 0.5
+
+    @classmethod
+    def predictor(cls, settings: Settings, factory: Factory) -> Network:
+        network = factory.network()
+        with seeded(factory.seed, "fusion"):
+            network.heads[0] = FusedHeads(
+                network.width, factory.classes[0], factory.sources, settings.alpha
+            )
+        return network
+
+    def step(self, step: Step) -> None:
+        step.update(self.network, self.losses, step.batches(), per_sample=True)
+
+    def losses(self, batches: list[Batch]) -> Losses:
+        heads, sources = self.network.classifier(), len(batches)
+        assert isinstance(heads, FusedHeads)
+        features = self.network.features_by_domain([x for x, _ in batches])
+        terms = []
+        for source, (f, (_, y)) in enumerate(zip(features, batches, strict=True)):
+            own = torch.eye(sources, device=f.device)[source]
+            uniform = torch.rand(len(y), 1, device=f.device) < heads.alpha
+            terms.append(cross_entropy(heads.mixed(f, torch.where(uniform, 1 / sources, own)), y))
+        guesses = domain_loss(heads.branch(f) for f in features)
+        return {"agg": total(terms), "domain": self.settings.lambda_domain * guesses}

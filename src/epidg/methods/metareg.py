@@ -1,0 +1,78 @@
+"""MetaReg: Balaji et al. 2018, "MetaReg: Towards Domain Generalization using Meta-Regularization".
+
+First learn a weighted L1 penalty on the head that makes one source's head work on another source.
+Then train a new network under it. Our choices: the penalty starts at zero, and its three inner
+steps reuse one batch, at the study's rate.
+"""
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, linear
+
+from epidg.methods.agg import agg_loss
+from epidg.methods.method import Batch, Losses, Method, Step
+from epidg.methods.settings import Pretraining
+from epidg.networks.factory import Factory
+
+
+def penalty(phi: Tensor, weight: Tensor) -> Tensor:
+    return (phi * weight.abs()).sum()
+
+
+def transfer_loss(
+    phi: Tensor, head: nn.Linear, a: Batch, b: Batch, rate: float, steps: int
+) -> Tensor:
+    """The loss on b's features of a copy of the head, after penalised steps on a's."""
+    weight, bias = head.weight.detach().requires_grad_(), head.bias.detach().requires_grad_()
+    for _ in range(steps):
+        inner = cross_entropy(linear(a.x, weight, bias), a.y) + penalty(phi, weight)
+        grads = torch.autograd.grad(inner, (weight, bias), create_graph=True)
+        weight, bias = weight - rate * grads[0], bias - rate * grads[1]
+    return cross_entropy(linear(b.x, weight, bias), b.y)
+
+
+class MetaReg(Method):
+    title = "MetaReg"
+
+    class Settings(Pretraining):
+        sources_needed = 2
+
+        inner_lr: NonNegativeFloat | None = None
+        inner_steps: PositiveInt = 3
+
+    def __init__(self, settings: Settings, factory: Factory) -> None:
+        super().__init__(settings, factory)
+        self.tasks = factory.with_heads([factory.classes[0]] * factory.sources).network()
+        phi = torch.zeros(factory.classes[0], self.network.width)
+        self.regulariser = nn.ParameterDict({"phi": nn.Parameter(phi)})
+
+    def earlier_step(self, step: Step) -> None:
+        batches = step.batches()
+        step.update(self.tasks, self.task_losses, batches, per_sample=True)
+        a, b = step.random("pair").choice(len(batches), size=2, replace=False).tolist()
+        rate = step.lr if self.settings.inner_lr is None else self.settings.inner_lr
+
+        def losses(pair: list[Batch]) -> Losses:
+            with torch.no_grad():
+                of_a, of_b = (Batch(self.tasks.features(x), y) for x, y in pair)
+            head, phi = self.tasks.classifier(a), self.regulariser["phi"]
+            assert isinstance(head, nn.Linear)
+            return {"meta": transfer_loss(phi, head, of_a, of_b, rate, self.settings.inner_steps)}
+
+        step.update(self.regulariser, losses, [batches[a], batches[b]])
+
+    def task_losses(self, batches: list[Batch]) -> Losses:
+        features = self.tasks.features_by_domain([x for x, _ in batches])
+        return {"tasks": agg_loss(self.tasks, features, batches)}
+
+    def step(self, step: Step) -> None:
+        step.update(self.network, self.losses, step.batches(), per_sample=True)
+
+    def losses(self, batches: list[Batch]) -> Losses:
+        features = self.network.features_by_domain([x for x, _ in batches])
+        weight = self.network.classifier().get_parameter("weight")
+        return {
+            "agg": agg_loss(self.network, features, batches),
+            "penalty": len(batches) * penalty(self.regulariser["phi"].detach(), weight),
+        }

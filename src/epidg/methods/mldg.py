@@ -1,0 +1,62 @@
+"""MLDG: Li et al. 2018, "Learning to Generalize: Meta-Learning for Domain Generalization".
+
+A step must also help a source that it did not look at. Our choices: the inner rate is the study's
+own, and where each source has its own head, only the extractor is adapted.
+"""
+
+from collections.abc import Callable
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+from torch.func import functional_call
+from torch.nn.functional import cross_entropy
+
+from epidg.methods.method import Batch, Losses, Method, Step, total
+from epidg.methods.settings import MethodSettings
+
+Weights = dict[str, Tensor]
+
+
+def meta_test(
+    f: Tensor, g: Callable[[Weights], Tensor], w: Weights, alpha: float, first_order: bool
+) -> Tensor:
+    """G(w - alpha grad F(w)). To first order, the gradient inside counts as a constant."""
+    grads = torch.autograd.grad(
+        f, list(w.values()), retain_graph=True, create_graph=not first_order
+    )
+    return g({name: w[name] - alpha * grad for name, grad in zip(w, grads, strict=True)})
+
+
+class MLDG(Method):
+    title = "MLDG"
+
+    class Settings(MethodSettings):
+        sources_needed = 2
+        heterogeneous = True
+
+        alpha: NonNegativeFloat | None = None
+        beta: NonNegativeFloat = 1.0
+        first_order: bool = False
+
+    def step(self, step: Step) -> None:
+        batches = step.batches()
+        held_out = int(step.random("held out").integers(len(batches)))
+        alpha = step.lr if self.settings.alpha is None else self.settings.alpha
+        step.update(self.network, lambda b: self.losses(b, held_out, alpha), batches)
+
+    def losses(self, batches: list[Batch], held_out: int, alpha: float) -> Losses:
+        network, (x, y) = self.network, batches[held_out]
+        rest = [source for source in range(len(batches)) if source != held_out]
+        features = network.features_by_domain([batches[source].x for source in rest])
+        f = total(
+            cross_entropy(network.classifier(source)(h), batches[source].y)
+            for source, h in zip(rest, features, strict=True)
+        )
+
+        def g(adapted: Weights) -> Tensor:
+            return cross_entropy(functional_call(network, adapted, (x, held_out)), y)
+
+        w = network.shared_parameters()
+        loss = meta_test(f, g, w, alpha, self.settings.first_order) if w else g({})
+        return {"meta_train": f, "meta_test": self.settings.beta * loss}

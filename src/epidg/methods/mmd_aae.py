@@ -1,0 +1,96 @@
+"""MMD-AAE: H. Li et al. 2018, "Domain Generalization with Adversarial Feature Learning".
+
+An autoencoder whose codes are aligned across sources by MMD, and to a Laplace prior by an
+adversary. The loss weights are a public port's. Our choices: the encoder is the study's extractor
+and then a linear layer, since a ReLU's output cannot follow the prior; the MMD is squared; and its
+kernels scale with the median distance, or they would vanish on wide codes.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss
+
+from epidg.methods.agg import agg_loss
+from epidg.methods.method import Batch, Losses, Method, Step, total
+from epidg.methods.parts import Reconstructed, perceptron, squared_distances
+from epidg.methods.settings import MethodSettings
+from epidg.networks import Network
+from epidg.networks.factory import Factory
+
+
+def gaussian_kernel(codes: Tensor) -> Tensor:
+    squared = squared_distances(codes, codes)
+    unit = squared.detach().median().clamp(min=1e-8)
+    return torch.stack([torch.exp(-squared / (2 * s * unit)) for s in (1, 5, 10)]).mean(0)
+
+
+def mmd(kernel: Tensor, sizes: Sequence[int]) -> Tensor:
+    """The mean squared MMD over all ordered pairs of domains, from their joint kernel matrix."""
+    k = [
+        [block.mean() for block in rows.split(list(sizes), 1)] for rows in kernel.split(list(sizes))
+    ]
+    pairs = combinations(range(len(sizes)), 2)
+    return 2 * total(k[a][a] + k[b][b] - 2 * k[a][b] for a, b in pairs) / len(sizes) ** 2
+
+
+def prior_like(codes: Tensor) -> Tensor:
+    """Laplace with variance 1: the difference of two exponential draws."""
+    first, second = torch.empty(2, *codes.shape, device=codes.device).exponential_()
+    return (first - second) / math.sqrt(2)
+
+
+class MMDAAE(Method):
+    title = "MMD-AAE"
+
+    class Settings(MethodSettings):
+        sources_needed = 2
+
+        lambda_reconstruction: NonNegativeFloat = 0.1
+        lambda_mmd: NonNegativeFloat = 2.0
+        lambda_prior: NonNegativeFloat = 0.1
+        hidden: PositiveInt = 256
+
+    @classmethod
+    def predictor(cls, settings: Settings, factory: Factory) -> Network:
+        network = factory.network()
+        code = nn.Linear(network.width, network.width)
+        nn.init.eye_(code.weight)  # so that it starts as AGG's network
+        nn.init.zeros_(code.bias)
+        network.extractor.add_module("code", code)
+        return network
+
+    def __init__(self, settings: Settings, factory: Factory) -> None:
+        super().__init__(settings, factory)
+        self.original = Reconstructed(factory)
+        self.decoder = nn.Linear(self.network.width, self.original.width)
+        self.autoencoder = nn.ModuleList([self.network, self.decoder])
+        self.discriminator = perceptron(self.network.width, settings.hidden, 1)
+
+    def step(self, step: Step) -> None:
+        step.update(self.autoencoder, self.losses, step.batches())
+        step.update(self.discriminator, self.discriminator_losses, [])
+
+    def losses(self, batches: list[Batch]) -> Losses:
+        settings, inputs = self.settings, [x for x, _ in batches]
+        by_domain = self.network.features_by_domain(inputs)
+        codes = torch.cat(list(by_domain))
+        self._codes = codes.detach()  # the discriminator's step needs no second pass
+        rebuilt = mse_loss(self.decoder(codes), self.original(torch.cat(inputs)))
+        discrepancy = mmd(gaussian_kernel(codes), [len(x) for x in inputs])
+        fooling = (self.discriminator(codes) - 1).pow(2).mean()
+        sources = len(batches)  # Eq. 1 sums over them, so these means are scaled to match it
+        return {
+            "agg": agg_loss(self.network, by_domain, batches),
+            "reconstruction": sources * settings.lambda_reconstruction * rebuilt,
+            "mmd": sources * settings.lambda_mmd * discrepancy,
+            "prior": sources * settings.lambda_prior * fooling,
+        }
+
+    def discriminator_losses(self, _: list[Batch]) -> Losses:
+        real, fake = self.discriminator(prior_like(self._codes)), self.discriminator(self._codes)
+        return {"discriminator": (real - 1).pow(2).mean() + fake.pow(2).mean()}

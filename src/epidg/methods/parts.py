@@ -1,0 +1,52 @@
+"""Modules that several methods use."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from epidg.networks.factory import Factory
+
+
+def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+class Reconstructed(nn.Module):
+    """What an autoencoder must rebuild: the input, if the network takes it as a row.
+
+    Otherwise it is the features of the network before training. That is our choice: a decoder for
+    an ImageNet network's pixels would be a project of its own, and neither paper describes one.
+    """
+
+    def __init__(self, factory: Factory) -> None:
+        super().__init__()
+        initial = None if factory.is_flat else factory.network()
+        self.fixed = initial.extractor.eval().requires_grad_(False) if initial else nn.Flatten()
+        self.width = initial.width if initial else math.prod(factory.shape)
+
+    @torch.no_grad()
+    def forward(self, x: Tensor) -> Tensor:
+        rows: Tensor = self.fixed(x)
+        return rows
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+
+class Fitted(nn.Module):
+    """A module whose buffers get their sizes from the data, and so from a file when loaded."""
+
+    def _load_from_state_dict(self, state: Mapping[str, Any], prefix: str, *rest: Any) -> None:  # type: ignore[override]
+        for name, buffer in list(self.named_buffers(recurse=False)):
+            self.register_buffer(name, buffer.new_empty(state[prefix + name].shape))
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+def squared_distances(a: Tensor, b: Tensor) -> Tensor:
+    """Between every row of `a` and every row of `b`. In bfloat16 this would cancel to noise."""
+    with torch.autocast(a.device.type, enabled=False):
+        a, b = (rows.float() if rows.dtype == torch.bfloat16 else rows for rows in (a, b))
+        return (a.pow(2).sum(1, keepdim=True) + b.pow(2).sum(1) - 2 * a @ b.T).clamp(min=0)

@@ -1,0 +1,67 @@
+"""What a method's settings tell the planner and the loop."""
+
+from typing import ClassVar, Self
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from epidg.settings import Refused, Settings
+
+
+class MethodSettings(Settings):
+    sources_needed: ClassVar[int] = 1
+    heterogeneous: ClassVar[bool] = False  # whether each source may have classes of its own
+
+    def for_run(self, steps: int) -> Self:
+        """Fill in what depends on the length of the run, or raise Refused."""
+        return self
+
+    @property
+    def warmup_steps(self) -> int:
+        """No checkpoint is chosen from these first steps, before the method is fully on."""
+        return 0
+
+    @property
+    def earlier_steps(self) -> int:
+        """The length of a phase before the run's own steps, for a method that has one."""
+        return 0
+
+    @property
+    def min_sources(self) -> int:
+        return self.sources_needed
+
+    @property
+    def needs_shared_classes(self) -> bool:
+        return not self.heterogeneous
+
+
+class WarmingUp(MethodSettings):
+    """For methods whose own terms come on later."""
+
+    warmup: NonNegativeInt | None = None  # a sixth of the run, like Epi-FCR's 500 steps of 3,001
+
+    def for_run(self, steps: int) -> Self:
+        warmup = steps // 6 if self.warmup is None else self.warmup
+        if warmup >= steps:
+            raise Refused(
+                "warmup",
+                f"a warm-up of {warmup} steps fills the whole run of {steps}, so the method "
+                f"would never come on. Lower it (to {steps // 6}, say), or raise train.steps.",
+            )
+        return self.model_copy(update={"warmup": warmup})
+
+    @property
+    def warmup_steps(self) -> int:
+        return self.warmup or 0
+
+
+class Pretraining(MethodSettings):
+    """For methods with an earlier phase."""
+
+    pretrain_steps: PositiveInt | None = None  # as many as the run itself has
+
+    def for_run(self, steps: int) -> Self:
+        return self.model_copy(update={"pretrain_steps": self.pretrain_steps or steps})
+
+    @property
+    def earlier_steps(self) -> int:
+        return self.pretrain_steps or 0

@@ -1,0 +1,111 @@
+"""TF-CNN: Li et al. 2017, "Deeper, Broader and Artier Domain Generalization".
+
+Each layer's weight is a shared slice plus a slice for the sample's domain, and the slices are
+stored together in low-rank Tucker form. The shared slice alone predicts. It is initialised from a
+pooled model and one for each source. Our choices: those all start from the same weights, their
+differences from the pooled one become the domain slices, and batch norm is shared.
+"""
+
+import copy
+
+import torch
+from pydantic import Field, PositiveFloat
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from epidg.methods.agg import agg_loss
+from epidg.methods.method import Batch, Losses, Method, Step, total
+from epidg.methods.settings import Pretraining
+from epidg.methods.tucker import Tucker
+from epidg.networks.factory import Factory
+
+
+class Factorised(nn.Module):
+    """A linear or convolutional layer, whose weights are those that `z` selects."""
+
+    z: Tensor
+
+    def __init__(self, pooled: nn.Module, specific: list[nn.Module], error: float) -> None:
+        super().__init__()
+
+        def slices(name: str) -> Tensor:
+            shared = pooled.get_parameter(name).detach().cpu()
+            own = [layer.get_parameter(name).detach().cpu() - shared for layer in specific]
+            return torch.stack([*own, shared], dim=-1)
+
+        self.weights = Tucker(slices("weight"), error)
+        self.biases = None if pooled.bias is None else nn.Parameter(slices("bias"))
+        self._convolve = pooled._conv_forward if isinstance(pooled, nn.Conv2d) else None
+
+    def bias(self) -> Tensor | None:
+        return None if self.biases is None else self.biases @ self.z
+
+    def forward(self, x: Tensor) -> Tensor:
+        bias = self.bias()
+        if self._convolve:
+            return self._convolve(x, self.weights.weight(self.z), bias)
+        return self.weights.times(x, self.z) + (0 if bias is None else bias)
+
+
+class TFCNN(Method):
+    title = "TF-CNN"
+
+    class Settings(Pretraining):
+        sources_needed = 2
+
+        error: float = Field(0.001, ge=0, lt=1)
+        lr_scale: PositiveFloat = 0.05  # of the last phase: the paper's 5e-5 against 1e-3
+
+    def __init__(self, settings: Settings, factory: Factory) -> None:
+        super().__init__(settings, factory)
+        self.specific = nn.ModuleList(factory.network() for _ in range(factory.sources))
+        self.sources = factory.sources
+        self.layers: dict[str, Factorised] = {}
+
+    def earlier_step(self, step: Step) -> None:
+        step.update(self, self.separate_losses, step.batches(), per_sample=True)
+
+    def separate_losses(self, batches: list[Batch]) -> Losses:
+        features = self.network.features_by_domain([x for x, _ in batches])
+        pairs = zip(self.specific, batches, strict=True)
+        return {
+            "pooled": agg_loss(self.network, features, batches),
+            "specific": total(cross_entropy(model(x), y) for model, (x, y) in pairs),
+        }
+
+    def begin(self) -> None:
+        self.factorised = copy.deepcopy(self.network)
+        for name, pooled in self.network.named_modules():
+            if isinstance(pooled, nn.Linear | nn.Conv2d):
+                specific = [model.get_submodule(name) for model in self.specific]
+                layer = Factorised(pooled, specific, self.settings.error).to(pooled.weight.device)
+                self.factorised.set_submodule(name, layer)
+                self.layers[name] = layer
+        del self.specific
+
+    def select(self, source: int | None) -> None:
+        """z has a one for the shared slice, and another for the source's, if there is a source."""
+        z = torch.zeros(self.sources + 1, device=next(self.parameters()).device)
+        z[[-1] if source is None else [source, -1]] = 1
+        for layer in self.layers.values():
+            layer.z = z
+
+    def step(self, step: Step) -> None:
+        recipe = {"lr": self.settings.lr_scale * step.lr}
+        step.update(self.factorised, self.losses, step.batches(), recipe=recipe)
+
+    def losses(self, batches: list[Batch]) -> Losses:
+        terms = []
+        for source, (x, y) in enumerate(batches):
+            self.select(source)
+            terms.append(cross_entropy(self.factorised(x), y))
+        return {"agg": total(terms)}
+
+    @torch.no_grad()
+    def before_validation(self) -> None:
+        """Collapse the shared slices into an ordinary network."""
+        self.select(None)
+        state = self.factorised.state_dict()
+        for name, layer in self.layers.items():
+            state |= {f"{name}.weight": layer.weights.weight(layer.z), f"{name}.bias": layer.bias()}
+        self.network.load_state_dict({key: state[key] for key in self.network.state_dict()})

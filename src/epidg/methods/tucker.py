@@ -1,0 +1,40 @@
+"""A tensor as a core and a factor matrix for each axis. The last axis runs over domains."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+
+def along(tensor: Tensor, matrix: Tensor, axis: int) -> Tensor:
+    """Multiply by the matrix along one axis."""
+    return (tensor.movedim(axis, -1) @ matrix.T).movedim(-1, axis)
+
+
+class Tucker(nn.Module):
+    def __init__(self, tensor: Tensor, error: float) -> None:
+        """Higher-order SVD, with the lowest ranks that keep the relative error within `error`."""
+        super().__init__()
+        allowed = error**2 * tensor.double().pow(2).sum() / tensor.ndim
+        factors, core = [], tensor
+        for axis, length in enumerate(tensor.shape):
+            unfolded = tensor.movedim(axis, 0).reshape(length, -1).double()
+            energies, vectors = torch.linalg.eigh(unfolded @ unfolded.T)  # in rising order
+            dropped = min(length - 1, int((energies.clamp(min=0).cumsum(0) < allowed).sum()))
+            factors.append(vectors[:, dropped:].to(tensor.dtype).contiguous())
+            core = along(core, factors[-1].T, axis)
+        self.core = nn.Parameter(core.movedim(-1, 0).contiguous())  # domains first: it is faster
+        self.factors = nn.ParameterList(factors)
+
+    def core_at(self, z: Tensor) -> Tensor:
+        return torch.tensordot(z @ self.factors[-1], self.core, dims=1)
+
+    def weight(self, z: Tensor) -> Tensor:
+        """The tensor, contracted with z along its last axis."""
+        weight = self.core_at(z)
+        for axis in range(weight.ndim):
+            weight = along(weight, self.factors[axis], axis)
+        return weight
+
+    def times(self, x: Tensor, z: Tensor) -> Tensor:
+        """`linear(x, self.weight(z))`, without the cost of building the weight."""
+        return linear(linear(x @ self.factors[1], self.core_at(z)), self.factors[0])

@@ -1,0 +1,19 @@
+"""The baseline of the transfer protocol: the network as it was before any source was seen."""
+
+from collections.abc import Callable, Iterator
+
+from epidg.files import Json
+from epidg.methods.method import Batch, Method
+from epidg.methods.settings import MethodSettings
+
+
+class Untrained(Method):
+    title = "Untrained"
+    competitor = False
+    fits_once = True
+
+    class Settings(MethodSettings):
+        heterogeneous = True
+
+    def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
+        yield {}
