@@ -16,6 +16,20 @@ train:
   weight_decay: 1e-4 # paper
   validate_every: 100 # code
 seeds: [0, 1, 2] # our choice: the code runs one
-methods:
+methods: # the competitors' settings are our choice: their defaults, untuned
   agg: {}
+  dann: {}
+  mldg: {}
+  reptile: {}
+  crossgrad: {} # this and the next are in the paper's later version
+  metareg: {}
   epi_fcr: {lambda_f: 2.0, lambda_c: 0.05, lambda_r: 0.1, warmup: 500} # code
+  agg_accumulated: {method: agg, network: {batch_norm: accumulated}} # paper, section 4.4
+tables:
+  main:
+    methods: [agg, dann, mldg, reptile, crossgrad, metareg, epi_fcr]
+    published: episodic/table4
+  batch_norm:
+    title: PACS, ResNet-18, frozen against accumulated batch norm
+    methods: [agg, agg_accumulated]
+    published: episodic/batch_norm

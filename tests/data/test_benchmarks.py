@@ -33,7 +33,7 @@ from epidg.data.lists import read_list
 from epidg.errors import Unavailable, UserError
 from epidg.progress import silent
 from epidg.project import Config
-from epidg.report.table import main_table
+from epidg.report.tables import make_table
 
 
 def benchmark(name, official=True, **config):
@@ -95,7 +95,7 @@ def test_the_authors_hdf5_is_bgr_and_the_table_names_it(project):
     place("pacs", standins.pacs_hdf5())
     assert_colours_match(prepared("pacs"), standins.PACS_CLASSES)
     study(dataset="pacs", targets="photo")
-    table = main_table(run_here())
+    table = make_table(run_here())
     assert "Stand-in data" in table.caption
     assert any("HDF5" in note for note in table.notes)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import blobs, feature_files, run_here, study
+from helpers import blobs, feature_files, image_folders, run_here, study
 
 from epidg.methods import METHODS
 from epidg.training import model
@@ -38,3 +38,14 @@ def test_it_learns_repeats_loads_and_never_sees_the_target(project, method):
         Path(f"results/second/weights/{again.run.id}.safetensors").read_bytes()
         == weights.read_bytes()
     )
+
+
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"untrained"}))
+def test_it_runs_on_a_convolutional_network_in_mixed_precision(project, method):
+    image_folders()
+    network = {"name": "convnet", "image_size": 16, "hidden": [8], "top": [8]}
+    train = {"steps": 2, "batch_per_domain": 3, "micro_batch": 2, "precision": "bfloat16"}
+    study(network=network, train=train, targets="west", methods=[method])
+    results = run_here()
+    assert results.complete
+    assert results.study.columns[0].network.frozen == METHODS[method].needs_rows

@@ -5,34 +5,23 @@ import copy
 import pytest
 import torch
 from helpers import CPU, feature_files, own, same_weights, split_of
+from method_tools import build, fit, some_batches
 from torch.nn.functional import cross_entropy
 
 from epidg.methods import METHODS, Batch
 from epidg.networks import NETWORKS
-from epidg.networks.factory import Factory
 from epidg.settings import Refused
-from epidg.training.loop import train
 from epidg.training.settings import TrainSettings
 from epidg.training.stepper import Stepper
 
-MLP = NETWORKS["mlp"](name="mlp", hidden=[8, 5])
 WEIGHTS = {"lambda_f": 2.0, "lambda_c": 0.5, "lambda_r": 0.25}
 OFF = dict.fromkeys(WEIGHTS, 0)
 DOMAIN, PARTNER = 2, 0
 
 
-def build(name="epi_fcr", network=MLP, shape=(6,), **settings):
-    kind = METHODS[name]
-    return kind(kind.Settings(**settings), Factory(network, shape, [3], sources=3))
-
-
 @pytest.fixture
 def batches():
-    random = torch.Generator().manual_seed(0)
-    return [
-        Batch(torch.randn(4, 6, generator=random), torch.randint(3, (4,), generator=random))
-        for _ in range(3)
-    ]
+    return some_batches()
 
 
 def transcription(method, batches, i, j):
@@ -54,7 +43,7 @@ def all_losses(method, batches):
 
 
 def test_each_loss_equals_its_equation(batches):
-    method = build(**WEIGHTS)
+    method = build("epi_fcr", **WEIGHTS)
     expected = transcription(method, batches, DOMAIN, PARTNER)
     torch.testing.assert_close(all_losses(method, batches), expected)
 
@@ -70,7 +59,7 @@ def test_each_loss_equals_its_equation(batches):
     ],
 )
 def test_each_gradient_reaches_exactly_the_papers_modules(batches, term, reached):
-    method = build(**WEIGHTS)
+    method = build("epi_fcr", **WEIGHTS)
     all_losses(method, batches)[term].backward()
     moved = {name for name, p in method.named_parameters() if p.grad is not None}
     assert moved == {name for name, _ in method.named_parameters() if name.startswith(reached)}
@@ -79,7 +68,7 @@ def test_each_gradient_reaches_exactly_the_papers_modules(batches, term, reached
 def test_steps_follow_algorithm_1(project):
     feature_files()
     settings = TrainSettings(steps=6, batch_per_domain=4, lr=0.05, weight_decay=0.01)
-    ours = build(**WEIGHTS, warmup=2)
+    ours = build("epi_fcr", **WEIGHTS, warmup=2)
     plain = copy.deepcopy(ours)
     stepper = Stepper(ours, torch.nn.Identity(), split_of(own()).train, settings, 0, CPU)
     shared, specific = (
@@ -101,13 +90,7 @@ def test_steps_follow_algorithm_1(project):
         shared.step()
     assert len(pairs) > 1
     torch.testing.assert_close(ours.state_dict(), plain.state_dict())
-    assert same_weights(ours.random_heads, build(**WEIGHTS).random_heads)
-
-
-def fit(name, network=MLP, size=16, steps=12, **settings):
-    kind = METHODS[name]
-    loop = TrainSettings(steps=steps, batch_per_domain=2, lr=0.001)
-    return train(kind, kind.Settings(**settings), network, loop, split_of(own(), size), 0).method
+    assert same_weights(ours.random_heads, build("epi_fcr", **WEIGHTS).random_heads)
 
 
 def test_with_no_term_it_is_agg_and_with_any_one_it_is_not(project):
@@ -137,7 +120,7 @@ def test_a_term_that_is_off_builds_no_partner():
 
 def test_a_partner_gathers_no_statistics_of_other_domains():
     resnet = NETWORKS["resnet18"](name="resnet18", batch_norm="accumulated")
-    method = build(network=resnet, shape=(32, 32, 3)).train()
+    method = build("epi_fcr", network=resnet, shape=(32, 32, 3)).train()
     before = copy.deepcopy(method.specific)
     batches = [Batch(torch.randn(2, 3, 32, 32), torch.tensor([0, 1]))] * 3
     method.losses(batches, (DOMAIN, PARTNER), True)

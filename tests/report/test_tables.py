@@ -13,7 +13,8 @@ from epidg.project import Config, study_files
 from epidg.report import formats, outputs, page
 from epidg.report.overview import overview
 from epidg.report.results import Results
-from epidg.report.table import Cell, average, main_table
+from epidg.report.table import Cell, average
+from epidg.report.tables import make_table
 from epidg.runs.coverage import standing
 
 
@@ -62,7 +63,7 @@ def test_the_outputs_agree_and_need_neither_weights_nor_data(project):
         assert tuple(cells.loc[key, ["mean", "standard_error"]]) == pytest.approx((mean, error))
         assert f"{mean:.1f} ± {error:.1f}" in markdown
     assert re.search(r"\| Target +\| +AGG \| +Epi-R \|", markdown)
-    for name in outputs.FIGURES:
+    for name in ("targets", "curves"):
         assert Path(f"results/mine/figures/{name}.png").read_bytes().startswith(b"\x89PNG")
         assert Path(f"results/mine/figures/{name}.pdf").read_bytes().startswith(b"%PDF")
 
@@ -73,7 +74,7 @@ def test_a_users_text_stays_text(project):
     study(methods={label: {"method": "agg"}}, title="<script>alert(1)</script>")
     results = run_here()
     outputs.write(results)
-    table, html = main_table(results), write_page()
+    table, html = make_table(results), write_page()
     assert not re.search("<(script|b|i)>", html + Path("results/mine/table.md").read_text())
     assert "&lt;script&gt;" in html
     header = formats.markdown(table).splitlines()[2]
@@ -92,7 +93,7 @@ def test_the_notes_say_what_the_numbers_hide(project):
     results = run_here()
     path = results.records.path(next(iter(results.plan.runs.values())))
     path.write_text(json.dumps(json.loads(path.read_text()) | {"device": "cuda"}))
-    notes = main_table(Results(results.plan)).notes
+    notes = make_table(Results(results.plan)).notes
     assert "Skipped in north: 1 unreadable image." in notes
     assert "Counted as errors in west: 5 samples of classes in no source." in notes
     assert "Mixes runs on cpu in float32 and cuda in float32." in notes

@@ -14,7 +14,7 @@ from epidg.data.images import decode
 from epidg.errors import Unavailable, UserError
 from epidg.networks import NETWORKS, pretrained
 from epidg.networks.factory import Factory
-from epidg.report.table import main_table
+from epidg.report.tables import make_table
 from epidg.training import model
 
 BRIEF = {"steps": 2, "batch_per_domain": 2}
@@ -123,7 +123,7 @@ def test_a_model_file_alone_reproduces_its_score(project, name, frozen):
         for i, file in zip(logits.argmax(1), files, strict=True)
     ]
     assert 100 * np.mean(right) == pytest.approx(score["accuracy"])
-    assert ("frozen" in main_table(results).caption) == frozen
+    assert ("frozen" in make_table(results).caption) == frozen
 
 
 def test_frozen_features_are_computed_once_for_all_runs(project):
@@ -134,7 +134,7 @@ def test_frozen_features_are_computed_once_for_all_runs(project):
     results = run_here()
     assert len(results.runs) == 12
     assert len(list(Path("data/prepared/mine").glob("[!.]*-convnet-*"))) == 3
-    assert main_table(results).rows[-1].cells[0].mean > 90
+    assert make_table(results).rows[-1].cells[0].mean > 90
 
 
 def test_a_file_that_is_no_model_is_named(project):

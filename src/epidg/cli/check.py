@@ -82,7 +82,7 @@ def _counts(plan: Plan, found: Audit) -> str:
 
 def _class_warnings(plan: Plan, found: Audit) -> list[str]:
     warnings = []
-    for sources, targets in plan.splits.items():
+    for sources, targets in () if plan.study.is_transfer else plan.splits.items():
         learnt = {label for source in sources for label in found.counts[source]}
         for target in targets:
             unseen = [

@@ -29,6 +29,7 @@ _GITIGNORE = """\
 /results/index.html
 /results/datasets/
 /results/*/.report.json
+/results/*/claims.*
 /results/*/figures/
 /results/*/results.*
 /results/*/table*

@@ -1,7 +1,7 @@
 """MMD-AAE: H. Li et al. 2018, "Domain Generalization with Adversarial Feature Learning".
 
 An autoencoder whose codes are aligned across sources by MMD, and to a Laplace prior by an
-adversary. The loss weights are a public port's. Our choices: the encoder is the study's extractor
+adversary. Its defaults are a public port's. Our choices: the encoder is the study's extractor
 and then a linear layer, since a ReLU's output cannot follow the prior; the MMD is squared; and its
 kernels scale with the median distance, or they would vanish on wide codes.
 """
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
@@ -53,6 +53,7 @@ class MMDAAE(Method):
         lambda_reconstruction: NonNegativeFloat = 0.1
         lambda_mmd: NonNegativeFloat = 2.0
         lambda_prior: NonNegativeFloat = 0.1
+        discriminator_lr: PositiveFloat = 1e-4  # with Adam; least squares can diverge under SGD
         hidden: PositiveInt = 256
 
     @classmethod
@@ -73,7 +74,8 @@ class MMDAAE(Method):
 
     def step(self, step: Step) -> None:
         step.update(self.autoencoder, self.losses, step.batches())
-        step.update(self.discriminator, self.discriminator_losses, [])
+        recipe = {"optimizer": "adam", "lr": self.settings.discriminator_lr}
+        step.update(self.discriminator, self.discriminator_losses, [], recipe=recipe)
 
     def losses(self, batches: list[Batch]) -> Losses:
         settings, inputs = self.settings, [x for x, _ in batches]

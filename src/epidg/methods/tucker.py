@@ -26,7 +26,8 @@ class Tucker(nn.Module):
         self.factors = nn.ParameterList(factors)
 
     def core_at(self, z: Tensor) -> Tensor:
-        return torch.tensordot(z @ self.factors[-1], self.core, dims=1)
+        mixed: Tensor = z @ self.factors[-1] @ self.core.flatten(1)
+        return mixed.view(self.core.shape[1:])
 
     def weight(self, z: Tensor) -> Tensor:
         """The tensor, contracted with z along its last axis."""

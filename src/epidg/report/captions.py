@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
-from epidg.data import catalog
-from epidg.data.benchmark import Benchmark
 from epidg.errors import count, some
+from epidg.files import Json
+from epidg.methods import METHODS
 from epidg.networks import NetworkSettings
+from epidg.report.published import is_stand_in
 from epidg.report.results import Results
 from epidg.runs.study import Column
 
@@ -22,7 +23,7 @@ def caption(results: Results) -> str:
         f"Accuracy (%) on unseen domains of {dataset.title}{credit}, {_protocol(results)}; "
         f"{spread} n = {count(seeds, 'seed')}.",
         *plan.data.notes,
-        _stand_in(results),
+        "Stand-in data: config/datasets.yaml changes this benchmark's sizes." * is_stand_in(plan),
         f"Network: {describe(study.network, plan.data.kind == 'images')}.",
         f"{count(train.steps, 'step')} of {train.batch_per_domain} samples per source.",
         f"Checkpoints are chosen on source validation alone ({_split(results)}).",
@@ -30,7 +31,7 @@ def caption(results: Results) -> str:
     return " ".join(sentence.strip() for sentence in sentences if sentence)
 
 
-def describe(network: NetworkSettings, images: bool) -> str:
+def describe(network: NetworkSettings, images: bool, with_top: bool = True) -> str:
     parts = [network.name]
     if hidden := getattr(network, "hidden", None):
         parts[0] += " " + "-".join(map(str, hidden))
@@ -44,14 +45,15 @@ def describe(network: NetworkSettings, images: bool) -> str:
             "not pretrained" if network.weights == "none" else f"weights {network.weights}"
         )
     if network.frozen:
-        parts.append(f"frozen under a {'-'.join(map(str, network.top)) or 'linear'} head")
+        top = "-".join(map(str, network.top)) or "linear"
+        parts.append(f"frozen under a {top} head" if with_top else "frozen")
     elif network.batch_norm == "accumulated":
         parts.append("batch norm accumulated")
     return ", ".join(parts)
 
 
-def notes(results: Results) -> list[str]:
-    lines = [_column(results, column) for column in results.study.columns]
+def notes(results: Results, labels: list[str]) -> list[str]:
+    lines = [_column(results, results.study.by_label[label]) for label in labels]
     lines += _about_data(results)
     kinds = sorted({f"{run['device']} in {run['precision']}" for run in results.runs.values()})
     if kinds:
@@ -67,6 +69,13 @@ def notes(results: Results) -> list[str]:
 
 def _protocol(results: Results) -> str:
     splits = results.plan.splits
+    if results.study.is_transfer:
+        parts = " or ".join(sorted({score["part"] for _, score in results.scored})) or "held-out"
+        return (
+            f"trained on {', '.join(next(iter(splits)))} with a head for each. A linear SVM is "
+            f"fitted to each target's training part and scored on its {parts} part, with the "
+            "trained and the original features joined as each column says"
+        )
     if len(splits) == 1:
         return f"trained on {', '.join(next(iter(splits)))}"
     only = results.study.settings.sources
@@ -89,26 +98,28 @@ def _split(results: Results) -> str:
     )
 
 
-def _stand_in(results: Results) -> str:
-    dataset = results.plan.dataset
-    stock = catalog.stock_entry(dataset.name) if isinstance(dataset, Benchmark) else None
-    if stock and isinstance(dataset, Benchmark) and stock.domains != dataset.entry.domains:
-        return "Stand-in data: config/datasets.yaml changes this benchmark's sizes."
-    return ""
-
-
 def _column(results: Results, column: Column) -> str:
     study = results.study
-    parts = [f"{key} {value}" for key, value in column.settings.model_dump().items() if value]
+    if column.method == "untrained":
+        return f"{column.title} is the original features alone, with no training on the sources."
+    parts = [f"{key} {value}" for key, value in _shown(column).items()]
     shared = study.train.model_dump()
     parts += [
         f"{k} {value}" for k, value in column.train.model_dump().items() if value != shared[k]
     ]
     if column.network != study.network:
-        parts.append(f"network {describe(column.network, results.plan.data.kind == 'images')}")
+        images, own_top = results.plan.data.kind == "images", METHODS[column.method].needs_rows
+        parts.append(f"network {describe(column.network, images, not own_top)}")
     if not parts and column.label == column.method:
         return ""
     return f"{column.title} is {column.method}" + (f" with {', '.join(parts)}." if parts else ".")
+
+
+def _shown(column: Column) -> Json:
+    """A competitor's many defaults are in the records. The paper's own weights are always named."""
+    if METHODS[column.method].competitor:
+        return column.settings.changed()
+    return {key: value for key, value in column.settings.model_dump().items() if value}
 
 
 def _about_data(results: Results) -> list[str]:

@@ -59,6 +59,7 @@ def summarise(studies: list[Results]) -> list[Summary]:
         summary = Summary(dataset, f"datasets/{name}.html", len(plan.data.digests), images)
         summary = summaries.setdefault(name, summary)
         summary.studies.append(plan.name)
+        summary.shared_classes &= not plan.study.is_transfer
         summary.show_samples |= dataset.show_samples
         summary.domains = results.domains | summary.domains
         for domain in results.domains:

@@ -2,25 +2,27 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 from textwrap import shorten
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from epidg.files import atomic
+from epidg.files import Json, atomic
 from epidg.report.results import Results
 from epidg.report.table import Table
+from epidg.report.tables import VD_SCORE, make_table
+
+T = TypeVar("T")
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a `$` in a user's label is a dollar
-    "font.size": 9,
-    "axes.titlesize": 9,
+    "axes.titlesize": "medium",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -35,80 +37,113 @@ _MARKERS = "os^Dv"
 _MAX_PANELS = 8
 
 
-def look(number: int) -> dict[str, Any]:
-    """Colour-blind safe, and distinct for 40 columns."""
-    return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}
+class Looks:
+    """A column keeps its colour and marker in every figure. The defaults are colour-blind safe."""
+
+    def __init__(self, results: Results) -> None:
+        self._columns = results.study.by_label
+        self._colours = results.study.settings.figures.style.colours or _COLOURS
+
+    def __getitem__(self, label: str) -> Json:
+        number, colours = list(self._columns).index(label), self._colours
+        return {"color": colours[number % len(colours)], "marker": _MARKERS[number % len(_MARKERS)]}
+
+    def legend(self, figure: Figure, labels: Iterable[str]) -> None:
+        _legend(figure, {self._columns[label].title: self[label] for label in labels})
 
 
-def save(draw: Callable[[], Figure], stem: Path) -> None:
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+def _legend(figure: Figure, entries: dict[str, Json]) -> None:
+    handles = [Line2D([], [], **look) for look in entries.values()]
+    columns = max(1, min(len(entries), int(figure.get_figwidth() / 1.3)))
+    figure.legend(handles, list(entries), loc="outside upper center", ncols=columns)
+
+
+def save(draw: Callable[[Results, Looks], Figure], results: Results, stem: Path) -> None:
+    style = _STYLE | {"font.size": results.study.settings.figures.style.font_size}
+    with mpl.rc_context(style), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a glyph that the font lacks is no reason to shout
-        figure = draw()
+        figure = draw(results, Looks(results))
         for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
             with atomic(stem.with_suffix(f".{kind}")) as partial:
                 figure.savefig(partial, format=kind, dpi=150, metadata=metadata)
+            figure.set_layout_engine("none")  # it is laid out now, which is the slow part
 
 
-def legend(figure: Figure, titles: list[str]) -> None:
-    handles = [Line2D([], [], **look(number)) for number in range(len(titles))]
-    figure.legend(handles, titles, loc="outside upper center", ncols=min(6, len(titles)))
+def panels(items: Sequence[T], rows: int) -> tuple[Figure, Any, Sequence[T]]:
+    """A column of panels for each of the first items."""
+    shown = items[:_MAX_PANELS]
+    figure = Figure(figsize=(max(6, 1.9 * len(shown)), 0.8 + 1.9 * rows))
+    if len(items) > len(shown):
+        figure.supxlabel(f"The first {len(shown)} of {len(items)}", fontsize="medium")
+    return (
+        figure,
+        figure.subplots(rows, len(shown), sharex=True, sharey="row", squeeze=False),
+        shown,
+    )
 
 
-def targets(table: Table) -> Figure:
-    count = len(table.headings)
-    width = min(20, max(6, len(table.rows) * (0.5 + 0.16 * count)))
-    figure = Figure(figsize=(width, 3.4))
+def targets(results: Results, looks: Looks) -> Figure:
+    table: Table = make_table(results)
+    rows, count = [row for row in table.rows if row.name != VD_SCORE], len(table.headings)
+    width = min(20, max(6, len(rows) * (0.5 + 0.13 * count)))
+    figure = Figure(figsize=(width, 3.4 + 0.03 * count))
     axes = figure.subplots()
-    for place, row in enumerate(table.rows):
+    styles = {
+        h.title: looks[h.column.label]
+        | ({"markerfacecolor": "white"} if h.key.endswith(("/mean", "/alone")) else {})
+        for h in table.headings
+    }
+    for place, row in enumerate(rows):
         if row.is_summary:
             axes.axvspan(place - 0.5, place + 0.5, color="#f3f3f3", zorder=0)
-        for number, cell in enumerate(row.cells):
+        for number, (cell, heading) in enumerate(zip(row.cells, table.headings, strict=True)):
             if cell.mean is not None:
-                x, style = place + 0.7 * ((number + 0.5) / count - 0.5), look(number)
+                x, style = place + 0.75 * ((number + 0.5) / count - 0.5), styles[heading.title]
                 axes.plot(
                     [x] * cell.n, list(cell.by_seed.values()), ".", color=style["color"], alpha=0.3
                 )
                 axes.errorbar(x, cell.mean, cell.standard_error, markersize=5, capsize=2, **style)
-    names = [row.name for row in table.rows]
+    names = [row.name for row in rows]
     crowded = len(names) * max(map(len, names)) > 13 * width
     axes.set_xticks(range(len(names)), names, rotation=90 if crowded else 0)
     axes.set(xlim=(-0.5, len(names) - 0.5), ylabel="Target accuracy (%)")
     axes.grid(axis="x", visible=False)
-    legend(figure, [heading.title for heading in table.headings])
+    _legend(figure, styles)
     return figure
 
 
-def curves(results: Results) -> Figure:
-    plan, columns = results.plan, results.study.columns
-    splits = list(plan.splits.items())[:_MAX_PANELS]
-    figure = Figure(figsize=(max(6, 1.9 * len(splits)), 4.4))
-    grid = figure.subplots(2, len(splits), sharex=True, sharey="row", squeeze=False)
+def curves(results: Results, looks: Looks) -> Figure:
+    """Methods that fit once have none."""
+    runs: dict[tuple[tuple[str, ...], str], dict[str, Json]] = defaultdict(dict)
+    for evaluation in results.plan.evaluations:
+        if (record := results.runs.get(evaluation.run.id)) and record["curve"]:
+            runs[evaluation.run.sources, evaluation.column.label][evaluation.run.id] = record
+    labels = list(dict.fromkeys(label for _, label in runs))
+    figure, grid, splits = panels(list(results.plan.splits.items()), rows=2)
     for (sources, scored), (top, bottom) in zip(splits, grid.T, strict=True):
         one_out = len(scored) == 1 and len(sources) > 1
         top.set_title(
             f"without {scored[0]}" if one_out else shorten(f"on {', '.join(sources)}", 60)
         )
         bottom.set_xlabel("Step")
-        for number, column in enumerate(columns):
-            ids = {
-                e.run.id
-                for e in plan.evaluations
-                if e.column is column and e.run.sources == sources
-            }
-            runs = [results.runs[id] for id in sorted(ids) if id in results.runs]
-            losses = [(p["step"], p["agg"]) for run in runs for p in run["curve"] if "agg" in p]
-            mean_line(top, losses, **look(number) | {"marker": ""})
-            checks = [(p["step"], p["accuracy"]) for run in runs for p in run["validation"]]
-            mean_line(bottom, checks, **look(number), markersize=2.5)
+        for label in labels:
+            records = runs[sources, label].values()
+            losses = [(p["step"], _classification(p)) for run in records for p in run["curve"]]
+            _mean_line(top, losses, **looks[label] | {"marker": ""})
+            checks = [(p["step"], p["accuracy"]) for run in records for p in run["validation"]]
+            _mean_line(bottom, checks, **looks[label], markersize=2.5)
     grid[0, 0].set_ylabel("Classification loss\n(sum over sources)")
     grid[1, 0].set_ylabel("Source validation\naccuracy (%)")
-    if len(plan.splits) > len(splits):
-        figure.supxlabel(f"The first {len(splits)} of {len(plan.splits)} splits", fontsize=9)
-    legend(figure, [column.title for column in columns])
+    looks.legend(figure, labels)
     return figure
 
 
-def mean_line(axes: Axes, points: Iterable[tuple[float, float]], **style: Any) -> None:
+def _classification(point: Json) -> float:
+    """AGG's term, or all terms together for a method that has split it up."""
+    return float(point.get("agg", sum(value for term, value in point.items() if term != "step")))
+
+
+def _mean_line(axes: Axes, points: Iterable[tuple[float, float]], **style: Any) -> None:
     values = defaultdict(list)
     for x, y in points:
         values[x].append(y)

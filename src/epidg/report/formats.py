@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
+from epidg.report.claims import EXPLANATION, Verdict
 from epidg.report.table import Table
 
 _LATEX = {
@@ -36,6 +37,8 @@ def markdown(table: Table) -> str:
     for row in table.rows:
         cells = [f"**{cell}**" if row.is_best(cell) else str(cell) for cell in row.cells]
         grid.append([markdown_text(row.name), *cells])
+        if row.has_quotes:
+            grid.append(["*quoted*", *(c.quotation and f"*{c.quotation}*" for c in row.cells)])
     widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
     grid.insert(1, [":" + "-" * (widths[0] - 1), *("-" * (w - 1) + ":" for w in widths[1:])])
     lines = [
@@ -63,6 +66,9 @@ def latex(table: Table, label: str) -> str:
             for cell in row.cells
         ]
         body += [r"    \midrule"] * row.is_summary + [line([latex_text(row.name), *texts])]
+        if row.has_quotes:
+            quotes = [r"\quad quoted", *(cell.quotation.replace("-", "$-$") for cell in row.cells)]
+            body.append(line(rf"\textit{{\footnotesize {quote}}}" for quote in quotes))
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs,graphicx}",
@@ -97,18 +103,74 @@ def csv_of(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def table_csv(table: Table) -> str:
     """A line for each cell, unrounded."""
     return csv_of(
-        ["target", "method", "mean", "standard_error", "n", "failed", "planned"],
+        [
+            "target",
+            "method",
+            "mean",
+            "standard_error",
+            "n",
+            "failed",
+            "planned",
+            "quoted",
+            "difference",
+        ],
         (
             [
                 row.name,
-                h.label,
-                cell.mean,
-                cell.standard_error,
-                cell.n,
-                len(cell.failed),
-                cell.planned,
+                h.key,
+                c.mean,
+                c.standard_error,
+                c.n,
+                len(c.failed),
+                c.planned,
+                c.quoted,
+                c.difference,
             ]
             for row in table.rows
-            for h, cell in zip(table.headings, row.cells, strict=True)
+            for h, c in zip(table.headings, row.cells, strict=True)
+        ),
+    )
+
+
+def claims_markdown(verdicts: list[Verdict]) -> str:
+    parts = ["# Claims"]
+    for verdict in verdicts:
+        text, caveat = markdown_text(verdict.text), markdown_text(verdict.caveat)
+        rows = [f"| {markdown_text(c.name)} | {c} | {c.verdict} |" for c in verdict.comparisons]
+        parts += [
+            f"**{text}**: {verdict.verdict}. {caveat}".strip(),
+            "\n".join(
+                ["| Comparison | Difference [95%] | Verdict |", "| :-- | :-- | :-- |", *rows]
+            ),
+        ]
+    return "\n\n".join([*parts, EXPLANATION]) + "\n"
+
+
+def claims_csv(verdicts: list[Verdict]) -> str:
+    return csv_of(
+        [
+            "claim",
+            "claim_verdict",
+            "comparison",
+            "verdict",
+            "difference",
+            "low",
+            "high",
+            "n",
+            "caveat",
+        ],
+        (
+            [
+                v.text,
+                v.verdict,
+                c.name,
+                c.verdict,
+                c.mean,
+                *(c.interval or (None, None)),
+                len(c.differences),
+                v.caveat,
+            ]
+            for v in verdicts
+            for c in v.comparisons
         ),
     )

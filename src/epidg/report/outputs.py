@@ -5,56 +5,96 @@ from contextlib import suppress
 from epidg.errors import UserError
 from epidg.files import atomic, read_json, remove, slug, write_json, write_text
 from epidg.report import formats
+from epidg.report.claims import verdicts
 from epidg.report.results import COLUMNS, Results
-from epidg.report.table import main_table
+from epidg.report.tables import make_table, table_names
 from epidg.runs.plan import Plan
+from epidg.runs.study_settings import MAIN
 
 FIGURES = {
     "targets": "Accuracy on each target: mean, standard error and single seeds.",
     "curves": "Training curves, as means over seeds. They show the sources only.",
+    "routing": "After the Episodic paper's Figure 5: each source's validation data through another "
+    "source's modules, with the standard error over seeds. The baseline borrows the episodic run's "
+    "modules, which it never met: without pretrained weights it has no reason to beat chance.",
+    "weight_noise": "After the Episodic paper's Figure 6: target accuracy under Gaussian noise on "
+    "the weights, averaged over draws, with the standard error over seeds.",
 }
+# Every study has these. Further tables, figures and the claims are made beside them.
 FILES = [
     "table.md",
     "table.tex",
     "table.csv",
     "results.csv",
     "results.parquet",
-    *(f"figures/{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")),
+    *(f"figures/{name}.{kind}" for name in ("targets", "curves") for kind in ("png", "pdf")),
 ]
 _STAMP = ".report.json"
+
+
+def figure_names(plan: Plan) -> list[str]:
+    asked = plan.study.settings.figures
+    return [name for name in FIGURES if getattr(asked, name, True)]
+
+
+def table_stem(name: str) -> str:
+    return "table" if name == MAIN else f"table_{name}"
 
 
 def is_current(results: Results) -> bool:
     folder = results.plan.folder
     with suppress(OSError, UserError):
-        made_from = read_json(folder / _STAMP)["stamp"]
-        return made_from == results.stamp and all((folder / name).exists() for name in FILES)
+        made = read_json(folder / _STAMP)
+        return made["stamp"] == results.stamp and all((folder / f).exists() for f in made["files"])
     return False
 
 
 def write(results: Results) -> None:
     import pandas as pd
 
-    from epidg.report import figures
+    from epidg.report import analyses, figures
 
-    folder, table, rows = results.plan.folder, main_table(results), results.rows()
-    remove(folder / _STAMP)
-    with atomic(folder / "results.parquet") as partial:
+    plan, rows = results.plan, results.rows()
+    _remove_earlier(plan)
+    with atomic(plan.folder / "results.parquet") as partial:
         pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS).to_parquet(partial, index=False)
-    lines = ([row[name] for name in COLUMNS] for row in rows)
-    write_text(folder / "results.csv", formats.csv_of(list(COLUMNS), lines))
-    write_text(folder / "table.csv", formats.table_csv(table))
-    write_text(folder / "table.tex", formats.latex(table, slug(results.plan.name)))
-    write_text(folder / "table.md", formats.markdown(table))
-    figures.save(lambda: figures.targets(table), folder / "figures/targets")
-    figures.save(lambda: figures.curves(results), folder / "figures/curves")
-    write_json(folder / _STAMP, {"stamp": results.stamp})
+    texts = {"results.csv": formats.csv_of(list(COLUMNS), ([r[c] for c in COLUMNS] for r in rows))}
+    for name in table_names(results):
+        table, stem = make_table(results, name), table_stem(name)
+        texts[f"{stem}.csv"] = formats.table_csv(table)
+        texts[f"{stem}.tex"] = formats.latex(table, slug(plan.name) + stem.removeprefix("table"))
+        texts[f"{stem}.md"] = formats.markdown(table)
+    if judged := verdicts(results):
+        texts |= {
+            "claims.md": formats.claims_markdown(judged),
+            "claims.csv": formats.claims_csv(judged),
+        }
+    drawn = []
+    for name in figure_names(plan):
+        draw = getattr(analyses, name, None) or getattr(figures, name)
+        figures.save(draw, results, plan.folder / "figures" / name)
+        drawn += [f"figures/{name}.png", f"figures/{name}.pdf"]
+        if source := getattr(analyses, f"{name}_data", None):
+            data = source(results)
+            texts[f"figures/{name}.csv"] = formats.csv_of(list(data), data.itertuples(index=False))
+    for name, text in texts.items():
+        write_text(plan.folder / name, text)
+    files = ["results.parquet", *drawn, *texts]
+    write_json(plan.folder / _STAMP, {"stamp": results.stamp, "files": files})
 
 
 def discard(plan: Plan) -> None:
     """For a study that could not start: a table with no result in it is no table."""
-    for name in (*FILES, _STAMP):
-        remove(plan.folder / name)
+    _remove_earlier(plan)
     for folder in (plan.folder / "figures", plan.folder):
         with suppress(OSError):
             folder.rmdir()
+
+
+def _remove_earlier(plan: Plan) -> None:
+    """A table that the study no longer asks for would stand there with old numbers."""
+    with suppress(OSError, UserError):
+        for name in read_json(plan.folder / _STAMP)["files"]:
+            if (plan.folder / name).resolve().is_relative_to(plan.folder.resolve()):
+                (plan.folder / name).unlink(missing_ok=True)
+    remove(plan.folder / _STAMP)

@@ -42,7 +42,7 @@ def overview(standing: Standing) -> Overview:
         results = Results(standing.plan)
     except UserError as error:
         return state("invalid", str(error))
-    if len(results.scored) == len(results.outcomes):
+    if results.complete:
         return state("done", "", results)
     if results.failures:
         return state("failed", next(iter(results.failures.values())), results)

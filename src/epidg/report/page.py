@@ -7,9 +7,10 @@ from typing import Any
 from epidg import __version__
 from epidg.files import Json, fingerprint, write_text
 from epidg.project import PAGE
-from epidg.report import datasets, outputs
+from epidg.report import claims, datasets, outputs
 from epidg.report.overview import Overview
-from epidg.report.table import main_table
+from epidg.report.tables import make_table, table_names
+from epidg.runs.papers import Paper, papers
 
 
 def stamp(studies: list[Overview]) -> str:
@@ -37,7 +38,8 @@ def write(studies: list[Overview]) -> None:
     pages = {name: summary.page for summary in summaries for name in summary.studies}
     ordered = sorted(studies, key=lambda study: study.name not in pages)
     entries = [_entry(study) | {"data_page": pages.get(study.name)} for study in ordered]
-    _render("index.html", PAGE, studies=entries, datasets=summaries, stamp=stamp(studies))
+    content = {"studies": entries, "datasets": summaries, "papers": _papers(entries)}
+    _render("index.html", PAGE, **content, explanation=claims.EXPLANATION, stamp=stamp(studies))
 
 
 def embedded(png: bytes) -> str:
@@ -46,16 +48,39 @@ def embedded(png: bytes) -> str:
 
 def _entry(study: Overview) -> Json:
     results = study.results
-    entry: Json = {"overview": study, "runs": study.counts(), "table": None, "figures": []}
+    entry: Json = {
+        "overview": study,
+        "runs": study.counts(),
+        "tables": [],
+        "figures": [],
+        "claims": [],
+    }
     if results and (results.scored or results.failures):
-        entry["table"] = main_table(results)
+        entry["tables"] = [
+            (outputs.table_stem(n), make_table(results, n)) for n in table_names(results)
+        ]
+        entry["claims"] = claims.verdicts(results)
         # Figures drawn for other settings would contradict the table.
-        if outputs.is_current(results):
-            entry["figures"] = [
-                (name, text, embedded((results.plan.folder / f"figures/{name}.png").read_bytes()))
-                for name, text in outputs.FIGURES.items()
-            ]
+        for name in outputs.figure_names(results.plan) if outputs.is_current(results) else ():
+            png = (results.plan.folder / f"figures/{name}.png").read_bytes()
+            entry["figures"].append((name, outputs.FIGURES[name], embedded(png)))
     return entry
+
+
+def _papers(entries: list[Json]) -> list[tuple[Paper, list[tuple[str, claims.Verdict]]]]:
+    """Every claim of each paper with its study, whether or not that has run."""
+    judged = {(v.source, v.text): v for entry in entries for v in entry["claims"]}
+    return [
+        (
+            paper,
+            [
+                (table.study, judged.get((f"{key}/{name}", claim.text), claims.Verdict(claim.text)))
+                for name, table in paper.tables.items()
+                for claim in table.claims
+            ],
+        )
+        for key, paper in papers().items()
+    ]
 
 
 def _render(template: str, path: Path, **values: Any) -> None:

@@ -39,8 +39,15 @@ class Results:
             score = records.read(evaluation.run, evaluation.name) if trained else None
             failure = "" if score else records.failure(evaluation)
             self.outcomes.append(Outcome(evaluation, score, failure))
-        self.scored = [(o.evaluation, o.score) for o in self.outcomes if o.score]
+        self.complete = all(outcome.score for outcome in self.outcomes)
+        # The scores that tables show. The others are a figure's data.
+        self.scored = [
+            (o.evaluation, s) for o in self.outcomes if (s := o.score) and "accuracy" in s
+        ]
         self.failures = {o.evaluation.run.id: o.failure for o in self.outcomes if o.failure}
+
+    def planned(self, scorer: str) -> list[tuple[Evaluation, Json | None]]:
+        return [(o.evaluation, o.score) for o in self.outcomes if o.evaluation.scorer == scorer]
 
     @cached_property
     def domains(self) -> dict[str, Json]:

@@ -1,14 +1,11 @@
-"""The paper's layout: a row for each target, a column for each method, and the average."""
+"""A table's cells and their statistics."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import sqrt
 from statistics import fmean, stdev
 
-from epidg.report.captions import caption, notes
-from epidg.report.results import Results
-
-AVERAGE = "Average"
+from epidg.runs.protocols import Heading
 
 
 @dataclass
@@ -16,6 +13,9 @@ class Cell:
     by_seed: dict[int, float] = field(default_factory=dict)
     failed: set[int] = field(default_factory=set)
     planned: int = 0
+    decimals: int = 1
+    quoted: float | None = None  # the published figure
+    comparable: bool = False  # whether ours follows the published protocol
 
     @property
     def n(self) -> int:
@@ -33,18 +33,24 @@ class Cell:
     def complete(self) -> bool:
         return self.n == self.planned
 
+    @property
+    def difference(self) -> float | None:
+        if self.comparable and self.mean is not None and self.quoted is not None:
+            return self.mean - self.quoted
+        return None
+
+    @property
+    def quotation(self) -> str:
+        ours = "" if self.difference is None else f" ({self.difference:+z.{self.decimals}f})"
+        return "" if self.quoted is None else f"{self.quoted:.{self.decimals}f}{ours}"
+
     def __str__(self) -> str:
         if self.mean is None:
             return "failed" if self.failed else "not run"
-        error = "" if self.standard_error is None else f" ± {self.standard_error:.1f}"
+        error = "" if self.n < 2 else f" ± {self.standard_error:.{self.decimals}f}"
         failed = f", {len(self.failed)} failed" if self.failed else ""
-        return f"{self.mean:.1f}{error}" + ("" if self.complete else f" (n = {self.n}{failed})")
-
-
-@dataclass(frozen=True)
-class Heading:
-    label: str
-    title: str
+        gaps = "" if self.complete else f" (n = {self.n}{failed})"
+        return f"{self.mean:.{self.decimals}f}{error}{gaps}"
 
 
 @dataclass(frozen=True)
@@ -53,14 +59,21 @@ class Row:
     cells: list[Cell]
     is_summary: bool = False
 
+    @property
+    def has_quotes(self) -> bool:
+        return any(cell.quoted is not None for cell in self.cells)
+
     def is_best(self, cell: Cell) -> bool:
         """Among the cells that have all their seeds, as printed."""
-        means = [round(c.mean, 1) for c in self.cells if c.complete and c.mean is not None]
-        return len(means) > 1 and cell.complete and round(cell.mean or 0, 1) == max(means)
+        means = [round(c.mean or 0, c.decimals) for c in self.cells if c.complete]
+        return (
+            len(means) > 1 and cell.complete and round(cell.mean or 0, cell.decimals) == max(means)
+        )
 
 
 @dataclass(frozen=True)
 class Table:
+    name: str
     title: str
     headings: list[Heading]
     rows: list[Row]
@@ -68,29 +81,11 @@ class Table:
     notes: list[str]
 
 
-def average(cells: list[Cell]) -> Cell:
-    """Averaged within each seed first: the targets of one seed are not independent samples.
+def average(cells: list[Cell], combine: Callable[[list[float]], float] = fmean) -> Cell:
+    """Combined within each seed first: the targets of one seed are not independent samples.
 
     A seed that lacks a target is left out, or an easy or hard target's absence would move it.
     """
     seeds = [seed for seed in cells[0].by_seed if all(seed in cell.by_seed for cell in cells)]
-    means = {seed: fmean(cell.by_seed[seed] for cell in cells) for seed in seeds}
-    return Cell(means, set().union(*(cell.failed for cell in cells)), cells[0].planned)
-
-
-def main_table(results: Results) -> Table:
-    cells: dict[tuple[str, str], Cell] = defaultdict(Cell)
-    for outcome in results.outcomes:
-        evaluation = outcome.evaluation
-        cell = cells[evaluation.target, evaluation.column.label]
-        cell.planned += 1
-        if outcome.score:
-            cell.by_seed[evaluation.run.seed] = outcome.score["accuracy"]
-        elif outcome.failure:
-            cell.failed.add(evaluation.run.seed)
-    headings = [Heading(column.label, column.title) for column in results.study.columns]
-    targets = [d for d in results.plan.domains if (d, headings[0].label) in cells]
-    rows = [Row(target, [cells[target, h.label] for h in headings]) for target in targets]
-    means = [average([row.cells[i] for row in rows]) for i in range(len(headings))]
-    rows.append(Row(AVERAGE, means, is_summary=True))
-    return Table(results.study.title, headings, rows, caption(results), notes(results))
+    values = {seed: combine([cell.by_seed[seed] for cell in cells]) for seed in seeds}
+    return Cell(values, set().union(*(cell.failed for cell in cells)), cells[0].planned)

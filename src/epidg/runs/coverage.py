@@ -7,10 +7,11 @@ from epidg.files import fingerprint, read_json, write_json
 from epidg.project import SCRATCH, Config
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records
+from epidg.runs.work import domains_to_prepare
 
-BUILT_IN = ("rotated_mnist",)
+BUILT_IN = ("glyphs", "rotated_mnist")
 CPU_SIZED = ("office_caltech", "pacs_small")
-PAPERS = ("pacs_alexnet", "pacs_resnet18")
+PAPERS = ("decathlon", "ixmas", "pacs_alexnet", "pacs_resnet18", "vlcs")
 
 
 @dataclass(frozen=True)
@@ -34,22 +35,6 @@ def standing(name: str, config: Config, accelerated: bool) -> Standing:
         return Standing(name, None, error, str(error))
     except UserError as error:
         return Standing(name, None, error)
-
-
-def domains_to_prepare(plan: Plan) -> list[str]:
-    records = Records(plan)
-    inputs = {
-        (run.column.label, domain): (run.column.network, domain)
-        for run in records.unfinished()
-        for domain in (run.sources if records.needs_training(run) else ())
-        + tuple(evaluation.target for evaluation in plan.evaluations_of[run.id])
-    }
-    absent = {
-        domain
-        for network, domain in inputs.values()
-        if not (plan.prepared(network, domain).exists() or plan.inputs(network, domain).exists())
-    }
-    return [domain for domain in plan.domains if domain in absent]
 
 
 def _left_out(plan: Plan, config: Config, accelerated: bool) -> str:

@@ -1,24 +1,25 @@
 """Every run and evaluation of a study, each named by a fingerprint of what it depends on."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from epidg.data import catalog
 from epidg.data.benchmark import Benchmark
 from epidg.data.dataset import Dataset
-from epidg.evaluation import accuracy
+from epidg.evaluation import accuracy, probe, routing, weight_noise
 from epidg.files import Json, fingerprint, slug
 from epidg.methods import METHODS
 from epidg.networks import NetworkSettings, pretrained
 from epidg.project import RESULTS, Config
+from epidg.runs import mismatches
 from epidg.runs.identities import Identities, identify
-from epidg.runs.protocols import splits_of
+from epidg.runs.protocols import headings, splits_of
 from epidg.runs.study import Column, Study
 from epidg.settings import Document
 from epidg.training import loop
-
-MAX_RUNS = 20_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class Evaluation:
     column: Column
     target: str
     scorer: str
+    partner: Run | None = None  # a second run whose model it needs
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """Routing has no target: it reads the sources' validation data."""
+        return (self.target,) if self.target else self.run.sources
 
 
 class Plan:
@@ -48,19 +55,15 @@ class Plan:
         self.name, self.data = study.name, identities.data
         self.folder = RESULTS / study.name
         self.splits = splits_of(study, list(self.data.digests))
-        self._refuse_mismatches()
+        mismatches.refuse(study, self.splits, self.data.kind)
+        self.headings = headings(study, self.data.kind)
+        self._fingerprints: dict[tuple[str, tuple[str, ...]], str] = {}
         self.runs: dict[str, Run] = {}
-        self.evaluations: list[Evaluation] = []
-        for column in study.columns:
-            for sources, targets in self.splits.items():
-                identity = fingerprint(self.describe(column, sources))
-                for seed in study.settings.seeds:
-                    name = f"seed{seed}-{fingerprint([identity, seed])}"
-                    run = Run(
-                        f"{column.method}/{slug('+'.join(sources))}/{name}", column, sources, seed
-                    )
-                    run = self.runs.setdefault(run.id, run)
-                    self.evaluations += [self._evaluation(run, column, t) for t in targets]
+        self.evaluations = [
+            evaluation
+            for column, sources, seed in product(study.columns, self.splits, study.settings.seeds)
+            for evaluation in self._evaluations(self._run(column, sources, seed), column)
+        ]
 
     @classmethod
     def named(cls, name: str, config: Config) -> "Plan":
@@ -89,7 +92,8 @@ class Plan:
             "settings": column.settings.changed(),
             "network": self._with_digest(column.network.changed()),
             "train": column.train.identity(),
-            "split": self.study.settings.split.changed(),
+            "split": self.study.settings.split.changed()
+            | ({"heads": "own"} if self.study.is_transfer else {}),
             "data": [self.data.prepared(source, column.network.image_size) for source in sources],
         }
 
@@ -99,6 +103,15 @@ class Plan:
         for evaluation in self.evaluations:
             by_run[evaluation.run.id].setdefault(evaluation.name, evaluation)
         return {run: list(distinct.values()) for run, distinct in by_run.items()}
+
+    @cached_property
+    def users_of(self) -> dict[str, list[Evaluation]]:
+        """The evaluations that need each run's weights."""
+        users = {run: list(own) for run, own in self.evaluations_of.items()}
+        for evaluation in self.evaluations:
+            if evaluation.partner:
+                users[evaluation.partner.id].append(evaluation)
+        return users
 
     @property
     def domains(self) -> list[str]:
@@ -127,32 +140,30 @@ class Plan:
         digest = self.identities.weights.get(network.get("weights", ""))
         return network | {"weights": digest} if digest else network
 
-    def _evaluation(self, run: Run, column: Column, target: str) -> Evaluation:
-        data = self.data.prepared(target, column.network.image_size)
-        name = f"accuracy-{slug(target)}-{fingerprint([accuracy.VERSION, data])}"
-        return Evaluation(name, run, column, target, "accuracy")
+    def _evaluations(self, run: Run, column: Column) -> Iterator[Evaluation]:
+        def named(scorer: str, target: str, *identity: object) -> Evaluation:
+            data = self.data.prepared(target, column.network.image_size)
+            name = f"{scorer}-{slug(target)}-{fingerprint([*identity, data])}"
+            return Evaluation(name, run, column, target, scorer)
 
-    def _refuse_mismatches(self) -> None:
-        study = self.study
-        runs = len(study.columns) * len(self.splits) * len(study.settings.seeds)
-        if runs > MAX_RUNS:
-            raise study.error(
-                ["seeds"],
-                f"the study has {runs:,} runs, over the limit of {MAX_RUNS:,}. "
-                "Use fewer seeds, methods or targets, or split it into several studies.",
-            )
-        fewest = min(self.splits, key=len)
-        for column in study.columns:
-            if len(fewest) < column.settings.min_sources:
-                raise study.error(
-                    ["methods", column.label],
-                    f"{METHODS[column.method].title} needs {column.settings.min_sources} or more "
-                    f"source domains, but would train on {', '.join(fewest)} alone. "
-                    "Add a domain, or remove the method.",
-                )
-            if column.network.needs_images and self.data.kind == "features":
-                raise study.error(
-                    ["network"],
-                    f"{column.network.name} takes images, but {self.dataset.title} holds "
-                    "features. Use `network: {name: mlp}`.",
-                )
+        settings = self.study.settings
+        noise = settings.figures.weight_noise
+        for target in self.splits[run.sources]:
+            for scorer in (h.scorer for h in self.headings if h.column is column):
+                if scorer == "accuracy":
+                    yield named(scorer, target, accuracy.VERSION)
+                else:
+                    yield named(scorer, target, probe.VERSION, settings.probe.changed("features"))
+            if noise and column.label in noise.methods:
+                yield named("weight_noise", target, weight_noise.VERSION, noise.changed("methods"))
+        if (routed := settings.figures.routing) and column.label == routed.episodic:
+            baseline = self._run(self.study.by_label[routed.baseline], run.sources, run.seed)
+            name = f"routing-{fingerprint([routing.VERSION, baseline.id])}"
+            yield Evaluation(name, run, column, "", "routing", baseline)
+
+    def _run(self, column: Column, sources: tuple[str, ...], seed: int) -> Run:
+        if (column.label, sources) not in self._fingerprints:
+            self._fingerprints[column.label, sources] = fingerprint(self.describe(column, sources))
+        name = f"seed{seed}-{fingerprint([self._fingerprints[column.label, sources], seed])}"
+        id = f"{column.method}/{slug('+'.join(sources))}/{name}"
+        return self.runs.setdefault(id, Run(id, column, sources, seed))

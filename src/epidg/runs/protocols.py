@@ -1,10 +1,38 @@
-"""A protocol only lists splits: which domains are trained on, and which are then scored."""
+"""A protocol only lists what is trained on, what is then scored, and how."""
 
-from epidg.data.samples import name_key
+from dataclasses import dataclass
+
+from epidg.data.samples import Kind, name_key
 from epidg.errors import some, suggest
-from epidg.runs.study import Study
+from epidg.runs.study import Column, Study
 
 Splits = dict[tuple[str, ...], list[str]]  # sources -> targets
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A column of a table: a method, and how its runs are scored."""
+
+    key: str
+    title: str
+    column: Column
+    scorer: str
+
+
+def headings(study: Study, kind: Kind) -> list[Heading]:
+    if not study.is_transfer:
+        return [Heading(c.label, c.title, c, "accuracy") for c in study.columns]
+    found = []
+    for column in study.columns:
+        if column.method == "untrained":
+            found.append(Heading(column.label, column.title, column, "svm_original"))
+            continue
+        given = column.network.frozen or kind == "features"
+        for how in study.settings.probe.features or ("concat", "alone" if given else "mean"):
+            found.append(
+                Heading(f"{column.label}/{how}", f"{column.title} {how}", column, f"svm_{how}")
+            )
+    return found
 
 
 def splits_of(study: Study, domains: list[str]) -> Splits:

@@ -45,8 +45,13 @@ class Records:
         write_json(self.path(run, f"{name}.failed"), {"reason": reason})
 
     def failure(self, evaluation: Evaluation) -> str:
-        for name in (TRAINING, evaluation.name):
-            if failed := self.read(evaluation.run, f"{name}.failed"):
+        run = evaluation.run
+        for owner, name in (
+            (run, TRAINING),
+            (evaluation.partner, TRAINING),
+            (run, evaluation.name),
+        ):
+            if owner and (failed := self.read(owner, f"{name}.failed")):
                 return str(failed["reason"])
         return ""
 
@@ -60,11 +65,15 @@ class Records:
         evaluations = self.plan.evaluations_of[run.id]
         return [e for e in evaluations if not self.path(run, e.name).exists()]
 
-    def needs_training(self, run: Run) -> bool:
-        """A finished run can do without its weights, until there is something new to score."""
-        if not self.path(run).exists():
-            return True
-        return bool(self.unscored(run)) and not self.weights(run).exists()
+    def has_model(self, run: Run) -> bool:
+        return self.path(run).exists() and self.weights(run).exists()
+
+    def drop_spare_weights(self, run: Run) -> None:
+        """With `keep_weights: first_seed`, once nothing needs them any more."""
+        settings = self.plan.study.settings
+        spare = settings.keep_weights == "first_seed" and run.seed != settings.seeds[0]
+        if spare and all(self.path(e.run, e.name).exists() for e in self.plan.users_of[run.id]):
+            self.weights(run).unlink(missing_ok=True)
 
     def unfinished(self) -> list[Run]:
         runs = self.plan.runs.values()

@@ -2,26 +2,26 @@
 
 import platform
 import time
+from dataclasses import replace
 from functools import cache
 
 import torch
 
 from epidg import __version__
 from epidg.data.prepare import prepare as prepare_stores
-from epidg.data.splits import split_sources
+from epidg.data.splits import Split, split_sources
 from epidg.data.store import Store
 from epidg.errors import UserError
-from epidg.evaluation import accuracy
-from epidg.files import sha256
+from epidg.evaluation import accuracy, probe, routing, weight_noise
+from epidg.files import Json, sha256
 from epidg.methods import METHODS
-from epidg.networks import NetworkSettings, pretrained
+from epidg.networks import pretrained
 from epidg.progress import Progress
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.records import TRAINING, Records
+from epidg.runs.work import Inputs, unprepared
 from epidg.training import devices, loop, model
 from epidg.training.features import cache_features
-
-Inputs = list[tuple[NetworkSettings, str]]  # a network, and a domain that it reads
 
 _open = cache(Store)  # the runs of one job share their data
 
@@ -33,10 +33,6 @@ def download(plan: Plan, inputs: Inputs, datasets_too: bool, progress: Progress)
         if (path := plan.pretrained(network)) and not path.exists():
             progress(f"fetching the weights {network.weights}", 0, 0)
             pretrained.fetch(network, path)
-
-
-def unprepared(plan: Plan, inputs: Inputs) -> Inputs:
-    return [i for i in inputs if not plan.inputs(*i).exists() and not plan.prepared(*i).exists()]
 
 
 def prepare(plan: Plan, inputs: Inputs, threads: int, progress: Progress) -> None:
@@ -60,8 +56,7 @@ def features(plan: Plan, inputs: Inputs, device: torch.device, progress: Progres
 
 def train(plan: Plan, run: Run, device: torch.device, progress: Progress) -> None:
     records, column, started = Records(plan), run.column, time.monotonic()
-    stores = [_open(plan.inputs(column.network, source)) for source in run.sources]
-    split = split_sources(stores, plan.study.settings.split, run.seed)
+    split = _split(plan, run)
     trained = loop.train(
         METHODS[column.method],
         column.settings,
@@ -76,8 +71,8 @@ def train(plan: Plan, run: Run, device: torch.device, progress: Progress) -> Non
     seconds = time.monotonic() - started
     records.forget(run)
     model.save(model.assemble(trained, column.method, split), records.weights(run))
-    for store in stores:
-        records.note_domain(run, store)
+    for rows in split.train:
+        records.note_domain(run, rows.store)
     data = {
         rows.store.domain: {
             "digest": plan.data.digests[rows.store.domain],
@@ -114,13 +109,32 @@ def train(plan: Plan, run: Run, device: torch.device, progress: Progress) -> Non
 
 def evaluate(plan: Plan, evaluation: Evaluation, device: torch.device) -> None:
     records, run = Records(plan), evaluation.run
-    target = _open(plan.inputs(run.column.network, evaluation.target))
-    trained = model.load(records.weights(run)).to(device)
-    scores = accuracy.score(trained, target, plan.study.settings.split, run.seed, device)
-    records.note_domain(run, target)
-    about = {
-        "target": evaluation.target,
-        "scorer": evaluation.scorer,
-        "sha256": target.about["sha256"],
-    }
-    records.write(run, evaluation.name, about | scores)
+    settings, network = plan.study.settings, run.column.network
+    trained = model.load(records.weights(run), with_partners=bool(evaluation.partner)).to(device)
+    record: Json = {"scorer": evaluation.scorer}
+    if evaluation.partner:
+        baseline = model.load(records.weights(evaluation.partner)).to(device)
+        record |= routing.score(trained, baseline, _split(plan, run), device)
+    else:
+        target = _open(plan.inputs(network, evaluation.target))
+        record |= {"target": evaluation.target, "sha256": target.about["sha256"]}
+        rest = settings.split, run.seed, device
+        if evaluation.scorer == "accuracy":
+            record |= accuracy.score(trained, target, *rest)
+        elif evaluation.scorer == "weight_noise":
+            assert settings.figures.weight_noise
+            record |= weight_noise.score(trained, target, settings.figures.weight_noise, *rest)
+        else:
+            weights = pretrained.load(plan.pretrained(network))
+            trained.factory = replace(trained.factory, seed=run.seed, pretrained=weights)
+            how = evaluation.scorer.removeprefix("svm_")
+            record |= probe.score(trained, target, how, settings.probe, *rest)
+        records.note_domain(run, target)
+    records.write(run, evaluation.name, record)
+    for used in filter(None, (run, evaluation.partner)):
+        records.drop_spare_weights(used)
+
+
+def _split(plan: Plan, run: Run) -> Split:
+    stores = [_open(plan.inputs(run.column.network, source)) for source in run.sources]
+    return split_sources(stores, plan.study.settings.split, run.seed, not plan.study.is_transfer)

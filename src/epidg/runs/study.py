@@ -1,54 +1,21 @@
 """A study file: read strictly, with each method's settings resolved into a column."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator, Field, field_validator
 
 from epidg.data import catalog
 from epidg.data.benchmarks import READERS
 from epidg.data.dataset import Dataset
 from epidg.data.own import OwnData, OwnSettings
-from epidg.data.splits import SplitSettings
 from epidg.errors import UserError, suggest
 from epidg.files import Json
 from epidg.methods import METHODS, MethodSettings
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.project import DATASETS, Config, study_file, user_path
-from epidg.settings import Document, Names, Place, Refused, Settings, keyword
+from epidg.runs.study_settings import Overrides, StudySettings
+from epidg.settings import Document, Place, Refused, Settings, keyword
 from epidg.training.settings import TrainSettings
 
-
-def _as_mapping(methods: Any) -> Any:
-    """`[agg, epi_fcr]` is short for `{agg: {}, epi_fcr: {}}`."""
-    names = [methods] if isinstance(methods, str) else methods
-    listed = isinstance(names, list) and all(isinstance(name, str) for name in names)
-    return dict.fromkeys(names) if listed else methods
-
-
-Network = Annotated[Json, BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)]
-
-
-class StudySettings(Settings):
-    title: str = ""
-    note: str = ""
-    dataset: Any
-    protocol: Literal["leave_one_out", "fixed"] = "leave_one_out"
-    sources: Names = Field([], min_length=1)
-    targets: Names = Field([], min_length=1)
-    split: SplitSettings = SplitSettings()
-    network: Network
-    train: Json
-    seeds: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field([0], min_length=1)
-    methods: Annotated[dict[str, Json | None], BeforeValidator(_as_mapping)] = Field(min_length=1)
-    runs_per_job: int | None = Field(None, ge=1)
-
-    @field_validator("seeds")
-    @classmethod
-    def _distinct(cls, seeds: list[int]) -> list[int]:
-        if len(set(seeds)) < len(seeds):
-            raise ValueError("a seed is given twice, and would count twice. Keep one.")
-        return seeds
+BASELINE = "pretrained"
 
 
 @dataclass(frozen=True)
@@ -58,10 +25,7 @@ class Column:
     settings: MethodSettings
     network: NetworkSettings
     train: TrainSettings
-
-    @property
-    def title(self) -> str:
-        return METHODS[self.method].title if self.label == self.method else self.label
+    title: str
 
 
 class Study:
@@ -70,7 +34,11 @@ class Study:
         self.settings = document.parse(StudySettings, document.content)
         self.network = self._network({}, ())
         self.train = document.parse(TrainSettings, self.settings.train, ["train"])
+        self.is_transfer = self.settings.protocol == "transfer"
         self.columns = [self._column(*entry) for entry in self.settings.methods.items()]
+        if self.is_transfer and all(column.method != "untrained" for column in self.columns):
+            self.columns.insert(0, self._baseline())
+        self.by_label = {column.label: column for column in self.columns}
         self.source = self._source()
 
     @classmethod
@@ -108,9 +76,9 @@ class Study:
             ["dataset"], f"unknown dataset '{given}'. {own if is_path else suggest(given, names)}"
         )
 
-    def _column(self, label: str, entry: Json | None) -> Column:
+    def _column(self, label: str, entry: Json) -> Column:
         place = ("methods", label)
-        own = dict(entry or {})
+        own = dict(entry)
         taken = {keyword(k): own.pop(k) for k in list(own) if keyword(k) in _ENTRY_KEYS}
         written = taken.get("method") or label
         if (method := keyword(written)) not in METHODS:
@@ -130,7 +98,7 @@ class Study:
                 hint = suggest(keyword(key), [*kind.model_fields, *_ENTRY_KEYS])
                 hint = f"Write `{home[0]}: {{{key}: ...}}`." if home else hint
                 raise self.error((*place, key), f"unknown key. {hint}")
-        changes = self.document.parse(_Overrides, taken, place)
+        changes = self.document.parse(Overrides, taken, place)
         train = self.document.parse(
             TrainSettings, _merged(self.settings.train, changes.train), (*place, "train"), ["train"]
         )
@@ -138,7 +106,19 @@ class Study:
             settings = self.document.parse(kind, own, place).for_run(train.steps)
         except Refused as refusal:
             raise self.error((*place, refusal.key), str(refusal)) from None
-        return Column(label, method, settings, self._network(changes.network, place), train)
+        network = self._network(changes.network, place)
+        if METHODS[method].needs_rows and network.needs_images:
+            network = network.model_copy(update={"frozen": True})  # the table's notes say so
+        title = METHODS[method].title if label == method else label
+        return Column(label, method, settings, network, train, title)
+
+    def _baseline(self) -> Column:
+        """Training on the sources must beat the features that it started from."""
+        if BASELINE in self.settings.methods:
+            raise self.error(["methods", BASELINE], "this label is the baseline's. Choose another.")
+        title = "No training" if self.network.weights == "none" else "Pretrained"
+        settings = METHODS["untrained"].Settings()
+        return Column(BASELINE, "untrained", settings, self.network, TrainSettings(steps=1), title)
 
     def _network(self, changes: Json, place: Place) -> NetworkSettings:
         shared = self.settings.network
@@ -154,13 +134,7 @@ class Study:
         )
 
 
-class _Overrides(Settings):
-    method: str = ""
-    train: Json = {}
-    network: Network = {}
-
-
-_ENTRY_KEYS = tuple(_Overrides.model_fields)
+_ENTRY_KEYS = tuple(Overrides.model_fields)
 
 
 def _name(network: Json) -> str:

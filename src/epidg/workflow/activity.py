@@ -65,23 +65,23 @@ class Watch:
         )
 
     def _seconds_left(self, training: list[tuple[Job, Report]]) -> float | None:
-        """From the measured time per step of each method, or of its study until it has started."""
-        rates: dict[tuple[str, ...], list[float]] = defaultdict(list)
+        """From the measured time of each method's runs, or of its study's until it has begun."""
+        times: dict[tuple[str, ...], list[float]] = defaultdict(list)
         for job, report in training:
-            measured = {run: seconds / job.runs[run] for run, seconds in report.finished.items()}
-            if report.run and report.doing == "training" and report.done > 1:
-                measured.setdefault(report.run, report.seconds / (report.done - 1))
-            for run, rate in measured.items():
+            measured = dict(report.finished)
+            if report.run and report.done > 1:
+                measured.setdefault(report.run, report.seconds * report.total / (report.done - 1))
+            for run, seconds in measured.items():
                 for kind in _kinds(job, run):
-                    rates[kind].append(rate)
-        if not rates:
+                    times[kind].append(seconds)
+        if not times:
             return None
-        means = {kind: fmean(values) for kind, values in rates.items()}
+        means = {kind: fmean(values) for kind, values in times.items()}
         left = [
             sum(
-                (steps - report.done * (run == report.run))
+                (1 - report.done / (report.total or 1) * (run == report.run))
                 * next(means[kind] for kind in _kinds(job, run) if kind in means)
-                for run, steps in job.runs.items()
+                for run in job.runs
                 if run not in report.finished
             )
             for job, report in training

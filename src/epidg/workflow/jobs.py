@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from math import ceil
 
 from epidg.data.benchmark import Benchmark
-from epidg.runs import stages
 from epidg.runs.plan import Plan, Run
-from epidg.runs.records import Records
+from epidg.runs.work import Work, unprepared, work_of
 
 _MAX_PACKED = 50
 
@@ -28,7 +27,7 @@ class Job:
     after: list[str] = field(default_factory=list)  # keys of the jobs that it waits for
     threads: int = 1
     gpu: int = 0
-    runs: dict[str, int] = field(default_factory=dict)  # their steps, by id
+    runs: list[str] = field(default_factory=list)
     inputs: list[tuple[str, str]] = field(default_factory=list)  # a column's label and a domain
     force: bool = False
 
@@ -43,47 +42,41 @@ def job_key(study: str, rule: str, number: int | str = 0) -> str:
 
 def jobs_for(plan: Plan, machine: Machine, forced: Collection[str] = ()) -> list[Job]:
     """`forced` holds the rules named by --forcerun."""
-    records = Records(plan)
-    redo = "train" in forced or "evaluate" in forced
-    to_score = list(plan.runs.values()) if redo else records.unfinished()
-    to_train = {
-        run.id
-        for run in to_score
-        if "train" in forced or records.needs_training(run) or not records.weights(run).exists()
-    }
-    jobs = _data_jobs(plan, machine, to_score, to_train)
+    work, redo = work_of(plan, forced), bool({"train", "evaluate"} & set(forced))
+    jobs = _data_jobs(plan, machine, work)
     ready = [job.key for job in jobs]
-    packs = _packs(plan, to_score, machine)
+    packs = _packs(plan, work.to_score, machine)
+    trainers = {
+        run.id: job_key(plan.name, "train", number)
+        for number, pack in enumerate(packs)
+        for run in pack
+        if run.id in work.to_train
+    }
     for number, pack in enumerate(packs):
-        network = pack[0].column.network
+        network, ids = pack[0].column.network, [run.id for run in pack]
         # Small networks always get one thread: more would gain little, and change their bytes.
         sharers = 2 * machine.gpus or len(packs)
         threads = max(1, machine.cores // sharers) if network.large and not network.frozen else 1
-        steps = {run.id: run.column.train.steps for run in pack}
-        after = ready
-        if trained := {id: count for id, count in steps.items() if id in to_train}:
+        if trained := [id for id in ids if id in trainers]:
             gpu = int(machine.device != "cpu")
-            jobs.append(Job(plan.name, "train", number, ready, threads, gpu, trained, force=redo))
-            after = [*ready, jobs[-1].key]
-        jobs.append(Job(plan.name, "evaluate", number, after, threads, 0, steps, force=redo))
+            force = "train" in forced
+            jobs.append(Job(plan.name, "train", number, ready, threads, gpu, trained, force=force))
+        partners = [e.partner.id for id in ids for e in plan.evaluations_of[id] if e.partner]
+        after = ready + sorted({trainers[id] for id in ids + partners if id in trainers})
+        jobs.append(Job(plan.name, "evaluate", number, after, threads, 0, ids, force=redo))
     return jobs
 
 
-def _data_jobs(plan: Plan, machine: Machine, to_score: list[Run], to_train: set[str]) -> list[Job]:
-    networks = {
-        (run.column.label, domain): run.column.network
-        for run in to_score
-        for domain in (run.sources if run.id in to_train else ())
-        + tuple(evaluation.target for evaluation in plan.evaluations_of[run.id])
-    }
-    inputs = [(network, domain) for (_, domain), network in networks.items()]
-    unprepared = stages.unprepared(plan, inputs)
+def _data_jobs(plan: Plan, machine: Machine, work: Work) -> list[Job]:
+    inputs = list(work.inputs.values())
+    to_prepare = unprepared(plan, inputs)
     to_extract = any(n.frozen and not plan.inputs(n, domain).exists() for n, domain in inputs)
-    weights = {plan.pretrained(network) for network, _ in inputs} if to_train or to_extract else ()
+    needs_weights = work.to_train or to_extract or plan.study.is_transfer
+    weights = {plan.pretrained(network) for network, _ in inputs} if needs_weights else ()
     has_files = isinstance(plan.dataset, Benchmark) and bool(plan.dataset.entry.files)
     wanted = {
-        "download": (unprepared and has_files) or any(w and not w.exists() for w in weights),
-        "prepare": unprepared,
+        "download": (to_prepare and has_files) or any(w and not w.exists() for w in weights),
+        "prepare": to_prepare,
         "features": to_extract,
     }
     jobs: list[Job] = []
@@ -91,7 +84,7 @@ def _data_jobs(plan: Plan, machine: Machine, to_score: list[Run], to_train: set[
         threads = 1 if rule == "download" else min(16, machine.cores)
         gpu = int(rule == "features" and machine.device != "cpu")
         after = [job.key for job in jobs]
-        jobs.append(Job(plan.name, rule, 0, after, threads, gpu, inputs=list(networks)))
+        jobs.append(Job(plan.name, rule, 0, after, threads, gpu, inputs=list(work.inputs)))
     return jobs
 
 

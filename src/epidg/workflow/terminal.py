@@ -9,8 +9,9 @@ import time
 
 from epidg.errors import count
 from epidg.progress import size
-from epidg.runs.coverage import Standing, domains_to_prepare
+from epidg.runs.coverage import Standing
 from epidg.runs.plan import Plan
+from epidg.runs.work import domains_to_prepare
 from epidg.workflow.activity import Watch
 from epidg.workflow.jobs import Job
 from epidg.workflow.scratch import Problem, Scratch

@@ -22,6 +22,7 @@ from epidg.report.results import Results
 from epidg.runs import coverage, stages
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
+from epidg.runs.work import Inputs
 from epidg.training import devices
 from epidg.workflow.scratch import Problem, Reporter, Scratch
 
@@ -84,7 +85,7 @@ class Worker:
                 self.device = torch.device(devices.choose(self.config.device))
             yield
 
-    def _inputs(self, plan: Plan) -> stages.Inputs:
+    def _inputs(self, plan: Plan) -> Inputs:
         networks = {column.label: column.network for column in plan.study.columns}
         return [(networks[label], domain) for label, domain in self.job.inputs]
 
@@ -102,17 +103,18 @@ class Worker:
         for run in (plan.runs[id] for id in self.job.runs):
             with self._attempt(records, run, TRAINING):
                 self.progress("starting", 0, 0)
-                if self.job.force or records.needs_training(run):
+                if self.job.force or not records.has_model(run):
                     stages.train(plan, run, self.device, self.progress)
 
     def _evaluate(self, plan: Plan) -> None:
         records = Records(plan)
         for done, run in enumerate(plan.runs[id] for id in self.job.runs):
-            if records.needs_training(run):
-                continue  # it failed, and has said so
             for evaluation in (
                 plan.evaluations_of[run.id] if self.job.force else records.unscored(run)
             ):
+                needed = filter(None, (run, evaluation.partner))
+                if not all(records.path(owner).exists() for owner in needed):
+                    continue  # its training failed, and has said so
                 with self._attempt(records, run, evaluation.name):
                     self.progress("scoring", done, len(self.job.runs))
                     stages.evaluate(plan, evaluation, self.device)

@@ -1,7 +1,7 @@
 """A reader for each format that a benchmark comes in, by its name in `config/datasets.yaml`."""
 
 from epidg.data.benchmark import Benchmark
-from epidg.data.benchmarks.builtin import RotatedMnist
+from epidg.data.benchmarks.builtin import Glyphs, RotatedMnist
 from epidg.data.benchmarks.cifar import Cifar10C
 from epidg.data.benchmarks.coco import Decathlon, TerraIncognita
 from epidg.data.benchmarks.digits import Digits
@@ -10,6 +10,7 @@ from epidg.data.benchmarks.pictures import Pacs, Pictures
 
 READERS: dict[str, type[Benchmark]] = {
     "rotated_mnist": RotatedMnist,
+    "glyphs": Glyphs,
     "pictures": Pictures,
     "pacs": Pacs,
     "features": Features,

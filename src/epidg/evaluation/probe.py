@@ -1,0 +1,97 @@
+"""Heterogeneous DG: freeze the trained extractor, and fit a linear SVM to a target's own classes.
+
+The Episodic paper's section 4.6 names neither C nor the split. We choose C by cross-validation
+within the target's training part, and score its test part, or else its validation part.
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+from torch.nn.functional import linear
+
+from epidg.data import splits
+from epidg.data.store import Store
+from epidg.files import Json
+from epidg.networks.svm import fit_svm
+from epidg.settings import Settings
+from epidg.training.inference import accuracy, outputs
+from epidg.training.model import Model
+
+VERSION = 1
+
+
+class ProbeSettings(Settings):
+    # How the trained features meet the original ones. The default depends on the network.
+    features: list[Literal["concat", "mean", "alone"]] = Field([], min_length=1)
+    c: list[PositiveFloat] = Field([0.1, 1, 10, 100], min_length=1)
+    folds: int = Field(3, ge=2)
+
+
+def score(
+    model: Model,
+    target: Store,
+    combination: str,
+    settings: ProbeSettings,
+    split: splits.SplitSettings,
+    seed: int,
+    device: torch.device,
+) -> Json:
+    """The model's factory must be that of its run, to give the network as it was at the start."""
+    parts = splits.parts_of(target.domain, target.manifest, split, seed)
+    held_out = "test" if (parts == "test").any() else "val"
+    splits.need(target.domain, parts, "train")
+    scored = splits.need(target.domain, parts, held_out)
+    fitted = np.flatnonzero(parts != held_out)
+
+    classes = list(splits.classes_of([target]))
+    rows = splits.select(target, np.arange(len(target)), classes)
+    x, y = (
+        outputs(_features(model, combination, device), rows, device),
+        torch.from_numpy(rows.labels),
+    )
+    c = choose_c(x[fitted], y[fitted], len(classes), settings)
+    logits = linear(x[scored], *fit_svm(x[fitted], y[fitted], len(classes), c))
+    return {
+        "accuracy": accuracy(logits, rows.labels[scored]),
+        "samples": len(scored),
+        "c": c,
+        "part": held_out,
+    }
+
+
+def choose_c(x: Tensor, y: Tensor, classes: int, settings: ProbeSettings) -> float:
+    if len(settings.c) == 1 or len(y) < 2 * settings.folds:
+        return settings.c[len(settings.c) // 2]
+    fold = y.argsort(stable=True).argsort() % settings.folds  # each class is dealt to all folds
+
+    def right(c: float, k: int) -> int:
+        logits = linear(x[fold == k], *fit_svm(x[fold != k], y[fold != k], classes, c))
+        return int((logits.argmax(1) == y[fold == k]).sum())
+
+    return max(settings.c, key=lambda c: sum(right(c, k) for k in range(settings.folds)))
+
+
+def _features(model: Model, combination: str, device: torch.device) -> Callable[[Tensor], Tensor]:
+    # Where the inputs are features already, they are the original ones.
+    given = len(model.factory.shape) == 1
+    initial = torch.nn.Identity() if given else model.factory.network().extractor.eval().to(device)
+
+    def features(stored: Tensor) -> Tensor:
+        x = model.preprocess(stored)
+        if combination == "alone":
+            return model.network.features(x)
+        original: Tensor = initial(x)
+        if combination == "original":
+            return original
+        trained = model.network.features(x)
+        return (
+            torch.cat([trained, original], 1)
+            if combination == "concat"
+            else (trained + original) / 2
+        )
+
+    return features

@@ -1,0 +1,50 @@
+"""The Episodic paper's Figure 5: one source's validation data through another source's modules."""
+
+from itertools import permutations
+
+import torch
+from torch import nn
+
+from epidg.data.splits import Split
+from epidg.files import Json
+from epidg.networks import Network
+from epidg.settings import Settings
+from epidg.training.inference import accuracy, outputs
+from epidg.training.model import Model
+
+VERSION = 1
+
+# Which shared module meets the other domain's counterpart.
+PATHS = ("extractor", "classifier")
+
+
+class RoutingSettings(Settings):
+    baseline: str = "agg"
+    episodic: str = "epi_fcr"
+    without: str = ""  # the target of the split that is drawn; all of them are scored
+
+
+@torch.no_grad()
+def score(episodic: Model, baseline: Model, split: Split, device: torch.device) -> Json:
+    """The baseline has no domain-specific modules, so it borrows those of the episodic run."""
+    models = {"baseline": baseline, "episodic": episodic}
+
+    def features(model: Model, network: nn.Module, source: int) -> torch.Tensor:
+        assert isinstance(network, Network)
+        rows = split.validation[source]
+        return outputs(lambda x: network.features(model.preprocess(x)), rows, device).to(device)
+
+    sources = range(len(split.domains))
+    shared = {(name, i): features(m, m.network, i) for name, m in models.items() for i in sources}
+    routes = []
+    for i, j in permutations(sources, 2):
+        partner, labels = episodic.partners[j], split.validation[i].labels
+        assert isinstance(partner, Network)
+        foreign = features(episodic, partner, i)
+        for name, model in models.items():
+            logits = partner.classifier()(shared[name, i]), model.network.classifier()(foreign)
+            routes.append(
+                {"data": split.domains[i], "through": split.domains[j], "model": name}
+                | {path: accuracy(z.cpu(), labels) for path, z in zip(PATHS, logits, strict=True)}
+            )
+    return {"routes": routes}

@@ -1,0 +1,166 @@
+"""A verdict on each claim, from the paired difference over seeds and its 95% interval."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import sqrt
+from statistics import fmean, stdev
+
+from epidg.evaluation.routing import PATHS
+from epidg.methods import METHODS
+from epidg.report.published import departures
+from epidg.report.results import Results
+from epidg.report.table import average
+from epidg.report.tables import cells_of
+from epidg.runs.papers import Claim, PublishedTable, published_tables
+
+SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_RUN = (
+    "supported",
+    "contradicted",
+    "inconclusive",
+    "not run",
+)
+
+EXPLANATION = (
+    "Differences are in points of accuracy, paired by seed after averaging over that seed's "
+    "targets, which are not independent samples. The 95% interval (Student's t) covers seed noise "
+    "only: not other data, other targets or other settings. A claim is supported if all its "
+    "intervals lie above zero, and contradicted if any lies below; they are not corrected for "
+    "their number."
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    differences: list[float]  # one for each seed that both sides have finished
+    untuned: list[str] = field(default_factory=list)
+
+    @property
+    def mean(self) -> float | None:
+        return fmean(self.differences) if self.differences else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        if (n := len(self.differences)) < 2:
+            return None
+        from scipy.special import stdtrit
+
+        half = float(stdtrit(n - 1, 0.975)) * stdev(self.differences) / sqrt(n)
+        return fmean(self.differences) - half, fmean(self.differences) + half
+
+    @property
+    def verdict(self) -> str:
+        if not self.differences:
+            return NOT_RUN
+        low, high = self.interval or (0, 0)
+        return SUPPORTED if low > 1e-9 else CONTRADICTED if high < -1e-9 else INCONCLUSIVE
+
+    def __str__(self) -> str:
+        if self.mean is None:
+            return ""
+        interval = "[{:+z.1f}, {:+z.1f}]".format(*self.interval) if self.interval else "no interval"
+        return f"{self.mean:+z.1f} {interval}, n = {len(self.differences)}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    text: str
+    comparisons: list[Comparison] = field(default_factory=list)
+    departures: list[str] = field(default_factory=list)
+    source: str = ""  # the published table, if the claim is a paper's
+
+    @property
+    def verdict(self) -> str:
+        found = {comparison.verdict for comparison in self.comparisons} or {NOT_RUN}
+        if CONTRADICTED in found:
+            return CONTRADICTED
+        return found.pop() if len(found) == 1 else INCONCLUSIVE
+
+    @property
+    def caveat(self) -> str:
+        if self.verdict == NOT_RUN:
+            return ""
+        untuned = dict.fromkeys(t for c in self.comparisons if c.differences for t in c.untuned)
+        parts = [f"Untuned: {', '.join(untuned)}."] if untuned else []
+        if self.departures:
+            parts.append(f"Not the paper's protocol: {'; '.join(self.departures)}.")
+        return " ".join(parts)
+
+
+def verdicts(results: Results) -> list[Verdict]:
+    """On the study's own claims, and on a paper's if this is the study that reproduces them."""
+    found = [judge(results, claim) for claim in results.study.settings.claims]
+    for name, (_, table) in published_tables().items():
+        if table.study == results.plan.name:
+            found += [judge(results, claim, table, name) for claim in table.claims]
+    return found
+
+
+def judge(
+    results: Results, claim: Claim, table: PublishedTable | None = None, source: str = ""
+) -> Verdict:
+    headings = {heading.key: heading for heading in results.plan.headings}
+    comparisons, reasons = [], []
+    for better, others in claim.beats.items():
+        for other in others:
+            involved = [headings[key] for key in (better, other) if key in headings]
+            name = " − ".join(
+                headings[key].title if key in headings else key for key in (better, other)
+            )
+            untuned = [h.column.title for h in involved if METHODS[h.column.method].competitor]
+            for aspect, values in _measures(results, claim.measure):
+                seeds = values[better].keys() & values[other].keys()
+                differences = [values[better][seed] - values[other][seed] for seed in sorted(seeds)]
+                comparisons.append(Comparison(name + aspect, differences, untuned))
+            if table:
+                reasons += [r for h in involved for r in departures(results.plan, h.column, table)]
+    scored = {target for targets in results.plan.splits.values() for target in targets}
+    reasons += ["only some targets"] if table and set(table.targets) - scored else []
+    return Verdict(claim.text, comparisons, list(dict.fromkeys(reasons)), source)
+
+
+BySeed = dict[str, dict[int, float]]  # by column, then by seed
+
+
+def _measures(results: Results, measure: str) -> Iterator[tuple[str, BySeed]]:
+    if measure == "accuracy":
+        means = {key: average(list(row.values())).by_seed for key, row in cells_of(results).items()}
+        yield "", defaultdict(dict, means)
+    elif measure == "flatness":
+        # Accuracy lost to the noise, negated: more is flatter.
+        kept = [
+            (
+                e.column.label,
+                e.run.seed,
+                score and fmean(map(fmean, score["accuracies"][1:])) - score["accuracies"][0][0],
+            )
+            for e, score in results.planned("weight_noise")
+        ]
+        yield ", accuracy kept under noise", _by_seed(kept)
+    else:
+        routing = results.study.settings.figures.routing
+        roles = {"baseline": routing.baseline, "episodic": routing.episodic} if routing else {}
+        for path in PATHS:
+            routed = [
+                (
+                    label,
+                    e.run.seed,
+                    score and fmean(r[path] for r in score["routes"] if r["model"] == role),
+                )
+                for e, score in results.planned("routing")
+                for role, label in roles.items()
+            ]
+            yield f", shared {path}", _by_seed(routed)
+
+
+def _by_seed(values: list[tuple[str, int, object]]) -> BySeed:
+    """A seed with any value missing is left out."""
+    grouped: dict[tuple[str, int], list[object]] = defaultdict(list)
+    for label, seed, value in values:
+        grouped[label, seed].append(value)
+    means: BySeed = defaultdict(dict)
+    for (label, seed), group in grouped.items():
+        if len(numbers := [v for v in group if isinstance(v, float)]) == len(group):
+            means[label][seed] = fmean(numbers)
+    return means

@@ -1,0 +1,53 @@
+"""Where a study departs from the protocol behind a published table."""
+
+from epidg.data import catalog
+from epidg.data.benchmark import Benchmark
+from epidg.files import Json
+from epidg.methods import METHODS
+from epidg.runs.papers import PublishedTable, Stated
+from epidg.runs.plan import Plan
+from epidg.runs.study import Column
+from epidg.settings import Settings, keyword
+
+
+def is_stand_in(plan: Plan) -> bool:
+    dataset = plan.dataset
+    stock = catalog.stock_entry(dataset.name)
+    return isinstance(dataset, Benchmark) and bool(stock and stock.domains != dataset.entry.domains)
+
+
+def departures(plan: Plan, column: Column, table: PublishedTable) -> list[str]:
+    """Nothing, if this column follows all that the paper and its code state."""
+    settings, found = plan.study.settings, []
+    if plan.study.source != table.dataset or is_stand_in(plan):
+        found.append("other data")
+    sources = {source for split in plan.splits for source in split}
+    other_sources = sources != set(table.sources) if table.sources else bool(settings.sources)
+    if settings.protocol != table.protocol or other_sources:
+        found.append("other sources")
+    split = settings.split
+    if (split.use == "random" and table.split.get("use")) or split.test != float(
+        table.split.get("test", 0)
+    ):
+        found.append("another split")
+
+    own = table.by_column.get(keyword(column.label), Stated())
+    network = {"frozen": METHODS[column.method].needs_rows and column.network.needs_images}
+    found += _differences(column.network, network | table.network | own.network)
+    if not METHODS[column.method].fits_once:
+        found += _differences(column.train, table.train | own.train)
+    return found + _differences(column.settings, own.settings)
+
+
+def _differences(ours: Settings, stated: Json) -> list[str]:
+    actual = ours.model_dump()
+    if stated.get("name", actual.get("name")) != actual.get("name"):
+        return [f"network {actual['name']}, not {stated['name']}"]
+    theirs = (
+        type(ours)
+        .model_validate(actual | {k: v for k, v in stated.items() if k in actual})
+        .model_dump()
+    )
+    return [
+        f"{key} {actual[key]}, not {theirs[key]}" for key in actual if actual[key] != theirs[key]
+    ]

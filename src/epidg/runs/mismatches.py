@@ -1,0 +1,100 @@
+"""What planning refuses: parts of a study that are each valid, but do not fit together."""
+
+from epidg.data.samples import Kind, name_key
+from epidg.errors import suggest
+from epidg.methods import METHODS
+from epidg.methods.episodic import EpisodicSettings
+from epidg.runs.papers import published_tables
+from epidg.runs.protocols import Splits, headings
+from epidg.runs.study import Column, Study
+from epidg.settings import Place
+
+MAX_RUNS = 20_000
+
+
+def refuse(study: Study, splits: Splits, kind: Kind) -> None:
+    runs = len(study.columns) * len(splits) * len(study.settings.seeds)
+    if runs > MAX_RUNS:
+        raise study.error(
+            ["seeds"],
+            f"the study has {runs:,} runs, over the limit of {MAX_RUNS:,}. "
+            "Use fewer seeds, methods or targets, or split it into several studies.",
+        )
+    for column in study.columns:
+        _method(study, column, min(splits, key=len), kind)
+    _figures(study, splits)
+    _tables_and_claims(study, kind)
+
+
+def _method(study: Study, column: Column, fewest: tuple[str, ...], kind: Kind) -> None:
+    place, title = ("methods", column.label), METHODS[column.method].title
+    if len(fewest) < column.settings.min_sources:
+        raise study.error(
+            place,
+            f"{title} needs {column.settings.min_sources} or more source domains, but would train "
+            f"on {', '.join(fewest)} alone. Add a domain, or remove the method.",
+        )
+    if column.network.needs_images and kind == "features":
+        raise study.error(
+            ["network"],
+            f"{column.network.name} takes images, but the data is features. "
+            "Use `network: {name: mlp}`.",
+        )
+    if study.is_transfer and column.settings.needs_shared_classes:
+        able = [name for name, m in METHODS.items() if not m.Settings().needs_shared_classes]
+        raise study.error(
+            place,
+            f"{title} needs the sources to share their classes, which `protocol: transfer` does "
+            f"not assume. Choose from: {', '.join(able)}.",
+        )
+    if column.method == "untrained" and not study.is_transfer:
+        raise study.error(place, "this is the baseline of `protocol: transfer` only. Remove it.")
+    if "mean" in study.settings.probe.features and (column.network.frozen or kind == "features"):
+        raise study.error(
+            ["probe", "features"],
+            "given features and trained ones differ in width, so they have no mean. Remove `mean`.",
+        )
+
+
+def _column(study: Study, label: str, place: Place) -> Column:
+    if label not in study.by_label:
+        raise study.error(place, f"`methods` has no '{label}'. {suggest(label, study.by_label)}")
+    return study.by_label[label]
+
+
+def _figures(study: Study, splits: Splits) -> None:
+    routing, noise = study.settings.figures.routing, study.settings.figures.weight_noise
+    if study.is_transfer and (routing or noise):
+        raise study.error(["figures"], "these figures need shared classes. Remove them.")
+    for label in noise.methods if noise else ():
+        place = ("figures", "weight_noise", "methods")
+        if METHODS[_column(study, label, place).method].fits_once:
+            raise study.error(place, f"{label} has no network whose weights could be perturbed.")
+    if routing:
+        where = ("figures", "routing")
+        baseline = _column(study, routing.baseline, (*where, "baseline"))
+        episodic = _column(study, routing.episodic, (*where, "episodic"))
+        settings = episodic.settings
+        if not (isinstance(settings, EpisodicSettings) and settings.needs_shared_classes):
+            raise study.error(where, "`episodic` must be a method with the F or the C term.")
+        if baseline.network != episodic.network or METHODS[baseline.method].needs_rows:
+            raise study.error(where, "`baseline` and `episodic` must train the same network.")
+        targets = [target for scored in splits.values() for target in scored]
+        if routing.without and name_key(routing.without) not in map(name_key, targets):
+            raise study.error(
+                (*where, "without"), f"no such target. {suggest(routing.without, targets)}"
+            )
+
+
+def _tables_and_claims(study: Study, kind: Kind) -> None:
+    for name, table in study.settings.tables.items():
+        for label in table.methods:
+            _column(study, label, ("tables", name))
+        if table.published and table.published not in published_tables():
+            hint = suggest(table.published, published_tables())
+            raise study.error(("tables", name, "published"), f"no such table. {hint}")
+    keys = [heading.key for heading in headings(study, kind)]
+    for number, claim in enumerate(study.settings.claims):
+        for key in (key for better, rest in claim.beats.items() for key in (better, *rest)):
+            if key not in keys:
+                raise study.error(("claims", number), f"no column '{key}'. {suggest(key, keys)}")

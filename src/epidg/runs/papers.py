@@ -1,0 +1,59 @@
+"""What the papers report and claim: `config/papers/`."""
+
+from functools import cache
+from typing import Literal
+
+from pydantic import Field
+
+from epidg.files import Json
+from epidg.project import PAPERS, STOCK
+from epidg.settings import Document, Names, Settings
+
+
+class Claim(Settings):
+    text: str
+    beats: dict[str, Names] = Field(min_length=1)  # a column, and those that it is said to beat
+    measure: Literal["accuracy", "routing", "flatness"] = "accuracy"
+
+
+class Stated(Settings):
+    """The settings that the paper or its code states. Whatever is absent is ours to choose."""
+
+    network: Json = {}
+    train: Json = {}
+    settings: Json = {}
+
+
+class PublishedTable(Stated):
+    name: str
+    study: str  # the stock study that reproduces it
+    dataset: str
+    protocol: str = "leave_one_out"
+    sources: Names = []
+    split: Json = {}
+    by_column: dict[str, Stated] = {}
+    targets: Names
+    columns: dict[str, list[float | None]]  # a value for each target, then the average
+    scores: dict[str, float] = {}
+    note: str = ""
+    claims: list[Claim] = []
+
+
+class Paper(Settings):
+    title: str
+    source: str
+    tables: dict[str, PublishedTable]
+
+
+@cache
+def papers() -> dict[str, Paper]:
+    documents = map(Document, sorted((STOCK / PAPERS).glob("*.yaml")))
+    return {document.path.stem: document.parse(Paper, document.content) for document in documents}
+
+
+def published_tables() -> dict[str, tuple[Paper, PublishedTable]]:
+    return {
+        f"{paper_name}/{name}": (paper, table)
+        for paper_name, paper in papers().items()
+        for name, table in paper.tables.items()
+    }

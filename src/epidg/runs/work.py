@@ -1,0 +1,49 @@
+"""What is left to do for a plan, according to its records."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from epidg.networks import NetworkSettings
+from epidg.runs.plan import Plan, Run
+from epidg.runs.records import Records
+
+Inputs = list[tuple[NetworkSettings, str]]  # a network, and a domain that it reads
+
+
+@dataclass(frozen=True)
+class Work:
+    to_train: set[str]
+    to_score: list[Run]
+    inputs: dict[tuple[str, str], tuple[NetworkSettings, str]]  # by column label and domain
+
+
+def work_of(plan: Plan, forced: Collection[str] = ()) -> Work:
+    """`forced` holds the rules named by --forcerun."""
+    records = Records(plan)
+    runs = list(plan.runs.values()) if {"train", "evaluate"} & set(forced) else records.unfinished()
+    partners = [e.partner for run in runs for e in plan.evaluations_of[run.id] if e.partner]
+    # A finished run can do without its weights, until there is something new to score.
+    to_train = {
+        run.id for run in runs + partners if "train" in forced or not records.has_model(run)
+    }
+    wanted = to_train | {run.id for run in runs}
+    to_score = [run for run in plan.runs.values() if run.id in wanted]
+    inputs = {
+        (run.column.label, domain): (run.column.network, domain)
+        for run in to_score
+        for domains in [
+            run.sources * (run.id in to_train),
+            *(e.reads for e in plan.evaluations_of[run.id]),
+        ]
+        for domain in domains
+    }
+    return Work(to_train, to_score, inputs)
+
+
+def unprepared(plan: Plan, inputs: Inputs) -> Inputs:
+    return [i for i in inputs if not plan.inputs(*i).exists() and not plan.prepared(*i).exists()]
+
+
+def domains_to_prepare(plan: Plan) -> list[str]:
+    absent = {domain for _, domain in unprepared(plan, list(work_of(plan).inputs.values()))}
+    return [domain for domain in plan.domains if domain in absent]
