@@ -12,3 +12,6 @@ data_dir: []
 
 # The most that one archive may unpack to.
 max_unpacked_gb: 100
+
+# How often a run saves all that it needs to carry on after being stopped.
+checkpoint_minutes: 10

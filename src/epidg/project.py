@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Literal
 
+from pydantic import NonNegativeFloat, PositiveFloat
+
 from epidg.errors import UserError, suggest
 from epidg.files import Json
 from epidg.settings import Document, Names, Settings
@@ -35,7 +37,8 @@ class Config(Settings):
     device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
     reproduce_papers: bool = False
     data_dir: Names = []
-    max_unpacked_gb: float = 100
+    max_unpacked_gb: PositiveFloat = 100
+    checkpoint_minutes: NonNegativeFloat = 10
 
 
 def read_config(overrides: Json | None = None) -> Config:

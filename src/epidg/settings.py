@@ -87,7 +87,7 @@ class Document:
             raise UserError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Split it.")
         self.text = read_text(path) if text is None else text
         try:
-            nodes = yaml.compose_all(self.text.replace("\xa0", " ").expandtabs(4), yaml.SafeLoader)
+            nodes = yaml.compose_all(_plain(self.text), yaml.SafeLoader)
             parts = [part for node in nodes if (part := self._read(node, ())) is not None]
         except yaml.YAMLError as error:
             raise UserError(self._syntax_message(error)) from None
@@ -159,6 +159,12 @@ class Document:
             f"{self.path}{line}: not valid YAML ({problem}{since}). "
             "Check the indentation and brackets, and put text that holds `:` or `#` in quotes."
         )
+
+
+def _plain(text: str) -> str:
+    """Without what pasting brings along: a code fence, no-break spaces, tabs."""
+    text = re.sub(r"(?m)^```\w*\s*?$", "", text.replace("\xa0", " "))
+    return text.expandtabs(min(map(len, re.findall(r"(?m)^ +(?=[^\s#])", text)), default=2))
 
 
 def _key(place: Place) -> tuple[str, ...]:

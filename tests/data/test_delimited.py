@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import put
+from helpers import own, put
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -65,6 +65,10 @@ SAVED = {
     "id column": each_line("{number},{}").replace("-1,", "ID,", 1),
     "label first": re.sub(r"(?m)^(.*),(\w+)$", r"\2,\1", CLEAN),
     "joined files": CLEAN.replace("7,", "f1,f2,f3,label\n7,"),
+    "accountant": CLEAN.replace("-2.25", "(2.25)").replace("-0.75", "0.75-"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "remarks": each_line("{},see p. {number}").replace("see p. -1", "Remarks"),
+    "names of files that are not here": each_line("{number}.jpg,{}").replace("-1.jpg", "filename"),
     "scientific": CLEAN.replace("1234.5", "1.2345E+03"),
 }
 
@@ -73,7 +77,20 @@ SAVED = {
 def test_it_reads_like_the_clean_file(tmp_path, saved):
     table = read(tmp_path, saved)
     assert table.features.tolist() == VALUES
-    assert table.text == {"label": ["café", "dog", "café", "dog"]}
+    assert table.text["label"] == ["café", "dog", "café", "dog"]
+
+
+def test_features_are_matched_by_name_and_what_is_left_out_is_noted(project):
+    put("data/mine/north.csv", SAVED["remarks"])
+    put(
+        "data/mine/south.csv",
+        "".join(",".join(line.split(",")[::-1]) + "\n" for line in CLEAN.split()),
+    )
+    assert [sample.content.tolist() for sample in own().samples("south")] == VALUES
+    assert own().identity().notes == ["Not used, being text: column Remarks."]
+    put("data/mine/south.csv", CLEAN.replace("f3", "f4"))
+    with pytest.raises(UserError, match="only one has f3, f4"):
+        own().identity()
 
 
 def test_numpys_savetxt_with_labels_last(tmp_path):

@@ -1,13 +1,16 @@
 """What every method must do."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import blobs, feature_files, image_folders, run_here, study
+from helpers import CPU, blobs, feature_files, image_folders, plan_of, run_here, study
 
 from epidg.methods import METHODS
+from epidg.runs import stages
+from epidg.runs.records import Records
 from epidg.training import model
 
 TRAIN = {"steps": 60, "batch_per_domain": 12, "lr": 0.02, "validate_every": 20}
@@ -49,3 +52,29 @@ def test_it_runs_on_a_convolutional_network_in_mixed_precision(project, method):
     results = run_here()
     assert results.complete
     assert results.study.columns[0].network.frozen == METHODS[method].needs_rows
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].fits_once])
+def test_stopped_after_every_step_it_resumes_to_the_same_bytes(project, method):
+    """Which covers the end of a warm-up, and both sides of a change of phase."""
+    feature_files()
+    train = {"steps": 6, "validate_every": 2, "schedule": "cosine", "lr": 0.05}
+    for name in ("whole", "broken"):
+        study(name, targets="west", train=train, methods=[method])
+    whole, plan, steps = run_here("whole"), plan_of("broken"), []
+    [run] = plan.runs.values()
+
+    def stop(what, done, total):
+        steps.append(done)
+        if done < total:
+            raise KeyboardInterrupt
+
+    for _ in range(12):
+        with suppress(KeyboardInterrupt):
+            stages.train(plan, run, CPU, stop, checkpoint_minutes=0)
+            break
+    assert steps == list(range(1, 7 + run.column.settings.earlier_steps))
+    broken = Records(plan)
+    assert broken.read(run) | {"seconds": 0} == whole.runs[run.id] | {"seconds": 0}
+    assert broken.weights(run).read_bytes() == whole.records.weights(run).read_bytes()
+    assert not broken.checkpoint(run).exists()

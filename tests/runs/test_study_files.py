@@ -32,6 +32,8 @@ def runs_of(text):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "  \n\n"),
         CLEAN.replace("  ", "\t"),
+        CLEAN.replace("  lr", "\tlr"),
+        f"```yaml\n{CLEAN}```\n",
         CLEAN.replace("  ", "\xa0\xa0"),
         f"---\n{CLEAN}---\n",
         CLEAN.replace("1e-2", "0.01").replace("1000", "1e3"),
@@ -41,7 +43,7 @@ def runs_of(text):
         CLEAN.replace("data/mine", r".\data\mine"),
         CLEAN + "sources: [WEST, north, South]\n",
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_study_reads_the_same_however_it_was_saved(project, saved):
     feature_files()

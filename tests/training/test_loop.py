@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from epidg.data.batches import draw
 from epidg.methods import METHODS
 from epidg.networks import NETWORKS
 from epidg.training import loop
+from epidg.training.checkpoints import Checkpoints
 from epidg.training.settings import TrainSettings
 from epidg.training.stepper import Diverged
 
@@ -119,3 +122,16 @@ def test_an_accelerator_agrees_with_the_cpu(project, device):
     there = fit("epi_fcr", network, steps=5, device=device).method.cpu().state_dict()
     here = fit("epi_fcr", network, steps=5).method.state_dict()
     torch.testing.assert_close(there, here, atol=1e-3, rtol=1e-2)
+
+
+def test_a_damaged_checkpoint_is_passed_over(tmp_path):
+    checkpoints = Checkpoints(tmp_path / "run.pt")
+    checkpoints.save({"weights": torch.ones(1000)})
+    assert checkpoints.load()["weights"].sum() == 1000
+    os.truncate(tmp_path / "run.pt", 2000)
+    assert checkpoints.load() is None
+
+
+def test_the_rate_drops_tenfold_at_each_listed_step():
+    settings = TrainSettings(steps=100, lr=1, lr_drops=[40, 80])
+    assert [settings.rate(step) for step in (39, 40, 80)] == pytest.approx([1, 0.1, 0.01])

@@ -46,6 +46,18 @@ def portable(name: str) -> str:
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
 
 
+def as_on_disk(path: Path) -> Path:
+    """A table written on macOS or Windows may spell a name otherwise than this disk does."""
+    if os.path.lexists(path) or path.parent == path:
+        return path
+    folder = as_on_disk(path.parent)
+    names = os.listdir(folder) if folder.is_dir() else []
+    matches = [
+        name for name in names if portable(name).casefold() == portable(path.name).casefold()
+    ]
+    return folder / (matches[0] if len(matches) == 1 else path.name)
+
+
 def read_domain(folder: Path) -> list[Sample]:
     children, _ = listing(folder)
     parts = [child for child in children if child.name.lower() in PARTS]

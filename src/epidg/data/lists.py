@@ -42,7 +42,7 @@ def read_list(file: Path) -> list[Listed]:
     header: set[str] = set()
     for number, line in enumerate(read_text(file).split("\n"), 1):
         line = line.replace("\xa0", " ").lstrip("\ufeff")
-        if not re.search(rf"[^{_GAP}]", line) or line.lstrip(' "').startswith("#"):
+        if not re.search(rf"[^{_GAP}]", line) or line.lstrip(' "').startswith(("#", "```")):
             continue
         if found := _LINE.fullmatch(line):
             path = portable(re.sub(r"[\\/]+", "/", found[1]))

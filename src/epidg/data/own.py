@@ -80,7 +80,7 @@ class OwnData(Dataset):
     @cached_property
     def _contents(self) -> tuple[layout.Domains, list[str]]:
         if self._tables:
-            domains, notes = read_domains(self._tables, self.settings), list[str]()
+            domains, notes = read_domains(self._tables, self.settings)
         else:
             domains, notes = layout.read_folders(self.path)
         if self.settings.letter_case == "auto":

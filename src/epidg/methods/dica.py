@@ -27,8 +27,9 @@ from epidg.networks.svm import fit_svm
 def domain_matrix(sizes: Sequence[int]) -> Tensor:
     """Q, for which trace(K Q) is the variance of the domains' mean embeddings."""
     shares = [torch.full((size,), 1 / size, dtype=torch.float64) for size in sizes]
-    within = torch.block_diag(*(torch.outer(share, share) for share in shares))
-    return within / len(sizes) - torch.outer(torch.cat(shares), torch.cat(shares)) / len(sizes) ** 2
+    within: Tensor = torch.block_diag(*(torch.outer(share, share) for share in shares))
+    overall = torch.cat(shares) / len(sizes)
+    return within / len(sizes) - torch.outer(overall, overall)
 
 
 def right_side(k: Tensor, sizes: Sequence[int], ridge: float) -> Tensor:

@@ -37,11 +37,11 @@ class Reconstructed(nn.Module):
 
 
 class Fitted(nn.Module):
-    """A module whose buffers get their sizes from the data, and so from a file when loaded."""
+    """A module whose tensors get their sizes from the data, and so from a file when loaded."""
 
-    def _load_from_state_dict(self, state: Mapping[str, Any], prefix: str, *rest: Any) -> None:  # type: ignore[override]
-        for name, buffer in list(self.named_buffers(recurse=False)):
-            self.register_buffer(name, buffer.new_empty(state[prefix + name].shape))
+    def _load_from_state_dict(self, state: Mapping[str, Any], prefix: str, *rest: Any) -> None:
+        for name, tensor in (*self.named_parameters(), *self.named_buffers()):
+            tensor.data = tensor.new_empty(state[prefix + name].shape)
         super()._load_from_state_dict(state, prefix, *rest)
 
 

@@ -7,6 +7,7 @@ differences from the pooled one become the domain slices, and batch norm is shar
 """
 
 import copy
+from collections.abc import Callable
 
 import torch
 from pydantic import Field, PositiveFloat
@@ -35,6 +36,7 @@ class Factorised(nn.Module):
 
         self.weights = Tucker(slices("weight"), error)
         self.biases = None if pooled.bias is None else nn.Parameter(slices("bias"))
+        self._convolve: Callable[..., Tensor] | None
         self._convolve = pooled._conv_forward if isinstance(pooled, nn.Conv2d) else None
 
     def bias(self) -> Tensor | None:

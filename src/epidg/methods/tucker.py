@@ -4,13 +4,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from epidg.methods.parts import Fitted
+
 
 def along(tensor: Tensor, matrix: Tensor, axis: int) -> Tensor:
     """Multiply by the matrix along one axis."""
     return (tensor.movedim(axis, -1) @ matrix.T).movedim(-1, axis)
 
 
-class Tucker(nn.Module):
+class Tucker(Fitted):
     def __init__(self, tensor: Tensor, error: float) -> None:
         """Higher-order SVD, with the lowest ranks that keep the relative error within `error`."""
         super().__init__()

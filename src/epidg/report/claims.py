@@ -1,17 +1,13 @@
 """A verdict on each claim, from the paired difference over seeds and its 95% interval."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import sqrt
 from statistics import fmean, stdev
 
-from epidg.evaluation.routing import PATHS
 from epidg.methods import METHODS
+from epidg.report.measures import measures
 from epidg.report.published import departures
 from epidg.report.results import Results
-from epidg.report.table import average
-from epidg.report.tables import cells_of
 from epidg.runs.papers import Claim, PublishedTable, published_tables
 
 SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_RUN = (
@@ -109,7 +105,7 @@ def judge(
                 headings[key].title if key in headings else key for key in (better, other)
             )
             untuned = [h.column.title for h in involved if METHODS[h.column.method].competitor]
-            for aspect, values in _measures(results, claim.measure):
+            for aspect, values in measures(results, claim.measure):
                 seeds = values[better].keys() & values[other].keys()
                 differences = [values[better][seed] - values[other][seed] for seed in sorted(seeds)]
                 comparisons.append(Comparison(name + aspect, differences, untuned))
@@ -118,49 +114,3 @@ def judge(
     scored = {target for targets in results.plan.splits.values() for target in targets}
     reasons += ["only some targets"] if table and set(table.targets) - scored else []
     return Verdict(claim.text, comparisons, list(dict.fromkeys(reasons)), source)
-
-
-BySeed = dict[str, dict[int, float]]  # by column, then by seed
-
-
-def _measures(results: Results, measure: str) -> Iterator[tuple[str, BySeed]]:
-    if measure == "accuracy":
-        means = {key: average(list(row.values())).by_seed for key, row in cells_of(results).items()}
-        yield "", defaultdict(dict, means)
-    elif measure == "flatness":
-        # Accuracy lost to the noise, negated: more is flatter.
-        kept = [
-            (
-                e.column.label,
-                e.run.seed,
-                score and fmean(map(fmean, score["accuracies"][1:])) - score["accuracies"][0][0],
-            )
-            for e, score in results.planned("weight_noise")
-        ]
-        yield ", accuracy kept under noise", _by_seed(kept)
-    else:
-        routing = results.study.settings.figures.routing
-        roles = {"baseline": routing.baseline, "episodic": routing.episodic} if routing else {}
-        for path in PATHS:
-            routed = [
-                (
-                    label,
-                    e.run.seed,
-                    score and fmean(r[path] for r in score["routes"] if r["model"] == role),
-                )
-                for e, score in results.planned("routing")
-                for role, label in roles.items()
-            ]
-            yield f", shared {path}", _by_seed(routed)
-
-
-def _by_seed(values: list[tuple[str, int, object]]) -> BySeed:
-    """A seed with any value missing is left out."""
-    grouped: dict[tuple[str, int], list[object]] = defaultdict(list)
-    for label, seed, value in values:
-        grouped[label, seed].append(value)
-    means: BySeed = defaultdict(dict)
-    for (label, seed), group in grouped.items():
-        if len(numbers := [v for v in group if isinstance(v, float)]) == len(group):
-            means[label][seed] = fmean(numbers)
-    return means

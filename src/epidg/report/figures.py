@@ -59,7 +59,7 @@ def _legend(figure: Figure, entries: dict[str, Json]) -> None:
 
 
 def save(draw: Callable[[Results, Looks], Figure], results: Results, stem: Path) -> None:
-    style = _STYLE | {"font.size": results.study.settings.figures.style.font_size}
+    style: dict[Any, Any] = _STYLE | {"font.size": results.study.settings.figures.style.font_size}
     with mpl.rc_context(style), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a glyph that the font lacks is no reason to shout
         figure = draw(results, Looks(results))
@@ -88,7 +88,7 @@ def targets(results: Results, looks: Looks) -> Figure:
     width = min(20, max(6, len(rows) * (0.5 + 0.13 * count)))
     figure = Figure(figsize=(width, 3.4 + 0.03 * count))
     axes = figure.subplots()
-    styles = {
+    styles: dict[str, Json] = {
         h.title: looks[h.column.label]
         | ({"markerfacecolor": "white"} if h.key.endswith(("/mean", "/alone")) else {})
         for h in table.headings

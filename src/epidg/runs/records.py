@@ -28,6 +28,9 @@ class Records:
     def weights(self, run: Run) -> Path:
         return self.plan.folder / "weights" / f"{run.id}.safetensors"
 
+    def checkpoint(self, run: Run) -> Path:
+        return SCRATCH / "checkpoints" / self.plan.name / f"{fingerprint(run.id)}.pt"
+
     def path(self, run: Run, name: str = TRAINING) -> Path:
         return self.plan.folder / "records" / run.id / f"{name}.json"
 

@@ -1,7 +1,6 @@
 """The stages of the pipeline, as they apply to a plan: download, prepare, train, evaluate."""
 
 import platform
-import time
 from dataclasses import replace
 from functools import cache
 
@@ -21,6 +20,7 @@ from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.work import Inputs, unprepared
 from epidg.training import devices, loop, model
+from epidg.training.checkpoints import Checkpoints
 from epidg.training.features import cache_features
 
 _open = cache(Store)  # the runs of one job share their data
@@ -54,8 +54,11 @@ def features(plan: Plan, inputs: Inputs, device: torch.device, progress: Progres
             cache_features(source, path, network, weights, device, progress)
 
 
-def train(plan: Plan, run: Run, device: torch.device, progress: Progress) -> None:
-    records, column, started = Records(plan), run.column, time.monotonic()
+def train(
+    plan: Plan, run: Run, device: torch.device, progress: Progress, checkpoint_minutes: float = 10
+) -> None:
+    records, column = Records(plan), run.column
+    checkpoints = Checkpoints(records.checkpoint(run), 60 * checkpoint_minutes)
     split = _split(plan, run)
     trained = loop.train(
         METHODS[column.method],
@@ -67,8 +70,8 @@ def train(plan: Plan, run: Run, device: torch.device, progress: Progress) -> Non
         pretrained.load(plan.pretrained(column.network)),
         device,
         progress,
+        checkpoints,
     )
-    seconds = time.monotonic() - started
     records.forget(run)
     model.save(model.assemble(trained, column.method, split), records.weights(run))
     for rows in split.train:
@@ -100,11 +103,11 @@ def train(plan: Plan, run: Run, device: torch.device, progress: Progress) -> Non
         "device": device.type,
         "hardware": devices.describe(device),
         "threads": torch.get_num_threads(),
-        "seconds": round(seconds, 2),
         "weights_sha256": sha256(records.weights(run)),
         **trained.history,
     }
     records.write(run, TRAINING, record)
+    checkpoints.discard()
 
 
 def evaluate(plan: Plan, evaluation: Evaluation, device: torch.device) -> None:

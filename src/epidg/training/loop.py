@@ -1,5 +1,6 @@
 """Train one method on one split with one seed, and keep the best model on source validation."""
 
+import time
 from dataclasses import dataclass
 
 import torch
@@ -15,6 +16,7 @@ from epidg.networks.inputs import RowInput
 from epidg.networks.network import Pretrained
 from epidg.progress import Progress, silent
 from epidg.training import devices
+from epidg.training.checkpoints import Checkpoints
 from epidg.training.inference import chunks
 from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
@@ -42,9 +44,9 @@ def train(
     pretrained: Pretrained | None = None,
     device: torch.device | str = "cpu",
     progress: Progress = silent,
+    checkpoints: Checkpoints | None = None,
 ) -> Trained:
     device = torch.device(device)
-    method_settings = method_settings.for_run(settings.steps)
     shape = split.train[0].store.inputs.shape[1:]
     classes = [len(head) for head in split.classes]
     factory = Factory(network, shape, classes, len(split.train), seed, pretrained or Pretrained())
@@ -53,7 +55,7 @@ def train(
         preprocess.fit(chunk for rows in split.train for chunk in chunks(rows.store, rows.index))
     preprocess.to(device)
     with seeded(seed, "method"):
-        method = kind(method_settings, factory).to(device).train()
+        method = kind(method_settings.for_run(settings.steps), factory).to(device).train()
     if device.type != "mps":
         method.to(memory_format=torch.channels_last)
 
@@ -62,45 +64,95 @@ def train(
     if large and device.type == "cpu" and not settings.micro_batch:
         settings = settings.model_copy(update={"micro_batch": network.cpu_micro_batch(precision)})
 
-    def stepper(settings: TrainSettings, seed: int) -> Stepper:
-        return Stepper(method, preprocess, split.train, settings, seed, device, precision)
-
-    selection = Selection(method, preprocess, split, device)
-    curve: list[Json] = []
+    loop = _Loop(method, preprocess, split, settings, seed, device, precision)
     if kind.fits_once:
         progress("fitting", 0, 0)
-        for number, choices in enumerate(method.fit(stepper(settings, seed).sample), 1):
-            selection.check(number, **choices)
+        loop.fit()
     else:
-        earlier, steps = method_settings.earlier_steps, settings.steps
-        if earlier:
-            phase = stepper(
-                settings.model_copy(update={"steps": earlier}), seeds.derive(seed, "earlier")
-            )
-            for done in range(1, earlier + 1):
-                phase.run(done - 1, earlier=True)
-                if _is_curve_point(done, earlier):
-                    phase.mean_losses()  # which checks for NaN
-                progress("training", done, earlier + steps)
-            method.begin()
-        phase = stepper(settings, seed)
-        for done in range(1, steps + 1):
-            phase.run(done - 1)
-            if _is_curve_point(done, steps):
-                curve.append({"step": done, **phase.mean_losses()})
-            if done == steps or done % settings.validate_every == 0:
-                selection.check(done, eligible=done > method_settings.warmup_steps)
-            progress("training", earlier + done, earlier + steps)
-
-    selection.restore()
-    history = {
-        "precision": precision,
-        "selected": selection.best,
-        "validation": selection.checks,
-        "curve": curve,
-    }
-    return Trained(method.eval(), preprocess, factory, history)
+        loop.run(progress, checkpoints or Checkpoints())
+    loop.selection.restore()
+    return Trained(method.eval(), preprocess, factory, loop.history())
 
 
-def _is_curve_point(done: int, steps: int) -> bool:
-    return done == steps or done % min(1000, max(1, steps // CURVE_POINTS)) == 0
+class _Loop:
+    def __init__(
+        self,
+        method: Method,
+        preprocess: nn.Module,
+        split: Split,
+        settings: TrainSettings,
+        seed: int,
+        device: torch.device,
+        precision: str,
+    ) -> None:
+        self.method, self.settings, self.precision = method, settings, precision
+        self.selection = Selection(method, preprocess, split, device)
+        self.curve: list[Json] = []
+        self.earlier: int = method.settings.earlier_steps
+        self.started = time.monotonic()
+
+        def stepper(earlier: bool) -> Stepper:
+            own = settings.model_copy(update={"steps": self.earlier}) if earlier else settings
+            draws = seeds.derive(seed, "earlier") if earlier else seed
+            return Stepper(method, preprocess, split.train, own, draws, device, precision)
+
+        self.stepper = stepper
+
+    def fit(self) -> None:
+        for number, choices in enumerate(self.method.fit(self.stepper(False).sample), 1):
+            self.selection.check(number, **choices)
+
+    def run(self, progress: Progress, checkpoints: Checkpoints) -> None:
+        """Steps count from the start of the last phase, so an earlier phase's are negative."""
+        settings, earlier = self.settings, self.earlier
+        start, step = self._resume(checkpoints.load())
+        for number in range(start, settings.steps):
+            if earlier and number == 0:
+                self.method.begin()
+                step = self.stepper(False)
+            step.run(number + earlier if number < 0 else number, earlier=number < 0)
+            done = number + 1
+            if (
+                done in (0, settings.steps)
+                or done % min(1000, max(1, step.total // CURVE_POINTS)) == 0
+            ):
+                losses = step.mean_losses()  # which also checks for NaN
+                self.curve += [{"step": done, **losses}] if done > 0 else []
+            if done > 0 and (done == settings.steps or done % settings.validate_every == 0):
+                self.selection.check(done, eligible=done > self.method.settings.warmup_steps)
+            if done < settings.steps and checkpoints.due():
+                checkpoints.save(self._state(done, step))
+            progress("training", earlier + done, earlier + settings.steps)
+
+    def history(self) -> Json:
+        return {
+            "precision": self.precision,
+            "seconds": round(time.monotonic() - self.started, 2),
+            "selected": self.selection.best,
+            "validation": self.selection.checks,
+            "curve": self.curve,
+        }
+
+    def _state(self, done: int, step: Stepper) -> Json:
+        """No random state and no loader's: every draw is a function of the step's number."""
+        return {
+            "done": done,
+            "seconds": time.monotonic() - self.started,
+            "method": self.method.state_dict(),
+            "stepper": step.state(),
+            "selection": self.selection.state(),
+            "curve": self.curve,
+        }
+
+    def _resume(self, state: Json | None) -> tuple[int, Stepper]:
+        done = state["done"] if state else -self.earlier
+        if self.earlier and done > 0:
+            self.method.begin()  # for the modules that it makes; their weights are loaded below
+        step = self.stepper(bool(self.earlier) and done <= 0)
+        if state:
+            self.method.load_state_dict(state["method"])
+            step.resume(state["stepper"])
+            self.selection.resume(state["selection"])
+            self.curve = state["curve"]
+            self.started -= state["seconds"]
+        return done, step

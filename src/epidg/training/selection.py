@@ -52,5 +52,11 @@ class Selection:
         method.train()
         return by_source
 
+    def state(self) -> Json:
+        return {"checks": self.checks, "best": self.best, "weights": self._state}
+
+    def resume(self, state: Json) -> None:
+        self.checks, self.best, self._state = state["checks"], state["best"], state["weights"]
+
     def restore(self) -> None:
         self._kept.load_state_dict(self._state)

@@ -51,6 +51,7 @@ class Stepper:
         self._mixed = precision == "bfloat16"
         self._names = {module: name for name, module in method.named_modules()}
         self._optimizers: dict[str, tuple[torch.optim.Optimizer, TrainSettings]] = {}
+        self._resumed: Json = {}  # optimisers that have not been needed again yet
         self._aligned: Aligned | None = None
         self._updates: Counter[str] = Counter()  # of each module, in this step
         self._sums: dict[str, Tensor] = {}  # kept on the device: reading them would make it wait
@@ -122,6 +123,19 @@ class Stepper:
             raise Diverged(f"The loss '{bad[0]}'", self.number + 1)
         return {term: float(f"{value:.5g}") for term, value in means.items()}
 
+    def state(self) -> Json:
+        optimizers = {
+            name: {"state": optimizer.state_dict(), "settings": settings.model_dump()}
+            for name, (optimizer, settings) in self._optimizers.items()
+        }
+        steps = {term: list(numbers) for term, numbers in self._steps.items()}
+        return {"optimizers": self._resumed | optimizers, "sums": self._sums, "steps": steps}
+
+    def resume(self, state: Json) -> None:
+        self._resumed = state["optimizers"]
+        self._sums = {term: value.to(self._device) for term, value in state["sums"].items()}
+        self._steps = {term: set(numbers) for term, numbers in state["steps"].items()}
+
     def _batch(self, rows: Rows, chosen: np.ndarray) -> Batch:
         x = torch.from_numpy(rows.store.inputs[rows.index[chosen]]).to(self._device)
         return Batch(self._preprocess(x), torch.from_numpy(rows.labels[chosen]).to(self._device))
@@ -144,11 +158,14 @@ class Stepper:
         self, name: str, module: nn.Module, recipe: Json | None
     ) -> tuple[torch.optim.Optimizer, TrainSettings]:
         if name not in self._optimizers:
-            settings = self._settings.model_copy(update=recipe)
+            resumed = self._resumed.pop(name, None)
+            settings = self._settings.model_copy(update=resumed["settings"] if resumed else recipe)
             parameters = [p for p in module.parameters() if p.requires_grad]
             extra = {"momentum": settings.momentum} if settings.optimizer == "sgd" else {}
             optimizer = _OPTIMIZERS[settings.optimizer](
                 parameters, lr=settings.lr, weight_decay=settings.weight_decay, **extra
             )
+            if resumed:
+                optimizer.load_state_dict(resumed["state"])
             self._optimizers[name] = optimizer, settings
         return self._optimizers[name]

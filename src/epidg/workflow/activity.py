@@ -35,8 +35,8 @@ def describe(job: Job, report: Report) -> str:
     if not (report.total and report.done):
         return what
     text = f"{what} {report.done / report.total:.0%}"
-    if job.rule != "train" and report.seconds > 3:
-        text += f" ({duration(report.seconds * (report.total / report.done - 1))} left)"
+    if job.rule != "train" and report.pace:
+        text += f" ({duration(report.pace * (report.total - report.done))} left)"
     return text
 
 
@@ -69,8 +69,8 @@ class Watch:
         times: dict[tuple[str, ...], list[float]] = defaultdict(list)
         for job, report in training:
             measured = dict(report.finished)
-            if report.run and report.done > 1:
-                measured.setdefault(report.run, report.seconds * report.total / (report.done - 1))
+            if report.run and report.pace:
+                measured.setdefault(report.run, report.pace * report.total)
             for run, seconds in measured.items():
                 for kind in _kinds(job, run):
                     times[kind].append(seconds)

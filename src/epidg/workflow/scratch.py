@@ -34,7 +34,7 @@ class Report:
     doing: str = "starting"
     done: int = 0
     total: int = 0
-    seconds: float = 0  # spent on what it is doing
+    pace: float = 0  # seconds for each unit of what it is doing, once that is known
     run: str = ""
     finished: dict[str, float] = field(default_factory=dict)  # seconds, by run
     problems: list[Problem] = field(default_factory=list)
@@ -92,6 +92,7 @@ class Reporter:
     def __init__(self, scratch: Scratch, key: str) -> None:
         self.report = Report()
         self._path = scratch.path / f"{key}.progress"
+        self._from = 0
         self._since = self._written = time.monotonic()
         self.write()
 
@@ -99,13 +100,9 @@ class Reporter:
         report, now = self.report, time.monotonic()
         changed = what != report.doing or done < report.done
         if changed:
-            self._since = now
-        report.doing, report.done, report.total, report.seconds = (
-            what,
-            done,
-            total,
-            now - self._since,
-        )
+            self._since, self._from = now, done
+        report.doing, report.done, report.total = what, done, total
+        report.pace = (now - self._since) / (done - self._from) if done > self._from else 0
         if changed or now - self._written > 1:
             self.write()
 

@@ -104,7 +104,8 @@ class Worker:
             with self._attempt(records, run, TRAINING):
                 self.progress("starting", 0, 0)
                 if self.job.force or not records.has_model(run):
-                    stages.train(plan, run, self.device, self.progress)
+                    minutes = self.config.checkpoint_minutes
+                    stages.train(plan, run, self.device, self.progress, minutes)
 
     def _evaluate(self, plan: Plan) -> None:
         records = Records(plan)

@@ -11,10 +11,10 @@ class Features(Benchmark):
         settings = TableSettings(columns=self.entry.columns)
         names = self.spellings(domain, "{domain}")
         if file := self.find(domain, *(f"{{domain}}{suffix}" for suffix in SUFFIXES)):
-            samples = [s for found in read_domains([file], settings).values() for s in found]
+            samples = [s for found in read_domains([file], settings)[0].values() for s in found]
         elif file := self.copies.find(*(f"{self.name}{suffix}" for suffix in SUFFIXES)):
             wanted = {name_key(name) for name in names}  # one table, with a `domain` column
-            domains = read_domains([file], settings)
+            domains, _ = read_domains([file], settings)
             samples = [s for name in domains if name_key(name) in wanted for s in domains[name]]
         else:
             raise self.partial(f"it has no feature file called {' or '.join(names[:2])}")

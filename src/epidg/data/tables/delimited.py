@@ -23,8 +23,9 @@ from epidg.data.tables.table import (
     find_roles,
     label_text,
     labels_are_last,
+    lists_images,
 )
-from epidg.errors import UserError
+from epidg.errors import UserError, some
 from epidg.files import encoding_of
 
 # In order of preference: where semicolons and commas both fit, the commas are decimal ones.
@@ -54,7 +55,7 @@ class Delimited:
         self.names = self.header[:width] or [f"column {i + 1}" for i in range(width)]
 
     def read(self) -> Table:
-        columns = self.settings.columns
+        columns, notes = self.settings.columns, list[str]()
         roles = find_roles(self.names, columns, self.file)
         chosen = feature_columns(self.names, roles, columns, self.file)
         chosen = [i for i in chosen if self.names[i] or not self._is_filler(i)]
@@ -63,8 +64,17 @@ class Delimited:
             if ends:
                 labels_are_last([end[0] for end in ends], [end[1] for end in ends], self.file)
             roles["label"] = chosen.pop()
-        if "path" in roles and not columns.features and not self._mostly_numbers(chosen):
-            chosen = []  # the rows name images, and the other columns describe them
+            notes += [f"The labels are the last column, {self.names[roles['label']]}."] * bool(
+                self.header
+            )
+        if not columns.features:
+            words = self._text_columns(chosen)
+            chosen = [i for i in chosen if i not in words]
+            first = next(self._body(), (0, self.names))[1]
+            if "path" in roles and lists_images(self.file, first[roles["path"]], len(chosen)):
+                chosen = []
+            elif words:
+                notes.append(f"Not used, being text: column {some(self.names[i] for i in words)}.")
         if "label" not in roles or not (chosen or "path" in roles):
             raise UserError(
                 f"{self.file} needs a `label` column, and either features or a `path` column. "
@@ -81,7 +91,8 @@ class Delimited:
             if chosen:
                 rows.append(self._numbers(line, cells, chosen, mark))
         features = np.stack(rows) if rows else None
-        return Table(self.file, text, features, lines, "line")
+        names = [column_key(self.names[i]) for i in chosen if self.header]
+        return Table(self.file, text, features, lines, "line", names, notes)
 
     @contextmanager
     def _opened(self) -> Iterator[TextIO]:
@@ -102,7 +113,7 @@ class Delimited:
             try:
                 for raw in reader:
                     cells = [cell.strip() for cell in raw]
-                    remark = _used(cells) == 1 and cells[0].lower().startswith(("#", "sep="))
+                    remark = _used(cells) == 1 and cells[0].lower().startswith(("#", "sep=", "```"))
                     if any(cells) and not remark:
                         yield line, cells
                     line = reader.line_num + 1
@@ -171,10 +182,15 @@ class Delimited:
         first = not any(self.names[:position])
         return first or not any(cells[position] for _, cells in self._body())
 
-    def _mostly_numbers(self, chosen: list[int]) -> bool:
-        """Beside a `path` column, a few numbers are width, height or age; many are features."""
-        cells = next(self._body(), (0, self.names))[1]
-        return sum(numbers.is_number(cells[i]) for i in chosen) > 16
+    def _text_columns(self, chosen: list[int]) -> list[int]:
+        """Those with words in them and not one number. One stray word is damage, and is named."""
+        candidates, worded = set(chosen), set()
+        for _, cells in self._body():
+            candidates = {i for i in candidates if not numbers.is_number(cells[i])}
+            worded |= {i for i in candidates if not numbers.is_value(cells[i])}
+            if not candidates:
+                break
+        return sorted(candidates & worded)
 
     def _decimal_mark(self, chosen: list[int]) -> str:
         if self.settings.decimal != "auto":

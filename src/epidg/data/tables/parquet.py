@@ -7,16 +7,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from epidg.data.tables.numbers import is_value
 from epidg.data.tables.table import (
     Table,
     TableSettings,
+    column_key,
     cure,
     feature_columns,
     find_roles,
     label_text,
     labels_are_last,
+    lists_images,
 )
-from epidg.errors import UserError
+from epidg.errors import UserError, some
 
 
 def read_parquet(file: Path, settings: TableSettings) -> Table:
@@ -24,7 +27,7 @@ def read_parquet(file: Path, settings: TableSettings) -> Table:
         table = pq.ParquetFile(file).read()
     except (OSError, ValueError) as error:
         raise UserError(f"{file} cannot be read as Parquet ({error}). Save it again.") from None
-    names = table.column_names
+    names, notes = table.column_names, []
     roles = find_roles(names, settings.columns, file)
     chosen = feature_columns(names, roles, settings.columns, file)
     if "label" not in roles:
@@ -35,17 +38,34 @@ def read_parquet(file: Path, settings: TableSettings) -> Table:
         first, last = values or ([], [])
         labels_are_last(first, last, file)
         roles["label"] = chosen.pop()
-    lists = [i for i in chosen if pa.types.is_nested(table[i].type)]
-    if "path" in roles and not (settings.columns.features or lists or len(chosen) > 16):
-        chosen = []  # the rows name images, and the other columns describe them
-    elif not chosen:
+        notes.append(f"The labels are the last column, {names[roles['label']]}.")
+    if not settings.columns.features and len(table):
+        words = [i for i in chosen if _is_text(table[i])]
+        chosen = [i for i in chosen if i not in words]
+        flat = not any(pa.types.is_nested(table[i].type) for i in chosen)
+        if (
+            flat
+            and "path" in roles
+            and lists_images(file, str(table[roles["path"]][0]), len(chosen))
+        ):
+            chosen = []
+        elif words:
+            notes.append(f"Not used, being text: column {some(names[i] for i in words)}.")
+    if not (chosen or "path" in roles):
         raise UserError(f"{file} has neither features nor a `path` column. Add one of them.")
     text = {
         role: [str(v or "") if role == "path" else label_text(v) for v in table[i].to_pylist()]
         for role, i in roles.items()
     }
     blocks = [_numbers(table[i], names[i], file) for i in chosen] if len(table) else []
-    return Table(file, text, np.hstack(blocks) if blocks else None, range(1, len(table) + 1))
+    features = np.hstack(blocks) if blocks else None
+    keys = [column_key(names[i]) for i in chosen] if all(b.shape[1] == 1 for b in blocks) else []
+    return Table(file, text, features, range(1, len(table) + 1), "row", keys, notes)
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
+    first = column.drop_null()[:100].to_pylist()
+    return bool(first) and all(isinstance(value, str) and not is_value(value) for value in first)
 
 
 def _numbers(column: pa.ChunkedArray, name: str, file: Path) -> np.ndarray:

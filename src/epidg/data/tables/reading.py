@@ -1,11 +1,11 @@
 """From feature files and tables to samples, by domain."""
 
-import os
 import re
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from epidg.data.folders import portable
+from epidg.data.folders import as_on_disk, portable
 from epidg.data.samples import PARTS, Content, Sample, name_key
 from epidg.data.tables.delimited import Delimited
 from epidg.data.tables.table import Table, TableSettings, check, cure
@@ -39,10 +39,13 @@ def read_tables(file: Path, settings: TableSettings) -> list[Table]:
     return [check(table) for table in tables]
 
 
-def read_domains(files: list[Path], settings: TableSettings) -> dict[str, list[Sample]]:
-    """A row's domain and part come from its columns, or else from the file's name."""
+def read_domains(
+    files: list[Path], settings: TableSettings
+) -> tuple[dict[str, list[Sample]], list[str]]:
+    """With notes. A row's domain and part come from its columns, or else from the file's name."""
     tables = [table for file in files for table in read_tables(file, settings)]
     same_width(tables)
+    same_order(tables)
     domains: dict[str, list[Sample]] = defaultdict(list)
     spellings: dict[str, str] = {}
     origins: dict[tuple[str, str], Path] = {}
@@ -64,7 +67,7 @@ def read_domains(files: list[Path], settings: TableSettings) -> dict[str, list[S
             # Named by position, so that an empty line or a title changes no digest.
             name = f"row {len(domains[domain]) + 1}"
             domains[domain].append(Sample(name, label, _content(table, row), part, group_of[row]))
-    return dict(domains)
+    return dict(domains), list(dict.fromkeys(note for table in tables for note in table.notes))
 
 
 def same_width(tables: list[Table]) -> None:
@@ -74,14 +77,30 @@ def same_width(tables: list[Table]) -> None:
         raise UserError(f"All samples need the same features, but their number differs: {listed}.")
 
 
+def same_order(tables: list[Table]) -> None:
+    """Named features are matched by name: one file may have its columns in another order."""
+    named = [t for t in tables if t.names and len(set(t.names)) == len(t.names)]
+    for table in named[1:]:
+        first = named[0]
+        if set(table.names) == set(first.names) and table.features is not None:
+            places = {name: place for place, name in enumerate(table.names)}
+            table.features = table.features[:, [places[name] for name in first.names]]
+        elif set(table.names) & set(first.names):
+            raise UserError(
+                f"{first.file} and {table.file} do not have the same features: only one has "
+                f"{some(sorted(set(table.names) ^ set(first.names)))}. Give them the same columns."
+            )
+
+
 def _part(table: Table, row: int, default: str) -> str:
     written = table.text["split"][row] if "split" in table.text else default
-    if written and written.lower() not in PARTS:
+    key = unicodedata.normalize("NFKC", written).lower().rstrip(".")
+    if written and key not in PARTS:
         raise UserError(
             f"{table.place(row)}: the split is '{written}', not train, val or test. Correct it or, "
             f"if the column means something else, {cure('columns: {ignore: [NAME]}')}."
         )
-    return PARTS.get(written.lower(), "")
+    return PARTS.get(key, "")
 
 
 def _content(table: Table, row: int) -> Content:
@@ -89,16 +108,4 @@ def _content(table: Table, row: int) -> Content:
         return table.features[row, :]
     if not table.text["path"][row]:
         raise UserError(f"{table.place(row)}: the path is empty. Fill it in or remove the line.")
-    return _as_on_disk(table.file.parent / user_path(table.text["path"][row]))
-
-
-def _as_on_disk(path: Path) -> Path:
-    """A table written on macOS or Windows may spell a name otherwise than this disk does."""
-    if os.path.lexists(path) or path.parent == path:
-        return path
-    folder = _as_on_disk(path.parent)
-    names = os.listdir(folder) if folder.is_dir() else []
-    matches = [
-        name for name in names if portable(name).casefold() == portable(path.name).casefold()
-    ]
-    return folder / (matches[0] if len(matches) == 1 else path.name)
+    return as_on_disk(table.file.parent / user_path(table.text["path"][row]))

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from epidg.data.folders import as_on_disk
 from epidg.data.samples import name_key
 from epidg.errors import UserError, count, some, suggest
+from epidg.project import user_path
 from epidg.settings import Names, Settings
 
 # In order of preference.
@@ -56,6 +58,8 @@ class Table:
     features: np.ndarray | None  # None when the rows name images
     numbers: Sequence[int]  # of each sample's line or row, as the user's editor counts them
     unit: str = "row"
+    names: list[str] = field(default_factory=list)  # of the features, if the file names them
+    notes: list[str] = field(default_factory=list)  # what was guessed or left out
 
     def place(self, row: int) -> str:
         return f"{self.file}, {self.unit} {self.numbers[row]}"
@@ -126,6 +130,12 @@ def feature_columns(
             )
         chosen.append(position)
     return chosen
+
+
+def lists_images(file: Path, first_path: str, numeric_columns: int) -> bool:
+    """Beside a `path` column, a few numbers are an image's width or age, if the image is there."""
+    there = as_on_disk(file.parent / user_path(first_path)).exists()
+    return numeric_columns == 0 or (numeric_columns <= 16 and there)
 
 
 def label_text(value: object) -> str:

@@ -1,0 +1,59 @@
+"""What a claim can be about, as one number for each column and seed. More is better."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+
+from epidg.evaluation.routing import PATHS
+from epidg.report.results import Results
+from epidg.report.table import average
+from epidg.report.tables import cells_of
+
+BySeed = dict[str, dict[int, float]]  # by column, then by seed
+Values = list[tuple[str, int, float | None]]  # a column, a seed, and its value if it has run
+
+
+def measures(results: Results, measure: str) -> Iterator[tuple[str, BySeed]]:
+    """Each aspect of the measure, with the words that name it."""
+    if measure == "accuracy":
+        means = {key: average(list(row.values())).by_seed for key, row in cells_of(results).items()}
+        yield "", defaultdict(dict, means)
+    elif measure == "flatness":
+        yield ", accuracy kept under noise", _by_seed(_flatness(results))
+    else:
+        for path in PATHS:
+            yield f", shared {path}", _by_seed(_routing(results, path))
+
+
+def _flatness(results: Results) -> Values:
+    """The change in accuracy that noise brings, averaged over its levels and draws."""
+    values: Values = []
+    for evaluation, score in results.planned("weight_noise"):
+        change = None
+        if score:
+            [clean], *noisy = score["accuracies"]
+            change = fmean(map(fmean, noisy)) - clean
+        values.append((evaluation.column.label, evaluation.run.seed, change))
+    return values
+
+
+def _routing(results: Results, path: str) -> Values:
+    values: Values = []
+    for evaluation, score in results.planned("routing"):
+        for role in ("baseline", "episodic"):
+            routes = [r[path] for r in score["routes"] if r["model"] == role] if score else []
+            label = getattr(results.study.settings.figures.routing, role)
+            values.append((label, evaluation.run.seed, fmean(routes) if routes else None))
+    return values
+
+
+def _by_seed(values: Values) -> BySeed:
+    """A seed with any value missing is left out."""
+    grouped: dict[tuple[str, int], list[float | None]] = defaultdict(list)
+    for label, seed, value in values:
+        grouped[label, seed].append(value)
+    means: BySeed = defaultdict(dict)
+    for (label, seed), group in grouped.items():
+        if None not in group:
+            means[label][seed] = fmean(value or 0 for value in group)
+    return means

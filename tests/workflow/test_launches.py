@@ -1,0 +1,108 @@
+"""Launches that are killed, started twice, or given several GPUs."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from helpers import command, feature_files, put, run_here, snakemake, stamps, study
+
+WORKER = """\
+import os, runpy, time
+from epidg.runs import stages
+from epidg.training import devices
+train = stages.train
+{}
+runpy.run_module("epidg.workflow.worker", run_name="__main__")
+"""
+
+
+def alter(worker, controller=""):
+    """Run some lines in each job, or in the controller, before the real code."""
+    put("altered.py", WORKER.format(worker))
+    hook = (
+        f"from epidg.workflow.launch import Launch\nLaunch.worker = '{sys.executable} altered.py'\n"
+    )
+    put("Snakefile", hook + controller + Path("Snakefile").read_text())
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_a_second_start_is_refused_and_a_killed_one_carries_on(project):
+    feature_files()
+    study(targets="west", methods=["epi_fcr"])
+    [unbroken] = [record["weights_sha256"] for record in run_here().runs.values()]
+    Path("results").rename("unbroken")
+    snakefile = Path("Snakefile").read_text()
+    alter("""
+def held(plan, run, device, progress, minutes):
+    def hold(what, done, total):
+        progress(what, done, total)
+        if done == 20:
+            progress.write()
+            open("held", "w").close()
+            time.sleep(600)
+    train(plan, run, device, hold, 0)
+stages.train = held
+""")
+    arguments = [sys.executable, "-m", "snakemake", "--cores", "1"]
+    with subprocess.Popen(arguments, stderr=subprocess.DEVNULL, start_new_session=True) as first:
+        try:
+            wait_for(Path("held").exists)
+            assert snakemake(status=1).splitlines()[-1].startswith("Error: This project is already")
+            status = json.loads(command("epidg", "status", "--json"))
+            assert first.poll() is None
+        finally:
+            os.killpg(first.pid, signal.SIGKILL)
+    assert (status["studies"][0]["state"], status["studies"][0]["runs"]["running"]) == (
+        "running",
+        1,
+    )
+    assert status["launch"]["jobs"] == ["mine: training epi_fcr 67%"]
+    assert status["launch"]["seconds_left"] is not None
+    assert len(list(Path(".snakemake").rglob("*.pt"))) == 1
+
+    put("Snakefile", snakefile)
+    snakemake()
+    [record] = stamps("run.json")
+    assert json.loads(record.read_text())["weights_sha256"] == unbroken
+
+
+def test_gpus_are_dealt_one_to_a_job_and_a_dead_job_is_a_gap(project, monkeypatch):
+    feature_files()
+    study(runs_per_job=1)
+    put("config/config.yaml", "device: auto")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
+    # No GPU is used: the jobs note which one they were shown, and train on the CPU.
+    alter(
+        """
+devices.choose = lambda wanted: "cpu"
+def noted(plan, run, *rest):
+    gpu = os.environ["CUDA_VISIBLE_DEVICES"]
+    os.mkdir(f"busy {gpu}")
+    open(f"used {gpu}", "w").close()
+    for _ in range(3000):
+        if not (os.path.exists("used 4") and os.path.exists("used 7")):
+            time.sleep(0.1)
+    os.rmdir(f"busy {gpu}")
+    if "north" not in run.sources:
+        os.kill(os.getpid(), 9)
+    train(plan, run, *rest)
+stages.train = noted
+""",
+        controller="import torch\ntorch.cuda.device_count = lambda: 2\n",
+    )
+    said = command("snakemake", "--cores", "3", status=1)
+    assert sorted(path.name for path in Path().glob("used *")) == ["used 4", "used 7"]
+    assert "The job was killed or crashed" in said
+    assert len(stamps("*.safetensors")) == 2
+    assert "| north   | failed |" in Path("results/mine/table.md").read_text()
+    assert "killed or crashed" in Path("results/index.html").read_text()
