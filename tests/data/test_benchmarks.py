@@ -363,3 +363,18 @@ def test_the_real_lists(project):
     pairs = list(annotated(Path(file)))
     assert pairs[0][0]["file_name"].partition("dtd/")[2] == "test/000001.jpg"
     assert (len(pairs), {c["id"] % 10_000_000 for _, c in pairs}) == (1880, set(range(1, 48)))
+
+
+def test_a_benchmarks_cures_name_the_file_that_takes_them(project):
+    resize("pacs", domains=PACS_SIZES)
+    place("pacs", standins.pacs_images() | standins.pacs_lists() | {"photo/dog/pic_0.png": b""})
+    with pytest.raises(UserError, match="true` under `pacs:` in config/datasets.yaml"):
+        prepared("pacs")
+    resize("pacs", skip_unreadable=True)
+    assert len(prepared("pacs")["photo"]) == 20
+
+    place("ixmas", {f"cam{n}.mat": mat(X=x, Y=y) for n, (x, y) in enumerate(standins.ixmas(66))})
+    with pytest.raises(UserError, match="samples_in: rows` under `ixmas:` in config/datasets.yaml"):
+        prepared("ixmas")
+    resize("ixmas", samples_in="rows")
+    assert len(prepared("ixmas")["cam0"]) == 30

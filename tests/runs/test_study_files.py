@@ -41,7 +41,7 @@ def runs_of(text):
         CLEAN.replace("steps", "Steps").replace("mlp", "MLP").replace("epi_fcr", "Epi-FCR"),
         CLEAN.replace("agg: {}", "agg:") + "seeds:\nprotocol: Leave-One-Out\n",
         CLEAN.replace("data/mine", r".\data\mine"),
-        CLEAN + "sources: [WEST, north, South]\n",
+        CLEAN + "format: 1\nsources: [WEST, north, South]\n",
     ],
     ids=range(18),
 )
@@ -83,6 +83,7 @@ def test_a_study_reads_the_same_however_it_was_saved(project, saved):
         ("1e-2", "0,01", ":5: train.lr: should be a number like 0.001"),
         ("1e-2", "nan", ":5: train.lr: should be a finite number"),
         ("[8]}", "[8}", ":2: not valid YAML"),
+        ("train:", "format: 2\nnew: key\ntrain:", ":3: format: this study is for a newer epidg"),
         ("train:", "seeds: 3\ntrain:", ":3: seeds: should be a list"),
         ("train:", "seeds: [1, 1]\ntrain:", ":3: seeds: a seed is given twice"),
         ("train:", "targets: []\ntrain:", ":3: targets: should not be empty"),

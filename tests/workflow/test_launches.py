@@ -18,6 +18,17 @@ train = stages.train
 {}
 runpy.run_module("epidg.workflow.worker", run_name="__main__")
 """
+HOLD = """
+def held(plan, run, device, progress, minutes):
+    def hold(what, done, total):
+        progress(what, done, total)
+        if done == 20:
+            progress.write()
+            open("held", "w").close()
+            time.sleep(600)
+    train(plan, run, device, hold, 0)
+stages.train = held
+"""
 
 
 def alter(worker, controller=""):
@@ -36,25 +47,40 @@ def wait_for(condition):
         time.sleep(0.1)
 
 
+def start_and_hold():
+    """A launch whose run stops at step 20, just after a checkpoint."""
+    alter(HOLD)
+    arguments = [sys.executable, "-m", "snakemake", "--cores", "1"]
+    return subprocess.Popen(
+        arguments,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # as in a terminal
+    )
+
+
+def test_ctrl_c_fails_no_run(project):
+    feature_files()
+    study(targets="west")
+    with start_and_hold() as launch:
+        try:
+            wait_for(Path("held").exists)
+        finally:
+            os.killpg(launch.pid, signal.SIGINT)
+        said = launch.communicate(timeout=120)[1]
+    assert launch.returncode == 130
+    assert "The same command carries on" in said
+    assert not stamps("*.failed.json")
+
+
 def test_a_second_start_is_refused_and_a_killed_one_carries_on(project):
     feature_files()
     study(targets="west", methods=["epi_fcr"])
     [unbroken] = [record["weights_sha256"] for record in run_here().runs.values()]
     Path("results").rename("unbroken")
     snakefile = Path("Snakefile").read_text()
-    alter("""
-def held(plan, run, device, progress, minutes):
-    def hold(what, done, total):
-        progress(what, done, total)
-        if done == 20:
-            progress.write()
-            open("held", "w").close()
-            time.sleep(600)
-    train(plan, run, device, hold, 0)
-stages.train = held
-""")
-    arguments = [sys.executable, "-m", "snakemake", "--cores", "1"]
-    with subprocess.Popen(arguments, stderr=subprocess.DEVNULL, start_new_session=True) as first:
+    with start_and_hold() as first:
         try:
             wait_for(Path("held").exists)
             assert snakemake(status=1).splitlines()[-1].startswith("Error: This project is already")

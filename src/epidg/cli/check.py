@@ -47,7 +47,7 @@ def examine(name: str) -> None:
         dataset.fetch(plan.domains, progress, download=False)
         found = audit(dataset, plan.domains, plan.data.kind, os.cpu_count() or 1, progress)
     if found.unreadable and not dataset.skip_unreadable:
-        raise Unreadable(found.unreadable)
+        raise Unreadable(dataset, found.unreadable)
     print(f"Data: {dataset.title}, " + (count(found.width, "feature") if found.width else "images"))
     print(f"\n{_counts(plan, found)}\n")
     for note in [*plan.data.notes, *(f"Skipped: {problem}" for problem in found.unreadable)]:

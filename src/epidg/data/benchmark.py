@@ -15,7 +15,7 @@ from epidg.data.samples import Sample, name_key
 from epidg.errors import Unavailable, UserError, some
 from epidg.files import fingerprint, slug
 from epidg.progress import Progress, silent
-from epidg.project import DOWNLOADS, RAW, UNPACKED, Config, user_path
+from epidg.project import DATASETS, DOWNLOADS, RAW, UNPACKED, Config, user_path
 
 
 class Benchmark(Dataset):
@@ -27,6 +27,7 @@ class Benchmark(Dataset):
         self.by_content, self.skip_unreadable = entry.by_content, entry.skip_unreadable
         # Without the lists that hold its split, it is prepared as a dataset that has none.
         self.unsplit = not official_split and any(need.for_official_split for need in entry.files)
+        self.settings_place = f"under `{name}:` in {DATASETS}"
         self.noticed: dict[str, list[str]] = {}
 
     def read(self, domain: str) -> list[Sample]:

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field, field_validator
 
 from epidg.data.samples import Kind
-from epidg.data.tables.table import Columns
+from epidg.data.tables.table import TableSettings
 from epidg.files import Json
 from epidg.project import DATASETS, STOCK
 from epidg.settings import Document, Names, Settings
@@ -42,7 +42,7 @@ class Need(Settings):
     for_official_split: bool = False  # not needed with `split: random`
 
 
-class Entry(Settings):
+class Entry(TableSettings):
     title: str
     credit: str = ""
     reader: str
@@ -55,7 +55,6 @@ class Entry(Settings):
     keep_classes: Names = []  # all of them if empty
     folders: Names = []  # its names in DomainBed's and Dassl's data directories
     part_folders: dict[str, str] = {}  # a part's folder, where the packaging has a split
-    columns: Columns = Columns()
     width: int | None = None
     by_content: bool = False  # no canonical copy is known, so it is identified like own data
     skip_unreadable: bool = False

@@ -11,6 +11,8 @@ from epidg.project import PREPARED
 
 VERSION = 1  # of reading, resizing and splitting. Raising it prepares and trains everything anew.
 
+IN_THE_STUDY = "under `dataset:` in the study"
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -29,6 +31,7 @@ class Dataset(ABC):
     name: str  # a folder name
     title: str
     credit: str = ""
+    settings_place: str = IN_THE_STUDY  # for messages that name a setting as the cure
     by_content: bool = False  # whether `identity` reads the data, so that it must be recorded
     show_samples: bool = True
     skip_unreadable: bool = False

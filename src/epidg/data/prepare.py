@@ -20,11 +20,11 @@ _CHUNK = 64  # samples to a task
 
 
 class Unreadable(UserError):
-    def __init__(self, problems: list[str]) -> None:
+    def __init__(self, dataset: Dataset, problems: list[str]) -> None:
         super().__init__(
             f"{count(len(problems), 'image')} cannot be read:\n  " + "\n  ".join(problems) + "\n"
-            "Replace or remove them, or leave them out with `skip_unreadable: true` under "
-            "`dataset:` in the study."
+            "Replace or remove them, or leave them out with `skip_unreadable: true` "
+            f"{dataset.settings_place}."
         )
         self.problems = problems
 
@@ -48,7 +48,7 @@ def prepare(
             except Unreadable as unreadable:
                 problems += unreadable.problems
     if problems:
-        raise Unreadable(problems)
+        raise Unreadable(dataset, problems)
 
 
 def _prepare_domain(
@@ -75,7 +75,7 @@ def _prepare_domain(
                 kept.append(sample)
             progress(f"preparing {domain}", done, len(samples))
         if problems and not (dataset.skip_unreadable and kept):
-            raise Unreadable(problems)
+            raise Unreadable(dataset, problems)
         spellings = {s.label: name_key(s.label, dataset.keep_case) for s in kept}
         store.describe(
             {

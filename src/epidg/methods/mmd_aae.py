@@ -35,7 +35,8 @@ def mmd(kernel: Tensor, sizes: Sequence[int]) -> Tensor:
         [block.mean() for block in rows.split(list(sizes), 1)] for rows in kernel.split(list(sizes))
     ]
     pairs = combinations(range(len(sizes)), 2)
-    return total(k[a][a] + k[b][b] - 2 * k[a][b] for a, b in pairs).mul(2 / len(sizes) ** 2)
+    squared: Tensor = total(k[a][a] + k[b][b] - 2 * k[a][b] for a, b in pairs)
+    return 2 * squared / (len(sizes) * len(sizes))
 
 
 def prior_like(codes: Tensor) -> Tensor:

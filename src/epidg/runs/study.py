@@ -7,7 +7,7 @@ from epidg.data.benchmarks import READERS
 from epidg.data.dataset import Dataset
 from epidg.data.own import OwnData, OwnSettings
 from epidg.errors import UserError, suggest
-from epidg.files import Json
+from epidg.files import FORMAT, Json
 from epidg.methods import METHODS, MethodSettings
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.project import DATASETS, Config, study_file, user_path
@@ -31,6 +31,9 @@ class Column:
 class Study:
     def __init__(self, name: str, document: Document) -> None:
         self.name, self.document = name, document
+        written = str(document.content.get("format"))
+        if written.isdecimal() and int(written) > FORMAT:  # first: its keys may be unknown here
+            raise self.error(["format"], "this study is for a newer epidg. Upgrade epidg.")
         self.settings = document.parse(StudySettings, document.content)
         self.network = self._network({}, ())
         self.train = document.parse(TrainSettings, self.settings.train, ["train"])

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
 from epidg.data.splits import SplitSettings
 from epidg.evaluation.probe import ProbeSettings
@@ -47,6 +47,7 @@ class Figures(Settings):
 
 
 class StudySettings(Settings):
+    format: PositiveInt = 1
     title: str = ""
     note: str = ""
     dataset: Any

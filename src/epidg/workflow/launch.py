@@ -9,7 +9,9 @@ import atexit
 import os
 import re
 import shlex
+import signal
 import sys
+import threading
 import time
 import uuid
 from collections.abc import Callable
@@ -64,6 +66,7 @@ class Launch:
         self._standings: dict[str, Standing] = {}
         self._frozen: dict[str, Scratch] = {}
         self._unavailable: list[Standing] = []
+        self._interrupted = False
         if workflow.is_main_process:
             self._config = read_config(config)
             terminal.mute_scheduler()
@@ -154,10 +157,15 @@ class Launch:
         self._scratch.freeze(content, list(self._jobs.values()))
         self._monitor = terminal.Monitor(self._scratch)
         self._monitor.start()
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, self._interrupt)
 
     @_plain_errors
     def finish(self, succeeded: bool) -> None:
         self._monitor.stop()
+        if self._interrupted:  # its jobs have died, but none has failed
+            terminal.say("Stopped. The same command carries on.")
+            raise SystemExit(130)
         problems = ending.settle(self._monitor.watch, self._plans, succeeded)
         failures = []
         for study, problem in problems:
@@ -171,6 +179,10 @@ class Launch:
             terminal.say("\nResults: " + " ".join(made))
         if failures:
             raise SystemExit(1)
+
+    def _interrupt(self, *_: object) -> None:
+        self._interrupted = True
+        raise KeyboardInterrupt
 
     # Planning. It is lazy, because Snakemake knows its targets only after parsing.
 

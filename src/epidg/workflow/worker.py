@@ -103,6 +103,7 @@ class Worker:
         for run in (plan.runs[id] for id in self.job.runs):
             with self._attempt(records, run, TRAINING):
                 self.progress("starting", 0, 0)
+                self.progress.write()  # if the job is killed, this says which run it was
                 if self.job.force or not records.has_model(run):
                     minutes = self.config.checkpoint_minutes
                     stages.train(plan, run, self.device, self.progress, minutes)

@@ -1,20 +1,22 @@
 """Benchmarks of precomputed features: IXMAS, VLCS and Office-Caltech."""
 
+from pathlib import Path
+
 from epidg.data.benchmark import Benchmark
+from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.samples import Sample, name_key
 from epidg.data.tables.reading import SUFFIXES, read_domains
-from epidg.data.tables.table import TableSettings
+from epidg.errors import UserError
 
 
 class Features(Benchmark):
     def read(self, domain: str) -> list[Sample]:
-        settings = TableSettings(columns=self.entry.columns)
         names = self.spellings(domain, "{domain}")
         if file := self.find(domain, *(f"{{domain}}{suffix}" for suffix in SUFFIXES)):
-            samples = [s for found in read_domains([file], settings)[0].values() for s in found]
+            samples = [s for found in self._domains(file).values() for s in found]
         elif file := self.copies.find(*(f"{self.name}{suffix}" for suffix in SUFFIXES)):
             wanted = {name_key(name) for name in names}  # one table, with a `domain` column
-            domains, _ = read_domains([file], settings)
+            domains = self._domains(file)
             samples = [s for name in domains if name_key(name) in wanted for s in domains[name]]
         else:
             raise self.partial(f"it has no feature file called {' or '.join(names[:2])}")
@@ -22,6 +24,12 @@ class Features(Benchmark):
         if self.entry.width and widths - {self.entry.width}:
             raise self.partial(f"{file} has {widths.pop()} features, not {self.entry.width}")
         return self._kept(samples) if self.entry.keep_classes else samples
+
+    def _domains(self, file: Path) -> dict[str, list[Sample]]:
+        try:
+            return read_domains([file], self.entry)[0]
+        except UserError as error:
+            raise UserError(str(error).replace(IN_THE_STUDY, self.settings_place)) from None
 
     def _kept(self, samples: list[Sample]) -> list[Sample]:
         """Labels are the classes' names, or their numbers in that order, from 0 or from 1."""

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.folders import as_on_disk
 from epidg.data.samples import name_key
 from epidg.errors import UserError, count, some, suggest
@@ -66,7 +67,7 @@ class Table:
 
 
 def cure(setting: str) -> str:
-    return f"set `{setting}` under `dataset:` in the study"
+    return f"set `{setting}` {IN_THE_STUDY}"
 
 
 def column_key(name: str) -> str:
