@@ -45,7 +45,7 @@ def stock_project(tmp_path, monkeypatch, capsys):
     capsys.readouterr()
     (root / "config/config.yaml").write_text("device: cpu\n")
     monkeypatch.chdir(root)
-    stages._open.cache_clear()
+    stages.opened.cache_clear()
     return root
 
 

@@ -24,6 +24,7 @@ from epidg.report.results import Results
 from epidg.runs import stages
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records
+from epidg.runs.scoring import Scorer
 from epidg.runs.work import work_of
 
 CPU = torch.device("cpu")
@@ -138,12 +139,12 @@ def run_here(name="mine"):
     stages.download(plan, inputs, True, silent)
     stages.prepare(plan, inputs, 1, silent)
     stages.features(plan, inputs, CPU, silent)
-    work = work_of(plan)
+    work, scorer = work_of(plan), Scorer(plan, CPU)
     for run in work.to_train:
         stages.train(plan, plan.runs[run], CPU, silent)
     for run in work.to_score:
         for evaluation in records.unscored(run):
-            stages.evaluate(plan, evaluation, CPU)
+            scorer.evaluate(evaluation)
     return Results(plan)
 
 

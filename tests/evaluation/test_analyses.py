@@ -25,7 +25,7 @@ def test_routing_goes_through_the_episodic_runs_partners(project):
     [(evaluation, score)] = results.planned("routing")
     episodic = model.load(results.records.weights(evaluation.run), with_partners=True)
     agg = model.load(results.records.weights(evaluation.partner))
-    north = stages._split(results.plan, evaluation.run).validation[0]
+    north = stages.split_of(results.plan, evaluation.run).validation[0]
     x = agg.preprocess(torch.from_numpy(north.store.inputs[north.index]))
     south = episodic.partners[1]
 

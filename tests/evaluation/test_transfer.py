@@ -13,6 +13,7 @@ from epidg.evaluation.decathlon import decathlon_score
 from epidg.networks.svm import fit_svm
 from epidg.report.tables import make_table
 from epidg.runs.papers import published_tables
+from epidg.runs.scoring import Scorer
 from epidg.training import model
 
 METHODS = ["agg", "dann", "mldg", "reptile", "crossgrad", "epi_r"]
@@ -55,18 +56,23 @@ def test_every_heterogeneous_method_trains_a_head_for_each_source(project):
 
 def test_concat_and_mean_join_the_trained_features_with_the_initial_ones(project):
     different_classes()
-    study(protocol="transfer", sources=["a", "b"])
+    study(protocol="transfer", sources=["a", "b"], seeds=[5])
     results = run_here()
-    untrained, trained = (
-        model.load(results.records.weights(r)) for r in results.plan.runs.values()
-    )
-    x = torch.from_numpy(
-        np.array(Store(results.plan.prepared(results.study.network, "new")).inputs)
-    )
+    runs = list(results.plan.runs.values())
+    untrained, trained = (model.load(results.records.weights(run)) for run in runs)
+    target = Store(results.plan.prepared(results.study.network, "new"))
+    x = torch.from_numpy(np.array(target.inputs))
     before, after = (m.network.features(m.preprocess(x)) for m in (untrained, trained))
     assert not torch.equal(before, after)
-    assert torch.equal(probe._features(trained, "concat", CPU)(x), torch.cat([after, before], 1))
-    assert torch.equal(probe._features(trained, "mean", CPU)(x), (after + before) / 2)
+    scorer = Scorer(results.plan, CPU)
+    expected = {
+        "concat": torch.cat([after, before], 1),
+        "mean": (after + before) / 2,
+        "alone": after,
+    }
+    for how, features in expected.items():
+        assert torch.equal(scorer.features(runs[1], trained, target, how), features)
+    assert torch.equal(scorer.features(runs[0], untrained, target, "alone"), before)
 
 
 def test_the_svm_never_sees_the_part_that_it_is_scored_on(project, monkeypatch):
@@ -76,9 +82,8 @@ def test_the_svm_never_sees_the_part_that_it_is_scored_on(project, monkeypatch):
     monkeypatch.setattr(
         probe, "fit_svm", lambda x, *rest: sizes.append(len(x)) or fit_svm(x, *rest)
     )
-    trained = model.load(results.records.weights(list(results.plan.runs.values())[1]))
     target = Store(results.plan.prepared(results.study.network, "new"))
-    score = probe.score(trained, target, "alone", probe.ProbeSettings(), SplitSettings(), 0, CPU)
+    score = probe.score(torch.randn(30, 4), target, probe.ProbeSettings(), SplitSettings(), 0)
     assert (score["samples"], sizes) == (6, [16] * 12 + [24])
 
 

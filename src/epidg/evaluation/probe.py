@@ -10,12 +10,13 @@ from typing import Literal
 import numpy as np
 import torch
 from pydantic import Field, PositiveFloat
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from epidg.data import splits
 from epidg.data.store import Store
 from epidg.files import Json
+from epidg.networks.factory import Factory
 from epidg.networks.svm import fit_svm
 from epidg.settings import Settings
 from epidg.training.inference import accuracy, outputs
@@ -31,16 +32,29 @@ class ProbeSettings(Settings):
     folds: int = Field(3, ge=2)
 
 
+def features(model: Model, extractor: nn.Module, target: Store, device: torch.device) -> Tensor:
+    """Of every sample of the target."""
+    rows = splits.select(target, np.arange(len(target)), [])
+    extractor = extractor.eval().to(device)
+    return outputs(lambda x: extractor(model.preprocess(x)), rows, device)
+
+
+def original_extractor(factory: Factory) -> nn.Module:
+    """The run's network before training. Where the inputs are features, they are the originals."""
+    return nn.Identity() if len(factory.shape) == 1 else factory.network().extractor
+
+
+def combined(how: str, trained: Callable[[], Tensor], original: Callable[[], Tensor]) -> Tensor:
+    if how == "concat":
+        return torch.cat([trained(), original()], dim=1)
+    if how == "mean":
+        return (trained() + original()) / 2
+    return trained() if how == "alone" else original()
+
+
 def score(
-    model: Model,
-    target: Store,
-    combination: str,
-    settings: ProbeSettings,
-    split: splits.SplitSettings,
-    seed: int,
-    device: torch.device,
+    x: Tensor, target: Store, settings: ProbeSettings, split: splits.SplitSettings, seed: int
 ) -> Json:
-    """The model's factory must be that of its run, to give the network as it was at the start."""
     parts = splits.parts_of(target.domain, target.manifest, split, seed)
     held_out = "test" if (parts == "test").any() else "val"
     splits.need(target.domain, parts, "train")
@@ -49,10 +63,7 @@ def score(
 
     classes = list(splits.classes_of([target]))
     rows = splits.select(target, np.arange(len(target)), classes)
-    x, y = (
-        outputs(_features(model, combination, device), rows, device),
-        torch.from_numpy(rows.labels),
-    )
+    y = torch.from_numpy(rows.labels)
     c = choose_c(x[fitted], y[fitted], len(classes), settings)
     logits = linear(x[scored], *fit_svm(x[fitted], y[fitted], len(classes), c))
     return {
@@ -73,25 +84,3 @@ def choose_c(x: Tensor, y: Tensor, classes: int, settings: ProbeSettings) -> flo
         return int((logits.argmax(1) == y[fold == k]).sum())
 
     return max(settings.c, key=lambda c: sum(right(c, k) for k in range(settings.folds)))
-
-
-def _features(model: Model, combination: str, device: torch.device) -> Callable[[Tensor], Tensor]:
-    # Where the inputs are features already, they are the original ones.
-    given = len(model.factory.shape) == 1
-    initial = torch.nn.Identity() if given else model.factory.network().extractor.eval().to(device)
-
-    def features(stored: Tensor) -> Tensor:
-        x = model.preprocess(stored)
-        if combination == "alone":
-            return model.network.features(x)
-        original: Tensor = initial(x)
-        if combination == "original":
-            return original
-        trained = model.network.features(x)
-        return (
-            torch.cat([trained, original], 1)
-            if combination == "concat"
-            else (trained + original) / 2
-        )
-
-    return features

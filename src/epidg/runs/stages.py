@@ -1,7 +1,6 @@
-"""The stages of the pipeline, as they apply to a plan: download, prepare, train, evaluate."""
+"""The stages up to a model, as they apply to a plan: download, prepare, features, train."""
 
 import platform
-from dataclasses import replace
 from functools import cache
 
 import torch
@@ -11,19 +10,18 @@ from epidg.data.prepare import prepare as prepare_stores
 from epidg.data.splits import Split, split_sources
 from epidg.data.store import Store
 from epidg.errors import UserError
-from epidg.evaluation import accuracy, probe, routing, weight_noise
-from epidg.files import Json, sha256
+from epidg.files import sha256
 from epidg.methods import METHODS
 from epidg.networks import pretrained
 from epidg.progress import Progress
-from epidg.runs.plan import Evaluation, Plan, Run
+from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.work import Inputs, unprepared
 from epidg.training import devices, loop, model
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.features import cache_features
 
-_open = cache(Store)  # the runs of one job share their data
+opened = cache(Store)  # the runs of one job share their data
 
 
 def download(plan: Plan, inputs: Inputs, datasets_too: bool, progress: Progress) -> None:
@@ -59,7 +57,7 @@ def train(
 ) -> None:
     records, column = Records(plan), run.column
     checkpoints = Checkpoints(records.checkpoint(run), 60 * checkpoint_minutes)
-    split = _split(plan, run)
+    split = split_of(plan, run)
     trained = loop.train(
         METHODS[column.method],
         column.settings,
@@ -110,34 +108,6 @@ def train(
     checkpoints.discard()
 
 
-def evaluate(plan: Plan, evaluation: Evaluation, device: torch.device) -> None:
-    records, run = Records(plan), evaluation.run
-    settings, network = plan.study.settings, run.column.network
-    trained = model.load(records.weights(run), with_partners=bool(evaluation.partner)).to(device)
-    record: Json = {"scorer": evaluation.scorer}
-    if evaluation.partner:
-        baseline = model.load(records.weights(evaluation.partner)).to(device)
-        record |= routing.score(trained, baseline, _split(plan, run), device)
-    else:
-        target = _open(plan.inputs(network, evaluation.target))
-        record |= {"target": evaluation.target, "sha256": target.about["sha256"]}
-        rest = settings.split, run.seed, device
-        if evaluation.scorer == "accuracy":
-            record |= accuracy.score(trained, target, *rest)
-        elif evaluation.scorer == "weight_noise":
-            assert settings.figures.weight_noise
-            record |= weight_noise.score(trained, target, settings.figures.weight_noise, *rest)
-        else:
-            weights = pretrained.load(plan.pretrained(network))
-            trained.factory = replace(trained.factory, seed=run.seed, pretrained=weights)
-            how = evaluation.scorer.removeprefix("svm_")
-            record |= probe.score(trained, target, how, settings.probe, *rest)
-        records.note_domain(run, target)
-    records.write(run, evaluation.name, record)
-    for used in filter(None, (run, evaluation.partner)):
-        records.drop_spare_weights(used)
-
-
-def _split(plan: Plan, run: Run) -> Split:
-    stores = [_open(plan.inputs(run.column.network, source)) for source in run.sources]
+def split_of(plan: Plan, run: Run) -> Split:
+    stores = [opened(plan.inputs(run.column.network, source)) for source in run.sources]
     return split_sources(stores, plan.study.settings.split, run.seed, not plan.study.is_transfer)

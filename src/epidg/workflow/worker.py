@@ -22,6 +22,7 @@ from epidg.report.results import Results
 from epidg.runs import coverage, stages
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
+from epidg.runs.scoring import Scorer
 from epidg.runs.work import Inputs
 from epidg.training import devices
 from epidg.workflow.scratch import Problem, Reporter, Scratch
@@ -109,7 +110,7 @@ class Worker:
                     stages.train(plan, run, self.device, self.progress, minutes)
 
     def _evaluate(self, plan: Plan) -> None:
-        records = Records(plan)
+        records, scorer = Records(plan), Scorer(plan, self.device)
         for done, run in enumerate(plan.runs[id] for id in self.job.runs):
             for evaluation in (
                 plan.evaluations_of[run.id] if self.job.force else records.unscored(run)
@@ -119,7 +120,7 @@ class Worker:
                     continue  # its training failed, and has said so
                 with self._attempt(records, run, evaluation.name):
                     self.progress("scoring", done, len(self.job.runs))
-                    stages.evaluate(plan, evaluation, self.device)
+                    scorer.evaluate(evaluation)
 
     @contextmanager
     def _attempt(self, records: Records, run: Run, name: str) -> Iterator[None]:

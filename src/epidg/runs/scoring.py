@@ -1,0 +1,73 @@
+"""The last stage: carry out one of a plan's evaluations, and record it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from epidg.data.store import Store
+from epidg.evaluation import accuracy, probe, routing, weight_noise
+from epidg.files import Json
+from epidg.networks import pretrained
+from epidg.runs.plan import Evaluation, Plan, Run
+from epidg.runs.records import Records
+from epidg.runs.stages import opened, split_of
+from epidg.training import model
+
+_REMEMBERED = 12  # sets of features
+
+
+class Scorer:
+    def __init__(self, plan: Plan, device: torch.device) -> None:
+        self.plan, self.records, self.device = plan, Records(plan), device
+        self._features: dict[tuple[object, ...], Tensor] = {}
+
+    def evaluate(self, evaluation: Evaluation) -> None:
+        records, run, device = self.records, evaluation.run, self.device
+        settings = self.plan.study.settings
+        trained = model.load(records.weights(run), bool(evaluation.partner)).to(device)
+        record: Json = {"scorer": evaluation.scorer}
+        if evaluation.partner:
+            baseline = model.load(records.weights(evaluation.partner)).to(device)
+            record |= routing.score(trained, baseline, split_of(self.plan, run), device)
+        else:
+            target = opened(self.plan.inputs(run.column.network, evaluation.target))
+            record |= {"target": evaluation.target, "sha256": target.about["sha256"]}
+            rest = settings.split, run.seed, device
+            if evaluation.scorer == "accuracy":
+                record |= accuracy.score(trained, target, *rest)
+            elif evaluation.scorer == "weight_noise":
+                assert settings.figures.weight_noise
+                record |= weight_noise.score(trained, target, settings.figures.weight_noise, *rest)
+            else:
+                x = self.features(run, trained, target, evaluation.scorer.removeprefix("svm_"))
+                record |= probe.score(x, target, settings.probe, settings.split, run.seed)
+            records.note_domain(run, target)
+        records.write(run, evaluation.name, record)
+        for used in filter(None, (run, evaluation.partner)):
+            records.drop_spare_weights(used)
+
+    def features(self, run: Run, trained: model.Model, target: Store, how: str) -> Tensor:
+        """A run's features serve all its scorers, and the original ones all runs of a seed."""
+        network = run.column.network
+
+        def own() -> Tensor:
+            return probe.features(trained, trained.network.extractor, target, self.device)
+
+        def original() -> Tensor:
+            weights = pretrained.load(self.plan.pretrained(network))
+            factory = replace(trained.factory, seed=run.seed, pretrained=weights)
+            return probe.features(trained, probe.original_extractor(factory), target, self.device)
+
+        return probe.combined(
+            how,
+            lambda: self._once((run.id, target.path), own),
+            lambda: self._once((network.model_dump_json(), run.seed, target.path), original),
+        )
+
+    def _once(self, key: tuple[object, ...], compute: Callable[[], Tensor]) -> Tensor:
+        self._features[key] = self._features.pop(key) if key in self._features else compute()
+        if len(self._features) > _REMEMBERED:
+            del self._features[next(iter(self._features))]  # the one unused for longest
+        return self._features[key]
