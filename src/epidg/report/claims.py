@@ -24,6 +24,10 @@ EXPLANATION = (
     "intervals lie above zero, and contradicted if any lies below; they are not corrected for "
     "their number."
 )
+_NO_COMMON_START = (
+    "This is easily won: without pretrained weights in common, the baseline's modules have no "
+    "reason to fit another network's at all."
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class Verdict:
     comparisons: list[Comparison] = field(default_factory=list)
     departures: list[str] = field(default_factory=list)
     source: str = ""  # the published table, if the claim is a paper's
+    remark: str = ""
 
     @property
     def verdict(self) -> str:
@@ -81,7 +86,7 @@ class Verdict:
         parts = [f"Untuned: {', '.join(untuned)}."] if untuned else []
         if self.departures:
             parts.append(f"Not the paper's protocol: {'; '.join(self.departures)}.")
-        return " ".join(parts)
+        return " ".join([*parts, self.remark]).strip()
 
 
 def verdicts(results: Results) -> list[Verdict]:
@@ -113,4 +118,7 @@ def judge(
                 reasons += [r for h in involved for r in departures(results.plan, h.column, table)]
     scored = {target for targets in results.plan.splits.values() for target in targets}
     reasons += ["only some targets"] if table and set(table.targets) - scored else []
-    return Verdict(claim.text, comparisons, list(dict.fromkeys(reasons)), source)
+    network = results.study.network
+    from_scratch = claim.measure == "routing" and (network.weights == "none" or network.frozen)
+    remark = _NO_COMMON_START if from_scratch else ""
+    return Verdict(claim.text, comparisons, list(dict.fromkeys(reasons)), source, remark)
