@@ -101,7 +101,7 @@ def _split(results: Results) -> str:
 def _column(results: Results, column: Column) -> str:
     study = results.study
     if column.method == "untrained":
-        return f"{column.title} is the original features alone, with no training on the sources."
+        return f"{column.title}: the original features alone, before any source was seen."
     parts = [f"{key} {value}" for key, value in _shown(column).items()]
     shared = study.train.model_dump()
     parts += [

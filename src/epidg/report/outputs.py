@@ -43,7 +43,7 @@ def table_stem(name: str) -> str:
 
 def is_current(results: Results) -> bool:
     folder = results.plan.folder
-    with suppress(OSError, UserError):
+    with suppress(OSError, UserError, KeyError):
         made = read_json(folder / _STAMP)
         return made["stamp"] == results.stamp and all((folder / f).exists() for f in made["files"])
     return False
@@ -93,7 +93,7 @@ def discard(plan: Plan) -> None:
 
 def _remove_earlier(plan: Plan) -> None:
     """A table that the study no longer asks for would stand there with old numbers."""
-    with suppress(OSError, UserError):
+    with suppress(OSError, UserError, KeyError):
         for name in read_json(plan.folder / _STAMP)["files"]:
             if (plan.folder / name).resolve().is_relative_to(plan.folder.resolve()):
                 (plan.folder / name).unlink(missing_ok=True)

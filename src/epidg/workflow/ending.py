@@ -1,6 +1,5 @@
 """After the last job: account for jobs that died, and leave no outdated table standing."""
 
-from epidg.errors import UserError
 from epidg.project import PAGE
 from epidg.report import outputs
 from epidg.report.results import Results
@@ -18,16 +17,17 @@ def settle(watch: Watch, plans: dict[str, Plan], succeeded: bool) -> list[tuple[
     if not succeeded:
         problems += _deaths(watch, plans)
     held_up = {study for study, problem in problems if problem.blocks}
+    unwritable = {study for study, problem in problems if problem.what in ("table", "page")}
     for name, plan in plans.items():
-        try:
-            results = Results(plan)
-        except UserError:
-            continue  # a damaged record, which its table's job has reported
+        if name in unwritable:
+            continue  # its own job has tried, and said why
+        results = Results(plan)
         if name in held_up and not results.scored:
             outputs.discard(plan)
         elif not outputs.is_current(results):  # Snakemake skips the table after a job has died
             outputs.write(results)
-    if problems or job_key(PAGE.name, "page") not in watch.reports:
+    written = job_key(PAGE.name, "page") in watch.reports
+    if (problems or not written) and PAGE.name not in unwritable:
         write_page(watch.scratch)
     return problems
 

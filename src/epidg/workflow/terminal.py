@@ -28,8 +28,10 @@ def mute_scheduler() -> None:
     from snakemake.logging import logger
 
     def keep(record: logging.LogRecord) -> bool:
-        chatter = ("Select jobs to execute", "Execute ", "Using shell")
-        return logger.isEnabledFor(logging.DEBUG) or not str(record.msg).startswith(chatter)
+        text = str(record.msg)
+        chatter = ("Select jobs to execute", "Execute ", "Using shell", "Exiting because a job")
+        ours = "CalledProcessError" in text and "epidg.workflow.worker" in text  # we say why
+        return logger.isEnabledFor(logging.DEBUG) or not (text.startswith(chatter) or ours)
 
     logger.addFilter(keep)
 
