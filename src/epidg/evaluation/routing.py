@@ -21,7 +21,7 @@ PATHS = ("extractor", "classifier")
 class RoutingSettings(Settings):
     baseline: str = "agg"
     episodic: str = "epi_fcr"
-    without: str = ""  # the target of the split that is drawn; all of them are scored
+    without: str = ""  # the target of the split that is drawn, or else the first split is
 
 
 @torch.no_grad()

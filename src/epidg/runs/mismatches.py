@@ -79,11 +79,10 @@ def _figures(study: Study, splits: Splits) -> None:
             raise study.error(where, "`episodic` must be a method with the F or the C term.")
         if baseline.network != episodic.network or METHODS[baseline.method].needs_rows:
             raise study.error(where, "`baseline` and `episodic` must train the same network.")
-        targets = [target for scored in splits.values() for target in scored]
-        if routing.without and name_key(routing.without) not in map(name_key, targets):
-            raise study.error(
-                (*where, "without"), f"no such target. {suggest(routing.without, targets)}"
-            )
+        domains = sorted({domain for pair in splits.items() for side in pair for domain in side})
+        if routing.without and name_key(routing.without) not in map(name_key, domains):
+            hint = suggest(routing.without, domains)
+            raise study.error((*where, "without"), f"no such domain. {hint}")
 
 
 def _tables_and_claims(study: Study, kind: Kind) -> None:
