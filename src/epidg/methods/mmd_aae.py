@@ -35,14 +35,13 @@ def mmd(kernel: Tensor, sizes: Sequence[int]) -> Tensor:
         [block.mean() for block in rows.split(list(sizes), 1)] for rows in kernel.split(list(sizes))
     ]
     pairs = combinations(range(len(sizes)), 2)
-    squared: Tensor = total(k[a][a] + k[b][b] - 2 * k[a][b] for a, b in pairs)
-    return 2 * squared / (len(sizes) * len(sizes))
+    return total(k[a][a] + k[b][b] - 2 * k[a][b] for a, b in pairs).mul(2 / len(sizes) ** 2)
 
 
 def prior_like(codes: Tensor) -> Tensor:
     """Laplace with variance 1: the difference of two exponential draws."""
-    first, second = torch.empty(2, *codes.shape, device=codes.device).exponential_()
-    return (first - second) / math.sqrt(2)
+    draws = torch.empty(2, *codes.shape, device=codes.device).exponential_()
+    return (draws[0] - draws[1]) / math.sqrt(2)
 
 
 class MMDAAE(Method):
