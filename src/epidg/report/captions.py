@@ -55,7 +55,9 @@ def describe(network: NetworkSettings, images: bool, with_top: bool = True) -> s
 def notes(results: Results, labels: list[str]) -> list[str]:
     lines = [_column(results, results.study.by_label[label]) for label in labels]
     lines += _about_data(results)
-    kinds = sorted({f"{run['device']} in {run['precision']}" for run in results.runs.values()})
+    # A method that fits once takes no steps, so its precision is not another choice of the same.
+    stepped = [run for run in results.runs.values() if run.get("curve")] or results.runs.values()
+    kinds = sorted({f"{run['device']} in {run['precision']}" for run in stepped})
     if kinds:
         lines.append(f"{'Mixes runs' if kinds[1:] else 'Trained'} on {' and '.join(kinds)}.")
     failures = list(results.failures.items())
