@@ -2,24 +2,17 @@
 
 import gzip
 import json
-import os
 import shutil
-import zipfile
-from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
 import standins
+from benchmark_tools import assert_colours_match, benchmark, prepared, snapshot
 from helpers import (
-    SHARED,
     blobs,
     encoded,
-    needs_real_data,
     plan_of,
-    put,
     run_here,
-    stores,
     study,
     tarred,
     zipped,
@@ -27,47 +20,8 @@ from helpers import (
 from standins import PACS_SIZES, folders, mat, place, resize, serve
 
 from epidg.data import catalog
-from epidg.data.benchmarks import READERS
-from epidg.data.benchmarks.coco import annotated
-from epidg.data.lists import read_list
 from epidg.errors import Unavailable, UserError
-from epidg.progress import silent
-from epidg.project import Config
 from epidg.report.tables import make_table
-
-
-def benchmark(name, official=True, **config):
-    entry = catalog.entry(name)
-    return READERS[entry.reader](name, entry, Config(**config), official)
-
-
-def prepared(name, size=16, **options):
-    dataset = benchmark(name, **options)
-    dataset.fetch(list(dataset.entry.domains), silent)
-    return stores(dataset, size)
-
-
-def assert_colours_match(found, classes):
-    for store in found.values():
-        expected = [classes.index(label) % 3 for label in store.manifest["label"]]
-        assert store.inputs.mean(axis=(1, 2)).argmax(axis=1).tolist() == expected
-
-
-def snapshot(name, **options):
-    found = prepared(name, **options)
-    result = {
-        d: (s.about["sha256"], {k: list(v) for k, v in s.manifest.items()})
-        for d, s in found.items()
-    }
-    shutil.rmtree("data")
-    return result
-
-
-def test_the_catalogue_agrees_with_the_papers_table_6(project):
-    entries = {name: catalog.entry(name) for name in catalog.names()}
-    assert {entry.reader for entry in entries.values()} == set(READERS)
-    for name, total in (("vlcs", 10_729), ("pacs", 9_991), ("decathlon", 238_215)):
-        assert sum(map(entries[name].size, entries[name].domains)) == total
 
 
 @pytest.mark.parametrize("packaging", ["parquet", "domainbed", "dassl"])
@@ -98,27 +52,6 @@ def test_the_authors_hdf5_is_bgr_and_the_table_names_it(project):
     table = make_table(run_here())
     assert "Stand-in data" in table.caption
     assert any("HDF5" in note for note in table.notes)
-
-
-def test_pacs_without_its_lists_needs_a_random_split(project, server):
-    resize("pacs", domains=PACS_SIZES)
-    serve(server, "pacs", {})
-    place("pacs", {"any name.zip": zipped(standins.pacs_images())})
-    with pytest.raises(Unavailable, match="(?s)HTTP 404.*`split: random`"):
-        prepared("pacs")
-    assert prepared("pacs", official=False)["photo"].about["parts"] == {}
-    assert os.listdir("data/raw/pacs") == ["any name.zip"]
-
-
-@pytest.mark.parametrize("lost", ["photo/dog", "photo"])
-def test_a_partial_copy_is_refused_and_not_topped_up(project, server, lost):
-    resize("pacs", domains=PACS_SIZES)
-    serve(server, "pacs", {"pacs.parquet": standins.pacs_parquet()})
-    place("pacs", standins.pacs_images() | standins.pacs_lists())
-    shutil.rmtree(f"data/raw/pacs/{lost}")
-    with pytest.raises(Unavailable, match="incomplete.*photo.*{path: data/raw/pacs}"):
-        prepared("pacs")
-    assert server.requests == []
 
 
 def test_vlcs_features(project, server):
@@ -264,54 +197,6 @@ def test_terra_incognita_from_the_original_files(project, server):
     assert_colours_match(prepared("terra_incognita"), classes)
 
 
-THREE = ["bird", "car", "chair"]
-PICTURES = {
-    "office_home": (
-        "office_home.zip",
-        "office_home/",
-        ["Art", "Clipart", "Product", "Real World"],
-        [""],
-    ),
-    "office_home_dassl": (
-        "office_home_dg.zip",
-        "office_home_dg/",
-        ["art", "clipart", "product", "real_world"],
-        ["/train", "/val"],
-    ),
-    "vlcs_images": ("VLCS.tar.gz", "VLCS/", ["Caltech101", "LabelMe", "SUN09", "VOC2007"], [""]),
-    "vlcs_dassl": (
-        "vlcs.zip",
-        "VLCS/",
-        ["CALTECH", "LABELME", "PASCAL", "SUN"],
-        ["/full", "/test", "/crossval"],
-    ),
-    "domainnet_domainbed": (
-        "",
-        "domain_net/",
-        ["clipart", "infograph", "painting", "quickdraw", "real", "sketch"],
-        [""],
-    ),
-    "terra_incognita": ("", "terra_incognita/", [f"location_{n}" for n in (38, 43, 46, 100)], [""]),
-}
-
-
-@pytest.mark.parametrize("name", PICTURES)
-def test_a_peers_data_directory_is_used_as_it_is(project, server, tmp_path, name):
-    archive, prefix, domains, parts = PICTURES[name]
-    classes = "012" if name == "vlcs_dassl" else THREE
-    files = folders([domain + part for domain in domains for part in parts], classes, prefix=prefix)
-    sizes = dict.fromkeys(catalog.entry(name).domains, 9 * len(parts[:2]))
-    resize(name, domains=sizes, totals=[])
-    serve(server, name, {archive: (zipped if archive.endswith("zip") else tarred)(files)})
-    for file, content in files.items():
-        put(tmp_path / "peer" / file, content)
-    before = sorted((tmp_path / "peer").rglob("*"))
-    assert_colours_match(prepared(name, data_dir=str(tmp_path / "peer")), THREE)
-    assert (server.requests, sorted((tmp_path / "peer").rglob("*"))) == ([], before)
-    if archive:
-        assert snapshot(name, data_dir=str(tmp_path / "peer")) == snapshot(name)
-
-
 @pytest.mark.parametrize(
     ("name", "width"), [("office_caltech", 800), ("office_caltech_decaf6", 4096)]
 )
@@ -326,55 +211,3 @@ def test_office_caltech(project, server, name, width):
     resize(name, domains=dict.fromkeys(domains, 20))
     serve(server, name, surf | {"office_caltech_decaf6.zip": decaf})
     np.testing.assert_array_equal(prepared(name)["caltech"].inputs, features)
-
-
-def test_a_damaged_file_is_an_error_without_a_traceback(project):
-    place("digits", standins.digits() | {"t10k-images-idx3-ubyte.gz": b"\x1f\x8bcut"})
-    with pytest.raises(UserError, match="'mnist' in data/raw/digits are damaged"):
-        prepared("digits")
-
-
-@needs_real_data
-def test_the_real_digits(project):
-    Path("data/raw/digits").symlink_to(SHARED / "digits")
-    digits = benchmark("digits")
-    digits.fetch(["mnist", "mnist_m", "usps"], silent, download=False)
-    labels = {
-        d: [s.label for s in digits.samples(d) if s.part == "test"]
-        for d in ("mnist", "mnist_m", "usps")
-    }
-    assert labels["mnist_m"] == labels["mnist"][:9001]
-    assert [Counter(labels["mnist_m"])[d] for d in "019"] == [878, 1016, 919]
-    assert len(labels["usps"]) == 2007
-
-
-@needs_real_data
-def test_the_real_lists(project):
-    for domain, sizes in catalog.entry("pacs").domains.items():
-        assert len(read_list(SHARED / f"lists/pacs/{domain}_crossval_kfold.txt")) == sizes["val"]
-    listed = read_list(
-        put(
-            "p.txt", gzip.decompress((SHARED / "lists/domainnet/painting_test.txt.gz").read_bytes())
-        )
-    )
-    assert len(listed) == catalog.entry("domainnet").domains["painting"]["test"]
-    assert len({(entry.path.split("/")[1], entry.label) for entry in listed}) <= 344
-    file = zipfile.ZipFile(SHARED / "lists/decathlon_labels_test.zip").extract("dtd_test.json")
-    pairs = list(annotated(Path(file)))
-    assert pairs[0][0]["file_name"].partition("dtd/")[2] == "test/000001.jpg"
-    assert (len(pairs), {c["id"] % 10_000_000 for _, c in pairs}) == (1880, set(range(1, 48)))
-
-
-def test_a_benchmarks_cures_name_the_file_that_takes_them(project):
-    resize("pacs", domains=PACS_SIZES)
-    place("pacs", standins.pacs_images() | standins.pacs_lists() | {"photo/dog/pic_0.png": b""})
-    with pytest.raises(UserError, match="true` under `pacs:` in config/datasets.yaml"):
-        prepared("pacs")
-    resize("pacs", skip_unreadable=True)
-    assert len(prepared("pacs")["photo"]) == 20
-
-    place("ixmas", {f"cam{n}.mat": mat(X=x, Y=y) for n, (x, y) in enumerate(standins.ixmas(66))})
-    with pytest.raises(UserError, match="samples_in: rows` under `ixmas:` in config/datasets.yaml"):
-        prepared("ixmas")
-    resize("ixmas", samples_in="rows")
-    assert len(prepared("ixmas")["cam0"]) == 30
