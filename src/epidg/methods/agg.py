@@ -17,6 +17,11 @@ def agg_loss(network: Network, features: Sequence[Tensor], batches: list[Batch])
     )
 
 
+def pooled_loss(network: Network, batches: list[Batch]) -> Tensor:
+    """Eq. 1, for a caller with no other use for the features."""
+    return agg_loss(network, network.features_by_domain([x for x, _ in batches]), batches)
+
+
 class AGG(Method):
     title = "AGG"
     competitor = False
@@ -28,5 +33,4 @@ class AGG(Method):
         step.update(self.network, self.losses, step.batches(), per_sample=True)
 
     def losses(self, batches: list[Batch]) -> Losses:
-        features = self.network.features_by_domain([x for x, _ in batches])
-        return {"agg": agg_loss(self.network, features, batches)}
+        return {"agg": pooled_loss(self.network, batches)}

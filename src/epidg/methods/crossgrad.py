@@ -8,7 +8,7 @@ import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
-from epidg.methods.agg import agg_loss
+from epidg.methods.agg import pooled_loss
 from epidg.methods.method import Batch, Losses, Method, Step
 from epidg.methods.settings import MethodSettings
 from epidg.networks import Network
@@ -17,14 +17,12 @@ from epidg.networks.factory import Factory
 CLIP = 0.1
 
 
-def loss_of(network: Network, batches: list[Batch]) -> Tensor:
-    return agg_loss(network, network.features_by_domain([x for x, _ in batches]), batches)
-
-
 def perturbed(network: Network, batches: list[Batch], epsilon: float) -> list[Tensor]:
     """The inputs, moved up the gradient of the network's mean loss."""
     tracked = [Batch(x.detach().requires_grad_(), y) for x, y in batches]
-    grads = torch.autograd.grad(loss_of(network, tracked) / len(batches), [x for x, _ in tracked])
+    grads = torch.autograd.grad(
+        pooled_loss(network, tracked) / len(batches), [x for x, _ in tracked]
+    )
     return [x + epsilon * g.clamp(-CLIP, CLIP) for (x, _), g in zip(batches, grads, strict=True)]
 
 
@@ -56,7 +54,8 @@ class CrossGrad(Method):
         alpha, sources = self.settings.alpha, len(clean)
 
         def losses(both: list[Batch]) -> Losses:
-            plain, crossed = loss_of(network, both[:sources]), loss_of(network, both[sources:])
+            plain = pooled_loss(network, both[:sources])
+            crossed = pooled_loss(network, both[sources:])
             return {name: (1 - alpha) * plain + alpha * crossed}
 
         crossed = [Batch(x, y) for x, (_, y) in zip(moved, clean, strict=True)]

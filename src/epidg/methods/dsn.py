@@ -2,8 +2,8 @@
 
 How the PACS authors adapted it to several sources is not published. Our choices: the private
 encoders and the decoder are small dense networks (see `Reconstructed` for what they rebuild), the
-similarity loss is DANN's among the sources and starts after a warm-up, and
- the weights lie within the paper's ranges.
+similarity loss is DANN's among the sources and starts after a warm-up, and the weights lie
+within the paper's ranges.
 """
 
 from pydantic import NonNegativeFloat, PositiveInt

@@ -10,7 +10,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
-from epidg.methods.agg import agg_loss
+from epidg.methods.agg import pooled_loss
 from epidg.methods.method import Batch, Losses, Method, Step
 from epidg.methods.settings import Pretraining
 from epidg.networks.factory import Factory
@@ -63,16 +63,14 @@ class MetaReg(Method):
         step.update(self.regulariser, losses, [batches[a], batches[b]])
 
     def task_losses(self, batches: list[Batch]) -> Losses:
-        features = self.tasks.features_by_domain([x for x, _ in batches])
-        return {"tasks": agg_loss(self.tasks, features, batches)}
+        return {"tasks": pooled_loss(self.tasks, batches)}
 
     def step(self, step: Step) -> None:
         step.update(self.network, self.losses, step.batches(), per_sample=True)
 
     def losses(self, batches: list[Batch]) -> Losses:
-        features = self.network.features_by_domain([x for x, _ in batches])
         weight = self.network.classifier().get_parameter("weight")
         return {
-            "agg": agg_loss(self.network, features, batches),
+            "agg": pooled_loss(self.network, batches),
             "penalty": len(batches) * penalty(self.regulariser["phi"].detach(), weight),
         }

@@ -14,7 +14,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from epidg.methods.agg import agg_loss
+from epidg.methods.agg import pooled_loss
 from epidg.methods.method import Batch, Losses, Method, Step, total
 from epidg.methods.settings import Pretraining
 from epidg.methods.tucker import Tucker
@@ -68,10 +68,9 @@ class TFCNN(Method):
         step.update(self, self.separate_losses, step.batches(), per_sample=True)
 
     def separate_losses(self, batches: list[Batch]) -> Losses:
-        features = self.network.features_by_domain([x for x, _ in batches])
         pairs = zip(self.specific, batches, strict=True)
         return {
-            "pooled": agg_loss(self.network, features, batches),
+            "pooled": pooled_loss(self.network, batches),
             "specific": total(cross_entropy(model(x), y) for model, (x, y) in pairs),
         }
 

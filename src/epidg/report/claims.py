@@ -102,6 +102,7 @@ def judge(
     results: Results, claim: Claim, table: PublishedTable | None = None, source: str = ""
 ) -> Verdict:
     headings = {heading.key: heading for heading in results.plan.headings}
+    measured = list(measures(results, claim.measure))
     comparisons, reasons = [], []
     for better, others in claim.beats.items():
         for other in others:
@@ -110,7 +111,7 @@ def judge(
                 headings[key].title if key in headings else key for key in (better, other)
             )
             untuned = [h.column.title for h in involved if METHODS[h.column.method].competitor]
-            for aspect, values in measures(results, claim.measure):
+            for aspect, values in measured:
                 seeds = values[better].keys() & values[other].keys()
                 differences = [values[better][seed] - values[other][seed] for seed in sorted(seeds)]
                 comparisons.append(Comparison(name + aspect, differences, untuned))

@@ -73,7 +73,6 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    name: str
     title: str
     headings: list[Heading]
     rows: list[Row]

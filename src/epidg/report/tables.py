@@ -62,7 +62,7 @@ def make_table(results: Results, name: str = MAIN) -> Table:
     if entry.published:
         text += " " + _quote(results, entry.published, headings, rows)
     title = entry.title or (study.title if name == MAIN else f"{study.title}: {name}")
-    return Table(name, title, headings, rows, text, notes(results, labels))
+    return Table(title, headings, rows, text, notes(results, labels))
 
 
 def _quote(results: Results, name: str, headings: list[Heading], rows: list[Row]) -> str:
