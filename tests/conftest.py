@@ -16,6 +16,11 @@ settings.load_profile("quick")
 torch.set_num_threads(1)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs cuda")
+
+
 @pytest.fixture(scope="session")
 def closed_port():
     """A loopback port that we hold and never listen on."""

@@ -15,7 +15,7 @@ from epidg.methods.irm import IRM
 from epidg.methods.lre_svm import LRESVM
 from epidg.methods.metacnn import MetaCNN
 from epidg.methods.metareg import MetaReg
-from epidg.methods.method import Batch, Losses, Method, Step
+from epidg.methods.method import Batch, Losses, Method, Step, by_source
 from epidg.methods.mixstyle import MixStyle
 from epidg.methods.mixup import Mixup
 from epidg.methods.mldg import MLDG
@@ -73,5 +73,6 @@ __all__ = [
     "MethodSettings",
     "Step",
     "agg_loss",
+    "by_source",
     "pooled_loss",
 ]

@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from epidg.methods.agg import agg_loss
-from epidg.methods.method import Batch, Losses, Method, Step, constant, total
+from epidg.methods.method import Batch, Losses, Method, Step, by_source, constant, total
 from epidg.methods.settings import WarmingUp
 from epidg.networks import Network
 from epidg.networks.factory import Factory, seeded
@@ -76,10 +76,10 @@ class EpiFCR(Method):
     def partners(self) -> nn.ModuleList:
         return self.specific
 
-    def specific_losses(self, batches: list[Batch]) -> Losses:
+    @by_source
+    def specific_losses(self, i: int, batch: Batch) -> Losses:
         # Eq. 2
-        pairs = zip(self.specific, batches, strict=True)
-        return {"ds": total(cross_entropy(model(x), y) for model, (x, y) in pairs)}
+        return {"ds": cross_entropy(self.specific[i](batch.x), batch.y)}
 
     def losses(self, batches: list[Batch], pair: tuple[int, int] | None, warm: bool) -> Losses:
         """Eq. 6. Domain i's data meets a partner from domain j, which has never seen it."""

@@ -1,7 +1,7 @@
 """What a method is: its settings, its modules, a step, and the predictor that it leaves."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ class Batch(NamedTuple):
 
 
 Losses = dict[str, Tensor]  # terms by name, already weighted: their sum is minimised
+M = TypeVar("M")
 
 
 class Step(Protocol):
@@ -108,6 +109,20 @@ class Method(nn.Module):
 
 def total(terms: Iterable[Tensor]) -> Tensor:
     return torch.stack(list(terms)).sum()
+
+
+def by_source(loss: Callable[[M, int, Batch], Losses]) -> Callable[[M, list[Batch]], Losses]:
+    """Sums a method's loss for one source over all of them.
+
+    For a network per source: the loop can then make micro-batches that each need only one.
+    """
+
+    def summed(method: M, batches: list[Batch]) -> Losses:
+        each = [loss(method, source, batch) for source, batch in enumerate(batches) if len(batch.y)]
+        return {term: total(losses[term] for losses in each) for term in each[0]}
+
+    vars(summed)["by_source"] = True
+    return summed
 
 
 def domain_loss(logits: Iterable[Tensor]) -> Tensor:

@@ -11,6 +11,7 @@ from epidg.methods.method import Batch, Losses, Method, Step
 from epidg.methods.settings import MethodSettings, stages_with_maps
 from epidg.networks import Network, NetworkSettings
 from epidg.networks.factory import Factory
+from epidg.sending import like, send
 from epidg.settings import Names
 
 
@@ -56,7 +57,7 @@ class Mixing(nn.Module):
         if not self.training or torch.rand(()) >= self.chance:
             return x
         share = torch.distributions.Beta(self.alpha, self.alpha).sample((len(x), 1, 1, 1))
-        return mixed(x, torch.randperm(len(x)).to(x.device), share.to(x))
+        return mixed(x, send(torch.randperm(len(x)), x.device), like(x, share))
 
 
 def mixed(x: Tensor, partners: Tensor, share: Tensor) -> Tensor:

@@ -40,5 +40,5 @@ class RSC(Method):
             return chances.gather(1, y[:, None])[:, 0]
 
         fall = confidence(z) - confidence(z * mask)
-        mask[fall.argsort(stable=True)[: round(self.settings.spared * len(z))]] = 1
-        return mask
+        spared = fall.argsort(stable=True)[: round(self.settings.spared * len(z))]
+        return mask.index_fill_(0, spared, 1)

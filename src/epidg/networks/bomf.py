@@ -123,13 +123,24 @@ def ista(gram: Tensor, correlation: Tensor, sparsity: float, iterations: int) ->
 
     A step is G <- soft(G + M'(p - M G) / L, lambda / L). We keep L G, so it is a single product.
     """
-    solvable = gram.cpu() if gram.device.type == "mps" else gram
-    largest: Tensor = torch.linalg.eigvalsh(solvable.nan_to_num())[-1].to(gram.device)  # L
+    if gram.device.type == "cpu":
+        largest: Tensor = torch.linalg.eigvalsh(gram.nan_to_num())[-1]  # L
+    else:
+        largest = largest_eigenvalue(gram)
     carried = torch.eye(len(gram), dtype=gram.dtype, device=gram.device) - gram / largest
     code = functional.softshrink(correlation, sparsity)
     for _ in range(iterations - 1):
         code = functional.softshrink(torch.addmm(correlation, code, carried), sparsity)
     return code.div_(largest)
+
+
+def largest_eigenvalue(gram: Tensor) -> Tensor:
+    """To 0.01%, by repeated squaring. On a GPU `eigvalsh` would make every step wait."""
+    power = gram
+    for _ in range(16):
+        power = power @ power
+        power = power / power.norm()
+    return (gram * power).sum() / power.diagonal().sum()
 
 
 def bias(usage: Tensor) -> Tensor:

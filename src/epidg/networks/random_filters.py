@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from epidg.sending import like
+
 
 def rand_conv(
     x: Tensor, random: np.random.Generator, sizes: Sequence[int] = (1, 3, 5, 7), mix: bool = True
@@ -18,7 +20,7 @@ def rand_conv(
     """Xu et al. 2021. With `mix`, a random blend of the image and its filtered copy."""
     size = int(random.choice(sizes))
     weight = random.normal(0, 1 / math.sqrt(3 * size**2), (3, 3, size, size))
-    filtered = functional.conv2d(x, x.new_tensor(weight), padding="same")
+    filtered = functional.conv2d(x, like(x, weight), padding="same")
     return x.lerp(filtered, random.random()) if mix else filtered
 
 
@@ -28,9 +30,9 @@ def pro_rand_conv(
     """Choi et al. 2023, Algorithm 1, lines 3 to 13: one random block, applied again and again."""
     distances = np.add.outer([1, 0, 1], [1, 0, 1])  # squared, from the kernel's centre
     smoothing = np.exp(-distances / (2 * random.uniform(0.01, 1) ** 2))
-    weight = x.new_tensor(random.normal(0, 1 / math.sqrt(27), (3, 3, 3, 3)) * smoothing)
-    offsets = x.new_tensor(random.uniform(0.01, offset) * _smooth_noise(random, *x.shape[2:]))
-    gamma, beta = x.new_tensor(random.normal(0, 0.5, (2, 3, 1, 1)))
+    weight = like(x, random.normal(0, 1 / math.sqrt(27), (3, 3, 3, 3)) * smoothing)
+    offsets = like(x, random.uniform(0.01, offset) * _smooth_noise(random, *x.shape[2:]))
+    gamma, beta = like(x, random.normal(0, 0.5, (2, 3, 1, 1)))
     for _ in range(random.integers(1, repeats + 1)):
         x = deformable_conv(x, weight, offsets)  # Eq. 2
         x = torch.tanh(gamma * functional.instance_norm(x, eps=1e-8) + beta)  # Eq. 3 and 4

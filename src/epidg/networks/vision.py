@@ -82,7 +82,8 @@ class ResNet18(Torchvision):
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
         parts = dict(self.model(state).named_children())
         return {
-            "stem": nn.Sequential(*(parts[name] for name in ("conv1", "bn1", "relu", "maxpool"))),
+            # ReLU after the pooling gives the same, for a quarter of the work.
+            "stem": nn.Sequential(*(parts[name] for name in ("conv1", "bn1", "maxpool", "relu"))),
             **{f"layer{number}": parts[f"layer{number}"] for number in (1, 2, 3, 4)},
             "pool": nn.Sequential(parts["avgpool"], nn.Flatten()),
             **({"dropout": nn.Dropout(self.dropout)} if self.dropout else {}),

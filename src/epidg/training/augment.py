@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from epidg.networks.random_filters import pro_rand_conv, rand_conv
+from epidg.sending import like
 
 _YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
 
@@ -54,13 +55,13 @@ def affine(x: Tensor, random: Generator) -> Tensor:
 
 def jitter(x: Tensor, random: Generator) -> Tensor:
     """Brightness, contrast, saturation and hue, in this order, each by up to 0.3."""
-    brightness, contrast, saturation = x.new_tensor(random.uniform(0.7, 1.3, (3, len(x), 1, 1, 1)))
+    brightness, contrast, saturation = like(x, random.uniform(0.7, 1.3, (3, len(x), 1, 1, 1)))
     x = (brightness * x).clamp(0, 1)
     x = _luma(x).mean((2, 3), keepdim=True).lerp(x, contrast).clamp(0, 1)
     x = _luma(x).lerp(x, saturation).clamp(0, 1)
     hue = np.tile(np.eye(3), (len(x), 1, 1))  # a turn of the colour plane
     hue[:, 1:, 1:] = _turns(2 * math.pi * random.uniform(-0.3, 0.3, len(x)))
-    mixing = x.new_tensor(np.linalg.inv(_YIQ) @ hue @ _YIQ)
+    mixing = like(x, np.linalg.inv(_YIQ) @ hue @ _YIQ)
     return (mixing @ x.flatten(2)).view(x.shape).clamp(0, 1)
 
 
@@ -95,11 +96,11 @@ AUGMENTATIONS: dict[str, Callable[[Tensor, Generator], Tensor]] = {
 
 
 def _sometimes(chance: float, changed: Tensor, x: Tensor, random: Generator) -> Tensor:
-    return torch.where(x.new_tensor(random.random((len(x), 1, 1, 1))) < chance, changed, x)
+    return torch.where(like(x, random.random((len(x), 1, 1, 1))) < chance, changed, x)
 
 
 def _luma(x: Tensor) -> Tensor:
-    return (x * x.new_tensor(_YIQ[0]).view(3, 1, 1)).sum(1, keepdim=True)
+    return (x * like(x, _YIQ[0]).view(3, 1, 1)).sum(1, keepdim=True)
 
 
 def _turns(angles: np.ndarray) -> np.ndarray:
@@ -109,6 +110,6 @@ def _turns(angles: np.ndarray) -> np.ndarray:
 
 def _resampled(x: Tensor, linear: np.ndarray, shift: np.ndarray, outside: str) -> Tensor:
     """Each output pixel is read at `linear @ (its x, y) + shift`, where the image spans -1 to 1."""
-    theta = x.new_tensor(np.concatenate([linear, shift[:, :, None]], 2))
+    theta = like(x, np.concatenate([linear, shift[:, :, None]], 2))
     grid = functional.affine_grid(theta, list(x.shape), align_corners=False)
     return functional.grid_sample(x, grid, padding_mode=outside, align_corners=False)

@@ -1,11 +1,12 @@
-"""Choose the device and the precision, and give each job a GPU to itself."""
+"""Choose the device and the precision, and deal the GPUs to the jobs."""
 
 import ctypes
 import os
 import platform
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from itertools import cycle, product
 from pathlib import Path
 
 import torch
@@ -36,29 +37,34 @@ def choose(wanted: str = "auto") -> str:
 
 
 @contextmanager
-def claim_gpu(gpus: list[str], locks: Path) -> Iterator[None]:
-    """Show this process one GPU that no other job holds. Call it before CUDA starts.
+def claim_gpu(gpus: list[str], locks: Path, slots: int = 1, whole: bool = True) -> Iterator[None]:
+    """Show this process one GPU: all of its slots, or one of them. Call it before CUDA starts.
 
     Snakemake counts GPUs but does not say which is free. A lock does, and dies with its job.
     """
     locks.mkdir(parents=True, exist_ok=True)
-    while True:
-        for number, gpu in enumerate(gpus):
-            try:
-                held = FileLock(locks / f"{number}.lock").acquire(timeout=0)
-            except Timeout:
-                continue
-            with held:
-                os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-                yield
-            return
-        time.sleep(0.2)
+    parts = [range(slots)] if whole else [range(slot, slot + 1) for slot in range(slots)]
+    with ExitStack() as held:
+        with FileLock(locks / "queue.lock"):  # or small jobs could keep a large one waiting
+            # Each GPU gets a job before any gets a second.
+            for part, number in cycle(product(parts, range(len(gpus)))):
+                try:
+                    for slot in part:
+                        held.enter_context(FileLock(locks / f"{number}-{slot}.lock", timeout=0))
+                    break
+                except Timeout:
+                    held.close()
+                    time.sleep(0.02)
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpus[number]
+        yield
 
 
 def configure_cpu(threads: int) -> None:
     """For a process that does nothing but train or score."""
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # tiny gradients would otherwise slow it manyfold
+    if Path("/sys/kernel/mm/transparent_hugepage").exists():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for PyTorch's large tensors
     if platform.libc_ver()[0] == "glibc":
         # Keep freed memory: otherwise every step faults in all of its activations anew.
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
@@ -80,6 +86,12 @@ def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return _cpu_info("model name") or platform.processor() or platform.machine()
+
+
+def wait_for(device: torch.device) -> None:
+    """Until it has done all the work that is queued on it."""
+    if device.type in ("cuda", "mps"):
+        getattr(torch, device.type).synchronize()
 
 
 def seed_draws(device: torch.device, seed: int) -> None:

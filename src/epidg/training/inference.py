@@ -8,12 +8,14 @@ from torch import Tensor
 
 from epidg.data.splits import Rows
 from epidg.data.store import Store
+from epidg.sending import send
 
 _VALUES_PER_BATCH = {"cpu": 400_000, "cuda": 20_000_000, "mps": 5_000_000}
 
 
 def chunks(store: Store, index: np.ndarray, device_type: str = "cpu") -> Iterator[np.ndarray]:
-    size = max(1, min(2048, _VALUES_PER_BATCH[device_type] // store.inputs[0].size))
+    fewest = 4 if store.inputs.ndim > 2 else 1  # images, or a pass mostly reads the weights
+    size = max(fewest, min(2048, _VALUES_PER_BATCH[device_type] // store.inputs[0].size))
     for start in range(0, len(index), size):
         yield store.inputs[index[start : start + size]]
 
@@ -21,7 +23,7 @@ def chunks(store: Store, index: np.ndarray, device_type: str = "cpu") -> Iterato
 @torch.no_grad()
 def outputs(function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device) -> Tensor:
     pieces = chunks(rows.store, rows.index, device.type)
-    return torch.cat([function(torch.from_numpy(x).to(device)) for x in pieces]).cpu()
+    return torch.cat([function(send(x, device)) for x in pieces]).cpu()
 
 
 def accuracy(logits: Tensor, labels: np.ndarray) -> float:

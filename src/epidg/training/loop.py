@@ -15,7 +15,6 @@ from epidg.networks.factory import Factory, seeded
 from epidg.networks.inputs import RowInput
 from epidg.networks.network import Pretrained
 from epidg.progress import Progress, silent
-from epidg.training import devices
 from epidg.training.averaging import Averaging
 from epidg.training.board import Follower
 from epidg.training.checkpoints import Checkpoints
@@ -23,6 +22,7 @@ from epidg.training.inference import chunks
 from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
 from epidg.training.stepper import Stepper
+from epidg.training.tuning import tune
 
 VERSION = 1  # raise it when the same settings would give other weights
 CURVE_POINTS = 50
@@ -49,60 +49,58 @@ def train(
     checkpoints: Checkpoints | None = None,
     follow: Follower | None = None,
 ) -> Trained:
-    device = torch.device(device)
-    shape = split.train[0].store.inputs.shape[1:]
-    classes = [len(head) for head in split.classes]
-    factory = Factory(network, shape, classes, len(split.train), seed, pretrained or Pretrained())
-    preprocess = factory.input()
-    if isinstance(preprocess, RowInput):
-        preprocess.fit(chunk for rows in split.train for chunk in chunks(rows.store, rows.index))
-    preprocess.to(device)
-    method_settings = method_settings.for_run(settings.steps).for_network(network)
-    with seeded(seed, "method"):
-        method = kind(method_settings, factory).to(device).train()
-    if device.type != "mps":
-        method.to(memory_format=torch.channels_last)
-
-    large = network.large and not network.frozen and not kind.fits_once
-    precision = devices.precision_for(settings.precision, device, large)
-    if large and device.type == "cpu" and not settings.micro_batch:
-        settings = settings.model_copy(update={"micro_batch": network.cpu_micro_batch(precision)})
-
-    loop = _Loop(method, preprocess, split, settings, seed, device, precision)
+    loop = Loop(kind, method_settings, network, settings, split, seed, pretrained, device)
     if kind.fits_once:
         progress("fitting", 0, 0)
         loop.fit()
     else:
         loop.run(progress, checkpoints or Checkpoints(), follow or (lambda curve, point: None))
     loop.selection.restore()
-    return Trained(method.eval(), preprocess, factory, loop.history())
+    return Trained(loop.method.eval(), loop.preprocess, loop.factory, loop.history())
 
 
-class _Loop:
+class Loop:
+    """A run, ready for its first step."""
+
     def __init__(
         self,
-        method: Method,
-        preprocess: nn.Module,
-        split: Split,
+        kind: type[Method],
+        method_settings: MethodSettings,
+        network: NetworkSettings,
         settings: TrainSettings,
+        split: Split,
         seed: int,
-        device: torch.device,
-        precision: str,
+        pretrained: Pretrained | None = None,
+        device: torch.device | str = "cpu",
     ) -> None:
-        self.method, self.settings, self.precision = method, settings, precision
-        self.selection = Selection(method, preprocess, split, device, settings.select_by)
+        self.split, self.seed, self.device = split, seed, torch.device(device)
+        shape = split.train[0].store.inputs.shape[1:]
+        classes = [len(head) for head in split.classes]
+        weights = pretrained or Pretrained()
+        self.factory = Factory(network, shape, classes, len(split.train), seed, weights)
+        self.preprocess = preprocess = self.factory.input()
+        if isinstance(preprocess, RowInput):
+            preprocess.fit(x for rows in split.train for x in chunks(rows.store, rows.index))
+        preprocess.to(self.device)
+        method_settings = method_settings.for_run(settings.steps).for_network(network)
+        with seeded(seed, "method"):
+            self.method = method = kind(method_settings, self.factory).to(self.device).train()
+        self.settings, self.precision, self.compiler = tune(method, network, settings, self.device)
+
+        self.selection = Selection(method, preprocess, split, self.device, settings.select_by)
         averaged = settings.average.use != "none"
         self.averaging = Averaging(settings.average, method.network) if averaged else None
         self.curve: list[Json] = []
         self.earlier: int = method.settings.earlier_steps
         self.started = time.monotonic()
 
-        def stepper(earlier: bool) -> Stepper:
-            own = settings.model_copy(update={"steps": self.earlier}) if earlier else settings
-            draws = seeds.derive(seed, "earlier") if earlier else seed
-            return Stepper(method, preprocess, split.train, own, draws, device, precision)
-
-        self.stepper = stepper
+    def stepper(self, earlier: bool = False) -> Stepper:
+        settings, seed = self.settings, self.seed
+        if earlier:
+            settings = settings.model_copy(update={"steps": self.earlier})
+            seed = seeds.derive(seed, "earlier")
+        tuned = self.device, self.precision, self.compiler
+        return Stepper(self.method, self.preprocess, self.split.train, settings, seed, *tuned)
 
     def fit(self) -> None:
         for number, choices in enumerate(self.method.fit(self.stepper(False).sample), 1):
@@ -126,6 +124,8 @@ class _Loop:
                 self.curve += [{"step": done, **losses}] if done > 0 else []
                 follow("loss", {"step": done, **losses})
             eligible = done > self.method.settings.warmup_steps
+            if eligible:  # from here on, all steps cost the same
+                self.compiler.after_step(settings.steps - done)
             averaging = self.averaging if eligible else None
             if averaging:
                 self.method.before_validation()
@@ -147,6 +147,7 @@ class _Loop:
     def history(self) -> Json:
         return {
             "precision": self.precision,
+            "compiled": self.compiler.used,
             "seconds": round(time.monotonic() - self.started, 2),
             "selected": self.selection.best,
             "validation": self.selection.checks,
@@ -162,6 +163,7 @@ class _Loop:
             "stepper": step.state(),
             "selection": self.selection.state(),
             "curve": self.curve,
+            "compiled": self.compiler.used,
             "averaging": self.averaging and self.averaging.state(),
         }
 
@@ -174,7 +176,7 @@ class _Loop:
             self.method.load_state_dict(state["method"])
             step.resume(state["stepper"])
             self.selection.resume(state["selection"])
-            self.curve = state["curve"]
+            self.curve, self.compiler.used = state["curve"], state.get("compiled", False)
             if self.averaging:
                 self.averaging.resume(state["averaging"])
             self.started -= state["seconds"]

@@ -43,6 +43,14 @@ class TrainSettings(Settings):
     # Samples per source in one backward pass, to save memory. It is used only where the result is
     # the same but for rounding and dropout's draws.
     micro_batch: int | None = Field(None, ge=1)
+    # Whether to use `torch.compile`. `auto` tries it on a CUDA GPU, if the run is long enough.
+    compile: Literal["auto", "true", "false"] = "auto"
+
+    @field_validator("compile", mode="before")
+    @classmethod
+    def _yes_or_no(cls, given: object) -> str:
+        word = keyword(given)
+        return {"on": "true", "yes": "true", "off": "false", "no": "false"}.get(word, word)
 
     @field_validator("augment")
     @classmethod
@@ -55,7 +63,7 @@ class TrainSettings(Settings):
         return [part for name in names for part in known[keyword(name)]]
 
     def identity(self) -> Json:
-        return self.changed("micro_batch")
+        return self.changed("micro_batch", "compile")
 
     def rate(self, step: int) -> float:
         rate = self.lr * 0.1 ** sum(step >= drop for drop in self.lr_drops)

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -14,15 +16,12 @@ from epidg.errors import UserError
 from epidg.files import Json
 from epidg.methods import Batch, Losses, Method
 from epidg.training.augment import augmented
+from epidg.training.compiling import Compiler
 from epidg.training.devices import seed_draws
+from epidg.training.feed import Feed, fits
+from epidg.training.optimizers import optimizer_for
+from epidg.training.pieces import Pieces, pieces_of
 from epidg.training.settings import TrainSettings
-
-_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
-    "sgd": torch.optim.SGD,
-    "adam": torch.optim.Adam,
-    "adamw": torch.optim.AdamW,
-    "rmsprop": torch.optim.RMSprop,
-}
 
 
 class Diverged(UserError):
@@ -45,11 +44,18 @@ class Stepper:
         seed: int,
         device: torch.device,
         precision: str = "float32",
+        compiler: Compiler | None = None,
     ) -> None:
         self.number, self.total, self.lr = 0, settings.steps, settings.lr
-        self._method, self._preprocess, self._sources = method, preprocess, sources
+        self.takes_whole_batches = False  # whether any update has had no use for micro-batches
+        self._method, self._sources = method, sources
+        keep = fits(sources, device)
+        self._feeds = [Feed(rows, preprocess, device, keep) for rows in sources]
         self._settings, self._seed, self._device = settings, seed, device
-        self._mixed = precision == "bfloat16"
+        self._precision: Callable[[], AbstractContextManager[object]] = nullcontext
+        if precision == "bfloat16":
+            self._precision = partial(torch.autocast, device.type, torch.bfloat16)
+        self._compiler = compiler or Compiler(method, device)
         self._names = {module: name for name, module in method.named_modules()}
         self._optimizers: dict[str, tuple[torch.optim.Optimizer, TrainSettings]] = {}
         self._resumed: Json = {}  # optimisers that have not been needed again yet
@@ -65,17 +71,16 @@ class Stepper:
         (self._method.earlier_step if earlier else self._method.step)(self)
 
     def batches(self, stream: str = "main") -> list[Batch]:
-        size = self._settings.batch_per_domain
-        chosen = [
-            draw(len(rows), size, self.number, self._seed, stream, source)
-            for source, rows in enumerate(self._sources)
-        ]
-        return self._batches(chosen, stream)
+        def positions(number: int, source: int) -> np.ndarray:
+            count, size = len(self._sources[source]), self._settings.batch_per_domain
+            return draw(count, size, number, self._seed, stream, source)
+
+        return self._drawn(positions, stream)
 
     def aligned_batches(self) -> list[Batch]:
-        self._aligned = self._aligned or Aligned([rows.labels for rows in self._sources])
-        chosen = self._aligned.draw(self._settings.batch_per_domain, self.number, self._seed)
-        return self._batches(chosen, "aligned")
+        aligned = self._aligned = self._aligned or Aligned([rows.labels for rows in self._sources])
+        tuples = cache(lambda n: aligned.draw(self._settings.batch_per_domain, n, self._seed))
+        return self._drawn(lambda number, source: tuples(number)[source], "aligned")
 
     def sample(self, limit: int) -> list[Batch]:
         """All training rows, or the same share of each source if they are more than `limit`."""
@@ -109,15 +114,13 @@ class Stepper:
         stream = name + "+" * self._updates[name]
         seed_draws(self._device, seeds.derive(self._seed, "update", stream, self.number))
         self._updates[name] += 1
-        pieces = self._pieces(batches) if per_sample else [(1.0, batches)]
-        for share, piece in pieces:
-            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._mixed):
-                terms = loss(piece)
-            values = share * torch.stack([value.float() for value in terms.values()])
-            values.sum().backward(inputs=parameters)
-            for term, value in zip(terms, values.detach(), strict=True):
-                self._sums[term] = self._sums.get(term, 0) + value
-                self._steps.setdefault(term, set()).add(self.number)
+        divisible = per_sample and self._method.network.per_sample
+        self.takes_whole_batches |= bool(batches) and not divisible
+        pieces = pieces_of(batches, self._settings.micro_batch if divisible else None, loss)
+        work = partial(self._backward, loss, pieces, parameters)
+        for term, value in self._compiler.attempt(work, optimizer.zero_grad):
+            self._sums[term] = self._sums.get(term, 0) + value
+            self._steps.setdefault(term, set()).add(self.number)
         optimizer.param_groups[0]["lr"] = settings.rate(self.number)
         optimizer.step()
         optimizer.zero_grad()
@@ -143,46 +146,43 @@ class Stepper:
         self._sums = {term: value.to(self._device) for term, value in state["sums"].items()}
         self._steps = {term: set(numbers) for term, numbers in state["steps"].items()}
 
-    def _batches(self, chosen: list[np.ndarray], stream: str) -> list[Batch]:
-        batches = []
-        for source, (rows, at) in enumerate(zip(self._sources, chosen, strict=True)):
-            x = torch.from_numpy(rows.store.inputs[rows.index[at]]).to(self._device)
-            if self._settings.augment:
-                random = seeds.generator(self._seed, "augment", stream, source, self.number)
-                x = augmented(x, self._settings.augment, random)
-            y = torch.from_numpy(rows.labels[at]).to(self._device)
-            batches.append(Batch(self._preprocess(x), y))
+    def _drawn(self, positions: Callable[[int, int], np.ndarray], stream: str) -> list[Batch]:
+        """`positions` takes a step's number and a source."""
+        chosen = [positions(self.number, source) for source in range(len(self._feeds))]
+        batches = self._batches(chosen, stream)
+        for source, feed in enumerate(self._feeds):
+            feed.read_ahead(partial(positions, self.number + 1, source))
         return batches
 
-    def _pieces(self, batches: list[Batch]) -> list[tuple[float, list[Batch]]]:
-        """Micro-batches, each with its share of the mean."""
-        size = len(batches[0].y)
-        piece = self._settings.micro_batch or size
-        if piece >= size or not self._method.network.per_sample:
-            return [(1.0, batches)]
+    def _batches(self, chosen: list[np.ndarray], stream: str) -> list[Batch]:
+        def augment(source: int, x: Tensor) -> Tensor:
+            random = seeds.generator(self._seed, "augment", stream, source, self.number)
+            return augmented(x, self._settings.augment, random)
+
         return [
-            (
-                min(piece, size - start) / size,
-                [Batch(x[start : start + piece], y[start : start + piece]) for x, y in batches],
-            )
-            for start in range(0, size, piece)
+            Batch(*feed.take(at, partial(augment, source) if self._settings.augment else None))
+            for source, (feed, at) in enumerate(zip(self._feeds, chosen, strict=True))
         ]
+
+    def _backward(
+        self, loss: Callable[[list[Batch]], Losses], pieces: Pieces, parameters: list[Tensor]
+    ) -> list[tuple[str, Tensor]]:
+        """Leaves the gradients, and returns each piece's part of each term."""
+        parts: list[tuple[str, Tensor]] = []
+        for share, piece in pieces:
+            with self._precision():
+                terms = loss(piece)
+            values = share * torch.stack([value.float() for value in terms.values()])
+            values.sum().backward(inputs=parameters)
+            parts += zip(terms, values.detach(), strict=True)
+        return parts
 
     def _optimizer(
         self, name: str, module: nn.Module, recipe: Json | None
     ) -> tuple[torch.optim.Optimizer, TrainSettings]:
         if name not in self._optimizers:
-            resumed = self._resumed.pop(name, None)
+            resumed = self._resumed.pop(name, {})
             changes = resumed["settings"] if resumed else recipe or {}
             settings = TrainSettings.model_validate(self._settings.model_dump() | changes)
-            parameters = [p for p in module.parameters() if p.requires_grad]
-            nesterov = settings.nesterov and settings.momentum > 0
-            sgd = {"momentum": settings.momentum, "nesterov": nesterov}
-            extra = sgd if settings.optimizer == "sgd" else {}
-            optimizer = _OPTIMIZERS[settings.optimizer](
-                parameters, lr=settings.lr, weight_decay=settings.weight_decay, **extra
-            )
-            if resumed:
-                optimizer.load_state_dict(resumed["state"])
-            self._optimizers[name] = optimizer, settings
+            self._optimizers[name] = optimizer_for(module, settings, resumed.get("state")), settings
         return self._optimizers[name]

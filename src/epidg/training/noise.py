@@ -1,0 +1,27 @@
+"""Random samples in the place of a dataset, for timing a run without its data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from epidg.data.splits import Rows, Split
+from epidg.data.store import COLUMNS, Store, writing
+
+
+def noise_split(
+    folder: Path, shape: Sequence[int], classes: Sequence[int], sources: int, samples: int
+) -> Split:
+    """`classes` has one number, or one for each source. All sources have the same samples."""
+    random, path = np.random.default_rng(0), folder / "noise"
+    with writing(path) as writer:
+        for _ in range(samples):
+            if len(shape) > 1:
+                writer.add(random.integers(0, 256, shape, np.uint8))
+            else:
+                writer.add(random.random(shape, np.float32))
+        writer.describe(dict.fromkeys(COLUMNS, [""] * samples), {"domain": "noise", "classes": {}})
+    store, index = Store(path), np.arange(samples)
+    rows = [Rows(store, index, index % classes[source % len(classes)]) for source in range(sources)]
+    heads = [{str(label): str(label) for label in range(count)} for count in classes]
+    return Split([f"noise {source}" for source in range(sources)], rows, rows, heads)
