@@ -4,6 +4,10 @@
 # auto, cuda, mps or cpu
 device: auto
 
+# How many jobs of small networks share a GPU on this machine. A large network has its own.
+# Set 1 if your GPUs admit one process at a time.
+jobs_per_gpu: 4
+
 # Whether the bare command runs the papers' full-size studies when it has a GPU or a cluster.
 reproduce_papers: true
 

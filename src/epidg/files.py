@@ -12,6 +12,7 @@ import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -141,6 +142,7 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+@lru_cache(maxsize=1024)
 def slug(text: str, limit: int = 80) -> str:
     """Any text as a file name. Different texts may share one: add a fingerprint."""
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()

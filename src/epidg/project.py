@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from epidg.errors import UserError, suggest
 from epidg.files import Json
@@ -56,6 +56,7 @@ class Config(Settings):
     device: Literal["auto", "cuda", "mps", "cpu"] = "auto"  # `auto` takes the first that is there
     # Whether the bare command runs the papers' studies, given a GPU or a cluster.
     reproduce_papers: bool = False
+    jobs_per_gpu: PositiveInt = 1  # of small networks, on one machine. A large one has its own.
     data_dir: Names = []  # data directories of DomainBed or Dassl
     max_unpacked_gb: PositiveFloat = 100  # the most that one archive may unpack to
     checkpoint_minutes: NonNegativeFloat = 10  # how often a run saves its state

@@ -28,7 +28,8 @@ Names = Annotated[list[str], BeforeValidator(listed)]
 
 def keyword(text: object) -> str:
     """`Epi-FCR` and `epi_fcr` are one word."""
-    return re.sub(r"[\s-]+", "_", str(text).strip()).lower()
+    word = str(text)
+    return (word if word.isidentifier() else re.sub(r"[\s-]+", "_", word.strip())).lower()
 
 
 class Refused(ValueError):

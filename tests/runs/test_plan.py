@@ -175,3 +175,25 @@ def test_jobs_share_the_machine(stock_project):
     short = training("rotated_mnist", Machine(4, 0, "cpu"))
     assert [job.threads for job in short] == [1] * 4
     assert sorted(run for job in short for run in job.runs) == sorted(plan_of("rotated_mnist").runs)
+
+
+def test_only_small_networks_share_a_gpu(stock_project):
+    machine = Machine(32, 2, "cuda", jobs_per_gpu=4)
+    for name, shares, slots in (
+        ("rotated_mnist", True, 8),
+        ("digits", True, 8),
+        ("pacs_small", False, 2),
+    ):
+        training = [job for job in jobs_for(plan_of(name), machine) if job.rule == "train"]
+        assert {job.shares for job in training} == {shares}
+        assert machine.slots(training) == slots <= len(training)
+
+
+def test_thousands_of_long_runs_share_jobs_on_one_machine_and_not_on_a_cluster(stock_project):
+    plan = plan_of("domainbed_pacs")
+    here, there = (
+        [job.runs for job in jobs_for(plan, machine) if job.rule == "train"]
+        for machine in (Machine(32, 5, "cuda", jobs_per_gpu=4), Machine(4, 0, "cuda", True))
+    )
+    assert (len(here), len(there)) == (50, 2400)
+    assert sorted(run for runs in here for run in runs) == sorted(plan.runs)

@@ -1,4 +1,6 @@
 import os
+import threading
+from contextlib import ExitStack
 
 import pytest
 import torch
@@ -27,6 +29,25 @@ def test_jobs_hold_different_gpus_and_give_them_back(two_gpus, tmp_path):
             assert os.environ["CUDA_VISIBLE_DEVICES"] == "GPU-abc"
     with devices.claim_gpu(gpus, tmp_path):
         assert os.environ["CUDA_VISIBLE_DEVICES"] == "5"
+
+
+def test_small_jobs_spread_over_the_gpus_and_a_large_one_waits_for_a_whole_one(two_gpus, tmp_path):
+    gpus, shown = devices.visible_gpus(), []
+
+    def large():
+        with devices.claim_gpu(gpus, tmp_path, slots=2):
+            shown.append(os.environ["CUDA_VISIBLE_DEVICES"])
+
+    with ExitStack() as on_5, ExitStack() as on_abc:
+        for stack in (on_5, on_abc, on_5):
+            stack.enter_context(devices.claim_gpu(gpus, tmp_path, slots=2, whole=False))
+            shown.append(os.environ["CUDA_VISIBLE_DEVICES"])
+        (waiting := threading.Thread(target=large, daemon=True)).start()
+        waiting.join(0.3)
+        assert shown == ["5", "GPU-abc", "5"]
+        on_abc.close()
+        waiting.join(60)
+        assert shown[3:] == ["GPU-abc"]
 
 
 @pytest.mark.parametrize(("mps", "chosen"), [(True, "mps"), (False, "cpu")])

@@ -170,3 +170,28 @@ stages.train = noted
     assert len(stamps("*.safetensors")) == 2
     assert "| north   | failed |" in Path("results/mine/table.md").read_text()
     assert "killed or crashed" in Path("results/index.html").read_text()
+
+
+def test_small_jobs_run_side_by_side_on_the_one_gpu_that_they_are_allowed(project, monkeypatch):
+    feature_files()
+    study(targets=["north", "south"])
+    put("config/config.yaml", "jobs_per_gpu: 2")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
+    alter(
+        """
+import glob
+devices.choose = lambda wanted: "cpu"
+def together(plan, run, *rest):
+    open(f"on {os.environ['CUDA_VISIBLE_DEVICES']} {os.getpid()}", "w").close()
+    deadline = time.monotonic() + 200
+    while len(glob.glob("on *")) < 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    train(plan, run, *rest)
+stages.train = together
+""",
+        controller="import torch\ntorch.cuda.device_count = lambda: 2\n",
+    )
+    command("snakemake", "results/mine/table.md", "--cores", "2", "--resources", "gpu=1")
+    assert [path.name.split()[1] for path in Path().glob("on *")] == ["4", "4"]
+    assert len(stamps("*.safetensors")) == 2

@@ -39,6 +39,7 @@ rule features:
     threads: launch.threads("features")
     resources:
         gpu=launch.gpu("features"),
+        gpu_slots=launch.gpu_slots("features"),
         mem_mb=launch.mem_mb("features"),
         runtime=launch.minutes("features"),
     shell:

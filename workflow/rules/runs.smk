@@ -9,6 +9,7 @@ rule train:
     threads: launch.threads("train")
     resources:
         gpu=launch.gpu("train"),
+        gpu_slots=launch.gpu_slots("train"),
         mem_mb=launch.mem_mb("train"),
         runtime=launch.minutes("train"),
     shell:
@@ -27,6 +28,7 @@ rule evaluate:
     threads: launch.threads("evaluate")
     resources:
         gpu=launch.gpu("evaluate"),
+        gpu_slots=launch.gpu_slots("evaluate"),
         mem_mb=launch.mem_mb("evaluate"),
         runtime=launch.minutes("evaluate"),
     shell:

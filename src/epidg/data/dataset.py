@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from epidg.data.images import Framing
@@ -25,7 +26,12 @@ class Identity:
 
     def prepared(self, domain: str, image_size: int | Framing) -> str:
         pixels = image_size if self.kind == "images" else None
-        return fingerprint([VERSION, domain, self.digests[domain], pixels])
+        return _prepared(VERSION, domain, self.digests[domain], pixels)
+
+
+@cache  # planning asks for each run of a study
+def _prepared(*identity: object) -> str:
+    return fingerprint(identity)
 
 
 class Dataset(ABC):

@@ -60,6 +60,7 @@ class Plan:
         mismatches.refuse(study, self.splits, self.data.kind, list(self.data.digests))
         self.headings = headings(study, self.data.kind)
         self._fingerprints: dict[tuple[int, tuple[str, ...]], str] = {}
+        self._names: dict[tuple[str, str, str], str] = {}  # of evaluations
         self.runs: dict[str, Run] = {}
         self.evaluations = [
             evaluation
@@ -161,8 +162,9 @@ class Plan:
     def _evaluations(self, run: Run, column: Column, trial: int) -> Iterator[Evaluation]:
         def named(scorer: str, target: str, *identity: object) -> Evaluation:
             data = self.data.prepared(target, run.column.network.framing)
-            name = f"{scorer}-{slug(target)}-{fingerprint([*identity, data])}"
-            return Evaluation(name, run, column, target, scorer, trial=trial)
+            if (key := (scorer, target, data)) not in self._names:
+                self._names[key] = f"{scorer}-{slug(target)}-{fingerprint([*identity, data])}"
+            return Evaluation(self._names[key], run, column, target, scorer, trial=trial)
 
         settings = self.study.settings
         noise = settings.figures.weight_noise

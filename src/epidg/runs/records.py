@@ -9,6 +9,7 @@ results/<study>/predictions/<run>/<evaluation>.parquet
 results/<study>/domains/<store>.json              a prepared domain's counts, for the report
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -62,6 +63,7 @@ def stored_runs() -> list[StoredRun]:
 class Records:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self._folder = str(plan.folder / "records")
 
     def weights(self, run: Run) -> Path:
         return StoredRun(self.plan.name, run.id).weights
@@ -70,7 +72,18 @@ class Records:
         return CHECKPOINTS / self.plan.name / f"{fingerprint(run.id)}.pt"
 
     def path(self, run: Run, name: str = TRAINING) -> Path:
-        return self.plan.folder / "records" / run.id / f"{name}.json"
+        return Path(self._file(run, name))
+
+    def has(self, run: Run, name: str = TRAINING) -> bool:
+        return os.path.exists(self._file(run, name))
+
+    def is_started(self, run: Run) -> bool:
+        """Whether it has any record, be it of a failure."""
+        return os.path.exists(f"{self._folder}/{run.id}")
+
+    def _file(self, run: Run, name: str) -> str:
+        """As text: planning asks about every run, and a Path takes longer than the disk does."""
+        return f"{self._folder}/{run.id}/{name}.json"
 
     def read(self, run: Run, name: str = TRAINING) -> Json | None:
         try:
@@ -112,7 +125,7 @@ class Records:
         if self.plan.study.needs_metrics:
             with suppress(UserError):  # the report says which record is damaged
                 return self.score(evaluation) is not None
-        return self.path(evaluation.run, evaluation.name).exists()
+        return self.has(evaluation.run, evaluation.name)
 
     def score(self, evaluation: Evaluation) -> Json | None:
         """One that lacks what the study shows has yet to be made."""
@@ -125,11 +138,11 @@ class Records:
         return folder / f"{evaluation.name}.parquet"
 
     def has_model(self, run: Run) -> bool:
-        return self.path(run).exists() and self.weights(run).exists()
+        return self.has(run) and self.weights(run).exists()
 
     def is_tracked(self, run: Run) -> bool:
         """Then its model can be pulled, and must not be trained again for being absent."""
-        return self.path(run).exists() and pointer_of(self.weights(run)).exists()
+        return self.has(run) and pointer_of(self.weights(run)).exists()
 
     def verify(self, run: Run) -> str:
         """The digest of its model, if that is the one which its record describes."""
@@ -149,12 +162,12 @@ class Records:
         settings = self.plan.study.settings
         spare = settings.keep_weights == "first_seed" and run.seed != settings.seeds[0]
         spare &= not self.is_tracked(run)
-        if spare and all(self.path(e.run, e.name).exists() for e in self.plan.users_of[run.id]):
+        if spare and all(self.has(e.run, e.name) for e in self.plan.users_of[run.id]):
             self.weights(run).unlink(missing_ok=True)
 
     def unfinished(self) -> list[Run]:
         runs = self.plan.runs.values()
-        return [run for run in runs if not self.path(run).exists() or self.unscored(run)]
+        return [run for run in runs if not self.has(run) or self.unscored(run)]
 
     @contextmanager
     def locked(self, run: Run) -> Iterator[None]:

@@ -105,7 +105,8 @@ class StudySettings(Settings):
     # `first_seed` deletes the other seeds' models once they are scored. A new score then trains
     # them again.
     keep_weights: Literal["all", "first_seed"] = "all"
-    # Runs that share a process. By default up to 50 for an MLP or a frozen network, else 1.
+    # Runs that share a process. By default up to 50 short ones, and 1 long one unless there
+    # are over 200 on one machine.
     runs_per_job: int | None = Field(None, ge=1)
     # What jobs ask a cluster for, by rule: `prepare`, `features`, `train`, `evaluate`.
     resources: Resources = Resources()

@@ -6,6 +6,7 @@ All of it is lazy, because Snakemake knows its targets only after it has parsed 
 import atexit
 import os
 import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,6 @@ from epidg.project import PAGE, RESULTS, Config, study_files
 from epidg.runs import coverage
 from epidg.runs.coverage import Standing
 from epidg.runs.plan import Plan
-from epidg.training import devices
 from epidg.workflow import orphans, terminal
 from epidg.workflow.jobs import Job, Machine, jobs_for
 from epidg.workflow.scratch import Scratch
@@ -49,13 +49,14 @@ class Agenda:
         workflow, wanted = self._workflow, self.config.device
         if workflow.non_local_exec:  # the submitting host's own devices say nothing about the nodes
             return Machine(4, 0, "cpu" if wanted == "cpu" else "cuda", True, self.config.resources)
-        device = devices.choose(wanted)
-        gpus = {"cuda": len(devices.visible_gpus()), "mps": 1, "cpu": 0}[device]
-        if gpus and "gpu" not in workflow.global_resources:
-            workflow.register_resource("gpu", gpus)
-        return Machine(
-            workflow.resource_settings.cores or 1, gpus, device, False, self.config.resources
-        )
+        machine = Machine.here(workflow.resource_settings.cores or 1, self.config)
+        if not machine.gpus:
+            return machine
+        if "gpu" not in workflow.global_resources:
+            workflow.register_resource("gpu", machine.gpus)
+        allowed = min(machine.gpus, max(1, int(workflow.global_resources["gpu"].value)))
+        workflow.register_resource("gpu_slots", allowed * machine.jobs_per_gpu)
+        return replace(machine, gpus=allowed)
 
     @property
     def accelerated(self) -> bool:

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from math import ceil
 
 from epidg.data.benchmark import Benchmark
+from epidg.project import Config
 from epidg.resources import DEFAULTS, Resources
 from epidg.runs.plan import Plan, Run
 from epidg.runs.work import Work, unprepared, work_of
+from epidg.training import devices
 
 _MAX_PACKED = 50
+_MAX_ALONE = 200  # long runs of a study on one machine. Snakemake takes 5 ms to plan each.
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,20 @@ class Machine:
     device: str
     cluster: bool = False
     resources: Resources = Resources()
+    jobs_per_gpu: int = 1
+
+    @classmethod
+    def here(cls, cores: int, config: Config) -> "Machine":
+        device = devices.choose(config.device)
+        gpus = {"cuda": len(devices.visible_gpus()), "mps": 1, "cpu": 0}[device]
+        sharers = config.jobs_per_gpu if device == "cuda" else 1
+        return cls(cores, gpus, device, False, config.resources, sharers)
+
+    def slots(self, training: list["Job"]) -> int:
+        """How many of these jobs run at a time."""
+        by_cores = max(1, self.cores // max((job.threads for job in training), default=1))
+        on_each = self.jobs_per_gpu if all(job.shares for job in training) else 1
+        return min(by_cores, self.gpus * on_each or by_cores)
 
 
 @dataclass
@@ -34,6 +51,7 @@ class Job:
     force: bool = False
     mem_mb: int = 0
     minutes: int = 0
+    shares: bool = False  # its GPU, with other small jobs
 
     @property
     def key(self) -> str:
@@ -59,19 +77,24 @@ def jobs_for(
         if run.id in work.to_train
     }
     for number, pack in enumerate(packs):
-        network, ids = pack[0].column.network, [run.id for run in pack]
+        ids, large = [run.id for run in pack], any(map(_is_large, pack))
         # Small networks always get one thread: more would gain little, and change their bytes.
         sharers = 2 * machine.gpus or len(packs)
         share = DEFAULTS["train"]["threads"] if machine.cluster else machine.cores // sharers
-        threads = max(1, share) if network.large and not network.frozen else 1
+        threads = max(1, share) if _is_large(pack[0]) else 1
         if trained := [id for id in ids if id in trainers]:
             gpu = int(machine.device != "cpu")
             force = "train" in forced
             jobs.append(Job(plan.name, "train", number, ready, threads, gpu, trained, force=force))
+            jobs[-1].shares = machine.jobs_per_gpu > 1 and not large
         partners = [e.partner.id for id in ids for e in plan.evaluations_of[id] if e.partner]
         after = ready + sorted({trainers[id] for id in ids + partners if id in trainers})
         jobs.append(Job(plan.name, "evaluate", number, after, threads, 0, ids, force=redo))
     return [_with_resources(job, plan, machine) for job in jobs]
+
+
+def _is_large(run: Run) -> bool:
+    return run.column.network.large and not run.column.network.frozen
 
 
 def _with_resources(job: Job, plan: Plan, machine: Machine) -> Job:
@@ -114,12 +137,26 @@ def _data_jobs(plan: Plan, machine: Machine, work: Work) -> list[Job]:
 
 def _packs(plan: Plan, runs: list[Run], machine: Machine) -> list[list[Run]]:
     """Starting a process costs more than a short run, so those share one."""
-    chosen = plan.study.settings.runs_per_job
-    short = [run for run in runs if chosen or run.column.network.is_short]
-    alone = [[run] for run in runs if not (chosen or run.column.network.is_short)]
-    workers = machine.gpus or machine.cores
-    count = ceil(len(short) / (chosen or _MAX_PACKED))
-    if short and not (chosen or machine.cluster):  # there, each job waits in a queue
-        count = min(len(short), ceil(count / workers) * workers)
-    # Dealt like cards, so that each pack gets its share of the slow methods.
-    return alone + [short[start::count] for start in range(count)]
+    if chosen := plan.study.settings.runs_per_job:
+        return _dealt(runs, ceil(len(runs) / chosen))
+    short = [run for run in runs if run.column.network.is_short]
+    long = [run for run in runs if not run.column.network.is_short]
+    if machine.cluster or len(long) <= _MAX_ALONE:
+        return [[run] for run in long] + _packed(short, machine)
+    large = [run for run in long if _is_large(run)]
+    small = [run for run in long if not _is_large(run)]
+    return [pack for kind in (large, small, short) for pack in _packed(kind, machine)]
+
+
+def _packed(runs: list[Run], machine: Machine) -> list[list[Run]]:
+    count = ceil(len(runs) / _MAX_PACKED)
+    if runs and not machine.cluster:  # there, each job waits in a queue
+        on_each = 1 if _is_large(runs[0]) else machine.jobs_per_gpu
+        workers = min(machine.cores, machine.gpus * on_each or machine.cores)
+        count = min(len(runs), ceil(count / workers) * workers)
+    return _dealt(runs, count)
+
+
+def _dealt(runs: list[Run], count: int) -> list[list[Run]]:
+    """Like cards, so that each pack gets its share of the slow methods."""
+    return [runs[start::count] for start in range(count)]

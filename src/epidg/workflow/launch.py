@@ -6,6 +6,8 @@ deletes a run, and a receipt is asked for only if its job has work to do.
 """
 
 import atexit
+import gc
+import inspect
 import os
 import shlex
 import signal
@@ -52,6 +54,12 @@ def _plain_errors(function: Callable[P, T]) -> Callable[P, T]:
     return wrapped
 
 
+def _asked(function: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Snakemake looks at its signature each time, which takes longer than the call."""
+    vars(function)["__signature__"] = inspect.signature(function)
+    return function
+
+
 class Launch:
     worker = f"{shlex.quote(sys.executable)} -m epidg.workflow.worker"
     report_files = [str(RESULTS / "{study}" / name) for name in outputs.FILES]
@@ -62,7 +70,9 @@ class Launch:
         self._scratch = Scratch(self.id)
         self._frozen: dict[str, Scratch] = {}
         self._interrupted = False
-        if workflow.is_main_process:
+        self._controls: bool = workflow.is_main_process
+        gc.freeze()  # the imports' objects stay, and need not be searched again and again
+        if self._controls:
             self._agenda = Agenda(workflow, read_config(config), self._scratch)
             terminal.mute_scheduler()
         else:  # Slurm signals every process of a job, and this one is meant for the worker
@@ -93,19 +103,31 @@ class Launch:
         return self._frozen.setdefault(wildcards.launch, Scratch(wildcards.launch)).jobs[key]
 
     def after(self, rule: str) -> Callable[[Any], list[str]]:
-        return lambda w: [str(Scratch(w.launch).receipt(key)) for key in self.job(rule, w).after]
+        return _asked(lambda w: [f"{LAUNCHES}/{w.launch}/{key}" for key in self.job(rule, w).after])
 
     def threads(self, rule: str) -> Callable[[Any], int]:
-        return lambda wildcards: self.job(rule, wildcards).threads
+        return self._of_job(rule, lambda job: job.threads)
 
     def gpu(self, rule: str) -> Callable[[Any], int]:
-        return lambda wildcards: self.job(rule, wildcards).gpu
+        """Whole ones."""
+        return self._of_job(rule, lambda job: 0 if job.shares else job.gpu)
+
+    def gpu_slots(self, rule: str) -> Callable[[Any], int]:
+        """A GPU has one for each job that may share it. Only the controller counts them."""
+        return self._of_job(rule, lambda job: job.gpu * (1 if job.shares else self._slots))
 
     def mem_mb(self, rule: str) -> Callable[[Any], int]:
-        return lambda wildcards: self.job(rule, wildcards).mem_mb
+        return self._of_job(rule, lambda job: job.mem_mb)
 
     def minutes(self, rule: str) -> Callable[[Any], int]:
-        return lambda wildcards: self.job(rule, wildcards).minutes
+        return self._of_job(rule, lambda job: job.minutes)
+
+    def _of_job(self, rule: str, value: Callable[[Job], int]) -> Callable[[Any], int]:
+        return _asked(lambda wildcards: value(self.job(rule, wildcards)))
+
+    @property
+    def _slots(self) -> int:
+        return self._agenda.machine.jobs_per_gpu if self._controls else 1
 
     @_plain_errors
     def tables(self, wildcards: Any) -> list[str]:
@@ -148,14 +170,12 @@ class Launch:
         for plan in self._agenda.plans.values():
             identities.record(plan.study, plan.dataset, plan.identities)
             coverage.note_blocked(plan, "")
-        threads = max(
-            (job.threads for job in self._agenda.jobs.values() if job.rule == "train"), default=1
-        )
+        training = [job for job in self._agenda.jobs.values() if job.rule == "train"]
         content = {
             "config": self._agenda.config.changed(),
             "studies": {name: plan.frozen() for name, plan in self._agenda.plans.items()},
-            "gpus": devices.visible_gpus() if machine.gpus and machine.device == "cuda" else [],
-            "slots": 0 if machine.cluster else machine.gpus or machine.cores // threads,
+            "gpus": devices.visible_gpus()[: machine.gpus] if machine.device == "cuda" else [],
+            "slots": 0 if machine.cluster else machine.slots(training),
             "accelerated": self._agenda.accelerated,
             "cluster": machine.cluster,
             "download": self._agenda.accelerated or not self._agenda.bare,

@@ -5,6 +5,7 @@ the gap. The controller reads the reports, says what failed and sets the exit st
 with an error only if it was stopped or killed, which is when trying again helps.
 """
 
+import gc
 import logging
 import sys
 import time
@@ -123,7 +124,12 @@ class Worker:
         with ExitStack() as stack:
             if self.job.gpu:
                 if gpus := self.scratch.frozen["gpus"]:
-                    stack.enter_context(devices.claim_gpu(gpus, self.scratch.path / ".gpus"))
+                    claim = (
+                        self.scratch.path / ".gpus",
+                        self.config.jobs_per_gpu,
+                        not self.job.shares,
+                    )
+                    stack.enter_context(devices.claim_gpu(gpus, *claim))
                 self.device = torch.device(devices.choose(self.config.device))
             yield
 
@@ -207,6 +213,7 @@ class _Notes(logging.Handler):
 
 
 if __name__ == "__main__":
+    gc.freeze()  # the imports' objects stay, and need not be searched again and again
     launch, *key = Path(sys.argv[1]).parts[-3:]
     worker = Worker(Scratch(launch), "/".join(key), int(sys.argv[2]))
     log.setLevel(logging.INFO)
