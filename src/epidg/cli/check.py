@@ -1,13 +1,17 @@
 """`epidg check`: plan a study and read all of its data, before any time is spent on training."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from pydantic import ValidationError
 from rich.console import Console
 from rich.progress import Progress as Bar
 
+from epidg.cli import costs
 from epidg.data import splits
 from epidg.data.audit import Audit, audit
 from epidg.data.prepare import Unreadable
@@ -15,7 +19,7 @@ from epidg.errors import Unavailable, UserError, count, some
 from epidg.methods import METHODS, Method, MethodSettings
 from epidg.networks import NetworkSettings
 from epidg.own_code import METHODS_FOLDER, NETWORKS_FOLDER, Code, OwnCode
-from epidg.progress import size
+from epidg.progress import Progress, size
 from epidg.project import read_config
 from epidg.report.captions import describe
 from epidg.report.results import Results
@@ -24,11 +28,12 @@ from epidg.runs import contract
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records
 from epidg.settings import keyword
+from epidg.workflow.estimate import Sizes, expected_sizes
 
 _MAX_CLASSES = 400  # rows of counts
 
 
-def examine(name: str) -> None:
+def examine(name: str, estimate: bool = False) -> None:
     plan = Plan.named(name, read_config())
     study, dataset = plan.study, plan.dataset
     finished = len(plan.runs) - len(Records(plan).unfinished())
@@ -51,8 +56,36 @@ def examine(name: str) -> None:
             raise Unavailable(missing)
         known = f" ({size(total)} or more)" if (total := sum(filter(None, sizes))) else ""
         print(f"The data was not checked. {missing} `epidg run {name}` downloads it{known}.")
+        if estimate:
+            _estimate(plan, expected_sizes(plan))
         return
 
+    with _bar() as progress:
+        dataset.fetch(plan.domains, progress, download=False)
+        found = audit(dataset, plan.domains, plan.data.kind, os.cpu_count() or 1, progress)
+    if found.unreadable and not dataset.skip_unreadable:
+        raise Unreadable(dataset, found.unreadable)
+    print(f"Data: {dataset.title}, " + (count(found.width, "feature") if found.width else "images"))
+    parts = _parts(plan, found)
+    print(f"\n{_counts(plan, found, parts)}\n")
+    for note in [*plan.data.notes, *(f"Skipped: {problem}" for problem in found.unreadable)]:
+        print(note)
+    for warning in found.warnings + _class_warnings(plan, found):
+        print(f"Warning: {warning}")
+    if estimate:
+        sizes_found = {domain: Counter(rows) for domain, rows in parts.items()}
+        classes = {domain: len(counts) for domain, counts in found.counts.items()}
+        _estimate(plan, Sizes(sizes_found, classes, found.width))
+
+
+def _estimate(plan: Plan, sizes: Sizes) -> None:
+    with _bar() as progress:
+        lines = costs.describe(plan, sizes, read_config(), progress)
+    print("", *lines, sep="\n")
+
+
+@contextmanager
+def _bar() -> Iterator[Progress]:
     console = Console(stderr=True)
     with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("")
@@ -60,16 +93,7 @@ def examine(name: str) -> None:
         def progress(what: str, done: int, total: int) -> None:
             bar.update(task, description=what.replace("[", r"\["), completed=done, total=total)
 
-        dataset.fetch(plan.domains, progress, download=False)
-        found = audit(dataset, plan.domains, plan.data.kind, os.cpu_count() or 1, progress)
-    if found.unreadable and not dataset.skip_unreadable:
-        raise Unreadable(dataset, found.unreadable)
-    print(f"Data: {dataset.title}, " + (count(found.width, "feature") if found.width else "images"))
-    print(f"\n{_counts(plan, found)}\n")
-    for note in [*plan.data.notes, *(f"Skipped: {problem}" for problem in found.unreadable)]:
-        print(note)
-    for warning in found.warnings + _class_warnings(plan, found):
-        print(f"Warning: {warning}")
+        yield progress
 
 
 def examine_file(file: Path) -> None:
@@ -102,9 +126,9 @@ def _report(code: Code | None, promises: Iterator[str]) -> None:
     print(f"{code.file} {', '.join(promises)}.")
 
 
-def _counts(plan: Plan, found: Audit) -> str:
-    """By class and domain, then by part as the first seed splits each domain."""
-    settings, domains = plan.study.settings, plan.domains
+def _parts(plan: Plan, found: Audit) -> dict[str, np.ndarray]:
+    """As the first seed splits each domain."""
+    settings = plan.study.settings
     parts = {
         domain: splits.parts_of(domain, manifest, settings.split, settings.seeds[0])
         for domain, manifest in found.manifests.items()
@@ -112,6 +136,12 @@ def _counts(plan: Plan, found: Audit) -> str:
     for source in {source for sources in plan.splits for source in sources}:
         splits.need(source, parts[source], "train")
         splits.need(source, parts[source], "val")
+    return parts
+
+
+def _counts(plan: Plan, found: Audit, parts: dict[str, np.ndarray]) -> str:
+    """By class and domain, then by part."""
+    domains = plan.domains
     grid = [["class", *domains]]
     for label in found.labels if len(found.labels) <= _MAX_CLASSES else ():
         grid.append([found.spellings[label], *(str(found.counts[d][label]) for d in domains)])

@@ -80,7 +80,10 @@ def status(json: Annotated[bool, typer.Option("--json", help="For scripts.")] = 
 
 
 @app.command()
-def check(study: Annotated[str, typer.Argument(metavar="STUDY|FILE.py")]) -> None:
+def check(
+    study: Annotated[str, typer.Argument(metavar="STUDY|FILE.py")],
+    estimate: Annotated[bool, typer.Option(help="Time a few steps of each method.")] = True,
+) -> None:
     """Check a study, its data and your own methods, without running it or downloading anything."""
     file = Path(study).resolve()
     _enter_project()
@@ -88,7 +91,7 @@ def check(study: Annotated[str, typer.Argument(metavar="STUDY|FILE.py")]) -> Non
     from epidg.cli.check import examine, examine_file
 
     if name:
-        examine(name)
+        examine(name, estimate)
     else:
         examine_file(file)
 

@@ -1,0 +1,72 @@
+"""The end of `epidg check`: what the study will take on this machine."""
+
+import os
+import shutil
+from statistics import fmean
+
+import psutil
+import torch
+
+from epidg.errors import count, some
+from epidg.progress import Progress, duration, size
+from epidg.project import Config
+from epidg.runs.plan import Plan
+from epidg.runs.work import domains_to_prepare
+from epidg.training import devices
+from epidg.workflow.estimate import Estimate, Sizes
+from epidg.workflow.jobs import Machine
+
+
+def describe(plan: Plan, sizes: Sizes, config: Config, progress: Progress) -> list[str]:
+    if plan.data.kind == "features" and not sizes.width:
+        return ["No estimate: the number of features is not known until the data is here."]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    machine = Machine.here(cores or 1, config)
+    found, device = Estimate(plan, sizes, machine, progress), torch.device(machine.device)
+    if not found.lines:
+        return ["Nothing is left to run."]
+    where = count(machine.gpus, "GPU") if machine.gpus else count(machine.cores, "core")
+    lines = [f"Estimate for {where} of {devices.describe(device)}, from a few timed steps:"]
+    width = max(map(len, found.lines))
+    for label, line in found.lines.items():
+        if line.untimed:
+            lines.append(f"  {label:{width}}  not timed: {line.untimed}")
+        elif line.seconds:
+            each = f"{count(len(line.seconds), 'run')} of {duration(fmean(line.seconds))}"
+            lines.append(f"  {label:{width}}  {each}, in {size(line.memory)}")
+
+    domains = domains_to_prepare(plan)
+    download = sum(filter(None, plan.dataset.download_size(domains) or [])) if domains else 0
+    parts = {"downloads": download, "prepared data": found.data}
+    parts |= {"models": found.models, "checkpoints": found.checkpoints}
+    disk, free = sum(parts.values()), shutil.disk_usage(".").free
+    listed = ", ".join(f"{what} {size(part)}" for what, part in parts.items() if part >= 1e6)
+    at_once = max(1, found.at_once)
+    if device.type == "cuda":
+        at_once, place = -(-at_once // machine.gpus), " on a GPU"
+        room = torch.cuda.get_device_properties(device).total_memory
+    else:
+        place, room = "", psutil.virtual_memory().total
+    memory = at_once * found.memory
+
+    left_out = ["downloading and decoding"] * bool(domains)
+    left_out += ["the linear SVMs"] * plan.study.is_transfer
+    left_out += ["the figures' analyses"] * bool(plan.study.settings.figures.changed("style"))
+    left_out += ["the methods not timed"] * any(line.untimed for line in found.lines.values())
+    if unknown := [domain for domain in plan.domains if domain not in sizes.parts]:
+        left_out.append(f"passes over {some(unknown)}, of unknown size")
+    without = f" (without {'; '.join(left_out)})" if left_out else ""
+    lines += [
+        f"Time: about {duration(found.seconds)}{without}",
+        f"Memory: about {size(memory)}{place} for {count(at_once, 'job')} at once, of {size(room)}",
+        f"Disk: about {size(disk)}{f' ({listed})' * bool(listed)}, of {size(free)} free",
+    ]
+    if memory > room:
+        fewer = "Lower `jobs_per_gpu`" if machine.gpus else "Give fewer `--cores`"
+        cure = f"{fewer}, or lower" if at_once > 1 else "Lower"
+        lines.append(f"Warning: that is too much memory. {cure} `train.micro_batch`.")
+    if disk > free:
+        lines.append(
+            "Warning: the disk is too small. Make room, or set `keep_weights: first_seed`."
+        )
+    return lines
