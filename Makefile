@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all test lint
+.PHONY: all test lint bench gpu
 
 all: .venv/installed
 	$(BIN)/snakemake built_in --cores all
@@ -17,6 +17,21 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/lint-imports --no-cache
+
+# On a quiet machine. PACS=<folder> measures the run on the real images.
+bench: .venv/installed
+	$(BIN)/python benchmarks/step.py
+	$(BIN)/python benchmarks/run.py $(if $(PACS),--pacs "$(PACS)")
+	$(BIN)/python benchmarks/launches.py
+
+# All that needs a CUDA GPU: the tests, the benchmarks, and two of the papers' studies at full size.
+gpu: .venv/installed
+	@$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "PyTorch sees no CUDA GPU here.")'
+	$(MAKE) test
+	$(MAKE) bench
+	$(BIN)/python benchmarks/agreement.py
+	$(BIN)/epidg run pacs_resnet18 digits --config device=cuda
+	$(BIN)/python benchmarks/precision.py pacs_resnet18
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "epidg needs Python 3.11 or newer: make PYTHON=python3.11")'

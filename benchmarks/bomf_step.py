@@ -9,28 +9,18 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import torch
 
 from epidg.data.splits import Rows
-from epidg.data.store import Store, writing
 from epidg.methods import METHODS
 from epidg.networks import NETWORKS
 from epidg.networks.factory import Factory
 from epidg.training import devices
+from epidg.training.noise import noise_split
 from epidg.training.settings import TrainSettings
 from epidg.training.stepper import Stepper
 
 ROUNDS, STEPS, IMAGES = 7, 5, 256
-
-
-def noise(folder: Path) -> Rows:
-    with writing(folder / "store") as store:
-        for image in np.random.default_rng(0).integers(0, 256, (IMAGES, 32, 32, 3), np.uint8):
-            store.add(image)
-        blank = dict.fromkeys(("name", "label", "part", "group"), [""] * IMAGES)
-        store.describe(blank, {"domain": "noise", "classes": {}})
-    return Rows(Store(folder / "store"), np.arange(IMAGES), np.arange(IMAGES) % 10)
 
 
 def stepper(name: str, rows: Rows, device: torch.device) -> Stepper:
@@ -54,7 +44,7 @@ if __name__ == "__main__":
     devices.configure_cpu(1)  # as a run of this network has
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     with TemporaryDirectory() as folder:
-        rows = noise(Path(folder))
+        [rows] = noise_split(Path(folder), (32, 32, 3), [10], 1, IMAGES).train
         steppers = [stepper(name, rows, device) for name in ("erm", "metacnn")]
         _, *rounds = ([seconds(step) for step in steppers] for _ in range(1 + ROUNDS))
     plain, blocks = (1000 * median(times) for times in zip(*rounds, strict=True))

@@ -1,0 +1,145 @@
+"""Our training step against plain PyTorch: python benchmarks/step.py
+
+ResNet-18, 224 px, 3 x 32 images, frozen batch norm. Each contender is a process of its own, since
+ours sets up the allocator, and they take turns. Our step includes getting its batches. The plain
+ones are handed batches that are ready.
+
+`--peer NAME COMMAND` adds a program from outside. For each line that it reads, it takes one step
+and prints a line `seconds 1.23`. `authors` and `domainbed` are held to the project's targets.
+"""
+
+import argparse
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import plain
+import torch
+from measuring import CORES, PeakMemory, ratio, spread
+from torch import nn
+
+from epidg.methods import METHODS
+from epidg.networks import NETWORKS
+from epidg.training import devices
+from epidg.training.loop import Loop
+from epidg.training.noise import noise_split
+from epidg.training.settings import TrainSettings
+
+SIZE, SOURCES, BATCH, CLASSES = 224, 3, 32, 7
+DEVICE = torch.device(devices.choose())
+RATE = 1e-7  # the weights are random, and must not overflow
+# Theirs, ours, and how many times as fast ours should be.
+TARGETS = [
+    ("authors", "epi_fcr", 1.8),
+    ("authors", "epi_fcr:bfloat16", 3),
+    ("domainbed", "agg", 1.25),
+    ("domainbed", "agg:bfloat16", 2.4),
+]
+
+
+def ours(name: str, folder: Path) -> Callable[[], object]:
+    devices.configure_cpu(CORES)
+    name, _, precision = name.partition(":")
+    kind, network = METHODS[name], NETWORKS["resnet18"](name="resnet18", weights="none")
+    settings = TrainSettings(steps=10**6, lr=RATE, precision=precision or "float32")
+    split = noise_split(folder, (SIZE, SIZE, 3), [CLASSES], SOURCES, 640)
+    step = Loop(kind, kind.Settings(), network, settings, split, 0, None, DEVICE).stepper()
+    numbers = count(settings.steps // 2)  # past the warm-up, so that every term is on
+    return lambda: step.run(next(numbers))
+
+
+def theirs(name: str) -> Callable[[], object]:
+    from torchvision.models import resnet18
+
+    def model() -> nn.Sequential:
+        extractor = resnet18()
+        extractor.fc = nn.Identity()
+        return nn.Sequential(extractor, nn.Linear(512, CLASSES)).to(DEVICE).eval()
+
+    torch.set_num_threads(CORES)
+    x = torch.randn(SOURCES, BATCH, 3, SIZE, SIZE, device=DEVICE)
+    batches = [(images, torch.randint(CLASSES, (BATCH,), device=DEVICE)) for images in x]
+    if name == "plain_erm":
+        erm = plain.ERM(model(), RATE)
+        return lambda: erm.step(batches)
+    head = nn.Linear(512, CLASSES).to(DEVICE)
+    episodic = plain.Algorithm1(model(), [model() for _ in batches], head, RATE)
+    return lambda: episodic.step(batches, batches, 0, 1)
+
+
+def contend(name: str) -> None:
+    steps = 1 if DEVICE.type == "cpu" else 20
+    with TemporaryDirectory() as folder:
+        step = theirs(name) if name.startswith("plain") else ours(name, Path(folder))
+        for _ in sys.stdin:
+            started = time.perf_counter()
+            for _ in range(steps):
+                step()
+            devices.wait_for(DEVICE)
+            on_gpu = torch.cuda.max_memory_allocated() / 1e9 if DEVICE.type == "cuda" else 0
+            print("seconds", (time.perf_counter() - started) / steps, on_gpu, flush=True)
+
+
+class Contender:
+    def __init__(self, command: list[str]) -> None:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+        self.memory, self.on_gpu = PeakMemory(self.process.pid), 0.0
+        self.step()  # the first one is not counted
+
+    def step(self) -> float:
+        print(file=self.process.stdin, flush=True)
+        for line in self.process.stdout:
+            if line.startswith("seconds "):
+                seconds, *on_gpu = map(float, line.split()[1:])
+                self.on_gpu = max(on_gpu, default=0)
+                return seconds
+        sys.exit(f"{shlex.join(self.process.args)} ended without timing its step.")
+
+
+def compare(rounds: int, peers: list[list[str]]) -> None:
+    native = devices.precision_for("auto", DEVICE, True) == "bfloat16"
+    names = ["plain_erm", "agg", "epi_r", "epi_fcr", "plain_algorithm_1"]
+    names += ["agg:bfloat16", "epi_fcr:bfloat16"] * native
+    commands = {name: [sys.executable, __file__, "--contend", name] for name in names}
+    commands |= {name: shlex.split(command) for name, command in peers}
+    print(f"The step: {devices.describe(DEVICE)}, {CORES} cores, torch {torch.__version__}")
+    print(f"  Medians and ranges of {rounds} rounds. Peak memory is private memory.", flush=True)
+    contenders = {name: Contender(command) for name, command in commands.items()}
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for number in range(rounds):
+        for name in reversed(times) if number % 2 else times:
+            times[name].append(contenders[name].step())
+    for name, contender in contenders.items():
+        contender.process.communicate()
+        memory = f"{contender.memory.gigabytes:.1f} GB"
+        memory += f", and {contender.on_gpu:.1f} GB on the GPU" if contender.on_gpu else ""
+        print(f"  {name:20} {spread(times[name], 3) + ' s':32} {memory}")
+    for name in times:
+        method = name.partition(":")[0]
+        if other := {"agg": "plain_erm", "epi_fcr": "plain_algorithm_1"}.get(method):
+            ratio(f"{other} / {name}", times[other], times[name])
+    for peer, name, least in TARGETS:
+        if {peer, name} <= times.keys():
+            ratio(f"{peer} / {name}", times[peer], times[name], least=least)
+    ratio("epi_r / agg", times["epi_r"], times["agg"], most=1.05)
+    ratio("epi_fcr / agg", times["epi_fcr"], times["agg"], most=2.2)
+    if not native:
+        print("  bfloat16 is not measured: there is no native support, so `auto` chooses float32.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--peer", nargs=2, action="append", default=[], metavar=("NAME", "COMMAND"))
+    parser.add_argument("--contend", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.contend:
+        contend(options.contend)
+    else:
+        compare(options.rounds, options.peer)
