@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all test lint bench gpu
+.PHONY: all test lint bench gpu gpu-studies gpu-maths
 
 all: .venv/installed
 	$(BIN)/snakemake built_in --cores all
@@ -27,10 +27,13 @@ bench: .venv/installed
 # All that needs a CUDA GPU: the tests, the benchmarks, and two of the papers' studies at full size.
 gpu: .venv/installed
 	@$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "PyTorch sees no CUDA GPU here.")'
-	$(MAKE) test
-	$(MAKE) bench
-	$(BIN)/python benchmarks/agreement.py
+	$(MAKE) --keep-going --jobs 1 test bench gpu-studies gpu-maths
+
+gpu-studies: .venv/installed
 	$(BIN)/epidg run pacs_resnet18 digits --config device=cuda
+
+gpu-maths: .venv/installed
+	$(BIN)/python benchmarks/agreement.py
 	$(BIN)/python benchmarks/precision.py pacs_resnet18
 
 .venv/installed: pyproject.toml constraints.txt

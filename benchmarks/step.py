@@ -77,12 +77,17 @@ def contend(name: str) -> None:
     with TemporaryDirectory() as folder:
         step = theirs(name) if name.startswith("plain") else ours(name, Path(folder))
         for _ in sys.stdin:
+            if DEVICE.type != "cpu":  # to get back the memory that it left to the others
+                step()
+                devices.wait_for(DEVICE)
             started = time.perf_counter()
             for _ in range(steps):
                 step()
             devices.wait_for(DEVICE)
+            seconds = (time.perf_counter() - started) / steps
             on_gpu = torch.cuda.max_memory_allocated() / 1e9 if DEVICE.type == "cuda" else 0
-            print("seconds", (time.perf_counter() - started) / steps, on_gpu, flush=True)
+            torch.cuda.empty_cache()
+            print("seconds", seconds, on_gpu, flush=True)
 
 
 class Contender:

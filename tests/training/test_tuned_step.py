@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 import torch
-from agreement import compare
+from agreement import Trial, differences
 from helpers import CPU, feature_files, image_folders, own, same_weights, split_of
 from hypothesis import given
 from hypothesis import strategies as st
@@ -63,7 +63,8 @@ def test_twenty_tuned_steps_match_the_plain_ones(tmp_path, monkeypatch, method, 
         steps=20, batch_per_domain=14, lr=0.02, micro_batch=3, precision="float32"
     )
     split = noise_split(tmp_path, (10, 10, 3), [4], 3, 40)
-    found = compare(method, Tiny(name="tiny", image_size=10), settings, split, device=device)
+    trial = Trial(method, Tiny(name="tiny", image_size=10), settings, split, device=device)
+    found = differences(trial.tuned(), trial.untuned())
     assert found.losses < 1e-4  # they are recorded to five digits
     assert found.weights < 1e-5 and found.movement < 1e-4
     assert bool(calls) == (device == "cpu")
@@ -76,7 +77,8 @@ def test_that_comparison_notices_a_wrong_share(tmp_path, monkeypatch):
 
     monkeypatch.setattr("epidg.training.stepper.pieces_of", even)
     settings = TrainSettings(steps=20, batch_per_domain=14, lr=0.02, micro_batch=3)
-    found = compare("agg", MLP, settings, noise_split(tmp_path, (6,), [4], 3, 40))
+    trial = Trial("agg", MLP, settings, noise_split(tmp_path, (6,), [4], 3, 40))
+    found = differences(trial.tuned(), trial.untuned())
     assert found.losses > 1e-3 and found.movement > 1e-3
 
 

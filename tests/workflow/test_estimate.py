@@ -73,6 +73,7 @@ def test_time_adds_up_steps_validations_and_scores_over_the_machine(project, mon
     )
     monkeypatch.setattr(timing, "of_run", lambda *_: timing.Cost(1, 0, 0.5, 0.2, 1e9, 0, 0))
     monkeypatch.setattr(estimate, "START_UP", 0)
+    monkeypatch.setattr(estimate.feed, "fits", lambda *_: False)  # the GPUs are pretended
     run, score = 30 * 8 * 2 + 0.5 * 6 * 2, 0.2 * 15
     for machine, seconds, at_once in (
         (Machine(3, 0, "cpu"), 2 * (run + score), 3),
@@ -105,6 +106,15 @@ def test_a_benchmark_that_is_not_here_is_estimated_from_its_expected_counts(stoc
     said = capsys.readouterr().out
     assert "The data was not checked." in said
     assert "downloads 191 MB, prepared data 300 MB" in said
+
+
+def test_a_study_can_be_checked_away_from_its_gpu(project, capsys, monkeypatch):
+    feature_files()
+    study()
+    put("config/config.yaml", "device: cuda")
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+    examine("mine", estimate=True)
+    assert "No estimate: the device is set to cuda" in capsys.readouterr().out
 
 
 def test_it_warns_when_the_machine_is_too_small(project, capsys, monkeypatch):

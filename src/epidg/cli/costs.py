@@ -7,7 +7,7 @@ from statistics import fmean
 import psutil
 import torch
 
-from epidg.errors import count, some
+from epidg.errors import UserError, count, some
 from epidg.progress import Progress, duration, size
 from epidg.project import Config
 from epidg.runs.plan import Plan
@@ -21,7 +21,10 @@ def describe(plan: Plan, sizes: Sizes, config: Config, progress: Progress) -> li
     if plan.data.kind == "features" and not sizes.width:
         return ["No estimate: the number of features is not known until the data is here."]
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    machine = Machine.here(cores or 1, config)
+    try:
+        machine = Machine.here(cores or 1, config)
+    except UserError:  # as on a cluster's login node
+        return [f"No estimate: the device is set to {config.device}, and there is none here."]
     found, device = Estimate(plan, sizes, machine, progress), torch.device(machine.device)
     if not found.lines:
         return ["Nothing is left to run."]

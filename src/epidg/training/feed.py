@@ -16,9 +16,8 @@ HOST_ROOM = 256 << 20  # bytes, for all sources together
 GPU_SHARE = 1 / 16  # of its memory, which other jobs may need too
 
 
-def fits(sources: list[Rows], device: torch.device) -> bool:
-    """Whether to keep these rows on the device."""
-    size = sum(len(rows) * rows.store.inputs[0].nbytes for rows in sources)
+def fits(size: int, device: torch.device) -> bool:
+    """Whether to keep so many bytes of training rows on the device."""
     if device.type == "cuda":
         return size <= GPU_SHARE * int(torch.cuda.get_device_properties(device).total_memory)
     return size <= HOST_ROOM

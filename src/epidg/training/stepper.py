@@ -49,7 +49,7 @@ class Stepper:
         self.number, self.total, self.lr = 0, settings.steps, settings.lr
         self.takes_whole_batches = False  # whether any update has had no use for micro-batches
         self._method, self._sources = method, sources
-        keep = fits(sources, device)
+        keep = fits(sum(len(rows) * rows.store.inputs[0].nbytes for rows in sources), device)
         self._feeds = [Feed(rows, preprocess, device, keep) for rows in sources]
         self._settings, self._seed, self._device = settings, seed, device
         self._precision: Callable[[], AbstractContextManager[object]] = nullcontext

@@ -15,7 +15,7 @@ from epidg.runs.plan import Plan, Run
 from epidg.runs.records import Records
 from epidg.runs.study import Column
 from epidg.runs.work import work_of
-from epidg.training import devices, timing
+from epidg.training import devices, feed, timing
 from epidg.workflow import faults
 from epidg.workflow.jobs import Job, Machine, jobs_for
 
@@ -53,6 +53,11 @@ def expected_sizes(plan: Plan) -> Sizes:
             parts[domain] = given
     classes = len(entry.keep_classes or entry.class_names) or 10  # a head costs next to nothing
     return Sizes(parts, dict.fromkeys(entry.domains, classes), entry.width or 0)
+
+
+def _bytes(shape: tuple[int, ...]) -> int:
+    """Of a stored image, or row of features."""
+    return math.prod(shape) * (1 if len(shape) > 1 else 4)
 
 
 @dataclass
@@ -104,7 +109,7 @@ class Estimate:
         if job.rule == "prepare":
             absent = {plan.prepared(*i): i for i in inputs if not plan.inputs(*i).exists()}
             for path, (network, domain) in absent.items():
-                each = math.prod(self._shape(network)) * (1 if plan.data.kind == "images" else 4)
+                each = _bytes(self._shape(network))
                 self.data += self._sizes.total(domain) * each * (not path.exists())
             return 0
         seconds = 0.0
@@ -112,7 +117,7 @@ class Estimate:
             if network.frozen and not path.exists():
                 pace, width, _ = self._backbone(network, job)
                 seconds += pace * self._sizes.total(domain)
-                self.data += 4 * width * self._sizes.total(domain)
+                self.data += _bytes((width,)) * self._sizes.total(domain)
         return seconds
 
     def _training(self, run: Run, job: Job) -> float:
@@ -155,13 +160,15 @@ class Estimate:
             except Exception as error:  # a run would fail too, and say more
                 line.untimed = faults.explain(error) or blame(error) or f"{error!r:.200}"
                 return None
-            line.memory = PROCESS + SLACK * cost.memory
+            rows = sum(self._sizes.part(source, "train") for source in run.sources)
+            kept = rows * _bytes(self._input(column.network, job))
+            line.memory = PROCESS + SLACK * cost.memory + kept * feed.fits(kept, self._device(job))
             self._checkpoint = max(self._checkpoint, cost.checkpoint)
         return self._costs[label]
 
     def _timed(self, column: Column, job: Job) -> timing.Cost:
         network, sources = column.network, max(self._plan.splits, key=len)
-        shape = (self._backbone(network, job)[1],) if network.frozen else self._shape(network)
+        shape = self._input(network, job)
         classes = [self._sizes.classes[source] for source in sources]
         heads = classes if self._plan.study.is_transfer else [max(classes)]
         run = column.kind, column.settings, network, column.train
@@ -177,6 +184,10 @@ class Estimate:
 
     def _device(self, job: Job) -> torch.device:
         return torch.device(self._machine.device if job.gpu else "cpu")
+
+    def _input(self, network: NetworkSettings, job: Job) -> tuple[int, ...]:
+        """The shape of what training is given."""
+        return (self._backbone(network, job)[1],) if network.frozen else self._shape(network)
 
     def _shape(self, network: NetworkSettings) -> tuple[int, ...]:
         side = network.image_size
