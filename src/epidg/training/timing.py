@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import median_low
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -112,13 +112,14 @@ def _seconds(work: Callable[[], object], device: torch.device) -> float:
     times: list[float] = []
     together = 1 if device.type == "cpu" else 5  # a GPU works on one while the next is queued
     devices.wait_for(device)
-    while sum(times) * together < SECONDS and len(times) < 30:
+    # The first may still be getting its memory, so a second is worth a longer wait.
+    while sum(times) * together < SECONDS * (10 if len(times) < 2 else 1) and len(times) < 30:
         started = time.perf_counter()
         for _ in range(together):
             work()
         devices.wait_for(device)
         times.append((time.perf_counter() - started) / together)
-    return median(times)
+    return median_low(times)
 
 
 def _bytes(tensors: Iterable[Tensor]) -> int:

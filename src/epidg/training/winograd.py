@@ -14,6 +14,7 @@ from torch.nn.functional import pad
 
 MIN_CHANNELS = 64  # with fewer, the tiles cost more than the products save
 MIN_TILES = 48  # and with fewer of these, the filters' transform does
+MAX_BYTES = 100_000_000  # of a layer's tiles, which are kept for the backward pass
 PIXELS = 6 * 224**2  # for each source in a micro-batch, so that a ResNet's last layers have enough
 
 
@@ -42,7 +43,8 @@ class _Conv2d(nn.Conv2d):
         # Most of the gain is in the backward pass. Without one, give the same bytes as scoring.
         learning = torch.is_grad_enabled() and self.weight.requires_grad
         rounded = torch.is_autocast_enabled("cpu")  # the transforms need all of float32's digits
-        if not learning or rounded or input.dim() != 4 or tiles < MIN_TILES:
+        suitable = MIN_TILES <= tiles <= MAX_BYTES / (36 * 4 * self.in_channels)
+        if not learning or rounded or input.dim() != 4 or not suitable:
             return super().forward(input)
         output = convolve(input, self.weight)
         return output if self.bias is None else output + self.bias.view(-1, 1, 1)
