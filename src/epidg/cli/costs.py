@@ -67,9 +67,12 @@ def describe(plan: Plan, sizes: Sizes, config: Config, progress: Progress) -> li
     if memory > room:
         fewer = "Lower `jobs_per_gpu`" if machine.gpus else "Give fewer `--cores`"
         cure = f"{fewer}, or lower" if at_once > 1 else "Lower"
-        lines.append(f"Warning: that is too much memory. {cure} `train.micro_batch`.")
-    if disk > free:
         lines.append(
-            "Warning: the disk is too small. Make room, or set `keep_weights: first_seed`."
+            f"Warning: that is too much memory. {cure} `train.micro_batch`, or "
+            "`train.batch_per_domain` if the method's samples interact."
         )
+    if disk > free:
+        keeps_all = plan.study.settings.keep_weights == "all"
+        cure = "set `keep_weights: first_seed`" if keeps_all else "plan fewer runs"
+        lines.append(f"Warning: the disk is too small. Make room, or {cure}.")
     return lines

@@ -55,7 +55,10 @@ def of_run(
 ) -> Cost:
     batch = whole = settings.batch_per_domain
     if device.type == "cpu":
-        batch = min(whole, max(2, CPU_VALUES // (sources * math.prod(shape))))
+        samples = CPU_VALUES // math.prod(shape)
+        if network.large and not network.frozen:
+            samples = min(samples, 48)
+        batch = min(whole, max(2, samples // sources))
     # The weights are random, and must not overflow. Compiling would take longer than all the rest.
     brief = settings.model_copy(update={"batch_per_domain": batch, "lr": 1e-9, "compile": "false"})
     with TemporaryDirectory() as folder:
