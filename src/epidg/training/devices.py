@@ -63,12 +63,16 @@ def configure_cpu(threads: int) -> None:
     """For a process that does nothing but train or score."""
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # tiny gradients would otherwise slow it manyfold
-    if Path("/sys/kernel/mm/transparent_hugepage").exists():
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for PyTorch's large tensors
+    offer = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    huge_pages = offer.exists() and "[never]" not in offer.read_text()
+    if huge_pages:
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # for PyTorch's large tensors
     if platform.libc_ver()[0] == "glibc":
-        # Keep freed memory: otherwise every step faults in all of its activations anew.
+        # Keep freed memory: otherwise every step faults in all of its activations anew. Huge pages
+        # make that cheap enough to keep no spare room for the largest, which would leave holes.
+        spare = 1 if huge_pages else 256
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for option, megabytes in ((trim_threshold, 1024), (top_pad, 256), (mmap_threshold, 32)):
+        for option, megabytes in ((trim_threshold, 1024), (top_pad, spare), (mmap_threshold, 32)):
             ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 

@@ -84,7 +84,7 @@ class Selection:
         self._kept.load_state_dict(self._state)
 
     def _keep(self, found: Json) -> None:
-        self.best = found
+        self.best, self._state = found, {}  # never two copies at once
         self._state = {k: v.to("cpu", copy=True) for k, v in self._kept.state_dict().items()}
 
     def _measure(self, step: int) -> Json:
