@@ -1,7 +1,7 @@
 """Where a real run's time and memory go: python benchmarks/run.py [--pacs FOLDER]
 
 Epi-FCR as in `pacs_resnet18`, through the pipeline's own stage: a few steps, a checkpoint after
-each, a validation, and the model's file. FOLDER holds PACS as <domain>/<class>/<image>. Without
+each, two validations, and the model's file. FOLDER holds PACS as <domain>/<class>/<image>. Without
 it, generated images of the same number stand in, which cost the same once they are prepared.
 """
 
@@ -49,7 +49,8 @@ def plan_for(images: Path) -> Plan:
         "dataset": {"path": str(images)},
         "split": {"validation": 0.1},
         "network": {"name": "resnet18", "weights": "none"},
-        "train": {"steps": STEPS, "lr": 1e-7},  # the weights are random, and must not overflow
+        # The weights are random, and must not overflow.
+        "train": {"steps": STEPS, "lr": 1e-7, "validate_every": STEPS // 2},
         "methods": {"epi_fcr": {"warmup": 1}, "agg": {}},
     }
     study = Study("run", Document(Path(__file__), json.dumps(settings)))

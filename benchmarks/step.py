@@ -10,15 +10,18 @@ and prints a line `seconds 1.23`. `authors` and `domainbed` are held to the proj
 
 import argparse
 import shlex
-import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
+from select import select
+from subprocess import PIPE
 from tempfile import TemporaryDirectory
 
 import plain
+import psutil
 import torch
 from measuring import CORES, PeakMemory, ratio, spread
 from torch import nn
@@ -31,6 +34,7 @@ from epidg.training.noise import noise_split
 from epidg.training.settings import TrainSettings
 
 SIZE, SOURCES, BATCH, CLASSES = 224, 3, 32, 7
+SLICES = 25
 DEVICE = torch.device(devices.choose())
 RATE = 1e-7  # the weights are random, and must not overflow
 # Theirs, ours, and how many times as fast ours should be.
@@ -92,19 +96,55 @@ def contend(name: str) -> None:
 
 class Contender:
     def __init__(self, command: list[str]) -> None:
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+        self.process = psutil.Popen(command, stdin=PIPE, stdout=PIPE, bufsize=0)
         self.memory, self.on_gpu = PeakMemory(self.process.pid), 0.0
-        self.step()  # the first one is not counted
+        self.times: list[float] = []
+        step_alone(self)
+        self.last = self.times.pop()  # the first step is not counted
 
-    def step(self) -> float:
-        print(file=self.process.stdin, flush=True)
-        for line in self.process.stdout:
-            if line.startswith("seconds "):
-                seconds, *on_gpu = map(float, line.split()[1:])
-                self.on_gpu = max(on_gpu, default=0)
-                return seconds
-        sys.exit(f"{shlex.join(self.process.args)} ended without timing its step.")
+    def answer(self) -> float | None:
+        """Reads a line. It may be the seconds that a step has taken."""
+        if not (line := self.process.stdout.readline()):
+            sys.exit(f"{shlex.join(self.process.args)} ended without timing its step.")
+        if not line.startswith(b"seconds "):
+            return None
+        seconds, *on_gpu = map(float, line.split()[1:])
+        self.on_gpu = max(on_gpu, default=0)
+        return seconds
+
+
+def step_alone(contender: Contender) -> None:
+    contender.process.stdin.write(b"\n")
+    while (seconds := contender.answer()) is None:
+        pass
+    contender.times.append(seconds)
+
+
+def step_together(contenders: list[Contender]) -> None:
+    """A step of each, cut into slices that take turns while the others are suspended.
+
+    A shared machine's speed drifts by 20% from one step to the next, which would hide the 5% that
+    our methods may differ by. Only ours do this: they hold their memory between steps anyway.
+    """
+    spent = dict.fromkeys(contenders, 0.0)
+    try:
+        for contender in contenders:
+            contender.process.suspend()
+            contender.process.stdin.write(b"\n")
+        while spent:
+            for contender in list(spent):
+                started = time.perf_counter()
+                contender.process.resume()
+                said, _, _ = select([contender.process.stdout], [], [], contender.last / SLICES)
+                spent[contender] += time.perf_counter() - started
+                ended = said and contender.answer() is not None  # while it can finish its line
+                contender.process.suspend()
+                if ended:
+                    contender.last = spent.pop(contender)
+                    contender.times.append(contender.last)
+    finally:
+        for contender in contenders:
+            contender.process.resume()
 
 
 def compare(rounds: int, peers: list[list[str]]) -> None:
@@ -116,10 +156,13 @@ def compare(rounds: int, peers: list[list[str]]) -> None:
     print(f"The step: {devices.describe(DEVICE)}, {CORES} cores, torch {torch.__version__}")
     print(f"  Medians and ranges of {rounds} rounds. Peak memory is private memory.", flush=True)
     contenders = {name: Contender(command) for name, command in commands.items()}
-    times: dict[str, list[float]] = {name: [] for name in contenders}
+    sliced = [name for name in names if DEVICE.type == "cpu" and not name.startswith("plain")]
+    turns = [partial(step_alone, one) for name, one in contenders.items() if name not in sliced]
+    turns.insert(len(turns) // 2, partial(step_together, [contenders[name] for name in sliced]))
     for number in range(rounds):
-        for name in reversed(times) if number % 2 else times:
-            times[name].append(contenders[name].step())
+        for turn in reversed(turns) if number % 2 else turns:
+            turn()
+    times = {name: contender.times for name, contender in contenders.items()}
     for name, contender in contenders.items():
         contender.process.communicate()
         memory = f"{contender.memory.gigabytes:.1f} GB"
