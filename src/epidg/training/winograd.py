@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 MIN_CHANNELS = 64  # with fewer, the tiles cost more than the products save
-MIN_TILES = 40  # and with fewer of these, the filters' transform does
+MIN_TILES = 48  # and with fewer of these, the filters' transform does
 MAX_BYTES = 100_000_000  # of a layer's tiles, which are kept for the backward pass
-PIXELS = 4 * 224**2  # for each source in a micro-batch. More is a little faster, and takes memory.
+PIXELS = 6 * 224**2  # for each source in a micro-batch. With 4, Epi-FCR is slower and smaller.
 
 
 def pays(device: torch.device, precision: str) -> bool:
