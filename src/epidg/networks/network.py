@@ -25,6 +25,7 @@ class Pretrained:
     state: dict[str, Tensor] = field(default_factory=dict)
     mean: Sequence[float] = (0.0, 0.0, 0.0)
     std: Sequence[float] = (1.0, 1.0, 1.0)
+    source: str = ""  # where they were downloaded from
 
 
 class NetworkSettings(Settings):

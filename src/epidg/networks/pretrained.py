@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from epidg.errors import Unavailable, UserError
 from epidg.files import FORMAT, atomic, parse_json, slug, sole_writer
+from epidg.networks import resnet18_copy
 from epidg.networks.network import NetworkSettings, Pretrained
 from epidg.networks.vision import Torchvision
 from epidg.project import PRETRAINED, user_path
@@ -36,7 +37,9 @@ def fetch(network: NetworkSettings, path: Path) -> None:
         file = local_file(network)
         weights = _read_file(file, network) if file else _download(network)
         network.stages((network.image_size, network.image_size, 3), weights.state)  # do they fit?
-        about = json.dumps({"format": FORMAT, "mean": weights.mean, "std": weights.std})
+        about = json.dumps(
+            {"format": FORMAT, "mean": weights.mean, "std": weights.std, "source": weights.source}
+        )
         state = {key: value.contiguous().clone() for key, value in weights.state.items()}
         with atomic(path) as partial:
             save_file(state, partial, {"epidg": about})
@@ -50,7 +53,7 @@ def load(path: Path | None) -> Pretrained:
 def _load(path: Path, _: int) -> Pretrained:
     with safe_open(path, "pt") as file:
         about = parse_json(file.metadata()["epidg"], path)
-    return Pretrained(load_file(path), about["mean"], about["std"])
+    return Pretrained(load_file(path), about["mean"], about["std"], about.get("source", ""))
 
 
 def unavailable(network: NetworkSettings, reason: str) -> Unavailable:
@@ -67,20 +70,40 @@ def unavailable(network: NetworkSettings, reason: str) -> Unavailable:
 def _download(network: NetworkSettings) -> Pretrained:
     try:
         if network.weights == "torchvision":
-            from torchvision.models import get_model_weights
-
-            entry = get_model_weights(network.name)["IMAGENET1K_V1"]
-            state = entry.get_state_dict(progress=False, check_hash=True, weights_only=True)
-            return Pretrained(state, *IMAGENET)
+            return _from_torchvision(network.name)
         from huggingface_hub import hf_hub_download
 
         state = load_file(hf_hub_download(network.weights, "model.safetensors"))
+        source = f"{network.weights} on Hugging Face"
         if not network.weights.startswith("timm/"):
-            return Pretrained(state, *network.normalisation())
+            return Pretrained(state, *network.normalisation(), source)
         config = json.loads(Path(hf_hub_download(network.weights, "config.json")).read_text())
-        return Pretrained(state, config["pretrained_cfg"]["mean"], config["pretrained_cfg"]["std"])
+        published = config["pretrained_cfg"]
+        return Pretrained(state, published["mean"], published["std"], source)
     except Exception as error:  # two HTTP clients and a checksum, each with errors of its own
-        raise unavailable(network, (str(error).strip() or repr(error)).splitlines()[0]) from None
+        raise unavailable(network, _first_line(error)) from None
+
+
+def _from_torchvision(name: str) -> Pretrained:
+    from torchvision.models import get_model_weights
+
+    entry = get_model_weights(name)["IMAGENET1K_V1"]
+    try:
+        state = entry.get_state_dict(progress=False, check_hash=True, weights_only=True)
+        return Pretrained(state, *IMAGENET, entry.url)
+    except Exception as error:
+        if name != "resnet18":
+            raise
+        failure = _first_line(error)
+    try:
+        return Pretrained(resnet18_copy.download(), *IMAGENET, resnet18_copy.source())
+    except Exception as error:
+        copy = f"nor can their copy, {resnet18_copy.REPOSITORY}: {_first_line(error)}"
+        raise OSError(f"{failure}; {copy}") from None
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or repr(error)).splitlines()[0]
 
 
 def _read_file(file: Path, network: NetworkSettings) -> Pretrained:

@@ -1,12 +1,10 @@
 """The stages up to a model, as they apply to a plan: download, prepare, features, train."""
 
-import platform
 from contextlib import nullcontext
 from functools import cache
 
 import torch
 
-from epidg import __version__
 from epidg.data.prepare import prepare as prepare_stores
 from epidg.data.splits import Split, split_sources
 from epidg.data.store import Store
@@ -15,6 +13,7 @@ from epidg.files import atomic, clear_partials, sha256
 from epidg.networks import pretrained
 from epidg.progress import Progress
 from epidg.project import LOGS
+from epidg.runs import provenance
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.work import Inputs, targets_at_hand, unprepared
@@ -66,6 +65,7 @@ def train(
     records, column = Records(plan), run.column
     checkpoints = Checkpoints(records.checkpoint(run), 60 * checkpoint_minutes)
     split = split_of(plan, run)
+    versions = provenance.versions()  # now: a checkout may move on while a long run trains
     board = LOGS / "tensorboard" / plan.name / run.id
     with following(board) if tensorboard else nullcontext() as follow:
         trained = loop.train(
@@ -107,11 +107,8 @@ def train(
         "own_code": {c.file: c.digest for c in (column.kind.code, column.network.code) if c},
         "dataset": plan.dataset.title,
         "data": data,
-        "versions": {
-            "epidg": __version__,
-            "torch": torch.__version__,
-            "python": platform.python_version(),
-        },
+        "versions": versions,
+        "pretrained_source": trained.factory.pretrained.source,
         "device": device.type,
         "hardware": devices.describe(device),
         "threads": torch.get_num_threads(),

@@ -1,0 +1,41 @@
+"""Which code made a record."""
+
+import json
+import platform
+import subprocess
+from functools import cache
+from importlib.metadata import distribution
+
+import torch
+
+from epidg import __version__
+from epidg.files import Json
+from epidg.project import STOCK
+
+
+def versions() -> Json:
+    return {
+        "epidg": __version__,
+        "commit": commit(),
+        "torch": torch.__version__,
+        "python": platform.python_version(),
+    }
+
+
+@cache
+def commit() -> str | None:
+    """epidg's git commit, with `-dirty` if its source has been edited since. A wheel has none."""
+    if not (STOCK / ".git").exists():
+        origin = json.loads(distribution("epidg").read_text("direct_url.json") or "{}")
+        installed: str | None = origin.get("vcs_info", {}).get("commit_id")
+        return installed
+    try:
+        edited = _git("status", "--porcelain", "--", "src")
+        return _git("rev-parse", "HEAD") + ("-dirty" if edited else "")
+    except (OSError, subprocess.CalledProcessError):  # a compute node may have no git
+        return None
+
+
+def _git(*arguments: str) -> str:
+    command = ["git", "--no-optional-locks", "-C", str(STOCK), *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
