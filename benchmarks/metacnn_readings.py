@@ -108,7 +108,7 @@ def scores(name: str, seed: int) -> dict[str, float]:
     dataset = study.dataset(read_config())
     plan = Plan(study, dataset, identify(study, dataset))
     [run], [column] = plan.runs.values(), study.columns
-    stages.prepare(plan, [(column.network, "mnist")], 1, silent)
+    stages.prepare(plan, [(column.network, "mnist", 0)], 1, silent)
     split = stages.split_of(plan, run)
     kind = METHODS[column.method]
     trained = loop.train(kind, column.settings, column.network, column.train, split, seed)

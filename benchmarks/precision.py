@@ -56,7 +56,7 @@ def score(plan: Plan, run: Run, precision: str) -> float:
         )
     model, scores = torch.nn.Sequential(trained.preprocess, trained.method.network), []
     for target in plan.splits[run.sources]:
-        store = stages.opened(plan.inputs(column.network, target))
+        store = stages.opened(plan.inputs(column.network, target, run.seed))
         rows = target_rows(store, plan.study.settings.split, run.seed, list(split.classes[0]))
         scores.append(accuracy(outputs(model, rows, DEVICE), rows.labels))
     return fmean(scores)

@@ -229,7 +229,7 @@ digits:
   files:
     - domains: mnist
       found_by: "train-images?idx3-ubyte*"
-      sources:
+      sources: &mnist_train_images
         - url: https://ossci-datasets.s3.amazonaws.com/mnist/train-images-idx3-ubyte.gz
           bytes: 9912422
           sha256: 440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609
@@ -238,7 +238,7 @@ digits:
           sha256: 440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609
     - domains: mnist
       found_by: "train-labels?idx1-ubyte*"
-      sources:
+      sources: &mnist_train_labels
         - url: https://ossci-datasets.s3.amazonaws.com/mnist/train-labels-idx1-ubyte.gz
           bytes: 28881
           sha256: 3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c
@@ -292,6 +292,34 @@ digits:
         - url: https://huggingface.co/datasets/flwrlabs/usps/resolve/main/data/test-00000-of-00001.parquet
           file: usps_test.parquet
           sha256: ab49e18b0d27395d5b9dc13b001c30177504749db9f175c3aa12fe16bf39b935
+
+colored_mnist:
+  title: ColoredMNIST
+  credit: Arjovsky et al. 2019; MNIST by LeCun et al.
+  reader: colored_mnist
+  note: Each seed draws the shuffle, the label noise and the colours anew.
+  domains: {flip20: 25000, flip10: 25000, flip90: 10000}
+  <<: &mnist_training_files
+    files_of: digits
+    folders: [MNIST]
+    by_hand: MNIST's two IDX files of training images and labels.
+    files:
+      - {found_by: "train-images?idx3-ubyte*", sources: *mnist_train_images}
+      - {found_by: "train-labels?idx1-ubyte*", sources: *mnist_train_labels}
+
+rotated_mnist_lenet:
+  title: Rotated MNIST
+  credit: Mahajan et al. 2021; MNIST by LeCun et al.
+  reader: rotated_mnist_subset
+  note: Each seed draws its digits anew. A target's test digits are the sources' training digits, at its own angle.
+  domains:
+    rot0: &one_angle {train: 1000, val: 200, test: 1000}
+    rot15: *one_angle
+    rot30: *one_angle
+    rot45: *one_angle
+    rot60: *one_angle
+    rot75: *one_angle
+  <<: *mnist_training_files
 
 cifar10c:
   title: CIFAR-10 and CIFAR-10-C

@@ -135,7 +135,8 @@ def _parts(plan: Plan, found: Audit) -> dict[str, np.ndarray]:
     }
     for source in {source for sources in plan.splits for source in sources}:
         splits.need(source, parts[source], "train")
-        splits.need(source, parts[source], "val")
+        if settings.split.validates:
+            splits.need(source, parts[source], "val")
     return parts
 
 

@@ -39,8 +39,8 @@ class Aligned:
         smallest = np.min([[len(rows) for rows in domain] for domain in self._rows], axis=0)
         self._shares = smallest / smallest.sum()
 
-    def draw(self, batch: int, step: int, seed: int) -> list[np.ndarray]:
-        random = seeds.generator(seed, "aligned", step)
+    def draw(self, batch: int, step: int, seed: int, stream: str = "aligned") -> list[np.ndarray]:
+        random = seeds.generator(seed, stream, step)
         classes = random.choice(len(self._shares), batch, p=self._shares)
         return [
             np.array(

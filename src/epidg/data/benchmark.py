@@ -23,6 +23,7 @@ class Benchmark(Dataset):
 
     def __init__(self, name: str, entry: Entry, config: Config, official_split: bool) -> None:
         self.name, self.entry, self.config = name, entry, config
+        self.folder = entry.files_of or name  # under data/raw, and where downloads go
         self.title, self.credit = entry.title, entry.credit
         self.by_content, self.skip_unreadable = entry.by_content, entry.skip_unreadable
         # Without the lists that hold its split, it is prepared as a dataset that has none.
@@ -102,26 +103,26 @@ class Benchmark(Dataset):
         return Unavailable(
             f"The copy of {self.title} in {self._whereabouts()} is incomplete, or another "
             f"packaging: {problem}. Complete it, or use it as your own data with "
-            f"`dataset: {{path: {RAW / self.name}}}` (the folder that holds the domains)."
+            f"`dataset: {{path: {RAW / self.folder}}}` (the folder that holds the domains)."
         )
 
     def _roots(self) -> list[Path]:
         """The user's copy comes first, then DomainBed's or Dassl's, then our download."""
-        roots, wanted = [RAW / self.name], {name_key(name) for name in self.entry.folders}
+        roots, wanted = [RAW / self.folder], {name_key(name) for name in self.entry.folders}
         for shared in map(user_path, self.config.data_dir):
             if not shared.is_dir():
                 raise Unavailable(
                     f"`data_dir` is {shared}, which is no folder. Correct the setting."
                 )
             roots += [child for child in listing(shared)[0] if name_key(child.name) in wanted]
-        return [root for root in [*roots, DOWNLOADS / self.name] if root.is_dir()]
+        return [root for root in [*roots, DOWNLOADS / self.folder] if root.is_dir()]
 
     def _whereabouts(self) -> str:
-        return some(self._roots()) or str(RAW / self.name)
+        return some(self._roots()) or str(RAW / self.folder)
 
     def _unpacked(self, archive: Path) -> Path:
         version = fingerprint([archive.name, *stamp(archive)[:2]])
-        return UNPACKED / self.name / f"{slug(archive.name)}-{version}"
+        return UNPACKED / self.folder / f"{slug(archive.name)}-{version}"
 
     # Getting files
 
@@ -130,9 +131,9 @@ class Benchmark(Dataset):
         if not absent or self._packed():  # an archive may hold anything: `fetch` will tell
             return ""
         if all(need.for_official_split for need in absent):
-            return f"The official split lists of {self.title} are not in {RAW / self.name}."
+            return f"The official split lists of {self.title} are not in {RAW / self.folder}."
         hint = "" if all(need.sources for need in absent) else f" {self._by_hand()}"
-        return f"{self.title} is not in {RAW / self.name}.{hint}"
+        return f"{self.title} is not in {RAW / self.folder}.{hint}"
 
     def missing_everything(self) -> bool:
         return bool(self._absent(list(self.entry.domains))) and not self._packed()
@@ -153,11 +154,11 @@ class Benchmark(Dataset):
                 archives.unpack(packed[0], self._unpacked(packed[0]), limit, progress)
             elif not (download and need.sources):
                 raise Unavailable(self.missing(domains))
-            elif any((DOWNLOADS / self.name / source.name).exists() for source in need.sources):
+            elif any((DOWNLOADS / self.folder / source.name).exists() for source in need.sources):
                 raise self.partial(f"the download holds none of {some(need.found_by)}")
             else:
                 try:
-                    get(need.sources, DOWNLOADS / self.name, progress)
+                    get(need.sources, DOWNLOADS / self.folder, progress)
                 except Unavailable as tried:
                     raise self._not_downloaded(need, str(tried)) from None
             self.__dict__.pop("copies", None)
@@ -178,13 +179,13 @@ class Benchmark(Dataset):
         return [a for a in _archives(Copies(self._roots())) if not self._unpacked(a).exists()]
 
     def _by_hand(self) -> str:
-        return f"Put in {RAW / self.name}/: {self.entry.by_hand}" if self.entry.by_hand else ""
+        return f"Put in {RAW / self.folder}/: {self.entry.by_hand}" if self.entry.by_hand else ""
 
     def _not_downloaded(self, need: Need, tried: str) -> Unavailable:
         random = " Or set `split: random` in the study." if need.for_official_split else ""
         return Unavailable(
             f"{self.title} could not be downloaded. Tried:\n{tried}\nGet it by hand and save it as "
-            f"{RAW / self.name / need.sources[0].name}.{random}\n{self._by_hand()}".rstrip()
+            f"{RAW / self.folder / need.sources[0].name}.{random}\n{self._by_hand()}".rstrip()
         )
 
     # Checking

@@ -59,6 +59,7 @@ class Entry(TableSettings):
     by_content: bool = False  # no canonical copy is known, so it is identified like own data
     skip_unreadable: bool = False
     files: list[Need] = []
+    files_of: str = ""  # another dataset, whose folders hold this one's files too
     by_hand: str = ""  # what to put in data/raw/<dataset>/
     note: str = ""  # for every caption
 

@@ -1,9 +1,11 @@
 """What the rest of the pipeline knows about a dataset, be it a benchmark or the user's own."""
 
+import copy
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 from epidg.data.images import Framing
 from epidg.data.samples import Kind, Sample
@@ -28,6 +30,11 @@ class Identity:
         pixels = image_size if self.kind == "images" else None
         return _prepared(VERSION, domain, self.digests[domain], pixels)
 
+    def drawn(self, seed: int) -> "Identity":
+        """Of the data that a `per_seed` dataset generates for this seed."""
+        digests = {domain: fingerprint([digest, seed]) for domain, digest in self.digests.items()}
+        return replace(self, digests=digests)
+
 
 @cache  # planning asks for each run of a study
 def _prepared(*identity: object) -> str:
@@ -43,6 +50,15 @@ class Dataset(ABC):
     show_samples: bool = True
     skip_unreadable: bool = False
     keep_case: bool = False
+    per_seed: bool = False  # whether each seed generates samples of its own
+    seed: int = 0  # the one that `samples` generates them for
+
+    def drawn(self, seed: int) -> Self:
+        if not self.per_seed:
+            return self
+        dataset = copy.copy(self)
+        dataset.seed = seed
+        return dataset
 
     @abstractmethod
     def identity(self) -> Identity: ...

@@ -17,8 +17,9 @@ from epidg.settings import Settings
 
 class SplitSettings(Settings):
     # `auto` takes the data's own parts and draws those that it lacks, `official` refuses data with
-    # none, and `random` draws validation anew.
-    use: Literal["auto", "official", "random"] = "auto"
+    # none, and `random` draws validation anew. `train_only` trains on the validation part too, and
+    # needs `train.checkpoint: last`.
+    use: Literal["auto", "official", "random", "train_only"] = "auto"
     validation: float = Field(0.2, gt=0, lt=1)  # the share drawn from a source's training samples
     # The share drawn first from each domain that has no test part.
     test: float = Field(0.0, ge=0, lt=1)
@@ -26,6 +27,10 @@ class SplitSettings(Settings):
     @classmethod
     def shorthand(cls, text: str) -> Json:
         return {"use": text}
+
+    @property
+    def validates(self) -> bool:
+        return self.use != "train_only"
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Split:
 
     domains: list[str]
     train: list[Rows]
-    validation: list[Rows]
+    validation: list[Rows]  # empty with `split: train_only`
     classes: list[dict[str, str]]  # label -> spelling, in the order of the logits; one per head
 
 
@@ -65,7 +70,8 @@ def split_sources(
             )
         parts = parts_of(store.domain, store.manifest, settings, seed)
         train.append(select(store, need(store.domain, parts, "train"), list(classes)))
-        validation.append(select(store, need(store.domain, parts, "val"), list(classes)))
+        if settings.validates:
+            validation.append(select(store, need(store.domain, parts, "val"), list(classes)))
     return Split([store.domain for store in stores], train, validation, heads)
 
 
@@ -108,10 +114,11 @@ def parts_of(
             f"Domain '{domain}' has no official split. Give it train/val/test folders, split "
             "lists or a `split` column, or set `split: random` in the study."
         )
-    if settings.use == "random":
+    if settings.use in ("random", "train_only"):
         parts[parts == "val"] = "train"
     parts[parts == ""] = "train"
-    for part, share in (("test", settings.test), ("val", settings.validation)):
+    validation = settings.validation if settings.validates else 0
+    for part, share in (("test", settings.test), ("val", validation)):
         if share and not (parts == part).any():
             pool = np.flatnonzero(parts == "train")
             random = seeds.generator(seed, "split", name_key(domain), part)

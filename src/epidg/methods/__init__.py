@@ -9,6 +9,7 @@ from epidg.methods.dann import DANN
 from epidg.methods.dica import DICA, UDICA
 from epidg.methods.dsn import DSN
 from epidg.methods.episodic import EpiC, EpiF, EpiFC, EpiFCR, EpiR
+from epidg.methods.fishr import Fishr
 from epidg.methods.fusion import Fusion
 from epidg.methods.group_dro import GroupDRO
 from epidg.methods.irm import IRM
@@ -58,6 +59,7 @@ METHODS: dict[str, type[Method]] = {
     "groupdro": GroupDRO,
     "irm": IRM,
     "vrex": VREx,
+    "fishr": Fishr,
     "mixup": Mixup,
     "mixstyle": MixStyle,
     "rsc": RSC,

@@ -1,4 +1,4 @@
-"""What IRM and V-REx share: a penalty on the sources' risks, whose weight jumps during the run."""
+"""What IRM, V-REx and Fishr share: a penalty across the sources, whose weight jumps during the run."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -7,7 +7,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 from torch import Tensor
 
 from epidg.methods.agg import risks
-from epidg.methods.method import Batch, Losses, Method, Step
+from epidg.methods.method import Batch, Losses, Method, Step, total
 from epidg.methods.settings import MethodSettings
 
 
@@ -19,6 +19,10 @@ class InvarianceSettings(MethodSettings):
     # Divide the loss by a weight above 1. Without that SGD diverges, and with it SGD learns little
     # after the first steps, so prefer Adam.
     rescale: bool = True
+    # The weight of the sum of all squared parameters. Unlike `train.weight_decay`, it is part of
+    # the loss, and is rescaled with it.
+    l2: NonNegativeFloat = 0.0
+    reset_optimizer: bool = True  # start a fresh optimiser when the weight jumps
 
     def for_run(self, steps: int) -> Self:
         annealed = steps // 2 if self.anneal_steps is None else self.anneal_steps
@@ -29,16 +33,25 @@ class Invariance(Method):
     def penalty(self, logits: Sequence[Tensor], batches: list[Batch]) -> Tensor:
         raise NotImplementedError
 
+    def logits_and_penalty(self, batches: list[Batch]) -> tuple[Sequence[Tensor], Tensor]:
+        logits = self.network.logits_by_domain([x for x, _ in batches])
+        return logits, self.penalty(logits, batches)
+
     def step(self, step: Step) -> None:
         weight = self.settings.weight if step.number >= self.settings.anneal_steps else 1.0
-        if step.number == self.settings.anneal_steps:
+        if step.number == self.settings.anneal_steps and self.settings.reset_optimizer:
             step.restart(self.network)  # Adam's moments are those of another loss
         step.update(self.network, lambda batches: self.losses(batches, weight), step.batches())
 
     def losses(self, batches: list[Batch], weight: float) -> Losses:
-        logits = self.network.logits_by_domain([x for x, _ in batches])
+        """The papers' loss, times the number of sources, since our risks are summed."""
+        logits, penalty = self.logits_and_penalty(batches)
         scale = 1 / max(1, weight) if self.settings.rescale else 1
-        return {
+        losses = {
             "agg": scale * risks(logits, batches).sum(),
-            "penalty": scale * weight * len(batches) * self.penalty(logits, batches),
+            "penalty": scale * weight * len(batches) * penalty,
         }
+        if l2 := self.settings.l2:
+            squares = total(parameter.square().sum() for parameter in self.network.parameters())
+            losses["l2"] = scale * l2 * len(batches) * squares
+        return losses

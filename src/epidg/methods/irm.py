@@ -15,13 +15,19 @@ class IRM(Invariance):
 
     class Settings(InvarianceSettings):
         weight: NonNegativeFloat = 100.0
+        # Multiply the gradients of a batch's two halves, which is unbiased for small batches.
+        # Otherwise the whole batch's gradient is squared.
+        halves: bool = True
 
     def penalty(self, logits: Sequence[Tensor], batches: list[Batch]) -> Tensor:
-        """Each source's squared gradient, estimated without bias from two halves of its batch."""
+        """Each source's squared gradient with respect to a scale on its logits."""
         squares = []
         for z, (_, y) in zip(logits, batches, strict=True):
             slopes = slope(z.float(), y)
-            squares.append(slopes[::2].mean() * slopes[len(y) > 1 :: 2].mean())
+            if self.settings.halves and len(y) > 1:
+                squares.append(slopes[::2].mean() * slopes[1::2].mean())
+            else:
+                squares.append(slopes.mean() * slopes.mean())
         return torch.stack(squares).mean()
 
 

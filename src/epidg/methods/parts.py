@@ -44,8 +44,9 @@ class OnPixels(nn.Module):
 
     def __init__(self, factory: Factory) -> None:
         super().__init__()
-        self.register_buffer("scale", 2 * torch.tensor(factory.pretrained.std).view(3, 1, 1))
-        self.register_buffer("shift", 2 * torch.tensor(factory.pretrained.mean).view(3, 1, 1) - 1)
+        mean, std = factory.settings.pixel_scaling(factory.pretrained)
+        self.register_buffer("scale", 2 * torch.tensor(std).view(3, 1, 1))
+        self.register_buffer("shift", 2 * torch.tensor(mean).view(3, 1, 1) - 1)
 
     def forward(self, change: Callable[..., Tensor], x: Tensor, *arguments: object) -> Tensor:
         return (change(x * self.scale + self.shift, *arguments) - self.shift) / self.scale

@@ -1,5 +1,5 @@
 """RandConv: Xu et al. 2021, "Robust and Generalizable Visual Representation Learning via Random
-Convolutions". The defaults are those of the authors' digits script for the mixing variant.
+Convolutions". With `chained: true`, this is the mixing variant of the authors' digits script.
 """
 
 from typing import Annotated
@@ -29,6 +29,9 @@ class RandConv(Method):
         sizes: list[Annotated[int, Field(ge=1, le=99)]] = Field([1, 3, 5, 7], min_length=1)
         mix: bool = True  # otherwise half of the batches are filtered outright, and half not at all
         consistency: NonNegativeFloat = 10.0  # the weight of agreement between three views
+        # Make the second and third view from the first, as the authors' code does. Otherwise all
+        # three are made from the image.
+        chained: bool = False
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
         super().__init__(settings, factory)
@@ -43,8 +46,12 @@ class RandConv(Method):
             filtered: Tensor = self.on_pixels(rand_conv, x, random, settings.sizes, settings.mix)
             return filtered
 
-        count = VIEWS if settings.consistency else 1
-        views = [Batch(view(x), y) for x, y in step.batches() for _ in range(count)]
+        views = []
+        for x, y in step.batches():
+            views.append(first := Batch(view(x), y))
+            if settings.consistency:
+                start = first.x if settings.chained else x
+                views += [Batch(view(start), y) for _ in range(VIEWS - 1)]
         step.update(self.network, self.losses, views, per_sample=True)
 
     def losses(self, views: list[Batch]) -> Losses:

@@ -1,6 +1,7 @@
 """V-REx: Krueger et al. 2021, "Out-of-Distribution Generalization via Risk Extrapolation"."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from pydantic import NonNegativeFloat
 from torch import Tensor
@@ -15,7 +16,10 @@ class VREx(Invariance):
 
     class Settings(InvarianceSettings):
         weight: NonNegativeFloat = 10.0
+        # The penalty: the risks' variance, or the mean squared difference between two of them.
+        spread: Literal["variance", "difference"] = "variance"
 
     def penalty(self, logits: Sequence[Tensor], batches: list[Batch]) -> Tensor:
-        """The variance of the sources' risks."""
+        if self.settings.spread == "difference":
+            return 2 * risks(logits, batches).var(correction=1)  # which is that mean over pairs
         return risks(logits, batches).var(correction=0)

@@ -2,13 +2,14 @@
 
 from epidg.networks.hub import Dinov2, Timm
 from epidg.networks.network import Network, NetworkSettings
-from epidg.networks.small import MLP, ConvNet
+from epidg.networks.small import MLP, ConvNet, LeNet
 from epidg.networks.vision import AlexNet, ResNet18, ResNet50
 from epidg.networks.wide_resnet import WideResNet
 
 NETWORKS: dict[str, type[NetworkSettings]] = {
     "mlp": MLP,
     "convnet": ConvNet,
+    "lenet": LeNet,
     "alexnet": AlexNet,
     "resnet18": ResNet18,
     "resnet50": ResNet50,

@@ -38,7 +38,7 @@ class Factory:
                 stages, width = dense(self.shape[0], self.settings.top)
             else:
                 stages, width = self.settings.stages(self.shape, self.pretrained.state)
-            return Network(stages, width, self.classes, self.settings.batch_norm == "frozen")
+            return self.settings.build_network(stages, width, self.classes)
 
     def with_heads(self, classes: Sequence[int]) -> "Factory":
         return replace(self, classes=classes)
@@ -51,12 +51,12 @@ class Factory:
     def input(self) -> nn.Module:
         if len(self.shape) == 1:
             return RowInput(self.shape[0], self.settings.scaling)
-        return ImageInput(self.pretrained.mean, self.pretrained.std)
+        return ImageInput(*self.settings.pixel_scaling(self.pretrained))
 
 
 def backbone(settings: NetworkSettings, shape: Sequence[int], weights: Pretrained) -> nn.Module:
     """A frozen network: from stored samples to the features that are cached."""
     with seeded(0, "backbone"):  # one set of features serves all seeds, also without weights
         stages, _ = settings.stages(shape, weights.state)
-    first = {"input": ImageInput(weights.mean, weights.std)} if len(shape) > 1 else {}
+    first = {"input": ImageInput(*settings.pixel_scaling(weights))} if len(shape) > 1 else {}
     return nn.Sequential(OrderedDict(first | stages)).eval().requires_grad_(False)

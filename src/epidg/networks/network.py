@@ -16,6 +16,8 @@ from epidg.settings import Settings
 
 Stages = dict[str, nn.Module]
 Crop = Annotated[float, Field(gt=0, le=1)] | Literal["none"]
+# A CPU takes a batch of over LARGE_BATCH samples faster in pieces that stay in its cache.
+LARGE_BATCH, PIECE = 4096, 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,14 @@ class NetworkSettings(Settings):
     def normalisation(self) -> tuple[Sequence[float], Sequence[float]]:
         """The mean and standard deviation for pretrained weights that do not state their own."""
         return (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+    def pixel_scaling(self, weights: Pretrained) -> tuple[Sequence[float], Sequence[float]]:
+        """The mean and standard deviation that pixels in [0, 1] are normalised with."""
+        return weights.mean, weights.std
+
+    def build_network(self, stages: Stages, width: int, classes: Sequence[int]) -> "Network":
+        """Put a classifier on the stages."""
+        return Network(stages, width, classes, self.batch_norm == "frozen")
 
     @property
     def framing(self) -> int | Framing:
@@ -125,6 +135,8 @@ class Network(nn.Module):
         """The same as one pass for each domain's batch, but in a single pass where possible."""
         if not self.per_sample:
             return [self.features(x) for x in inputs]
+        if inputs[0].device.type == "cpu" and len(inputs[0]) > LARGE_BATCH:
+            return [torch.cat([self.features(part) for part in x.split(PIECE)]) for x in inputs]
         return torch.split(self.features(torch.cat(list(inputs))), [len(x) for x in inputs])
 
     def logits_by_domain(self, inputs: Sequence[Tensor]) -> list[Tensor]:

@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
-from epidg.networks.network import NetworkSettings, Stages
+from epidg.networks.network import Network, NetworkSettings, Pretrained, Stages
 
 Widths = list[Annotated[int, Field(gt=0, le=65536)]]
+COLOURS = {"rgb": 3, "red_green": 2, "grey": 1}  # and their numbers of channels
 
 
 def dense(width: int, hidden: Sequence[int]) -> tuple[Stages, int]:
@@ -20,33 +22,98 @@ def dense(width: int, hidden: Sequence[int]) -> tuple[Stages, int]:
     return stages, width
 
 
-class MLP(NetworkSettings):
+class Colours(nn.Module):
+    """Keeps fewer than the three channels that every stored image has."""
+
+    def __init__(self, colours: str) -> None:
+        super().__init__()
+        self.colours = colours
+
+    def forward(self, x: Tensor) -> Tensor:
+        # The brightest channel, since a weighted mean would still tell red ink from green.
+        return x.amax(1, keepdim=True) if self.colours == "grey" else x[:, :2]
+
+
+class LogisticHead(nn.Module):
+    """The first class's logit is zero. For two classes, this is binary cross-entropy's head."""
+
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(width, classes - 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return pad(self.linear(features), (1, 0))
+
+
+class FromScratch(NetworkSettings):
+    weights: Literal["none"] = "none"
+    # The channels that the network sees. `grey` is each pixel's brightest one.
+    colours: Literal["rgb", "red_green", "grey"] = "rgb"
+    pixel_mean: float = 0.0  # is subtracted from pixels in [0, 1]
+    pixel_std: PositiveFloat = 1.0  # then divides them
+    # `default` is PyTorch's. `xavier` is Xavier-uniform weights and zero biases.
+    init: Literal["default", "xavier"] = "default"
+    # `logistic` fixes the first class's logit at zero, so that two classes have one logit.
+    head: Literal["softmax", "logistic"] = "softmax"
+
+    def pixel_scaling(self, weights: Pretrained) -> tuple[Sequence[float], Sequence[float]]:
+        return [self.pixel_mean] * 3, [self.pixel_std] * 3
+
+    def build_network(self, stages: Stages, width: int, classes: Sequence[int]) -> Network:
+        network = super().build_network(stages, width, classes)
+        if self.head == "logistic":
+            network.heads = nn.ModuleList(LogisticHead(width, number) for number in classes)
+        if self.init == "xavier":
+            for layer in network.modules():
+                if isinstance(layer, nn.Linear | nn.Conv2d) and layer.bias is not None:
+                    nn.init.xavier_uniform_(layer.weight)
+                    nn.init.zeros_(layer.bias)
+        return network
+
+    def _colour_stage(self) -> Stages:
+        return {} if self.colours == "rgb" else {"colours": Colours(self.colours)}
+
+
+class MLP(FromScratch):
     """Takes feature rows, or images flattened at `image_size`."""
 
     needs_images: ClassVar[bool] = False
 
-    weights: Literal["none"] = "none"
     hidden: Widths = [1024, 128]  # the layers' widths
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
-        return dense(math.prod(shape), self.hidden)
+        if len(shape) != 3:
+            return dense(math.prod(shape), self.hidden)
+        rest, width = dense(shape[0] * shape[1] * COLOURS[self.colours], self.hidden)
+        return self._colour_stage() | rest, width
 
 
-class ConvNet(NetworkSettings):
+class ConvNet(FromScratch):
     """The network of the digits benchmarks: two convolutions, then dense layers."""
 
-    weights: Literal["none"] = "none"
+    filters: ClassVar[tuple[int, int]] = (64, 128)
+
     image_size: int = Field(32, ge=16, le=256)
     hidden: Widths = [1024, 1024]  # the dense layers' widths
 
     def channels(self) -> dict[str, int]:
-        return {"input": 3, "conv1": 64, "conv2": 128}
+        return {"input": 3, "conv1": self.filters[0], "conv2": self.filters[1]}
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        colours, (first, second) = COLOURS[self.colours], self.filters
         side = ((shape[0] - 4) // 2 - 4) // 2
-        rest, width = dense(128 * side * side, self.hidden)
+        rest, width = dense(second * side * side, self.hidden)
         return {  # ReLU after the pooling gives the same, for a quarter of the work
-            "conv1": nn.Sequential(nn.Conv2d(3, 64, 5), nn.MaxPool2d(2), nn.ReLU()),
-            "conv2": nn.Sequential(nn.Conv2d(64, 128, 5), nn.MaxPool2d(2), nn.ReLU()),
+            **self._colour_stage(),
+            "conv1": nn.Sequential(nn.Conv2d(colours, first, 5), nn.MaxPool2d(2), nn.ReLU()),
+            "conv2": nn.Sequential(nn.Conv2d(first, second, 5), nn.MaxPool2d(2), nn.ReLU()),
             **rest,
         }, width
+
+
+class LeNet(ConvNet):
+    """LeNet-5, with ReLU and max pooling."""
+
+    filters: ClassVar[tuple[int, int]] = (6, 16)
+
+    hidden: Widths = [120, 84]  # the dense layers' widths

@@ -192,7 +192,7 @@ def _about_data(results: Results) -> list[str]:
     # A benchmark's name stands for its content, so check that every machine read the same.
     contents = defaultdict(set)
     for evaluation, score in results.scored:
-        size = evaluation.run.column.network.framing
+        size = evaluation.run.column.network.framing, results.plan.draw(evaluation.run.seed)
         contents[evaluation.target, size].add(score["sha256"])
         for source, data in results.runs[evaluation.run.id]["data"].items():
             contents[source, size].add(data["sha256"])

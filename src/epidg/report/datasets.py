@@ -64,7 +64,8 @@ def summarise(studies: list[Results]) -> list[Summary]:
         summary.domains = results.domains | summary.domains
         for domain in results.domains:
             for column in plan.study.columns:
-                if (store := plan.prepared(column.network, domain)).exists():
+                store = plan.prepared(column.network, domain, plan.study.settings.seeds[0])
+                if store.exists():
                     summary.stores.setdefault(domain, store)
     return list(summaries.values())
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from epidg.data import catalog
 from epidg.data.benchmark import Benchmark
-from epidg.data.dataset import Dataset
+from epidg.data.dataset import Dataset, Identity
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.files import Json, fingerprint, slug
 from epidg.networks import NetworkSettings, pretrained
@@ -59,7 +59,8 @@ class Plan:
         self.splits = splits_of(study, list(self.data.digests))
         mismatches.refuse(study, self.splits, self.data.kind, list(self.data.digests))
         self.headings = headings(study, self.data.kind)
-        self._fingerprints: dict[tuple[int, tuple[str, ...]], str] = {}
+        self._fingerprints: dict[tuple[int, tuple[str, ...], int], str] = {}
+        self._drawn: dict[int, Identity] = {}
         self._names: dict[tuple[str, str, str], str] = {}  # of evaluations
         self.runs: dict[str, Run] = {}
         self.evaluations = [
@@ -89,8 +90,20 @@ class Plan:
         entry = catalog.Entry.model_validate(frozen["entry"]) if frozen["entry"] else None
         return cls(study, study.dataset(config, entry), Identities.from_json(frozen))
 
-    def describe(self, column: Column, sources: tuple[str, ...]) -> Json:
+    def draw(self, seed: int) -> int:
+        """The seed that generates this seed's data. Most datasets are the same for all."""
+        return seed if self.dataset.per_seed else 0
+
+    def data_of(self, seed: int) -> Identity:
+        if not self.dataset.per_seed:
+            return self.data
+        if seed not in self._drawn:
+            self._drawn[seed] = self.data.drawn(seed)
+        return self._drawn[seed]
+
+    def describe(self, column: Column, sources: tuple[str, ...], seed: int = 0) -> Json:
         """What a run's weights depend on, besides its seed. The target is no part of it."""
+        data = self.data_of(seed)
         return {
             "method": column.method,
             "versions": [column.kind.version, loop.VERSION]
@@ -100,7 +113,7 @@ class Plan:
             "train": column.train.identity(),
             "split": self.study.settings.split.changed()
             | ({"heads": "own"} if self.study.is_transfer else {}),
-            "data": [self.data.prepared(source, column.network.framing) for source in sources],
+            "data": [data.prepared(source, column.network.framing) for source in sources],
         }
 
     @cached_property
@@ -139,12 +152,12 @@ class Plan:
 
     # Where a run's inputs are
 
-    def prepared(self, network: NetworkSettings, domain: str) -> Path:
-        return self.dataset.store_path(self.data, domain, network.framing)
+    def prepared(self, network: NetworkSettings, domain: str, seed: int = 0) -> Path:
+        return self.dataset.store_path(self.data_of(seed), domain, network.framing)
 
-    def inputs(self, network: NetworkSettings, domain: str) -> Path:
+    def inputs(self, network: NetworkSettings, domain: str, seed: int = 0) -> Path:
         """The store that training and scoring read: a frozen network's features, or the samples."""
-        path = self.prepared(network, domain)
+        path = self.prepared(network, domain, seed)
         if not network.frozen:
             return path
         backbone = fingerprint(self._with_digest(network, network.backbone_identity()))
@@ -161,7 +174,7 @@ class Plan:
 
     def _evaluations(self, run: Run, column: Column, trial: int) -> Iterator[Evaluation]:
         def named(scorer: str, target: str, *identity: object) -> Evaluation:
-            data = self.data.prepared(target, run.column.network.framing)
+            data = self.data_of(run.seed).prepared(target, run.column.network.framing)
             if (key := (scorer, target, data)) not in self._names:
                 self._names[key] = f"{scorer}-{slug(target)}-{fingerprint([*identity, data])}"
             return Evaluation(self._names[key], run, column, target, scorer, trial=trial)
@@ -190,8 +203,8 @@ class Plan:
             yield Evaluation(name, run, column, "", "routing", baseline)
 
     def _run(self, column: Column, sources: tuple[str, ...], seed: int) -> Run:
-        if (key := (id(column), sources)) not in self._fingerprints:
-            self._fingerprints[key] = fingerprint(self.describe(column, sources))
+        if (key := (id(column), sources, self.draw(seed))) not in self._fingerprints:
+            self._fingerprints[key] = fingerprint(self.describe(column, sources, seed))
         last = f"seed{seed}-{fingerprint([self._fingerprints[key], seed])}"
         name = f"{column.method}/{slug('+'.join(sources))}/{last}"
         return self.runs.setdefault(name, Run(name, column, sources, seed))

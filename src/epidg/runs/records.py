@@ -185,5 +185,5 @@ class Records:
         return read_json(path) if path.exists() else None
 
     def _domain_path(self, run: Run, domain: str) -> Path:
-        store = self.plan.prepared(run.column.network, domain)
+        store = self.plan.prepared(run.column.network, domain, run.seed)
         return self.plan.folder / "domains" / f"{store.name}.json"

@@ -37,7 +37,7 @@ class Scorer:
         elif evaluation.scorer == "atoms":
             record |= atoms.score(trained, split_of(self.plan, run), device)
         else:
-            target = opened(self.plan.inputs(run.column.network, evaluation.target))
+            target = opened(self.plan.inputs(run.column.network, evaluation.target, run.seed))
             record |= {"target": evaluation.target, "sha256": target.about["sha256"]}
             rest = settings.split, run.seed, device
             file = None if evaluation.serves else records.predictions(evaluation)

@@ -1,10 +1,14 @@
 """The stages up to a model, as they apply to a plan: download, prepare, features, train."""
 
+from collections import defaultdict
 from contextlib import nullcontext
 from functools import cache
+from itertools import zip_longest
+from pathlib import Path
 
 import torch
 
+from epidg.data.images import Framing
 from epidg.data.prepare import prepare as prepare_stores
 from epidg.data.splits import Split, split_sources
 from epidg.data.store import Store
@@ -26,12 +30,12 @@ opened = cache(Store)  # the runs of one job share their data
 
 
 def download(plan: Plan, inputs: Inputs, datasets_too: bool, progress: Progress) -> None:
-    if domains := sorted({domain for _, domain in unprepared(plan, inputs)}):
+    if domains := sorted({domain for _, domain, _ in unprepared(plan, inputs)}):
         try:
             plan.dataset.fetch(domains, progress, datasets_too)
         except Unavailable as error:
             raise Unavailable(f"{error}{targets_at_hand(plan)}") from None
-    for network, _ in inputs:
+    for network, _, _ in inputs:
         if (path := plan.pretrained(network)) and not path.exists():
             progress(f"fetching the weights {network.weights}", 0, 0)
             pretrained.fetch(network, path)
@@ -40,17 +44,18 @@ def download(plan: Plan, inputs: Inputs, datasets_too: bool, progress: Progress)
 def prepare(plan: Plan, inputs: Inputs, threads: int, progress: Progress) -> None:
     if plan.dataset.by_content and plan.dataset.identity().digests != plan.data.digests:
         raise UserError(f"{plan.dataset.title} changed after the runs were planned. Start again.")
-    inputs = unprepared(plan, inputs)
-    for size in dict.fromkeys(network.framing for network, _ in inputs):
-        stores = {d: plan.prepared(network, d) for network, d in inputs if network.framing == size}
-        prepare_stores(plan.dataset, stores, plan.data.kind, size, threads, progress)
+    together: dict[tuple[int | Framing, int], dict[str, Path]] = defaultdict(dict)
+    for network, domain, draw in unprepared(plan, inputs):
+        together[network.framing, draw][domain] = plan.prepared(network, domain, draw)
+    for (size, draw), stores in together.items():
+        prepare_stores(plan.dataset.drawn(draw), stores, plan.data.kind, size, threads, progress)
 
 
 def features(plan: Plan, inputs: Inputs, device: torch.device, progress: Progress) -> None:
-    for network, domain in inputs:
-        if not (path := plan.inputs(network, domain)).exists():
+    for network, domain, draw in inputs:
+        if not (path := plan.inputs(network, domain, draw)).exists():
             weights = pretrained.load(plan.pretrained(network))
-            source = Store(plan.prepared(network, domain))
+            source = Store(plan.prepared(network, domain, draw))
             cache_features(source, path, network, weights, device, progress)
 
 
@@ -89,12 +94,12 @@ def train(
         records.note_domain(run, rows.store)
     data = {
         rows.store.domain: {
-            "digest": plan.data.digests[rows.store.domain],
+            "digest": plan.data_of(run.seed).digests[rows.store.domain],
             "sha256": rows.store.about["sha256"],
             "train": len(rows),
-            "validation": len(held_out),
+            "validation": len(held_out or ()),
         }
-        for rows, held_out in zip(split.train, split.validation, strict=True)
+        for rows, held_out in zip_longest(split.train, split.validation)
     }
     record = {
         "run": run.id,
@@ -120,5 +125,5 @@ def train(
 
 
 def split_of(plan: Plan, run: Run) -> Split:
-    stores = [opened(plan.inputs(run.column.network, source)) for source in run.sources]
+    stores = [opened(plan.inputs(run.column.network, source, run.seed)) for source in run.sources]
     return split_sources(stores, plan.study.settings.split, run.seed, not plan.study.is_transfer)

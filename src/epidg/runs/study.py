@@ -108,9 +108,8 @@ class Study:
         if entry.reader not in READERS:
             hint = suggest(entry.reader, READERS)
             raise UserError(f"{DATASETS}: {self.source}: unknown reader '{entry.reader}'. {hint}")
-        return READERS[entry.reader](
-            self.source, entry, config, self.settings.split.use != "random"
-        )
+        official_split = self.settings.split.use in ("auto", "official")
+        return READERS[entry.reader](self.source, entry, config, official_split)
 
     def error(self, place: Place, message: str) -> UserError:
         return self.document.error(place, message)

@@ -87,7 +87,9 @@ class Loop:
             self.method = method = kind(method_settings, self.factory).to(self.device).train()
         self.settings, self.precision, self.compiler = tune(method, network, settings, self.device)
 
-        self.selection = Selection(method, preprocess, split, self.device, settings.select_by)
+        self.selection = Selection(
+            method, preprocess, split, self.device, settings.select_by, settings.validate_augment
+        )
         averaged = settings.average.use != "none"
         self.averaging = Averaging(settings.average, method.network) if averaged else None
         self.curve: list[Json] = []
@@ -130,8 +132,10 @@ class Loop:
             if averaging:
                 self.method.before_validation()
                 averaging.add(done)
-            if done > 0 and (done == settings.steps or done % settings.validate_every == 0):
-                self.selection.check(done, eligible and not averaging)
+            due = done == settings.steps or done % settings.validate_every == 0
+            if done > 0 and due and self.split.validation:
+                chooses = settings.checkpoint == "best" and not averaging
+                self.selection.check(done, eligible and chooses)
                 follow("validation", self.selection.checks[-1])
                 if averaging:
                     averaging.validated(self.selection.loss())
@@ -143,6 +147,9 @@ class Loop:
         if self.averaging:
             first, last = self.averaging.apply()
             self.selection.settle_on(last, averaged=[first, last])
+        elif settings.checkpoint == "last":
+            self.method.before_validation()
+            self.selection.settle_on(settings.steps)
 
     def history(self) -> Json:
         return {

@@ -1,5 +1,6 @@
 """Choose a checkpoint on the sources' validation data, each source counting the same."""
 
+from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
 
@@ -8,13 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from epidg import seeds
 from epidg.data.splits import Split
 from epidg.errors import UserError
 from epidg.files import Json
 from epidg.methods import Method
 from epidg.training import metrics
+from epidg.training.augment import augmented
 from epidg.training.inference import accuracy, outputs
 from epidg.training.stepper import Diverged
+
+AUGMENTED_TOGETHER = 10  # validation images: a random filter is drawn once for each such group
 
 
 def score_of(check: Json) -> float:
@@ -30,9 +35,10 @@ class Selection:
         split: Split,
         device: torch.device,
         metric: str = "accuracy",
+        augment: Sequence[str] = (),
     ) -> None:
         self._method, self._preprocess, self._split = method, preprocess, split
-        self._device, self._metric = device, metric
+        self._device, self._metric, self._augment = device, metric, augment
         self._kept = nn.ModuleList([method.network, method.partners()])
         self._state: dict[str, Tensor] = {}
         self._logits: dict[str, tuple[Tensor, np.ndarray]] = {}  # with the labels
@@ -48,13 +54,18 @@ class Selection:
 
     def settle_on(self, step: int, **about: object) -> None:
         """Keep the predictor as it is now, whatever it scores."""
-        self._keep(self._measure(step) | about)
+        found = self._measure(step) if self._split.validation else {"step": step, "accuracy": None}
+        self._keep(found | about)
 
     def validate(self, step: int) -> dict[str, float]:
         """The accuracy on each source. Their logits are left in `_logits`."""
         method, split = self._method, self._split
+        random = seeds.generator(0, "validation")  # every check and every run meets the same draws
 
         def predict(x: Tensor, source: int) -> Tensor:
+            if self._augment:
+                groups = x.split(AUGMENTED_TOGETHER)
+                x = torch.cat([augmented(group, self._augment, random) for group in groups])
             logits: Tensor = method.network(self._preprocess(x), source)
             return logits
 

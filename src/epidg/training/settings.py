@@ -26,17 +26,25 @@ class AverageSettings(Settings):
 class TrainSettings(Settings):
     steps: int = Field(ge=1, le=100_000_000)  # of training
     batch_per_domain: int = Field(32, ge=1, le=100_000)  # samples from each source at a step
+    # `aligned` batches have the same classes from every source. `full` ones are all of a source's
+    # training samples, whatever `batch_per_domain` and `micro_batch` say.
+    batches: Literal["random", "aligned", "full"] = "random"
+    reduction: Literal["sum", "mean"] = "sum"  # of the loss over the sources
     optimizer: Literal["sgd", "adam", "adamw", "rmsprop"] = "sgd"  # PyTorch's
-    lr: float = Field(1e-3, gt=0, le=1e30)  # for a loss that is summed over sources
+    lr: float = Field(1e-3, gt=0, le=1e30)  # the learning rate
     momentum: float = Field(0.9, ge=0, lt=1)  # SGD's
     weight_decay: float = Field(1e-4, ge=0, le=1e30)  # on all weights
     nesterov: bool = False  # SGD's
     schedule: Literal["constant", "cosine"] = "constant"  # of the rate
     lr_warmup: int = Field(0, ge=0)  # steps over which the rate first rises from zero
-    lr_drops: list[PositiveInt] = []  # the steps at which the rate is divided by ten
+    lr_drops: list[PositiveInt] = []  # the steps at which the rate drops
+    lr_drop_factor: float = Field(0.1, gt=0, le=1)  # what each drop multiplies the rate by
     augment: Names = []  # applied in this order
     average: AverageSettings = AverageSettings()  # weight averaging, for any method that steps
     validate_every: int = Field(100, ge=1)  # the last step is always validated
+    validate_augment: Names = []  # augmentations of the validation images, alike at every check
+    # The model that a run leaves: the best on source validation, or that of the last step.
+    checkpoint: Literal["best", "last"] = "best"
     select_by: Metric = "accuracy"  # on source validation: for checkpoints, and a search's trials
     # `auto` is bfloat16 for large networks where the hardware has it. Scoring is in float32.
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -52,7 +60,7 @@ class TrainSettings(Settings):
         word = keyword(given)
         return {"on": "true", "yes": "true", "off": "false", "no": "false"}.get(word, word)
 
-    @field_validator("augment")
+    @field_validator("augment", "validate_augment")
     @classmethod
     def _known(cls, names: list[str]) -> list[str]:
         known = {name: [name] for name in AUGMENTATIONS}
@@ -66,7 +74,7 @@ class TrainSettings(Settings):
         return self.changed("micro_batch", "compile")
 
     def rate(self, step: int) -> float:
-        rate = self.lr * 0.1 ** sum(step >= drop for drop in self.lr_drops)
+        rate = self.lr * self.lr_drop_factor ** sum(step >= drop for drop in self.lr_drops)
         rate *= min(1, (step + 1) / (self.lr_warmup + 1))
         if self.schedule == "cosine":
             return rate * (1 + math.cos(math.pi * step / self.steps)) / 2

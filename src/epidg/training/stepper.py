@@ -60,6 +60,7 @@ class Stepper:
         self._optimizers: dict[str, tuple[torch.optim.Optimizer, TrainSettings]] = {}
         self._resumed: Json = {}  # optimisers that have not been needed again yet
         self._aligned: Aligned | None = None
+        self._full: list[Batch] = []
         self._updates: Counter[str] = Counter()  # of each module, in this step
         self._sums: dict[str, Tensor] = {}  # kept on the device: reading them would make it wait
         self._steps: dict[str, set[int]] = {}
@@ -71,6 +72,11 @@ class Stepper:
         (self._method.earlier_step if earlier else self._method.step)(self)
 
     def batches(self, stream: str = "main") -> list[Batch]:
+        if self._settings.batches == "aligned":
+            return self._aligned_batches(stream)
+        if self._settings.batches == "full":
+            return self._full_batches(stream)
+
         def positions(number: int, source: int) -> np.ndarray:
             count, size = len(self._sources[source]), self._settings.batch_per_domain
             return draw(count, size, number, self._seed, stream, source)
@@ -78,9 +84,7 @@ class Stepper:
         return self._drawn(positions, stream)
 
     def aligned_batches(self) -> list[Batch]:
-        aligned = self._aligned = self._aligned or Aligned([rows.labels for rows in self._sources])
-        tuples = cache(lambda n: aligned.draw(self._settings.batch_per_domain, n, self._seed))
-        return self._drawn(lambda number, source: tuples(number)[source], "aligned")
+        return self._aligned_batches("aligned")
 
     def sample(self, limit: int) -> list[Batch]:
         """All training rows, or the same share of each source if they are more than `limit`."""
@@ -115,6 +119,7 @@ class Stepper:
         seed_draws(self._device, seeds.derive(self._seed, "update", stream, self.number))
         self._updates[name] += 1
         divisible = per_sample and self._method.network.per_sample
+        divisible &= self._settings.batches != "full"  # pieces need batches of one size
         self.takes_whole_batches |= bool(batches) and not divisible
         pieces = pieces_of(batches, self._settings.micro_batch if divisible else None, loss)
         work = partial(self._backward, loss, pieces, parameters)
@@ -146,6 +151,18 @@ class Stepper:
         self._sums = {term: value.to(self._device) for term, value in state["sums"].items()}
         self._steps = {term: set(numbers) for term, numbers in state["steps"].items()}
 
+    def _full_batches(self, stream: str) -> list[Batch]:
+        """Without augmentation every step gets the same tensors, so none may be changed in place."""
+        if self._settings.augment or not self._full:
+            self._full = self._batches([np.arange(len(rows)) for rows in self._sources], stream)
+        return list(self._full)
+
+    def _aligned_batches(self, stream: str) -> list[Batch]:
+        aligned = self._aligned = self._aligned or Aligned([rows.labels for rows in self._sources])
+        size = self._settings.batch_per_domain
+        tuples = cache(lambda number: aligned.draw(size, number, self._seed, stream))
+        return self._drawn(lambda number, source: tuples(number)[source], stream)
+
     def _drawn(self, positions: Callable[[int, int], np.ndarray], stream: str) -> list[Batch]:
         """`positions` takes a step's number and a source."""
         chosen = [positions(self.number, source) for source in range(len(self._feeds))]
@@ -169,10 +186,11 @@ class Stepper:
     ) -> list[tuple[str, Tensor]]:
         """Leaves the gradients, and returns each piece's part of each term."""
         parts: list[tuple[str, Tensor]] = []
+        scale = 1 / len(self._sources) if self._settings.reduction == "mean" else 1
         for share, piece in pieces:
             with self._precision():
                 terms = loss(piece)
-            values = share * torch.stack([value.float() for value in terms.values()])
+            values = scale * share * torch.stack([value.float() for value in terms.values()])
             values.sum().backward(inputs=parameters)
             parts += zip(terms, values.detach(), strict=True)
         return parts

@@ -108,12 +108,12 @@ class Estimate:
         inputs = work_of(plan).inputs.values()
         if job.rule == "prepare":
             absent = {plan.prepared(*i): i for i in inputs if not plan.inputs(*i).exists()}
-            for path, (network, domain) in absent.items():
+            for path, (network, domain, _) in absent.items():
                 each = _bytes(self._shape(network))
                 self.data += self._sizes.total(domain) * each * (not path.exists())
             return 0
         seconds = 0.0
-        for path, (network, domain) in {plan.inputs(*i): i for i in inputs}.items():
+        for path, (network, domain, _) in {plan.inputs(*i): i for i in inputs}.items():
             if network.frozen and not path.exists():
                 pace, width, _ = self._backbone(network, job)
                 seconds += pace * self._sizes.total(domain)

@@ -135,7 +135,7 @@ class Worker:
 
     def _inputs(self, plan: Plan) -> Inputs:
         networks = {trial.network_key: trial.network for trial in plan.study.every_trial()}
-        return [(networks[key], domain) for key, domain in self.job.inputs]
+        return [(networks[key], domain, draw) for key, domain, draw in self.job.inputs]
 
     def _download(self, plan: Plan) -> None:
         stages.download(plan, self._inputs(plan), self.scratch.frozen["download"], self.progress)

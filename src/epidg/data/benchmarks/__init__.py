@@ -6,6 +6,11 @@ from epidg.data.benchmarks.cifar import Cifar10C
 from epidg.data.benchmarks.coco import Decathlon, TerraIncognita
 from epidg.data.benchmarks.digits import Digits
 from epidg.data.benchmarks.features import Features
+from epidg.data.benchmarks.mnist_variants import (
+    ColoredMnist,
+    PackagedColoredMnist,
+    RotatedMnistSubset,
+)
 from epidg.data.benchmarks.pictures import Pacs, Pictures
 
 READERS: dict[str, type[Benchmark]] = {
@@ -15,6 +20,9 @@ READERS: dict[str, type[Benchmark]] = {
     "pacs": Pacs,
     "features": Features,
     "digits": Digits,
+    "colored_mnist": ColoredMnist,
+    "packaged_colored_mnist": PackagedColoredMnist,
+    "rotated_mnist_subset": RotatedMnistSubset,
     "cifar10c": Cifar10C,
     "decathlon": Decathlon,
     "terra_incognita": TerraIncognita,

@@ -39,14 +39,7 @@ class Digits(Benchmark):
         sizes = self.entry.domains["mnist"]
         assert isinstance(sizes, dict)
         train, test = (
-            list(
-                zip(
-                    read_idx(self.require("mnist", f"{name}-images?idx3-ubyte*")),
-                    read_idx(self.require("mnist", f"{name}-labels?idx1-ubyte*")),
-                    strict=True,
-                )
-            )
-            for name in ("train", "t10k")
+            list(zip(*read_mnist(self, name), strict=True)) for name in ("train", "t10k")
         )
         end = sizes["train"]
         return (
@@ -54,6 +47,15 @@ class Digits(Benchmark):
             + _samples(train[end : end + sizes["val"]], "val")
             + _samples(test, "test")
         )
+
+
+def read_mnist(dataset: Benchmark, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The images and labels of MNIST's `train` or `t10k` files."""
+    images = read_idx(dataset.require("mnist", f"{name}-images?idx3-ubyte*"))
+    labels = read_idx(dataset.require("mnist", f"{name}-labels?idx1-ubyte*"))
+    if len(images) != len(labels):
+        raise ValueError(f"{len(images):,} images have {len(labels):,} labels")
+    return images, labels
 
 
 def _samples(labelled: Labelled, part: str) -> list[Sample]:
