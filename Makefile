@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all test lint bench gpu gpu-studies gpu-maths
+.PHONY: all test lint scoreboard bench gpu gpu-studies gpu-maths
 
 all: .venv/installed
 	$(BIN)/snakemake built_in --cores all
@@ -17,6 +17,10 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/lint-imports --no-cache
+
+# The README's scoreboard, from the records in reference/. It needs no data.
+scoreboard: .venv/installed
+	$(BIN)/epidg scoreboard --update README.md
 
 # On a quiet machine. PACS=<folder> measures the run on the real images.
 bench: .venv/installed

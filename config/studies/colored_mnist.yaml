@@ -31,3 +31,6 @@ methods:
     method: erm
     network: {hidden: [83, 83], colours: grey}
     train: {steps: 101, lr: 0.0028171488133821726, weight_decay: 0.0017205737730576766}
+tables:
+  main: {methods: [erm, irm, grey], published: irm/colored_mnist}
+  fishr: {title: "ColoredMNIST, the later methods", methods: [erm, irm, vrex, fishr], published: fishr/colored_mnist}

@@ -24,8 +24,8 @@ methods:
     search: {weight: {log_uniform: [0.1, 1e5]}, anneal_steps: {log_uniform: [1, 1e4], integer: true}}
   vrex: *penalised
   mixup: {search: {alpha: {log_uniform: [0.1, 10]}}}
-  rsc: {search: {features: {uniform: [0, 0.5]}, spared: {uniform: [0, 0.5]}}}
+  rsc: {search: {features: {uniform: [0, 0.5]}, spared: {uniform: [0.5, 1]}}}
   # These are not in DomainBed's tables, and search the shared settings alone.
   mixstyle: {}
-  swad: {train: {validate_every: 100}}
+  swad: {train: {validate_every: 50, average: {use: swad, tolerance: 1.2}}} # as its authors run VLCS
   epi_fcr: {}

@@ -20,3 +20,7 @@ methods: # all but ERM have their defaults, untuned: that code has none of them
   dann: {}
   crossgrad: {}
   epi_fcr: {}
+tables:
+  main: {published: matchdg/rotated_mnist}
+claims:
+  - {text: Epi-FCR beats ERM on Rotated MNIST, beats: {epi_fcr: erm}}

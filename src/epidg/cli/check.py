@@ -3,15 +3,13 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from pydantic import ValidationError
-from rich.console import Console
-from rich.progress import Progress as Bar
 
 from epidg.cli import costs
+from epidg.cli.bar import progress_bar
 from epidg.data import splits
 from epidg.data.audit import Audit, audit
 from epidg.data.prepare import Unreadable
@@ -19,7 +17,7 @@ from epidg.errors import Unavailable, UserError, count, some
 from epidg.methods import METHODS, Method, MethodSettings
 from epidg.networks import NetworkSettings
 from epidg.own_code import METHODS_FOLDER, NETWORKS_FOLDER, Code, OwnCode
-from epidg.progress import Progress, size
+from epidg.progress import size
 from epidg.project import read_config
 from epidg.report.captions import describe
 from epidg.report.results import Results
@@ -60,7 +58,7 @@ def examine(name: str, estimate: bool = False) -> None:
             _estimate(plan, expected_sizes(plan))
         return
 
-    with _bar() as progress:
+    with progress_bar() as progress:
         dataset.fetch(plan.domains, progress, download=False)
         found = audit(dataset, plan.domains, plan.data.kind, os.cpu_count() or 1, progress)
     if found.unreadable and not dataset.skip_unreadable:
@@ -79,21 +77,9 @@ def examine(name: str, estimate: bool = False) -> None:
 
 
 def _estimate(plan: Plan, sizes: Sizes) -> None:
-    with _bar() as progress:
+    with progress_bar() as progress:
         lines = costs.describe(plan, sizes, read_config(), progress)
     print("", *lines, sep="\n")
-
-
-@contextmanager
-def _bar() -> Iterator[Progress]:
-    console = Console(stderr=True)
-    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("")
-
-        def progress(what: str, done: int, total: int) -> None:
-            bar.update(task, description=what.replace("[", r"\["), completed=done, total=total)
-
-        yield progress
 
 
 def examine_file(file: Path) -> None:

@@ -156,6 +156,46 @@ def report(studies: Studies = None) -> None:
 
 
 @app.command()
+def verify(
+    studies: Studies = None,
+    tolerance: Annotated[
+        float, typer.Option(min=0, help="Points by which a run may differ from the reference.")
+    ] = 5,
+) -> None:
+    """Check results against their records, their models and the reference runs."""
+    _enter_project()
+    names = [_study(study) for study in studies or []]
+    from epidg.cli.verify import verify_all
+
+    raise typer.Exit(0 if verify_all(names, tolerance) else 1)
+
+
+@app.command()
+def scoreboard(
+    update: Annotated[
+        Path | None, typer.Option(help="A Markdown file whose scoreboard is replaced.")
+    ] = None,
+) -> None:
+    """Print how the reference runs compare with the published tables."""
+    from epidg.report.scoreboard import markdown, update_page
+
+    if update:
+        update_page(update)
+    else:
+        print(markdown())
+
+
+@app.command()
+def reference(studies: Annotated[list[str], typer.Argument(metavar="STUDY...")]) -> None:
+    """In epidg's checkout: add these studies' finished runs to reference/."""
+    _enter_project()
+    names = [_study(study) for study in studies]
+    from epidg.cli.reference import add_all
+
+    add_all(names)
+
+
+@app.command()
 def track(
     run: Annotated[bool, typer.Option("--run", help="First do what `epidg run` does.")] = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""What IRM, V-REx and Fishr share: a penalty across the sources, whose weight jumps during the run."""
+"""What IRM, V-REx and Fishr share: a penalty across the sources, whose weight jumps once."""
 
 from collections.abc import Sequence
 from typing import Self

@@ -40,6 +40,9 @@ class MetaCNNSettings(MethodSettings):
     sparsity: NonNegativeFloat = 0.1  # the lasso's lambda
     iterations: PositiveInt = 5  # of ISTA
     usage_bias: float = Field(0.3, ge=0, lt=1)  # gamma of Eq. 2
+    # Give Eq. 2 the codes as they are, like the supplement. Otherwise they are divided by their
+    # largest, which all but switches the usage bias off.
+    raw_codes: bool = False
     variable_support: bool = False  # drop the selected atoms that ISTA left at zero
     # The classification loss's weight: from 2 down to 0, or 2.
     alpha1: Literal["cosine", "constant"] = "cosine"
@@ -99,6 +102,7 @@ class MetaCNN(Method):
                     iterations=settings.iterations,
                     usage_bias=settings.usage_bias,
                     variable_support=settings.variable_support,
+                    raw_codes=settings.raw_codes,
                     **settings.block(number),
                 )
             network.insert(stage, f"bomf{number + 1}", block)

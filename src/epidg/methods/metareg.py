@@ -1,8 +1,8 @@
 """MetaReg: Balaji et al. 2018, "MetaReg: Towards Domain Generalization using Meta-Regularization".
 
 First learn a weighted L1 penalty on the head that makes one source's head work on another source.
-Then train a new network under it. Our choices: the penalty starts at zero, and its three inner
-steps reuse one batch, at the study's rate.
+Then train a new network under it. Our choices: the penalty starts at zero and is never negative,
+and its three inner steps reuse one batch, at the study's rate.
 """
 
 import torch
@@ -34,9 +34,11 @@ def transfer_loss(
 
 class MetaReg(Method):
     title = "MetaReg"
+    version = 2
 
     class Settings(Pretraining):
         sources_needed = 2
+        needs_linear_head = True
 
         inner_lr: NonNegativeFloat | None = None  # by default the study's `lr`
         inner_steps: PositiveInt = 3  # taken before the penalty is judged
@@ -61,6 +63,8 @@ class MetaReg(Method):
             return {"meta": transfer_loss(phi, head, of_a, of_b, rate, self.settings.inner_steps)}
 
         step.update(self.regulariser, losses, [batches[a], batches[b]])
+        with torch.no_grad():  # a negative phi would reward large weights, without bound
+            self.regulariser["phi"].clamp_(min=0)
 
     def task_losses(self, batches: list[Batch]) -> Losses:
         return {"tasks": pooled_loss(self.tasks, batches)}

@@ -14,11 +14,15 @@ from epidg.methods.settings import MethodSettings
 
 class RSC(Method):
     title = "RSC"
+    version = 2
 
     class Settings(MethodSettings):
+        needs_linear_head = True
+
         features: float = Field(1 / 3, ge=0, lt=1)  # the share of a sample's features that is muted
-        # The share of samples that is spared: those whose confidence would fall least.
-        spared: float = Field(1 / 3, ge=0, le=1)
+        # The share of samples that is spared: those whose confidence would fall least. It is one
+        # minus DomainBed's `rsc_b_drop_factor`.
+        spared: float = Field(2 / 3, ge=0, le=1)
 
     def step(self, step: Step) -> None:
         step.update(self.network, self.losses, step.batches())

@@ -13,6 +13,9 @@ class MethodSettings(Settings):
     sources_needed: ClassVar[int] = 1
     heterogeneous: ClassVar[bool] = False  # whether each source may have classes of its own
     needs_pixels: ClassVar[bool] = False  # it cannot work on features, given or cached
+    needs_linear_head: ClassVar[bool] = (
+        False  # it reads or replaces the head's weight for each class
+    )
 
     def for_run(self, steps: int) -> Self:
         """Fill in what depends on the length of the run, or raise Refused."""

@@ -37,6 +37,7 @@ class BoMF(nn.Module):
         variable_support: bool = False,  # drop the selected atoms that ISTA left at zero
         centre: bool = False,  # discard each window's mean
         normalise: bool = False,  # discard each window's contrast
+        raw_codes: bool = False,  # give Eq. 2 the codes as they are, not as shares of the largest
     ) -> None:
         super().__init__()
         if not 1 <= selected <= atoms:
@@ -44,7 +45,7 @@ class BoMF(nn.Module):
         self.channels, self.windows = channels, Windows(window, stride)
         self.selected, self.sparsity, self.iterations = selected, sparsity, iterations
         self.usage_bias, self.ridge, self.variable_support = usage_bias, ridge, variable_support
-        self.centre, self.normalise = centre, normalise
+        self.centre, self.normalise, self.raw_codes = centre, normalise, raw_codes
         # M, an atom to a row. They start at unit length: longer ones would turn more slowly.
         self.dictionary = nn.Parameter(unit(torch.randn(atoms, channels * window**2)))
         self.register_buffer("usage", torch.zeros(atoms, dtype=torch.int64))  # u
@@ -82,7 +83,7 @@ class BoMF(nn.Module):
         # As for p / |p|, so that lambda does not depend on the features' scale.
         correlation = correlation / p.norm(dim=1, keepdim=True).clamp(min=1e-12)
         code = ista(gram, correlation, self.sparsity, self.iterations).abs_()
-        score = code / code.amax(1, keepdim=True).clamp(min=1e-12)
+        score = code / (1 if self.raw_codes else code.amax(1, keepdim=True).clamp(min=1e-12))
         if self.training:  # Eq. 2
             score = score.lerp_(bias(self.usage).to(score.dtype), self.usage_bias)
         chosen = score.add_(correlation.abs_(), alpha=TIE_BREAK).topk(self.selected).indices

@@ -1,17 +1,20 @@
 """What a reader must know to trust a table. It is written from what ran."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from epidg.errors import count, some
 from epidg.files import Json
 from epidg.methods.episodic import EpisodicSettings
-from epidg.networks import NetworkSettings
+from epidg.networks import NetworkSettings, resnet18_copy
 from epidg.networks.hub import Timm
+from epidg.networks.small import FromScratch
 from epidg.report import searches
 from epidg.report.published import is_stand_in
 from epidg.report.results import Results
 from epidg.runs.study import Column
 from epidg.training import metrics
+from epidg.training.settings import TrainSettings
 
 _SHOWN_FAILURES = 10
 
@@ -22,7 +25,7 @@ def caption(results: Results, metric: str = "accuracy") -> str:
     credit = f" ({dataset.credit})" if dataset.credit else ""
     spread = "mean ± standard error over" if seeds > 1 else "no standard error from"
     where = "unseen domains" if study.settings.protocol != "deploy" else "the validation parts"
-    by = "" if train.select_by == "accuracy" else f", by {train.select_by.replace('_', ' ')}"
+    reduced = arithmetic(results.runs.values())
     sentences = [
         study.settings.note,
         f"{metrics.sentence_case(metrics.TITLES[metric])} (%) on {where} of "
@@ -31,15 +34,53 @@ def caption(results: Results, metric: str = "accuracy") -> str:
         *plan.data.notes,
         "Stand-in data: config/datasets.yaml changes this benchmark's sizes." * is_stand_in(plan),
         f"Network: {describe(study.network, plan.data.kind == 'images')}.",
-        f"{count(train.steps, 'step')} of {train.batch_per_domain} samples per source.",
+        _weights_copy(results),
+        f"{count(train.steps, 'step')} of {_batch(train)}.",
+        f"Trained {reduced}." if reduced else "",
         f"Augmentation: {', '.join(train.augment)}." * bool(train.augment),
         f"Not scored, and in no average: {some(plan.unscored_domains)}."
         * bool(plan.unscored_domains),
-        f"Checkpoints are chosen on source validation alone ({_split(results)}){by}.",
+        _checkpoint(results),
         "Weights are averaged by SWAD, in place of that choice." * (train.average.use != "none"),
         searches.sentence(results),
     ]
     return " ".join(sentence.strip() for sentence in sentences if sentence)
+
+
+def arithmetic(runs: Iterable[Json]) -> str:
+    """How these runs' arithmetic is coarser than float32, if it is."""
+    kinds = {(run["device"], run["precision"]) for run in runs}
+    found = []
+    if any(precision == "bfloat16" for _, precision in kinds):
+        found.append("in bfloat16")
+    if ("cuda", "float32") in kinds:
+        found.append("with TF32 convolutions where the GPU has them")
+    return f"{' or '.join(found)}, not in plain float32" if found else ""
+
+
+def _weights_copy(results: Results) -> str:
+    sources = {run.get("pretrained_source") for run in results.runs.values()}
+    if resnet18_copy.source() not in sources:
+        return ""
+    return f"Those weights came from {resnet18_copy.REPOSITORY}, a copy on Hugging Face."
+
+
+def _batch(train: TrainSettings) -> str:
+    if train.batches == "full":
+        return "all training samples"
+    aligned = ", aligned by class" if train.batches == "aligned" else ""
+    return f"{train.batch_per_domain} samples per source{aligned}"
+
+
+def _checkpoint(results: Results) -> str:
+    train = results.study.train
+    if not results.study.settings.split.validates:
+        return "The last step is the result, and nothing is held out for validation."
+    if train.checkpoint == "last":
+        return f"The last step is the result. Validation uses {_split(results)}."
+    how = "" if train.select_by == "accuracy" else f", by {train.select_by.replace('_', ' ')}"
+    how += f", under {', '.join(train.validate_augment)}" if train.validate_augment else ""
+    return f"Checkpoints are chosen on source validation alone ({_split(results)}){how}."
 
 
 def describe(network: NetworkSettings, images: bool, with_top: bool = True) -> str:
@@ -50,6 +91,9 @@ def describe(network: NetworkSettings, images: bool, with_top: bool = True) -> s
     if images:
         cropped = f" from the middle {network.crop:.0%}" if network.crop != "none" else ""
         parts.append(f"{network.image_size} px{cropped}")
+    if isinstance(network, FromScratch):
+        changed = network.changed().keys() & FromScratch.__annotations__.keys()
+        parts += [f"{key} {getattr(network, key)}" for key in sorted(changed)]
     if network.weights == "torchvision":
         unknown = " (the Episodic paper's checkpoint is unknown)" * (network.name == "alexnet")
         parts.append(f"torchvision's ImageNet weights{unknown}")

@@ -4,9 +4,12 @@ from dataclasses import dataclass, field
 from math import sqrt
 from statistics import fmean, stdev
 
+from epidg.report import significance
+from epidg.report.captions import arithmetic
 from epidg.report.measures import measures
 from epidg.report.published import departures
 from epidg.report.results import Results
+from epidg.report.table import LEVEL
 from epidg.runs.papers import Claim, PublishedTable, published_tables
 
 SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_RUN = (
@@ -21,7 +24,7 @@ EXPLANATION = (
     "targets, which are not independent samples. The 95% interval (Student's t) covers seed noise "
     "only: not other data, other targets or other settings. A claim is supported if all its "
     "intervals lie above zero, and contradicted if any lies below; they are not corrected for "
-    "their number."
+    "their number. Differences that are all equal have no interval, and only their signs count."
 )
 _NO_COMMON_START = (
     "This is easily won: without pretrained weights in common, the baseline's modules have no "
@@ -41,7 +44,7 @@ class Comparison:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        if (n := len(self.differences)) < 2:
+        if (n := len(self.differences)) < 2 or significance.all_equal(self.differences):
             return None
         from scipy.special import stdtrit
 
@@ -52,8 +55,9 @@ class Comparison:
     def verdict(self) -> str:
         if not self.differences:
             return NOT_RUN
-        low, high = self.interval or (0, 0)
-        return SUPPORTED if low > 1e-9 else CONTRADICTED if high < -1e-9 else INCONCLUSIVE
+        if significance.p_value(self.differences) >= LEVEL:  # the tables' test, uncorrected
+            return INCONCLUSIVE
+        return SUPPORTED if fmean(self.differences) > 0 else CONTRADICTED
 
     def __str__(self) -> str:
         if self.mean is None:
@@ -125,4 +129,6 @@ def judge(
     remark = _NO_COMMON_START if from_scratch else ""
     if any(key.endswith("/oracle") for key in claim.beats):
         remark += " An oracle column has been chosen on the target."
+    if table and (reduced := arithmetic(results.runs.values())):
+        remark += f" Trained {reduced}."
     return Verdict(claim.text, comparisons, list(dict.fromkeys(reasons)), source, remark)

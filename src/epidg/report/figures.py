@@ -134,7 +134,7 @@ def curves(results: Results, looks: Looks) -> Figure:
             _mean_line(top, losses, **looks[label] | {"marker": ""})
             checks = [(p["step"], p["accuracy"]) for run in records for p in run["validation"]]
             _mean_line(bottom, checks, **looks[label], markersize=2.5)
-    grid[0, 0].set_ylabel("Classification loss\n(sum over sources)")
+    grid[0, 0].set_ylabel(f"Classification loss\n({results.study.train.reduction} over sources)")
     grid[1, 0].set_ylabel("Source validation\naccuracy (%)")
     looks.legend(figure, labels)
     return figure

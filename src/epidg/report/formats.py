@@ -35,7 +35,7 @@ def latex_text(text: str) -> str:
 
 
 def _grid(table: Table, text: Callable[[str], str], bold: str, quoted: str) -> list[list[str]]:
-    """The header, then each row, with its published figures on a line under it."""
+    """The header, then each row, with the reference and the published figures on lines under it."""
     grid = [[text(table.corner), *(text(heading.title) for heading in table.headings)]]
     for row in table.rows:
         cells = [
@@ -44,6 +44,9 @@ def _grid(table: Table, text: Callable[[str], str], bold: str, quoted: str) -> l
             for cell in row.cells
         ]
         grid.append([text(row.label), *cells])
+        if row.has_reference:
+            ours = ["reference", *(text(str(cell.reference or "")) for cell in row.cells)]
+            grid.append([figure and quoted.format(figure) for figure in ours])
         if row.has_quotes:
             quotes = ["quoted", *(cell.quotation for cell in row.cells)]
             grid.append([quote and quoted.format(quote) for quote in quotes])
@@ -116,6 +119,8 @@ def table_csv(table: Table) -> str:
             "difference",
             "from_baseline",
             "p_holm",
+            "detectable",
+            "reference",
         ],
         (
             [
@@ -130,6 +135,8 @@ def table_csv(table: Table) -> str:
                 c.difference,
                 c.gain,
                 c.p,
+                c.detectable,
+                c.reference and c.reference.mean,
             ]
             for row in table.rows
             for h, c in zip(table.headings, row.cells, strict=True)

@@ -7,9 +7,10 @@ from typing import Any
 from epidg import __version__
 from epidg.files import Json, fingerprint, write_text
 from epidg.project import PAGE
-from epidg.report import claims, datasets, outputs, searches
+from epidg.report import claims, datasets, outputs, scoreboard, searches
 from epidg.report.overview import Overview
 from epidg.report.tables import make_table, table_names
+from epidg.runs import reference
 from epidg.runs.papers import Paper, papers
 
 
@@ -18,7 +19,7 @@ def stamp(studies: list[Overview]) -> str:
         [s.name, s.state, s.reason, s.results and [s.results.stamp, outputs.is_current(s.results)]]
         for s in studies
     ]
-    return fingerprint([__version__, shown])
+    return fingerprint([__version__, reference.stamp(), shown])
 
 
 def is_current(studies: list[Overview]) -> bool:
@@ -40,7 +41,8 @@ def write(studies: list[Overview]) -> None:
     entries = [_entry(study) | {"data_page": pages.get(study.name)} for study in ordered]
     content = {"studies": entries, "datasets": summaries, "papers": _papers(entries)}
     texts = {"explanation": claims.EXPLANATION, "about_searches": searches.EXPLANATION}
-    _render("index.html", PAGE, **content, **texts, stamp=stamp(studies))
+    board = {"scoreboard": scoreboard.lines(), "header": scoreboard.HEADER, "rule": scoreboard.RULE}
+    _render("index.html", PAGE, **content, **texts, **board, stamp=stamp(studies))
 
 
 def embedded(png: bytes) -> str:
@@ -82,6 +84,7 @@ def _papers(entries: list[Json]) -> list[tuple[Paper, list[tuple[str, claims.Ver
             ],
         )
         for key, paper in papers().items()
+        if any(table.claims for table in paper.tables.values())
     ]
 
 

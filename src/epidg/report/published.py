@@ -2,6 +2,7 @@
 
 from epidg.data import catalog
 from epidg.data.benchmark import Benchmark
+from epidg.data.splits import SplitSettings
 from epidg.files import Json
 from epidg.runs.papers import PublishedTable, Stated
 from epidg.runs.plan import Plan
@@ -25,9 +26,9 @@ def departures(plan: Plan, column: Column, table: PublishedTable) -> list[str]:
     if settings.protocol != table.protocol or other_sources:
         found.append("other sources")
     split = settings.split
-    if (split.use == "random" and table.split.get("use")) or split.test != float(
-        table.split.get("test", 0)
-    ):
+    stated = SplitSettings.model_validate(table.split)
+    redrawn = split.use == "random" and stated.use != "auto"
+    if redrawn or split.test != stated.test or split.validates != stated.validates:
         found.append("another split")
 
     if column.search:

@@ -9,12 +9,13 @@ from epidg.errors import UserError
 from epidg.files import Json, fingerprint
 from epidg.report.choices import Outcome as Outcome
 from epidg.report.choices import choices, key_of
+from epidg.runs import reference
 from epidg.runs.plan import Evaluation, Plan
 from epidg.runs.protocols import Heading
 from epidg.runs.records import Records
 from epidg.training import metrics
 
-LAYOUT = 2  # of the report. Raise it when the same records give other files.
+LAYOUT = 3  # of the report. Raise it when the same records give other files.
 COLUMNS = {
     **dict.fromkeys(["study", "method", "sources", "target"], "str"),
     "seed": "int64",
@@ -119,7 +120,9 @@ class Results:
         """Changes whenever the study's tables or figures would."""
         outcomes = [[o.evaluation.run.id, o.score, o.failure] for o in self.outcomes]
         runs = [[record["weights_sha256"], record["seconds"]] for record in self.runs.values()]
-        return fingerprint([__version__, LAYOUT, self.plan.frozen(), outcomes, runs])
+        return fingerprint(
+            [__version__, LAYOUT, reference.stamp(), self.plan.frozen(), outcomes, runs]
+        )
 
     def rows(self) -> list[Json]:
         return [

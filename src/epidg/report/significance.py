@@ -1,8 +1,9 @@
 """Which differences from the baseline are more than seed noise."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import sqrt
-from statistics import fmean, stdev, variance
+from statistics import fmean, stdev
 
 from epidg.errors import count
 from epidg.report.table import LEVEL, Cell, Row
@@ -27,17 +28,12 @@ def mark(rows: list[Row], headings: Sequence[Heading], baseline: int, average: R
         return ""
     for row in rows:
         compare([row.cells[place] for place in others], row.cells[baseline])
-    in_average = [paired(average.cells[p], average.cells[baseline]) for p in others]
-    if not (usable := [d for d in in_average if len(d) > 1]):
+    if all(average.cells[place].p is None for place in others):
         return "With fewer than two seeds, no difference between methods can be detected."
-    seeds, spread = min(map(len, usable)), sqrt(fmean(map(variance, usable)))
-    least = f"about {detectable(spread, seeds, len(others)):.1f} points"
     return (
         f"Bold is the best mean. ▲ and ▼ mark a mean above or below {headings[baseline].title}'s "
         f"by a t-test paired by seed, at {LEVEL:.0%} after Holm's correction for "
-        f"{count(len(others), 'method')}. With {seeds} seeds, the smallest difference in the "
-        f"average that this would find {POWER:.0%} of the time is "
-        f"{least if spread else 'unknown, since the seeds do not differ'}."
+        f"{count(len(others), 'method')}. No mark does not mean no difference."
     )
 
 
@@ -47,6 +43,9 @@ def compare(cells: list[Cell], baseline: Cell) -> None:
     for cell, own, p in zip(cells, differences, holm(list(map(p_value, differences))), strict=True):
         if len(own) > 1:
             cell.gain, cell.p = fmean(own), p
+            if not all_equal(own):
+                least = detectable(stdev(own), len(own), len(cells))
+                cell.detectable = least if least <= 100 else None  # no percentage differs by more
 
 
 def paired(cell: Cell, baseline: Cell) -> list[float]:
@@ -55,15 +54,19 @@ def paired(cell: Cell, baseline: Cell) -> list[float]:
     ]
 
 
+def all_equal(differences: list[float]) -> bool:
+    return stdev(differences) < 1e-9
+
+
 def p_value(differences: list[float]) -> float:
     """Two-sided, for a true mean of zero."""
     if (n := len(differences)) < 2 or abs(mean := fmean(differences)) < 1e-9:
         return 1.0
-    if (spread := stdev(differences)) < 1e-9:
+    if all_equal(differences):
         return 2.0 ** (1 - n)  # equal by the coarseness of a small test set: only signs count
     from scipy.special import stdtr
 
-    return 2 * float(stdtr(n - 1, -abs(mean) * sqrt(n) / spread))
+    return 2 * float(stdtr(n - 1, -abs(mean) * sqrt(n) / stdev(differences)))
 
 
 def holm(p_values: list[float]) -> list[float]:
@@ -76,6 +79,11 @@ def holm(p_values: list[float]) -> list[float]:
 
 def detectable(spread: float, seeds: int, comparisons: int) -> float:
     """The true difference that passes Holm's strictest step with the chance `POWER`."""
+    return _standard_errors_needed(seeds, comparisons) * spread / sqrt(seeds)
+
+
+@cache
+def _standard_errors_needed(seeds: int, comparisons: int) -> float:
     import numpy as np
     from scipy.special import chdtri, ndtr, stdtrit
 
@@ -84,4 +92,4 @@ def detectable(spread: float, seeds: int, comparisons: int) -> float:
     ratios = np.sqrt(chdtri(seeds - 1, (np.arange(1000) + 0.5) / 1000) / (seeds - 1))
     shifts = np.linspace(0, 3 * critical + 3, 200)
     powers = ndtr(shifts[:, None] - critical * ratios).mean(1)
-    return float(np.interp(POWER, powers, shifts)) * spread / sqrt(seeds)
+    return float(np.interp(POWER, powers, shifts))

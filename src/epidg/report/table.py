@@ -20,6 +20,8 @@ class Cell:
     comparable: bool = False  # whether ours follows the published protocol
     gain: float | None = None  # the mean difference from the baseline, paired by seed
     p: float | None = None  # its p-value, after Holm's correction
+    detectable: float | None = None  # the smallest true difference that this test would find
+    reference: "Cell | None" = None  # the same cell of the reference runs
     rival: bool = True  # false for an oracle's cell, which cannot be the best
 
     @property
@@ -80,6 +82,10 @@ class Row:
     @property
     def has_quotes(self) -> bool:
         return any(cell.quoted is not None for cell in self.cells)
+
+    @property
+    def has_reference(self) -> bool:
+        return any(cell.reference for cell in self.cells)
 
     def is_best(self, cell: Cell) -> bool:
         """Among the cells that have all their seeds, as printed."""

@@ -12,6 +12,7 @@ from epidg.report.cost import cost_table
 from epidg.report.published import departures
 from epidg.report.results import Results
 from epidg.report.table import Cell, Row, Table, average
+from epidg.runs import reference
 from epidg.runs.papers import published_tables
 from epidg.runs.plan import Plan
 from epidg.runs.protocols import Heading, grouped
@@ -60,28 +61,11 @@ def make_table(results: Results, name: str = MAIN) -> Table:
     entry = study.settings.tables.get(name, TableEntry())
     if entry.cost:
         return cost_table(results, entry)
-    metric = entry.metric or study.settings.metric
-    cells, labels = cells_of(results, metric), entry.methods or list(study.by_label)
+    metric, labels = entry.metric or study.settings.metric, entry.methods or list(study.by_label)
     headings = [h for label in labels for h in plan.headings if h.column.label == label]
     corner, layout = _layout(plan, entry)
-    targets = list(layout)
-    by_heading = [
-        [average([cells[heading.key][case] for case in cases]) for cases in layout.values()]
-        for heading in headings
-    ]
-
-    rows = [Row(target, [column[i] for column in by_heading]) for i, target in enumerate(targets)]
-    rows.append(mean := Row(AVERAGE, list(map(average, by_heading)), True, _covered(plan)))
-    if metric == "worst_domain":
-        rows.append(Row(WORST, [average(column, min) for column in by_heading], is_summary=True))
-    rows = [replace(row, lower_is_better=metrics.lower_is_better(metric)) for row in rows]
-    if study.source == "decathlon" and metric in metrics.FROM_ACCURACY:
-
-        def score(accuracies: list[float]) -> float:
-            return decathlon_score(dict(zip(targets, accuracies, strict=True)))
-
-        scores = [replace(average(column, score), decimals=0) for column in by_heading]
-        rows.append(Row(VD_SCORE, scores, is_summary=True))
+    rows = rows_of(results, entry, headings, metric)
+    mean = next(row for row in rows if row.is_summary)
 
     text = caption(results, metric)
     if entry.groups and corner == "Targets":
@@ -92,11 +76,37 @@ def make_table(results: Results, name: str = MAIN) -> Table:
     baseline = significance.baseline_of(headings, study.settings.baseline)
     text = f"{text} {significance.mark(rows, headings, baseline, mean)}".strip()
     if entry.published and metric in metrics.FROM_ACCURACY:
+        text += _add_reference(results, entry.published, headings, rows, metric)
         text += " " + _quote(results, entry.published, headings, rows)
     title = entry.title or (study.title if name == MAIN else f"{study.title}: {name}")
     return Table(
         title, headings, rows, text, notes(results, labels), corner, measure=metrics.TITLES[metric]
     )
+
+
+def rows_of(results: Results, entry: TableEntry, headings: list[Heading], metric: str) -> list[Row]:
+    """A row for each target or group of targets, then the average and any further summary."""
+    plan, cells = results.plan, cells_of(results, metric)
+    _, layout = _layout(plan, entry)
+    targets = list(layout)
+    by_heading = [
+        [average([cells[heading.key][case] for case in cases]) for cases in layout.values()]
+        for heading in headings
+    ]
+
+    rows = [Row(target, [column[i] for column in by_heading]) for i, target in enumerate(targets)]
+    rows.append(Row(AVERAGE, list(map(average, by_heading)), True, _covered(plan)))
+    if metric == "worst_domain":
+        rows.append(Row(WORST, [average(column, min) for column in by_heading], is_summary=True))
+    rows = [replace(row, lower_is_better=metrics.lower_is_better(metric)) for row in rows]
+    if results.study.source == "decathlon" and metric in metrics.FROM_ACCURACY:
+
+        def score(accuracies: list[float]) -> float:
+            return decathlon_score(dict(zip(targets, accuracies, strict=True)))
+
+        scores = [replace(average(column, score), decimals=0) for column in by_heading]
+        rows.append(Row(VD_SCORE, scores, is_summary=True))
+    return rows
 
 
 def _case(plan: Plan, sources: tuple[str, ...], target: str) -> str:
@@ -128,6 +138,42 @@ def _covered(plan: Plan) -> str:
     scored = list(dict.fromkeys(target for targets in plan.splits.values() for target in targets))
     total = len(scored) + len(plan.unscored_domains)
     return f"{len(scored)} of {total} targets" if scored[3:] else f"{', '.join(scored)} only"
+
+
+def reference_cells(name: str, metric: str = "accuracy") -> tuple[Results, dict[str, Row]] | None:
+    """The reference runs of a published table, and their rows by label, with all columns."""
+    if not (plan := reference.plan_of(published_tables()[name][1].study)):
+        return None
+    results = Results(plan)
+    return results, {
+        row.label: row for row in rows_of(results, TableEntry(), plan.headings, metric)
+    }
+
+
+def _add_reference(
+    results: Results, name: str, headings: list[Heading], rows: list[Row], metric: str
+) -> str:
+    """Put the reference runs into the cells, and return what the caption must say of them."""
+    if not (found := reference_cells(name, metric)):
+        return ""
+    ours, our_rows = found
+    places = {keyword(heading.key): place for place, heading in enumerate(ours.plan.headings)}
+    same_targets = {row.name for row in rows if not row.is_summary} == {
+        row.name for row in our_rows.values() if not row.is_summary
+    }
+    for row in rows:
+        if row.label not in our_rows or (row.is_summary and not same_targets):
+            continue
+        for heading, cell in zip(headings, row.cells, strict=True):
+            if (key := keyword(heading.key)) in places:
+                other = our_rows[row.label].cells[places[key]]
+                cell.reference = other if other.n else None
+    if not any(row.has_reference for row in rows):
+        return ""
+    return (
+        f" Rows marked reference are the full-size runs of `{ours.plan.name}` that come with "
+        "epidg, not this project's."
+    )
 
 
 def _quote(results: Results, name: str, headings: list[Heading], rows: list[Row]) -> str:

@@ -10,7 +10,7 @@ from epidg.runs.records import Records
 from epidg.runs.study import Study
 from epidg.runs.work import domains_to_prepare
 
-BUILT_IN = ("glyphs", "packaged_digits", "rotated_mnist")
+BUILT_IN = ("colored_digits", "glyphs", "packaged_digits", "rotated_mnist")
 CPU_SIZED = (
     "digits_ablations_small",
     "digits_small",
@@ -21,6 +21,7 @@ CPU_SIZED = (
 PAPERS = (
     *("decathlon", "ixmas", "pacs_alexnet", "pacs_resnet18", "vlcs"),
     *("cifar10c", "digits", "domainnet", "pacs_single"),
+    *("colored_mnist", "rotated_mnist_lenet"),
 )
 BY_NAME = tuple(
     f"domainbed_{name}" for name in ("domainnet", "office_home", "pacs", "terra_incognita", "vlcs")

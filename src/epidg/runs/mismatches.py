@@ -6,6 +6,7 @@ from epidg.data.samples import Kind, name_key
 from epidg.errors import some, suggest
 from epidg.methods import METHODS
 from epidg.methods.episodic import EpisodicSettings
+from epidg.networks.small import FromScratch
 from epidg.runs.papers import published_tables
 from epidg.runs.protocols import Splits, grouped, headings
 from epidg.runs.search import SearchSettings
@@ -29,12 +30,16 @@ def refuse(study: Study, splits: Splits, kind: Kind, domains: Sequence[str] = ()
     fewest = min(splits, key=len)
     for column in study.every_trial():
         _method(study, column, fewest, kind)
+        _checkpoint(study, column)
+        _network(study, column, kind)
         if leaves_out and len(fewest) - 1 < column.settings.min_sources:
             raise study.error(
                 ["search", "select"],
                 f"leaving one of {', '.join(fewest)} out leaves too few sources for "
                 f"{column.title}. Use `select: validation`.",
             )
+    if not study.settings.split.validates:
+        _without_validation(study)
     _figures(study, splits)
     _tables_and_claims(study, kind, list(domains))
 
@@ -88,12 +93,13 @@ def _method(study: Study, column: Column, fewest: tuple[str, ...], kind: Kind) -
         given = "the data is features" if kind == "features" else "a frozen network's are cached"
         if column.settings.needs_pixels:
             raise study.error(place, f"{title} needs images, not features, and {given}. Remove it.")
-        if column.train.augment:
-            raise study.error(
-                place,
-                f"augmentation needs images, not features, and {given}. "
-                "Give this method `train: {augment: []}`.",
-            )
+        for key in ("augment", "validate_augment"):
+            if getattr(column.train, key):
+                raise study.error(
+                    place,
+                    f"augmentation needs images, not features, and {given}. "
+                    f"Give this method `train: {{{key}: []}}`.",
+                )
     if column.network.needs_images and kind == "features":
         raise study.error(
             ["network"],
@@ -114,6 +120,54 @@ def _method(study: Study, column: Column, fewest: tuple[str, ...], kind: Kind) -
             ["probe", "features"],
             "given features and trained ones differ in width, so they have no mean. Remove `mean`.",
         )
+
+
+def _checkpoint(study: Study, column: Column) -> None:
+    place, train = ("methods", column.label), column.train
+    if train.checkpoint == "last" and train.average.use != "none":
+        raise study.error(
+            place,
+            f"{column.title} averages its weights, so the last step is not its result. "
+            "Give it `train: {checkpoint: best}`, or remove the averaging.",
+        )
+    if study.settings.split.validates:
+        return
+    if column.kind.fits_once:
+        raise study.error(place, f"{column.title} needs validation data. Use another `split`.")
+    if train.checkpoint != "last":
+        raise study.error(
+            ["split"],
+            f"without validation data, no checkpoint of {column.title} can be chosen. "
+            "Set `train: {checkpoint: last}`, or use another `split`.",
+        )
+
+
+def _without_validation(study: Study) -> None:
+    figures = study.settings.figures
+    needs = {
+        "a search": study.search,
+        "`protocol: deploy`": study.settings.protocol == "deploy",
+        "`protocol: transfer`": study.is_transfer,
+        "the figure `routing`": figures.routing,
+        "the figure `atoms`": figures.atoms,
+    }
+    for what, asked in needs.items():
+        if asked:
+            raise study.error(["split"], f"{what} needs validation data. Use another `split`.")
+
+
+def _network(study: Study, column: Column, kind: Kind) -> None:
+    place, network = ("methods", column.label), column.network
+    if not isinstance(network, FromScratch):
+        return
+    if network.head == "logistic" and column.settings.needs_linear_head:
+        raise study.error(
+            place,
+            f"{column.title} needs a logit for each class. Give it `network: {{head: softmax}}`.",
+        )
+    for key in ("colours", "pixel_mean", "pixel_std") if kind == "features" else ():
+        if key in network.changed():
+            raise study.error(["network", key], "this is for images, not features. Remove it.")
 
 
 def _column(study: Study, label: str, place: Place) -> Column:

@@ -52,10 +52,12 @@ class Evaluation:
 
 
 class Plan:
-    def __init__(self, study: Study, dataset: Dataset, identities: Identities) -> None:
+    def __init__(
+        self, study: Study, dataset: Dataset, identities: Identities, root: Path = RESULTS
+    ) -> None:
         self.study, self.dataset, self.identities = study, dataset, identities
         self.name, self.data = study.name, identities.data
-        self.folder = RESULTS / study.name
+        self.folder = root / study.name
         self.splits = splits_of(study, list(self.data.digests))
         mismatches.refuse(study, self.splits, self.data.kind, list(self.data.digests))
         self.headings = headings(study, self.data.kind)
@@ -93,6 +95,10 @@ class Plan:
     def draw(self, seed: int) -> int:
         """The seed that generates this seed's data. Most datasets are the same for all."""
         return seed if self.dataset.per_seed else 0
+
+    @cached_property
+    def draws(self) -> list[int]:
+        return sorted({self.draw(seed) for seed in self.study.settings.seeds})
 
     def data_of(self, seed: int) -> Identity:
         if not self.dataset.per_seed:
@@ -162,6 +168,9 @@ class Plan:
             return path
         backbone = fingerprint(self._with_digest(network, network.backbone_identity()))
         return path.with_name(f"{path.name}-{network.name}-{backbone}")
+
+    def has_inputs(self, network: NetworkSettings, domain: str) -> bool:
+        return all(self.inputs(network, domain, draw).exists() for draw in self.draws)
 
     def pretrained(self, network: NetworkSettings) -> Path | None:
         name = self.identities.weights.get(network.weights, network.weights)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -26,7 +27,20 @@ class Scorer:
         self._verified = cache(lambda id: self.records.verify(plan.runs[id]))
 
     def evaluate(self, evaluation: Evaluation) -> None:
-        records, run, device = self.records, evaluation.run, self.device
+        records, run = self.records, evaluation.run
+        file = None if evaluation.serves else records.predictions(evaluation)
+        record = self.score(evaluation, file)
+        if evaluation.target:
+            records.note_domain(run, self._target(evaluation))
+        again = records.path(run, evaluation.name).exists()
+        records.write(run, evaluation.name, record)
+        # When scoring again, the old records cannot tell whether this score was the last.
+        for used in () if again else filter(None, (run, evaluation.partner)):
+            records.drop_spare_weights(used)
+
+    def score(self, evaluation: Evaluation, file: Path | None = None) -> Json:
+        """Nothing is written but the predictions, if `file` is given."""
+        run, device = evaluation.run, self.device
         settings = self.plan.study.settings
         digests = [self._verified(used.id) for used in (run, evaluation.partner) if used]
         trained = self._model(run, with_partners=bool(evaluation.partner))
@@ -37,10 +51,9 @@ class Scorer:
         elif evaluation.scorer == "atoms":
             record |= atoms.score(trained, split_of(self.plan, run), device)
         else:
-            target = opened(self.plan.inputs(run.column.network, evaluation.target, run.seed))
+            target = self._target(evaluation)
             record |= {"target": evaluation.target, "sha256": target.about["sha256"]}
             rest = settings.split, run.seed, device
-            file = None if evaluation.serves else records.predictions(evaluation)
             if (
                 parts := accuracy.SOURCE_PARTS.get(evaluation.scorer)
             ) or evaluation.scorer == "accuracy":
@@ -51,12 +64,11 @@ class Scorer:
             else:
                 x = self.features(run, trained, target, evaluation.scorer.removeprefix("svm_"))
                 record |= probe.score(x, target, settings.probe, settings.split, run.seed, file)
-            records.note_domain(run, target)
-        again = records.path(run, evaluation.name).exists()
-        records.write(run, evaluation.name, record)
-        # When scoring again, the old records cannot tell whether this score was the last.
-        for used in () if again else filter(None, (run, evaluation.partner)):
-            records.drop_spare_weights(used)
+        return record
+
+    def _target(self, evaluation: Evaluation) -> Store:
+        run = evaluation.run
+        return opened(self.plan.inputs(run.column.network, evaluation.target, run.seed))
 
     def _model(self, run: Run, with_partners: bool = False) -> model.Model:
         """A frozen network's features are cached, so its backbone stays in the file."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import nullcontext
 from functools import cache
-from itertools import zip_longest
+from itertools import product, zip_longest
 from pathlib import Path
 
 import torch
@@ -20,7 +20,7 @@ from epidg.project import LOGS
 from epidg.runs import provenance
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
-from epidg.runs.work import Inputs, targets_at_hand, unprepared
+from epidg.runs.work import Inputs, targets_at_hand, unprepared, unprepared_draws
 from epidg.training import devices, loop, model
 from epidg.training.board import following
 from epidg.training.checkpoints import Checkpoints
@@ -30,12 +30,12 @@ opened = cache(Store)  # the runs of one job share their data
 
 
 def download(plan: Plan, inputs: Inputs, datasets_too: bool, progress: Progress) -> None:
-    if domains := sorted({domain for _, domain, _ in unprepared(plan, inputs)}):
+    if domains := sorted({domain for _, domain in unprepared(plan, inputs)}):
         try:
             plan.dataset.fetch(domains, progress, datasets_too)
         except Unavailable as error:
             raise Unavailable(f"{error}{targets_at_hand(plan)}") from None
-    for network, _, _ in inputs:
+    for network, _ in inputs:
         if (path := plan.pretrained(network)) and not path.exists():
             progress(f"fetching the weights {network.weights}", 0, 0)
             pretrained.fetch(network, path)
@@ -45,14 +45,15 @@ def prepare(plan: Plan, inputs: Inputs, threads: int, progress: Progress) -> Non
     if plan.dataset.by_content and plan.dataset.identity().digests != plan.data.digests:
         raise UserError(f"{plan.dataset.title} changed after the runs were planned. Start again.")
     together: dict[tuple[int | Framing, int], dict[str, Path]] = defaultdict(dict)
-    for network, domain, draw in unprepared(plan, inputs):
-        together[network.framing, draw][domain] = plan.prepared(network, domain, draw)
+    for network, domain in inputs:
+        for draw in unprepared_draws(plan, network, domain):
+            together[network.framing, draw][domain] = plan.prepared(network, domain, draw)
     for (size, draw), stores in together.items():
         prepare_stores(plan.dataset.drawn(draw), stores, plan.data.kind, size, threads, progress)
 
 
 def features(plan: Plan, inputs: Inputs, device: torch.device, progress: Progress) -> None:
-    for network, domain, draw in inputs:
+    for (network, domain), draw in product(inputs, plan.draws):
         if not (path := plan.inputs(network, domain, draw)).exists():
             weights = pretrained.load(plan.pretrained(network))
             source = Store(plan.prepared(network, domain, draw))

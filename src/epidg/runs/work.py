@@ -7,15 +7,14 @@ from epidg.networks import NetworkSettings
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import Records
 
-Input = tuple[NetworkSettings, str, int]  # a network, a domain that it reads, and `Plan.draw`
-Inputs = list[Input]
+Inputs = list[tuple[NetworkSettings, str]]  # a network, and a domain that it reads
 
 
 @dataclass(frozen=True)
 class Work:
     to_train: set[str]
     to_score: list[Run]
-    inputs: dict[tuple[str, str, int], Input]  # with the network's key in its place
+    inputs: dict[tuple[str, str], tuple[NetworkSettings, str]]  # by network key and domain
     to_pull: list[str] = field(default_factory=list)  # models that DVC tracks and scoring needs
 
 
@@ -37,9 +36,8 @@ def work_of(plan: Plan, forced: Collection[str] = (), held: Collection[str] = ()
     wanted = to_train | {run.id for run in runs}
     to_score = [run for run in plan.runs.values() if run.id in wanted]
     inputs = {
-        (run.column.network_key, domain, draw): (run.column.network, domain, draw)
+        (run.column.network_key, domain): (run.column.network, domain)
         for run in to_score
-        for draw in [plan.draw(run.seed)]
         for domains in [
             run.sources * (run.id in to_train),
             *(e.reads for e in plan.evaluations_of[run.id]),
@@ -50,7 +48,16 @@ def work_of(plan: Plan, forced: Collection[str] = (), held: Collection[str] = ()
 
 
 def unprepared(plan: Plan, inputs: Inputs) -> Inputs:
-    return [i for i in inputs if not plan.inputs(*i).exists() and not plan.prepared(*i).exists()]
+    return [i for i in inputs if unprepared_draws(plan, *i)]
+
+
+def unprepared_draws(plan: Plan, network: NetworkSettings, domain: str) -> list[int]:
+    return [
+        draw
+        for draw in plan.draws
+        if not plan.inputs(network, domain, draw).exists()
+        and not plan.prepared(network, domain, draw).exists()
+    ]
 
 
 def targets_at_hand(plan: Plan) -> str:
@@ -64,5 +71,5 @@ def targets_at_hand(plan: Plan) -> str:
 
 
 def domains_to_prepare(plan: Plan) -> list[str]:
-    absent = {domain for _, domain, _ in unprepared(plan, list(work_of(plan).inputs.values()))}
+    absent = {domain for _, domain in unprepared(plan, list(work_of(plan).inputs.values()))}
     return [domain for domain in plan.domains if domain in absent]

@@ -40,8 +40,6 @@ def measure(logits: Tensor, labels: np.ndarray) -> dict[str, float | None]:
     hits, actual, said = (
         np.bincount(x, minlength=classes) for x in (labels[right], labels, predicted)
     )
-    recalls = hits[actual > 0] / actual[actual > 0]
-    met = actual + said > 0
     areas = [
         _area(chances[:, number], labels == number)
         for number in range(chances.shape[1])
@@ -49,13 +47,24 @@ def measure(logits: Tensor, labels: np.ndarray) -> dict[str, float | None]:
     ]
     bins = np.ceil(BINS * confidence).astype(int)
     return {
-        "balanced_accuracy": 100 * float(recalls.mean()),
-        "macro_f1": 100 * float(np.mean(2 * hits[met] / (actual + said)[met])),
+        **from_counts(hits, actual, said),
         "auroc": 100 * fmean(areas) if areas else None,  # each class against the rest
         "calibration_error": 100
         * float(abs(np.bincount(bins, right - confidence)).sum() / len(bins)),
+    }
+
+
+def from_counts(hits: np.ndarray, actual: np.ndarray, said: np.ndarray | None) -> dict[str, float]:
+    """From each class's right predictions, its samples and, if known, all predictions of it."""
+    recalls = hits[actual > 0] / actual[actual > 0]
+    found = {
+        "balanced_accuracy": 100 * float(recalls.mean()),
         "worst_class": 100 * float(recalls.min()),
     }
+    if said is not None:
+        met = actual + said > 0
+        found["macro_f1"] = 100 * float(np.mean(2 * hits[met] / (actual + said)[met]))
+    return found
 
 
 def _area(scores: np.ndarray, positive: np.ndarray) -> float:

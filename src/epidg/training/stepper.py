@@ -152,7 +152,7 @@ class Stepper:
         self._steps = {term: set(numbers) for term, numbers in state["steps"].items()}
 
     def _full_batches(self, stream: str) -> list[Batch]:
-        """Without augmentation every step gets the same tensors, so none may be changed in place."""
+        """Without augmentation, every step gets the same tensors: they must not be changed."""
         if self._settings.augment or not self._full:
             self._full = self._batches([np.arange(len(rows)) for rows in self._sources], stream)
         return list(self._full)

@@ -16,6 +16,7 @@ from epidg.runs.records import Records
 from epidg.runs.study import Column
 from epidg.runs.work import work_of
 from epidg.training import devices, feed, timing
+from epidg.training.settings import TrainSettings
 from epidg.workflow import faults
 from epidg.workflow.jobs import Job, Machine, jobs_for
 
@@ -42,7 +43,8 @@ class Sizes:
 def expected_sizes(plan: Plan) -> Sizes:
     """For a benchmark that is not on disk yet, from its catalogue entry."""
     assert isinstance(plan.dataset, Benchmark)
-    entry, share = plan.dataset.entry, plan.study.settings.split.validation
+    entry, split = plan.dataset.entry, plan.study.settings.split
+    share = split.validation if split.validates else 0
     parts = {}
     for domain, expected in entry.domains.items():
         given = {"train": expected} if isinstance(expected, int) else dict(expected or {})
@@ -105,7 +107,7 @@ class Estimate:
             return sum(self._scoring(run, job) for run in runs)
         if job.rule == "download":
             return 0
-        inputs = work_of(plan).inputs.values()
+        inputs = [(*i, draw) for i in work_of(plan).inputs.values() for draw in plan.draws]
         if job.rule == "prepare":
             absent = {plan.prepared(*i): i for i in inputs if not plan.inputs(*i).exists()}
             for path, (network, domain, _) in absent.items():
@@ -126,7 +128,7 @@ class Estimate:
         column, train = run.column, run.column.train
         each = train.steps * cost.step + column.settings.earlier_steps * cost.earlier_step
         validated = sum(self._sizes.part(source, "val") for source in run.sources)
-        seconds = each * train.batch_per_domain * len(run.sources)
+        seconds = each * sum(self._batch(train, source) for source in run.sources)
         seconds += cost.validation * validated * math.ceil(train.steps / train.validate_every)
         self.lines[column.label].seconds.append(seconds)
         settings = self._plan.study.settings
@@ -134,6 +136,11 @@ class Estimate:
             frozen = self._backbone(column.network, job)[2] if column.network.frozen else 0
             self.models += (cost.model + frozen) * (not Records(self._plan).weights(run).exists())
         return seconds
+
+    def _batch(self, train: TrainSettings, source: str) -> int:
+        if train.batches == "full":
+            return self._sizes.part(source, "train")
+        return train.batch_per_domain
 
     def _scoring(self, run: Run, job: Job) -> float:
         if not (cost := self._cost(run, job)):
@@ -171,7 +178,9 @@ class Estimate:
         shape = self._input(network, job)
         classes = [self._sizes.classes[source] for source in sources]
         heads = classes if self._plan.study.is_transfer else [max(classes)]
-        run = column.kind, column.settings, network, column.train
+        largest = max(1, *(self._batch(column.train, source) for source in sources))
+        train = column.train.model_copy(update={"batch_per_domain": largest})
+        run = column.kind, column.settings, network, train
         return timing.of_run(*run, shape, heads, len(sources), self._device(job))
 
     def _backbone(self, network: NetworkSettings, job: Job) -> tuple[float, int, int]:

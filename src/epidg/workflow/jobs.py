@@ -47,7 +47,7 @@ class Job:
     threads: int = 1
     gpu: int = 0
     runs: list[str] = field(default_factory=list)
-    inputs: list[tuple[str, str, int]] = field(default_factory=list)  # the keys of `Work.inputs`
+    inputs: list[tuple[str, str]] = field(default_factory=list)  # a network's key and a domain
     force: bool = False
     mem_mb: int = 0
     minutes: int = 0
@@ -114,9 +114,9 @@ def _with_resources(job: Job, plan: Plan, machine: Machine) -> Job:
 def _data_jobs(plan: Plan, machine: Machine, work: Work) -> list[Job]:
     inputs = list(work.inputs.values())
     to_prepare = unprepared(plan, inputs)
-    to_extract = any(n.frozen and not plan.inputs(n, d, draw).exists() for n, d, draw in inputs)
+    to_extract = any(n.frozen and not plan.has_inputs(n, domain) for n, domain in inputs)
     needs_weights = work.to_train or to_extract or plan.study.is_transfer
-    weights = {plan.pretrained(network) for network, _, _ in inputs} if needs_weights else ()
+    weights = {plan.pretrained(network) for network, _ in inputs} if needs_weights else ()
     has_files = isinstance(plan.dataset, Benchmark) and bool(plan.dataset.entry.files)
     wanted = {
         "download": (to_prepare and has_files)

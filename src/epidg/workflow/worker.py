@@ -12,6 +12,7 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -97,7 +98,8 @@ class Worker:
         runs = [plan.runs[id] for id in self.job.runs]
         files = [f for run in runs for f in (records.checkpoint(run), records.path(run).parent)]
         inputs = self._inputs(plan)
-        files += [plan.prepared(*i) for i in inputs] + [plan.inputs(*i) for i in inputs]
+        for (network, domain), draw in product(inputs, plan.draws):
+            files += [plan.prepared(network, domain, draw), plan.inputs(network, domain, draw)]
         found = fingerprint([file.exists() and file.stat().st_mtime_ns for file in files])
         report.stalls = report.stalls + 1 if found == report.found else 0
         report.found = found
@@ -135,7 +137,7 @@ class Worker:
 
     def _inputs(self, plan: Plan) -> Inputs:
         networks = {trial.network_key: trial.network for trial in plan.study.every_trial()}
-        return [(networks[key], domain, draw) for key, domain, draw in self.job.inputs]
+        return [(networks[key], domain) for key, domain in self.job.inputs]
 
     def _download(self, plan: Plan) -> None:
         stages.download(plan, self._inputs(plan), self.scratch.frozen["download"], self.progress)

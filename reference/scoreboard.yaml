@@ -1,0 +1,60 @@
+# The scoreboard's rows, in order. Published figures are in config/papers/, and ours are read from
+# the records in the folders beside this file. After a change: make scoreboard
+format: 1
+tables:
+  - title: ColoredMNIST (IRM paper)
+    published: irm/colored_mnist
+    methods: {erm: ERM, irm: IRM, grey: grey ERM}
+    lacks: an hour of CPU time
+  - title: ColoredMNIST (Fishr paper)
+    published: fishr/colored_mnist
+    methods: {vrex: V-REx, fishr: Fishr}
+    lacks: two hours of CPU time
+  - title: Rotated MNIST (MatchDG paper)
+    published: matchdg/rotated_mnist
+    methods: {erm: ERM}
+    margin: 1.5
+    lacks: an hour of CPU time
+  - title: Digits, MNIST-M / USPS (MetaCNN's benchmark)
+    published: metacnn/digits
+    methods: {erm: ERM, randconv: RandConv, metacnn: MetaCNN}
+    targets: [mnist_m, usps]
+    lacks: hours of CPU time
+  - title: MetaCNN supplement, Table 1 (cost)
+    lacks: accuracies to judge; the manual counts our parameters and FLOPs
+  - title: MetaCNN supplement, Table 2 (DomainNet)
+    published: metacnn/table2
+    methods: {erm: ERM, metacnn: MetaCNN}
+    targets: [clipart, infograph, painting, quickdraw, real, sketch]
+    lacks: DomainNet and a GPU
+  - title: MetaCNN supplement, Table 3 (loss weights)
+    published: metacnn/table3
+    methods: {alpha_2_0: no reconstruction, metacnn: MetaCNN}
+    lacks: SVHN and SYN
+  - title: Episodic Table 1 (IXMAS)
+    published: episodic/table1
+    methods: &both {agg: AGG, epi_fcr: Epi-FCR}
+    lacks: the paper's features, which have no known source
+  - title: Episodic Table 2 (VLCS)
+    published: episodic/table2
+    methods: *both
+    lacks: the DeCAF6 features
+  - title: Episodic Table 3 (PACS, AlexNet)
+    published: episodic/table3
+    methods: *both
+    lacks: AlexNet's weights and a GPU
+  - title: Episodic Table 4 (PACS, ResNet-18)
+    published: episodic/table4
+    methods: *both
+    margin: 2
+    lacks: a GPU, or weeks of CPU time
+  - title: Episodic Table 5 (ablation)
+    published: episodic/table5
+    methods: {epi_f: Epi-F, epi_fc: Epi-FC}
+    lacks: AlexNet's weights and a GPU
+  - title: Episodic Table 6 (dataset sizes)
+    lacks: the data of VLCS and Visual Decathlon
+  - title: Episodic Table 7 (Visual Decathlon)
+    published: episodic/table7
+    methods: {agg/concat: AGG, epi_r/concat: Epi-R}
+    lacks: the Decathlon images and a GPU

@@ -1,0 +1,65 @@
+"""`epidg verify`: say what was checked, and name every file that fails."""
+
+from epidg.cli.bar import progress_bar
+from epidg.errors import UserError, count
+from epidg.project import RESULTS, read_config, study_files
+from epidg.runs import reference
+from epidg.runs.plan import Plan
+from epidg.runs.verify import Verifier
+
+
+def verify_all(names: list[str], tolerance: float) -> bool:
+    """With no names: every study that has results, and all reference runs."""
+    config, problems = read_config(), []
+    for name in reference.names():
+        if (not names or name in names) and (plan := reference.plan_of(name)):
+            problems += _verify_reference(plan)
+    started = [name for name in study_files() if (RESULTS / name / "records").is_dir()]
+    for name in names or started:
+        if name in started:
+            try:
+                problems += _verify_study(Plan.named(name, config), tolerance)
+            except UserError as error:
+                problems.append(str(error))
+        elif name in reference.names():
+            print(f"{name}: this project has no runs of it.")
+        else:
+            problems.append(f"{RESULTS / name} holds no runs to verify. Type: epidg run {name}")
+    problems = list(dict.fromkeys(problems))
+    for problem in problems:
+        print(f"Failed: {problem}")
+    print(f"{count(len(problems), 'problem')} found." if problems else "All checks passed.")
+    return not problems
+
+
+def _verify_reference(plan: Plan) -> list[str]:
+    verifier = Verifier(plan)
+    verifier.check_records()
+    print(f"reference/{plan.name}: checked {_records(verifier)}.")
+    strays = [f"{file} is no run of {plan.study.document.path}." for file in verifier.unplanned]
+    return verifier.problems + strays
+
+
+def _verify_study(plan: Plan, tolerance: float) -> list[str]:
+    with progress_bar() as progress:
+        verifier = Verifier(plan, progress)
+        verifier.check_records()
+        verifier.check_models()
+        verifier.check_against_reference(tolerance)
+    checked = verifier.checked
+    print(
+        f"{plan.name}: checked {_records(verifier)}, and the {count(checked['models'], 'model')} "
+        f"on disk. Made {count(checked['scored again'], 'score')} again from model and data, and "
+        f"compared {checked['compared']:,} with the reference."
+    )
+    if verifier.unplanned:
+        print(
+            f"  The study no longer plans {count(len(verifier.unplanned), 'stored run')}, so only "
+            "their scores' own counts were checked."
+        )
+    return verifier.problems
+
+
+def _records(verifier: Verifier) -> str:
+    runs, scores = verifier.checked["runs"], verifier.checked["scores"]
+    return f"the records of {count(runs, 'run')} and {count(scores, 'score')}"

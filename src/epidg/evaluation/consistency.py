@@ -1,0 +1,29 @@
+"""A score holds its counts as well as its figures, so it can be checked against itself."""
+
+import numpy as np
+
+from epidg.files import Json
+from epidg.training.metrics import from_counts
+
+
+def contradictions(score: Json) -> list[str]:
+    """None for an analysis, or for an early score that holds the accuracy alone."""
+    if "right_by_class" not in score and "confusion" not in score:
+        return []
+    right, actual = np.array(score["right_by_class"]), np.array(score["samples_by_class"])
+    predicted, evidence = None, "counts by class"
+    if "confusion" in score:
+        matrix = np.array([line.split() for line in score["confusion"]], dtype=int)
+        if list(matrix.diagonal()) != list(right) or list(matrix.sum(1)) != list(actual):
+            return ["its counts by class are not those of its confusion matrix"]
+        predicted, evidence = matrix.sum(0), "confusion matrix"
+    if not actual.sum():
+        return ["it counts no sample"]
+    expected = {"samples": actual.sum(), "accuracy": 100 * right.sum() / actual.sum()}
+    expected |= from_counts(right, actual, predicted)
+    recorded = score | score["metrics"]
+    return [
+        f"{key} is {recorded[key]:g}, but {value:g} by its {evidence}"
+        for key, value in expected.items()
+        if not abs(recorded[key] - value) < 1e-6
+    ]

@@ -1,0 +1,143 @@
+"""The published tables beside the reference runs. Our figures come from their records alone."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import PositiveFloat
+
+from epidg.errors import UserError
+from epidg.files import read_text, write_text
+from epidg.project import REFERENCE
+from epidg.report.captions import arithmetic
+from epidg.report.formats import markdown_text
+from epidg.report.published import departures
+from epidg.report.results import Results
+from epidg.report.table import Cell
+from epidg.report.tables import AVERAGE, reference_cells
+from epidg.runs.papers import PublishedTable, published_tables
+from epidg.runs.protocols import Heading
+from epidg.settings import Document, Names, Settings
+
+REPRODUCED, SHORT, NOT_RUN = "reproduced", "short", "not run"
+SEEDS = 3
+HEADER = ("Table", "Method", "Published (quoted)", "Ours", "Verdict")
+RULE = (
+    "Accuracy (%) on unseen domains. Ours is the mean ± standard error over n seeds of the "
+    f"full-size reference runs. A figure is {REPRODUCED} if {SEEDS} or more seeds come within the "
+    f"stated margin of it, {SHORT} if they miss it in either direction, and {NOT_RUN} until "
+    f"{SEEDS} seeds have finished."
+)
+_MARKED = re.compile(r"(?s)(<!-- scoreboard -->\n).*?(<!-- /scoreboard -->)")
+
+
+class Entry(Settings):
+    """A table in `reference/scoreboard.yaml`."""
+
+    title: str
+    published: str = ""  # its name in `config/papers/`, if it holds accuracies
+    methods: dict[str, str] = {}  # titles, by column
+    targets: Names = []  # a figure is judged for each. By default the average is.
+    margin: PositiveFloat = 3  # points
+    lacks: str  # what its unfinished runs need
+
+
+class Entries(Settings):
+    format: int
+    tables: list[Entry]
+
+
+@dataclass(frozen=True)
+class Line:
+    table: str
+    method: str
+    published: str
+    ours: str
+    verdict: str
+    remark: str
+
+
+def lines() -> list[Line]:
+    document = Document(REFERENCE / "scoreboard.yaml")
+    entries = document.parse(Entries, document.content).tables
+    return [line for entry in entries for line in _lines(entry)]
+
+
+def _lines(entry: Entry) -> list[Line]:
+    """A line for each method that has a result, and then one for all the others."""
+    found, waiting = [], dict(entry.methods)
+    table = published_tables()[entry.published][1] if entry.published else None
+    if table and (runs := reference_cells(entry.published)):
+        results, rows = runs
+        if results.damaged:
+            raise UserError(next(iter(results.damaged)))
+        by_name = {row.name: row for row in rows.values()}
+        for place, heading in enumerate(results.plan.headings):
+            cells = [by_name[name].cells[place] for name in entry.targets or [AVERAGE]]
+            if heading.key in waiting and all(cell.n for cell in cells):
+                del waiting[heading.key]
+                found.append(_judged(entry, table, results, heading, cells))
+    if waiting or not found:
+        quoted = ", ".join(_figures(_quoted(entry, table, key)) for key in waiting) if table else ""
+        methods = ", ".join(waiting.values())
+        found.append(Line(entry.title, methods, quoted, "", NOT_RUN, f"lacks {entry.lacks}"))
+    return found
+
+
+def _judged(
+    entry: Entry, table: PublishedTable, results: Results, heading: Heading, cells: list[Cell]
+) -> Line:
+    quoted, seeds = _quoted(entry, table, heading.key), min(cell.n for cell in cells)
+    gaps = [(cell.mean or 0) - figure for cell, figure in zip(cells, quoted, strict=True)]
+    if seeds < SEEDS:
+        verdict, remarks = NOT_RUN, [f"{seeds} of {SEEDS} seeds"]
+    else:
+        verdict = REPRODUCED if max(map(abs, gaps)) <= entry.margin else SHORT
+        remarks = [f"{' / '.join(f'{gap:+z.1f}' for gap in gaps)}, margin {entry.margin:g}"]
+    remarks += departures(results.plan, heading.column, table)
+    ids = {e.run.id for e, _ in results.scored if e.column is heading.column}
+    remarks += filter(None, [arithmetic(results.runs[id] for id in ids)])
+    ours = " / ".join(str(Cell(cell.by_seed, planned=cell.n)) for cell in cells)
+    method, ours = entry.methods[heading.key], f"{ours} (n = {seeds})"
+    return Line(entry.title, method, _figures(quoted), ours, verdict, "; ".join(remarks))
+
+
+def _quoted(entry: Entry, table: PublishedTable, key: str) -> list[float]:
+    by_row = dict(zip([*table.targets, AVERAGE], table.columns[key], strict=True))
+    return [figure for row in entry.targets or [AVERAGE] if (figure := by_row[row]) is not None]
+
+
+def _figures(values: list[float]) -> str:
+    return " / ".join(f"{value:.1f}" for value in values)
+
+
+def markdown() -> str:
+    rows, previous = [list(HEADER), [":--"] * len(HEADER)], ""
+    for line in lines():
+        verdict = line.verdict if line.verdict == NOT_RUN else f"**{line.verdict}**"
+        rows.append(
+            [
+                "" if line.table == previous else markdown_text(line.table),
+                markdown_text(line.method),
+                line.published and f"*{line.published}*",
+                line.ours,
+                f"{verdict}: {markdown_text(line.remark)}",
+            ]
+        )
+        previous = line.table
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows) + f"\n\n{RULE}"
+
+
+def with_scoreboard(page: Path) -> str:
+    """The page's text, with today's scoreboard between its two markers."""
+    text, found = _MARKED.subn(lambda old: f"{old[1]}{markdown()}\n{old[2]}", read_text(page))
+    if not found:
+        raise UserError(
+            f"{page} has no place for the scoreboard. Add the lines `<!-- scoreboard -->` and "
+            "`<!-- /scoreboard -->`."
+        )
+    return text
+
+
+def update_page(page: Path) -> None:
+    write_text(page, with_scoreboard(page))

@@ -1,0 +1,46 @@
+"""The records of our own full-size runs, which come with the package. No launch uses them as runs.
+
+reference/<study>/study.yaml   the study as it was run, so that later edits do not hide its runs
+reference/<study>/records/     as under results/
+reference/<study>/domains/
+"""
+
+from functools import cache
+
+from epidg.data import catalog
+from epidg.files import fingerprint
+from epidg.own_code import OwnCode
+from epidg.project import REFERENCE, Config
+from epidg.runs.identities import Identities
+from epidg.runs.plan import Plan
+from epidg.runs.study import Study
+from epidg.settings import Document
+
+STUDY_FILE = "study.yaml"
+
+
+def names() -> list[str]:
+    return sorted(file.parent.name for file in REFERENCE.glob(f"*/{STUDY_FILE}"))
+
+
+@cache
+def plan_of(name: str) -> Plan | None:
+    file = REFERENCE / name / STUDY_FILE
+    return stock_plan(name, Document(file)) if file.exists() else None
+
+
+def stock_plan(name: str, document: Document) -> Plan:
+    """Planned from the package alone: a project's own methods and datasets have no say."""
+    study = Study(name, document, OwnCode({}))
+    entry = catalog.stock_entry(study.source) if isinstance(study.source, str) else None
+    if entry is None or entry.by_content:
+        raise study.error(["dataset"], "reference runs need a stock dataset with a known content.")
+    dataset = study.dataset(Config(), entry)
+    return Plan(study, dataset, Identities(dataset.identity(), {}), REFERENCE)
+
+
+@cache
+def stamp() -> str:
+    """Changes when runs are added, so that reports are made again."""
+    files = [*REFERENCE.rglob("*.json"), *REFERENCE.rglob("*.yaml")]
+    return fingerprint(sorted((str(f.relative_to(REFERENCE)), f.stat().st_size) for f in files))

@@ -1,0 +1,181 @@
+"""Check a study's results against their evidence. Each problem names its file."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+
+from epidg.errors import Unavailable, UserError
+from epidg.evaluation.consistency import contradictions
+from epidg.files import Json, read_json
+from epidg.progress import Progress, silent
+from epidg.runs import reference, stages
+from epidg.runs.plan import Evaluation, Plan, Run
+from epidg.runs.records import TRAINING, Records
+from epidg.runs.scoring import Scorer
+from epidg.runs.work import unprepared
+from epidg.settings import Settings
+
+ROUNDING = 0.1  # points, or one sample: another processor may tip a near tie the other way
+_NO_PART_OF_A_FINGERPRINT = ("micro_batch", "compile")
+
+
+class Verifier:
+    def __init__(self, plan: Plan, progress: Progress = silent) -> None:
+        self.plan, self.records, self._progress = plan, Records(plan), progress
+        self.problems: list[str] = []
+        self.checked: Counter[str] = Counter()  # how many things of each kind
+        self.unplanned: list[Path] = []  # records of runs that the study has no more
+        self._scores: list[tuple[Evaluation, Json]] = []  # the sound ones
+
+    def check_records(self) -> None:
+        """Each run's record against its fingerprint, and each score against itself and its run."""
+        root = self.plan.folder / "records"
+        for folder in sorted(root.glob("*/*/seed*")):
+            run = self.plan.runs.get(folder.relative_to(root).as_posix())
+            own = folder / f"{TRAINING}.json"
+            scores = sorted(set(folder.glob("*.json")) - {own, *folder.glob("*.failed.json")})
+            if not own.exists():
+                self.problems += [f"{file} has no {own.name} beside it." for file in scores]
+                continue
+            with self._reading(own):
+                record = read_json(own)
+                if run:
+                    self.checked["runs"] += 1
+                    self._note(own, _against_fingerprint(self.plan, run, record))
+                else:
+                    self.unplanned.append(own)
+                for file in scores:
+                    with self._reading(file):
+                        self._check_score(file, record, run)
+
+    def check_models(self) -> None:
+        """Each model on disk against its record's digest, and its scores where the data is."""
+        scorer = Scorer(self.plan, torch.device("cpu"))
+        sound = set()
+        for run in filter(self.records.has_model, self.plan.runs.values()):
+            with self._reading(self.records.weights(run)):
+                self.checked["models"] += 1
+                self.records.verify(run)
+                sound.add(run.id)
+        for done, (evaluation, score) in enumerate(self._scores):
+            self._progress(f"scoring {self.plan.name} again", done, len(self._scores))
+            file = self.records.path(evaluation.run, evaluation.name)
+            with self._reading(file):
+                if evaluation.run.id in sound and self._make_inputs(evaluation):
+                    self.checked["scored again"] += 1
+                    self._note(file, _against_model(score, scorer.score(evaluation)))
+
+    def check_against_reference(self, tolerance: float) -> None:
+        """A run is compared with the reference run of the same fingerprint, of whichever study."""
+        ours = [Records(plan) for name in reference.names() if (plan := reference.plan_of(name))]
+        for evaluation, score in self._scores:
+            run, name = evaluation.run, evaluation.name
+            if not (records := next((r for r in ours if r.has(run, name)), None)):
+                continue
+            self.checked["compared"] += 1
+            with self._reading(records.path(run, name)):
+                expected = read_json(records.path(run, name))["accuracy"]
+                if abs(score["accuracy"] - expected) > tolerance:
+                    self.problems.append(
+                        f"{self.records.path(run, name)}: its accuracy {score['accuracy']:.2f} is "
+                        f"over {tolerance:g} points from the reference run's {expected:.2f}. "
+                        "Compare your copy of the data, the device and the precision with those "
+                        f"in {records.path(run)}."
+                    )
+
+    def _check_score(self, file: Path, record: Json, run: Run | None) -> None:
+        score, found = read_json(file), []
+        self.checked["scores"] += 1
+        if score.get("weights_sha256", record["weights_sha256"]) != record["weights_sha256"]:
+            found.append("it is the score of another model than its run's")
+        found += contradictions(score)
+        planned = self.plan.evaluations_of[run.id] if run else []
+        evaluation = next((e for e in planned if e.name == file.stem), None)
+        if evaluation and score.get("target", "") != evaluation.target:
+            found.append(f"it is a score on '{score.get('target')}', not '{evaluation.target}'")
+        self._note(file, found)
+        if evaluation and "accuracy" in score and not found:
+            self._scores.append((evaluation, score))
+
+    def _make_inputs(self, evaluation: Evaluation) -> bool:
+        """Whether the target can be read without downloading anything."""
+        plan, network = self.plan, evaluation.run.column.network
+        inputs = [(network, evaluation.target)]
+        weights = plan.pretrained(network)
+        to_extract = network.frozen and not plan.has_inputs(*inputs[0])
+        if (plan.study.is_transfer or to_extract) and weights and not weights.exists():
+            return False
+        if unprepared(plan, inputs):
+            try:
+                plan.dataset.fetch([evaluation.target], self._progress, download=False)
+            except Unavailable:
+                return False
+            stages.prepare(plan, inputs, 1, self._progress)
+        stages.features(plan, inputs, torch.device("cpu"), self._progress)
+        return True
+
+    def _note(self, file: Path, found: list[str]) -> None:
+        if found:
+            self.problems.append(
+                f"{file}: {'; '.join(found)}. Restore it from git or a copy, or delete it and it "
+                "will be made again."
+            )
+
+    @contextmanager
+    def _reading(self, file: Path) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            self.problems.append(str(error))
+        except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+            self._note(file, [f"it lacks a value, or has one of the wrong kind ({error!r:.100})"])
+
+
+def _against_fingerprint(plan: Plan, run: Run, record: Json) -> list[str]:
+    """The plan has made this run's name from these values, so its record must hold the same."""
+    column = run.column
+    digests = plan.data_of(run.seed).digests
+    pairs = {
+        "run": (record["run"], run.id),
+        "method": (record["method"], column.method),
+        "seed": (record["seed"], run.seed),
+        "data": (
+            {source: about["digest"] for source, about in record["data"].items()},
+            {source: digests[source] for source in run.sources},
+        ),
+    }
+    parts: dict[str, Settings] = {
+        "settings": column.settings,
+        "network": column.network,
+        "train": column.train,
+        "split": plan.study.settings.split,
+    }
+    for part, settings in parts.items():
+        changed = settings.changed()
+        for key, planned in settings.model_dump(mode="json").items():
+            # A record from before a setting existed lacks it, and ran with its default.
+            if key in record[part] or key in changed:
+                pairs[f"{part}.{key}"] = record[part].get(key), planned
+    for key in _NO_PART_OF_A_FINGERPRINT:
+        pairs.pop(f"train.{key}", None)
+    if column.network.weights in plan.identities.weights:  # a file counts by content, not by path
+        del pairs["network.weights"]
+    return [
+        f"{key} is {recorded}, but its fingerprint stands for {planned}"
+        for key, (recorded, planned) in pairs.items()
+        if recorded != planned
+    ]
+
+
+def _against_model(recorded: Json, again: Json) -> list[str]:
+    allowed = max(ROUNDING, 100 / again["samples"]) + 1e-9
+    if abs(recorded["accuracy"] - again["accuracy"]) <= allowed:
+        return []
+    copy = "" if recorded["sha256"] == again["sha256"] else ", on another copy of the data"
+    return [
+        f"its accuracy is {recorded['accuracy']:.2f}, but its model now scores "
+        f"{again['accuracy']:.2f}{copy}"
+    ]
