@@ -24,7 +24,7 @@ tables:
     lacks: accuracies to judge; the manual counts our parameters and FLOPs
   - title: MetaCNN supplement, Table 2 (DomainNet)
     published: metacnn/table2
-    methods: {erm: ERM, metacnn: MetaCNN}
+    methods: {metacnn: MetaCNN}
     targets: [clipart, infograph, painting, quickdraw, real, sketch]
     lacks: DomainNet and a GPU
   - title: MetaCNN supplement, Table 3 (loss weights)
