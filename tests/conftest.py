@@ -9,7 +9,7 @@ from hypothesis import settings
 from loopback import Files
 
 from epidg.cli.init import create
-from epidg.runs import stages
+from epidg.runs import reference, stages
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -60,6 +60,18 @@ def project(stock_project):
     shutil.rmtree("config/studies")
     (stock_project / "config/studies").mkdir()
     return stock_project
+
+
+@pytest.fixture
+def no_reference(stock_project, monkeypatch):
+    """The project stands in for a checkout whose `reference/` has no runs yet."""
+    folder = stock_project / "reference"
+    folder.mkdir()
+    shutil.copy(reference.FOLDER / "scoreboard.yaml", folder)
+    monkeypatch.setattr(reference, "FOLDER", folder)
+    for name in ("plan_of", "stamp"):  # tests add runs, which a command never does midway
+        monkeypatch.setattr(reference, name, getattr(reference, name).__wrapped__)
+    return folder
 
 
 @pytest.fixture

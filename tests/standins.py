@@ -239,3 +239,21 @@ def cifar():
         ),
         "CIFAR-10-C.tar": tarred(arrays | {"CIFAR-10-C/labels.npy": npy(np.tile(labels, 5))}, "w"),
     }
+
+
+def mnist_variants(colored=20):
+    """MNIST's training files, of noise whose first pixel is 25 times the digit, plus 1."""
+    count = max(3 * colored, 60)
+    labels = (np.arange(count) % 10).astype(np.uint8)
+    images = np.random.default_rng(0).integers(1, 256, (count, 28, 28), np.uint8)
+    images[:, 0, 0] = 25 * labels + 1
+    files = {
+        "train-images-idx3-ubyte": struct.pack(">4I", 2051, count, 28, 28) + images.tobytes(),
+        "train-labels-idx1-ubyte": struct.pack(">2I", 2049, count) + labels.tobytes(),
+    }
+    place("digits", files)
+    resize("colored_mnist", domains=dict.fromkeys(("flip20", "flip10", "flip90"), colored))
+    angles = catalog.stock_entry("rotated_mnist_lenet").domains
+    sizes = {angle: {"train": 20, "val": 8, "test": 20} for angle in angles}
+    resize("rotated_mnist_lenet", domains=sizes)
+    return images, labels

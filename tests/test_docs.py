@@ -5,6 +5,13 @@ import runpy
 
 from helpers import CHECKOUT
 
+from epidg.report.scoreboard import with_scoreboard
+
+
+def test_the_readmes_scoreboard_is_that_of_the_records():
+    """If not: make scoreboard"""
+    assert with_scoreboard(CHECKOUT / "README.md") == (CHECKOUT / "README.md").read_text()
+
 
 def test_the_reference_is_up_to_date():
     """If not: python docs/reference.py"""

@@ -14,9 +14,14 @@ tables:
       sources: [mnist]
       targets: [svhn, mnist_m, syn, usps]
     by_column:
-      erm: &choi {departure: the MetaCNN paper's smaller network and our recipe}
-      randconv: *choi
-      pro_randconv: *choi
+      erm: # this and the next are as in the digits script of RandConv's authors
+        network: &large {name: convnet, hidden: [1024, 1024], image_size: 32, pixel_mean: 0.5, pixel_std: 0.5}
+        train: &usual {steps: 10000, batch_per_domain: 32, optimizer: adam, lr: 1e-4, weight_decay: 0, schedule: constant, augment: []}
+      randconv:
+        network: *large
+        train: {<<: *usual, validate_augment: [randconv]}
+        settings: {sizes: [1, 3, 5, 7], mix: true, consistency: 10, chained: true}
+      pro_randconv: {departure: our reading of Pro-RandConv's paper}
       metacnn: {departure: &reconstruction MetaCNN's own recipe is not known}
     columns:
       erm: [32.52, 54.92, 42.34, 78.21, 52.00]

@@ -4,23 +4,22 @@ title: Digits, single source
 dataset: digits
 protocol: single_source
 sources: [mnist]
-network: {name: convnet, hidden: [500]} # fits the supplement's 1.81M parameters and 26M FLOPs
-train: # the benchmark's usual recipe
-  steps: 10001
-  batch_per_domain: 32
-  optimizer: adam
-  lr: 1e-4
-  weight_decay: 0
-  validate_every: 250
+# The network and the recipe of RandConv's authors, which are the benchmark's usual ones.
+network: {name: convnet, hidden: [1024, 1024], pixel_mean: 0.5, pixel_std: 0.5}
+train: {steps: 10000, batch_per_domain: 32, optimizer: adam, lr: 1e-4, weight_decay: 0, validate_every: 250}
 seeds: [0, 1, 2]
 methods:
   erm: {}
-  randconv: {}
+  randconv: {chained: true, train: {validate_augment: randconv}}
   pro_randconv: # its own paper's recipe: 500 epochs
     train: {steps: 78125, batch_per_domain: 64, optimizer: sgd, lr: 1e-2, schedule: cosine, validate_every: 2500}
-  # The augmentation is our choice, made without any target: see docs/metacnn-paper.md.
-  metacnn: &metacnn {method: metacnn, train: &recipe {augment: [affine, randconv]}}
-  no_block: {method: erm, train: *recipe}
+  # The reading and the augmentation were chosen without any target: see docs/metacnn-paper.md.
+  metacnn: &metacnn
+    method: metacnn
+    raw_codes: true
+    network: &small {hidden: [500]} # fits the supplement's 1.81M parameters and 26M FLOPs
+    train: &recipe {augment: [affine, randconv], validate_augment: randconv}
+  no_block: {method: erm, network: *small, train: *recipe}
   alpha_2_0: {<<: *metacnn, alpha1: constant, alpha2: "off"}
   alpha_2_1: {<<: *metacnn, alpha1: constant, alpha2: constant}
   alpha_2_warmup: {<<: *metacnn, alpha1: constant}

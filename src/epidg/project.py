@@ -25,7 +25,6 @@ UNPACKED = Path("data/unpacked")
 PREPARED = Path("data/prepared")
 PRETRAINED = Path("data/pretrained")
 RESULTS = Path("results")
-REFERENCE = STOCK / "reference"  # the records of our own full-size runs
 PAGE = RESULTS / "index.html"
 LOGS = Path("logs")
 SCRATCH = Path(".snakemake/epidg")

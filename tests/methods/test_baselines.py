@@ -105,9 +105,11 @@ def test_mixstyle():
 
 def test_rsc():
     # The true logit's gradient is largest for the true class's own feature. Muting it costs the
-    # first sample the least confidence, so that one is spared.
+    # first sample the least confidence and the last the most. Like DomainBed, the default mutes
+    # a third of the samples.
     z, y = tensor([[0.1, 0, 0], [0, 2, 0], [0, 0, 3]]), tensor([0, 1, 2])
-    method = transparent("rsc", width=3)
+    assert transparent("rsc", width=3).mask(z, y).tolist() == [[1, 1, 1], [1, 1, 1], [1, 1, 0]]
+    method = transparent("rsc", width=3, spared=1 / 3)
     assert method.mask(z, y).tolist() == [[1, 1, 1], [1, 0, 1], [1, 1, 0]]
     expected = (math.log(math.exp(0.1) + 2) - 0.1 + 2 * LOG3) / 3
     assert method.losses([Batch(z, y)])["agg"].item() == pytest.approx(expected)

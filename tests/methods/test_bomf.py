@@ -92,6 +92,15 @@ def test_the_usage_bias():
     assert block.state_dict()["usage"].tolist() == [100, 1]
 
 
+def test_raw_codes_leave_the_usage_bias_its_weight():
+    """The codes are (0.5, 0.2), or (1, 0.4) as shares of the largest. The bias adds (0, 0.3)."""
+    p = torch.tensor([[1.0, 0.65]])
+    for raw_codes, chosen in ((False, 0), (True, 1)):
+        block = BoMF(2, atoms=2, selected=1, sparsity=0.34, raw_codes=raw_codes)
+        block.dictionary.data, block.usage[0] = torch.eye(2), 100
+        assert fitted(block.train(), p)[0].abs().argmax() == chosen
+
+
 @pytest.mark.parametrize("options", [{}, {"window": 3, "centre": True, "normalise": True}])
 def test_at_test_time_an_image_does_not_depend_on_its_batch(options):
     block, x = BoMF(4, atoms=12, **options).double(), torch.randn(5, 4, 6, 6).double()

@@ -91,6 +91,14 @@ def test_it_runs_on_a_convolutional_network_in_mixed_precision(project, method):
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].fits_once])
+def test_it_takes_full_batches_of_unequal_sources(project, method):
+    image_folders(domains=["north"], each=4)
+    image_folders(domains=["south", "west"], each=2)
+    study(network=CONVNET, train={"steps": 2, "batches": "full"}, targets="west", methods=[method])
+    assert run_here().complete
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].fits_once])
 def test_stopped_after_every_step_it_resumes_to_the_same_bytes(project, method):
     """Which covers the end of a warm-up, and both sides of a change of phase."""
     settings = data_for(method)

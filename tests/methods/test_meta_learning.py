@@ -94,6 +94,12 @@ def test_metareg_with_no_penalty_is_agg(project):
     assert not same_weights(learnt.network, agg)
 
 
+def test_metaregs_penalty_is_never_a_reward(project):
+    feature_files()
+    phi = fit("metareg").regulariser["phi"]
+    assert phi.min() == 0 < phi.max()
+
+
 def test_metaregs_gradient_matches_finite_differences():
     torch.manual_seed(0)
     head, phi = nn.Linear(6, 3).double(), 0.01 * torch.rand(3, 6, dtype=torch.float64)

@@ -1,6 +1,7 @@
 """RandConv, Pro-RandConv, and the augmentations that any method can use."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from helpers import image_folders, run_here, study
 from method_tools import CONVNET, build, some_images
 from torchvision.ops import deform_conv2d
 
+from epidg.methods import Batch
 from epidg.methods.parts import OnPixels
 from epidg.methods.randconv import disagreement
 from epidg.networks.factory import Factory
@@ -51,6 +53,19 @@ def test_the_consistency_loss_by_hand():
     plain = build("erm", CONVNET, (16, 16, 3)).losses(some_images())
     assert losses["consistency"].item() == pytest.approx(0, abs=1e-5)
     assert losses["agg"].item() == pytest.approx(plain["agg"].item())
+
+
+@pytest.mark.parametrize(("chained", "expected"), [(False, [1, 1, 1]), (True, [1, 2, 2])])
+def test_chained_views_are_made_from_the_first(monkeypatch, chained, expected):
+    monkeypatch.setattr("epidg.methods.randconv.rand_conv", lambda x, *_: x + 2)  # 1 in [0, 1]
+    views = []
+    step = SimpleNamespace(
+        random=lambda stream: None,
+        batches=lambda: [Batch(torch.zeros(1, 3, 16, 16), None)],
+        update=lambda module, losses, batches, per_sample: views.extend(batches),
+    )
+    build("randconv", CONVNET, (16, 16, 3), chained=chained).step(step)
+    assert [x.mean().item() for x, _ in views] == expected
 
 
 def test_filters_see_the_same_image_whatever_the_networks_normalisation():

@@ -19,10 +19,10 @@ from epidg.runs.records import TRAINING, Records
 from epidg.settings import keyword
 
 
-def recorded(name, accuracy):
+def recorded(name, accuracy, device="cpu", precision="float32"):
     """A stock study's results, with made-up records in place of days of training."""
     plan = plan_of(name)
-    run = {"device": "cpu", "precision": "float32", "data": {}}
+    run = {"device": device, "precision": precision, "data": {}}
     for evaluation in plan.evaluations:
         if (value := accuracy(evaluation)) is not None:
             Records(plan).write(evaluation.run, TRAINING, run)
@@ -98,6 +98,17 @@ def test_the_difference_is_shown_only_under_the_papers_protocol(stock_project):
     assert "steps 1000, not 3001" in verdicts(results)[0].caveat
 
 
+@pytest.mark.parametrize(
+    ("device", "precision", "named"),
+    [("cpu", "bfloat16", "in bfloat16"), ("cuda", "float32", "with TF32 convolutions")],
+)
+def test_arithmetic_below_float32_is_named(stock_project, device, precision, named):
+    results = recorded("pacs_resnet18", made_up, device, precision)
+    assert named in make_table(results).caption
+    assert named in verdicts(results)[0].caveat
+    assert "float32" not in make_table(recorded("pacs_resnet18", made_up)).caption
+
+
 def test_an_average_of_some_targets_is_not_set_beside_the_papers(stock_project):
     edit("pacs_resnet18", "\nseeds:", "\ntargets: [photo]\nseeds:")
     assert [row.has_quotes for row in make_table(recorded("pacs_resnet18", made_up)).rows] == [
@@ -134,6 +145,8 @@ def test_the_interval_is_the_paired_t_tests():
         ([[1, 1.1], []], "inconclusive"),
         ([[9]], "inconclusive"),
         ([[0, 0]], "inconclusive"),
+        ([[0.05, 0.05]], "inconclusive"),  # as in a table, where p is 0.5
+        ([[0.05] * 6], "supported"),
         ([[], []], "not run"),
     ],
 )

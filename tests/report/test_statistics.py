@@ -53,6 +53,20 @@ def test_the_smallest_detectable_difference_is_found_four_times_in_five(seeds, c
     assert found.mean() == pytest.approx(0.8, abs=0.025)
 
 
+def test_each_comparison_has_its_own_detectable_difference():
+    baseline = Cell({0: 70.0, 1: 71.0, 2: 72.0})
+    steady, noisy, equal, wild = cells = [
+        Cell({0: 71.0, 1: 72.1, 2: 72.9}),
+        Cell({0: 71.0, 1: 75.0, 2: 70.0}),
+        Cell({0: 71.0, 1: 72.0, 2: 73.0}),
+        Cell({0: 71.0, 1: 75.0}),
+    ]
+    compare(cells, baseline)
+    assert steady.detectable == pytest.approx(detectable(0.1, 3, 4))
+    assert noisy.detectable == pytest.approx(30 * steady.detectable)
+    assert equal.detectable is wild.detectable is None
+
+
 def test_any_metric_makes_a_table_and_predictions_agree_with_it(project):
     feature_files()
     tables = {"worst": {"metric": "worst_domain"}, "ece": {"metric": "calibration_error"}}
@@ -91,7 +105,8 @@ def test_any_metric_makes_a_table_and_predictions_agree_with_it(project):
     errors = make_table(results, "ece").rows[-1]
     assert [errors.is_best(cell) for cell in errors.cells] == [False, True]
     text = Path("results/mine/table.md").read_text()
-    assert "Macro-F1 (%)" in text and "With 3 seeds, the smallest difference" in text
+    assert "Macro-F1 (%)" in text and "by a t-test paired by seed" in text
+    assert pd.read_csv("results/mine/table.csv").query("method == 'better'").detectable.min() > 0
 
 
 def test_a_score_that_holds_the_accuracy_alone_stands_until_more_is_asked_for(project):

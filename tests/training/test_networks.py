@@ -1,18 +1,20 @@
 import json
 import os
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import torchvision
-from helpers import encoded, image_folders, plan_of, put, run_here, study
+from helpers import CHECKOUT, encoded, image_folders, plan_of, put, run_here, study
 from safetensors.torch import save_file
 
 from epidg.data.images import decode
 from epidg.errors import Unavailable, UserError
-from epidg.networks import NETWORKS, pretrained
+from epidg.files import sha256
+from epidg.networks import NETWORKS, pretrained, resnet18_copy
 from epidg.networks.factory import Factory
 from epidg.report.tables import make_table
 from epidg.training import model
@@ -53,6 +55,43 @@ def test_torchvisions_weights_come_through_its_own_cache(project):
     assert torch.equal(
         pretrained.load(Path("kept.safetensors")).state["conv1.weight"], state["conv1.weight"]
     )
+
+
+def transformers_key(key):
+    """The reverse of the product's table, written from the other side."""
+    kinds = {"conv": "convolution", "bn": "normalization", "0": "convolution", "1": "normalization"}
+    *module, tensor = key.split(".")
+    if module == ["fc"]:
+        return f"classifier.1.{tensor}"
+    if len(module) == 1:
+        return f"resnet.embedder.embedder.{kinds[module[0][:-1]]}.{tensor}"
+    block = f"resnet.encoder.stages.{int(module[0][-1]) - 1}.layers.{module[1]}"
+    if module[2] == "downsample":
+        return f"{block}.shortcut.{kinds[module[3]]}.{tensor}"
+    return f"{block}.layer.{int(module[2][-1]) - 1}.{kinds[module[2][:-1]]}.{tensor}"
+
+
+def test_resnet18_falls_back_on_its_copy_if_the_hash_is_right(project, monkeypatch):
+    state = torchvision.models.resnet18().state_dict()
+    save_file({transformers_key(key): value for key, value in state.items()}, "copy.safetensors")
+    served = {(resnet18_copy.REPOSITORY, resnet18_copy.REVISION): "copy.safetensors"}
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download", lambda name, file, revision: served[name, revision]
+    )
+    with pytest.raises(Unavailable, match=f"has the sha256 .*, not {resnet18_copy.SHA256}"):
+        pretrained.fetch(settings("resnet18"), Path("kept.safetensors"))
+
+    monkeypatch.setattr(resnet18_copy, "SHA256", sha256(Path("copy.safetensors")))
+    image_folders()
+    study(targets="west", network={"name": "resnet18", "image_size": 32}, train=BRIEF)
+    results = run_here()
+    kept = pretrained.load(results.plan.pretrained(results.study.network)).state
+    torch.testing.assert_close(kept, dict(state), atol=0, rtol=0)
+    [record] = results.runs.values()
+    assert resnet18_copy.REVISION in record["pretrained_source"]
+    assert "came from microsoft/resnet-18" in make_table(results).caption
+    if (CHECKOUT / ".git").exists():
+        assert re.fullmatch("[0-9a-f]{40}(-dirty)?", record["versions"]["commit"])
 
 
 def test_timms_weights_bring_their_own_normalisation(project, monkeypatch):

@@ -1,4 +1,4 @@
-"""The two papers' studies through Snakemake, on tiny data in the real formats."""
+"""The papers' studies through Snakemake, on tiny data in the real formats."""
 
 import re
 from pathlib import Path
@@ -110,6 +110,16 @@ def domainnet(server):
     return shrink("domainnet", resnet("resnet50"), sources=sources), ["table_pairs.md"]
 
 
+def colored_mnist(server):
+    standins.mnist_variants()
+    return shrink("colored_mnist", {}, seeds=[0, 1]), ["table_fishr.md"]
+
+
+def rotated_mnist_lenet(server):
+    standins.mnist_variants()
+    return shrink("rotated_mnist_lenet", {}, targets=["rot0"]), []
+
+
 def test_cifar10c_is_reported_by_corruption_group_and_by_severity(stock_project, server):
     standins.serve(server, "cifar10c", standins.cifar())
     shrink("cifar10c", {"image_size": 8})
@@ -134,7 +144,8 @@ def test_cifar10c_is_reported_by_corruption_group_and_by_severity(stock_project,
 
 @pytest.mark.parametrize(
     "stand_in",
-    [ixmas, vlcs, pacs_alexnet, pacs_resnet18, decathlon, digits, pacs_single, domainnet],
+    [ixmas, vlcs, pacs_alexnet, pacs_resnet18, decathlon, digits, pacs_single, domainnet]
+    + [colored_mnist, rotated_mnist_lenet],
 )
 def test_a_stock_study_runs_to_its_tables_and_figures(stock_project, server, stand_in):
     columns, files = stand_in(server)
@@ -144,7 +155,7 @@ def test_a_stock_study_runs_to_its_tables_and_figures(stock_project, server, sta
     assert len(rows.groupby(["method", "scorer"])) == columns
     table = (folder / "table.md").read_text()
     assert "*quoted*" in table
-    assert "not the paper's protocol" in table
+    assert "not the paper's protocol" in table and "copies of the data that differ" not in table
     assert not re.search("failed|not run", table + (folder / "claims.md").read_text())
     for name in ["figures/curves.png", "figures/targets.png", *files]:
         assert (folder / name).stat().st_size > 200
@@ -173,6 +184,8 @@ def test_the_full_size_plan_appears_in_a_dry_run(stock_project):
         "cifar10c": 12,
         "pacs_single": 48,
         "domainnet": 36,
+        "colored_mnist": 15,
+        "rotated_mnist_lenet": 72,
     }
     for name, number in runs.items():
         assert f"{name}: {number} runs to train" in said

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from epidg.errors import UserError, count
 from epidg.files import atomic, write_text
-from epidg.project import REFERENCE, read_config
+from epidg.project import read_config
 from epidg.runs import reference
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
@@ -14,7 +14,7 @@ from epidg.runs.verify import Verifier
 
 
 def add_all(names: list[str]) -> None:
-    if not REFERENCE.parent.samefile("."):
+    if not reference.FOLDER.parent.samefile("."):
         raise UserError("Reference runs belong to epidg itself. Run this in its checkout.")
     for name in names:
         added = add(Plan.named(name, read_config()))

@@ -85,8 +85,6 @@ class DICA(Method):
     supervised = True
 
     class Settings(MethodSettings):
-        needs_linear_head = True
-
         ridge: PositiveFloat = 0.1  # lambda, the ridge of the eigenproblem
         eps: PositiveFloat = 1e-4  # the ridge on the label kernel
         # Source validation picks among these.

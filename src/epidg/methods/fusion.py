@@ -40,6 +40,7 @@ class Fusion(Method):
 
     class Settings(MethodSettings):
         sources_needed = 2
+        needs_linear_head = True
 
         alpha: float = Field(0.25, ge=0, le=1)  # the share of the plain mean of the heads
         lambda_domain: NonNegativeFloat = 0.5  # the weight of the domain branch's loss

@@ -45,7 +45,8 @@ class MixStyle(Method):
 
     def losses(self, batches: list[Batch]) -> Losses:
         together = self.network.features(torch.cat([x for x, _ in batches]))  # so styles can meet
-        return {"agg": agg_loss(self.network, together.chunk(len(batches)), batches)}
+        features = torch.split(together, [len(y) for _, y in batches])
+        return {"agg": agg_loss(self.network, features, batches)}
 
 
 class Mixing(nn.Module):

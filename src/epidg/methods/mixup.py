@@ -35,6 +35,8 @@ class Mixup(Method):
 
     def blend(self, a: Batch, b: Batch, share: float) -> Batch:
         """Of inputs and of one-hot labels. `b` is shifted by one, in case it is `a`."""
+        size = min(len(a.y), len(b.y))  # full batches may differ
+        a, b = Batch(a.x[:size], a.y[:size]), Batch(b.x[:size], b.y[:size])
         first, second = (one_hot(y, self.classes).float() for y in (a.y, b.y))
         return Batch(b.x.roll(1, 0).lerp(a.x, share), second.roll(1, 0).lerp(first, share))
 

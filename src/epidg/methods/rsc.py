@@ -30,7 +30,8 @@ class RSC(Method):
     def losses(self, batches: list[Batch]) -> Losses:
         z = torch.cat(list(self.network.features_by_domain([x for x, _ in batches])))
         muted = z * self.mask(z, torch.cat([y for _, y in batches]))
-        return {"agg": agg_loss(self.network, muted.chunk(len(batches)), batches)}  # Eq. 4 and 5
+        by_source = torch.split(muted, [len(y) for _, y in batches])
+        return {"agg": agg_loss(self.network, by_source, batches)}  # Eq. 4 and 5
 
     @torch.no_grad()
     def mask(self, z: Tensor, y: Tensor) -> Tensor:

@@ -8,13 +8,13 @@ from pydantic import PositiveFloat
 
 from epidg.errors import UserError
 from epidg.files import read_text, write_text
-from epidg.project import REFERENCE
 from epidg.report.captions import arithmetic
 from epidg.report.formats import markdown_text
 from epidg.report.published import departures
 from epidg.report.results import Results
 from epidg.report.table import Cell
 from epidg.report.tables import AVERAGE, reference_cells
+from epidg.runs import reference
 from epidg.runs.papers import PublishedTable, published_tables
 from epidg.runs.protocols import Heading
 from epidg.settings import Document, Names, Settings
@@ -58,7 +58,7 @@ class Line:
 
 
 def lines() -> list[Line]:
-    document = Document(REFERENCE / "scoreboard.yaml")
+    document = Document(reference.FOLDER / "scoreboard.yaml")
     entries = document.parse(Entries, document.content).tables
     return [line for entry in entries for line in _lines(entry)]
 

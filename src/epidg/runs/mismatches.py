@@ -160,7 +160,12 @@ def _network(study: Study, column: Column, kind: Kind) -> None:
     place, network = ("methods", column.label), column.network
     if not isinstance(network, FromScratch):
         return
-    if network.head == "logistic" and column.settings.needs_linear_head:
+    own_predictor = column.kind.needs_rows
+    if own_predictor and network.colours != "rgb" and not network.frozen:
+        raise study.error(
+            place, f"{column.title} takes all colours. Give it `network: {{colours: rgb}}`."
+        )
+    if network.head == "logistic" and (column.settings.needs_linear_head or own_predictor):
         raise study.error(
             place,
             f"{column.title} needs a logit for each class. Give it `network: {{head: softmax}}`.",

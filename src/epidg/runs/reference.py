@@ -10,22 +10,23 @@ from functools import cache
 from epidg.data import catalog
 from epidg.files import fingerprint
 from epidg.own_code import OwnCode
-from epidg.project import REFERENCE, Config
+from epidg.project import STOCK, Config
 from epidg.runs.identities import Identities
 from epidg.runs.plan import Plan
 from epidg.runs.study import Study
 from epidg.settings import Document
 
+FOLDER = STOCK / "reference"
 STUDY_FILE = "study.yaml"
 
 
 def names() -> list[str]:
-    return sorted(file.parent.name for file in REFERENCE.glob(f"*/{STUDY_FILE}"))
+    return sorted(file.parent.name for file in FOLDER.glob(f"*/{STUDY_FILE}"))
 
 
 @cache
 def plan_of(name: str) -> Plan | None:
-    file = REFERENCE / name / STUDY_FILE
+    file = FOLDER / name / STUDY_FILE
     return stock_plan(name, Document(file)) if file.exists() else None
 
 
@@ -36,11 +37,11 @@ def stock_plan(name: str, document: Document) -> Plan:
     if entry is None or entry.by_content:
         raise study.error(["dataset"], "reference runs need a stock dataset with a known content.")
     dataset = study.dataset(Config(), entry)
-    return Plan(study, dataset, Identities(dataset.identity(), {}), REFERENCE)
+    return Plan(study, dataset, Identities(dataset.identity(), {}), FOLDER)
 
 
 @cache
 def stamp() -> str:
     """Changes when runs are added, so that reports are made again."""
-    files = [*REFERENCE.rglob("*.json"), *REFERENCE.rglob("*.yaml")]
-    return fingerprint(sorted((str(f.relative_to(REFERENCE)), f.stat().st_size) for f in files))
+    files = [*FOLDER.rglob("*.json"), *FOLDER.rglob("*.yaml")]
+    return fingerprint(sorted((str(f.relative_to(FOLDER)), f.stat().st_size) for f in files))
