@@ -16,7 +16,6 @@ methods:
   # The reading and the augmentation were chosen without any target: see docs/metacnn-paper.md.
   metacnn: &metacnn
     method: metacnn
-    raw_codes: true
     network: &small {hidden: [500]} # fits the supplement's 1.81M parameters and 26M FLOPs
     train: &recipe {augment: [affine, randconv], validate_augment: randconv}
   no_block: {method: erm, network: *small, train: *recipe}

@@ -1,5 +1,6 @@
 """Errors that the user can cure. They are shown as one message, without a traceback."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -10,6 +11,12 @@ class UserError(Exception):
 
 class Unavailable(UserError):
     """Data or weights that cannot be had. It leaves a study out, unless that was asked for."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On the CPU, torch and safetensors have no class of error for it."""
+    words = r"(?i)can(no|')t allocate|out of memory"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error)))
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

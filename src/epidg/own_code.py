@@ -1,17 +1,16 @@
 """A project's own methods and networks: `methods/<name>.py` and `networks/<name>.py`.
 
-Each file defines one class. Its text is part of its runs' fingerprints, and a launch keeps the text
-that it planned with, so an edit cannot reach jobs that are waiting.
+Each file defines one class. Its text, and that of the project's modules which it imports, is part
+of its runs' fingerprints. A launch keeps the texts that it planned with, so an edit cannot reach
+jobs that are waiting.
 """
 
-import linecache
-import sys
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar
 
+from epidg import own_modules
 from epidg.errors import UserError, some
 from epidg.files import fingerprint, read_text
 from epidg.settings import keyword
@@ -19,17 +18,17 @@ from epidg.settings import keyword
 T = TypeVar("T")
 
 METHODS_FOLDER, NETWORKS_FOLDER = "methods", "networks"
-_PREFIX = "epidg_own_"
 
 
 @dataclass(frozen=True)
 class Code:
     file: str
     text: str
+    imports: tuple[tuple[str, str], ...] = ()  # the project's modules, as (file, text)
 
     @property
     def digest(self) -> str:
-        return fingerprint(self.text)
+        return fingerprint([self.text, self.imports] if self.imports else self.text)
 
 
 class OwnCode:
@@ -37,6 +36,7 @@ class OwnCode:
         """`frozen` is an earlier `used`, to be taken in place of the project's files."""
         self._frozen, self._project = frozen, project
         self.used: dict[str, str] = dict(frozen or {})  # texts, by file
+        self._codes: dict[str, Code] = {}
 
     def files(self, folder: str) -> dict[str, str]:
         """By the name that a study knows them by."""
@@ -51,26 +51,28 @@ class OwnCode:
     def find(self, folder: str, name: str, base: type[T]) -> type[T] | None:
         if not (file := self.files(folder).get(name)):
             return None
-        if file not in self.used:
-            self.used[file] = read_text(self._project / file)
-        code = Code(file, self.used[file])
-        if code not in _DEFINED:
+        if file not in self._codes:
+            texts = own_modules.reached_from(file, self._text)
+            self._codes[file] = Code(file, texts.pop(file), tuple(sorted(texts.items())))
+        if (code := self._codes[file]) not in _DEFINED:
             _DEFINED[code] = _define(code, base)
         return _DEFINED[code]
+
+    def _text(self, file: str) -> str | None:
+        if file not in self.used and self._frozen is None and (self._project / file).is_file():
+            self.used[file] = read_text(self._project / file)
+        return self.used.get(file)
 
 
 _DEFINED: dict[Code, type[Any]] = {}
 
 
 def _define(code: Code, base: type[Any]) -> type[Any]:
-    module = ModuleType(_PREFIX + fingerprint([code.file, code.text]))
-    module.__file__ = code.file
-    sys.modules[module.__name__] = module  # where pydantic and dataclasses look names up
-    linecache.cache[code.file] = len(code.text), None, code.text.splitlines(True), code.file
     try:
-        exec(compile(code.text, code.file, "exec", dont_inherit=True), vars(module))
+        module = own_modules.load(code.file, {code.file: code.text, **dict(code.imports)})
     except SyntaxError as error:
-        raise UserError(f"{code.file}:{error.lineno}: {error.msg}. Correct that line.") from None
+        place = f"{error.filename}:{error.lineno}"
+        raise UserError(f"{place}: {error.msg}. Correct that line.") from None
     except Exception as error:
         raise UserError(blame(error) or f"{code.file}: {error}") from None
     own: set[type[Any]] = {
@@ -94,6 +96,6 @@ def blame(error: BaseException) -> str:
     places = [
         f"{frame.f_code.co_filename}:{line}"
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if str(frame.f_globals.get("__name__")).startswith(_PREFIX)
+        if str(frame.f_globals.get("__name__")).startswith(own_modules.PREFIX)
     ]
     return f"{places[-1]}: {type(error).__name__}: {error}" if places else ""

@@ -91,6 +91,7 @@ class Document:
         self.path = path
         self._lines: dict[tuple[str, ...], int] = {}
         self._values = 0
+        self.base: Document | None = None  # the file that it extends, whose lines errors may name
         if text is None and path.is_file() and path.stat().st_size > MAX_BYTES:
             raise UserError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Split it.")
         self.text = read_text(path) if text is None else text
@@ -116,20 +117,27 @@ class Document:
             for problem in invalid.errors()[:10]:
                 inner, message = _explain(problem)
                 options = [(*place, *inner) for place in places or [()]]
-                place = next((p for p in options if _key(p) in self._lines), options[-1])
+                place = next((p for p in options if self._known(p) == _key(p)), options[-1])
                 problems.append(str(self.error(place, message)))
             raise UserError("\n".join(problems)) from None
 
     def where(self, place: Place) -> str:
-        known = _key(place)
-        while known and known not in self._lines:
-            known = known[:-1]
+        known = self._known(place)
+        if self.base and known not in self._lines:
+            return f"{self.base.where(place)} (inherited by {self.path.name})"
         line = f":{self._lines[known]}" if known else ""
         keys = ".".join(str(part) for part in place)
         return f"{self.path}{line}" + (f": {keys}" if keys else "")
 
     def error(self, place: Place, message: str) -> UserError:
         return UserError(f"{self.where(place)}: {message}")
+
+    def _known(self, place: Place) -> tuple[str, ...]:
+        """The longest start of `place` that is written, here or in a base."""
+        known = _key(place)
+        while known and known not in self._lines:
+            known = known[:-1]
+        return max(known, self.base._known(place), key=len) if self.base else known
 
     def _read(self, node: yaml.Node, place: tuple[str, ...]) -> Any:
         self._values += 1

@@ -12,6 +12,7 @@ from epidg.cli import use
 from epidg.cli.check import examine, examine_file
 from epidg.errors import UserError
 from epidg.project import read_config
+from epidg.report import figures
 from epidg.runs.plan import Plan
 
 METHOD = """\
@@ -60,6 +61,91 @@ def test_an_edit_renames_its_own_runs_alone_and_never_reaches_a_frozen_plan(proj
     assert [id.split("/")[0] for id in before.runs.keys() - after.runs.keys()] == ["mine"]
     shutil.rmtree("methods")
     assert Plan.thawed(before.frozen(), read_config()).runs.keys() == before.runs.keys()
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from methods._losses import weight",
+        "from ._losses import weight",
+        "from methods import _losses; weight = _losses.weight",
+        "import methods._losses; weight = methods._losses.weight",
+    ],
+)
+def test_the_modules_that_it_imports_are_part_of_its_runs(project, statement):
+    feature_files()
+    study(methods=["mine"], targets="west")
+    file = method(weight="weight()")
+    put(file, f"{statement}\n{file.read_text()}")
+    put("methods/_losses.py", "def weight():\n    from lab.values import ONE\n    return ONE\n")
+    put("lab/values.py", "ONE = 1")
+    put("lab/unused.py", "")
+    before = run_here()
+    put("lab/unused.py", "TWO = 2")
+    assert plan_of().runs.keys() == before.runs.keys()
+
+    put("lab/values.py", "ONE = 0")
+    [first], [second] = before.runs.values(), run_here().runs.values()
+    assert (
+        first["run"] != second["run"] and second["curve"][0]["agg"] == 0 < first["curve"][0]["agg"]
+    )
+    thawed = Plan.thawed(before.plan.frozen(), read_config())
+    assert thawed.runs.keys() == before.runs.keys()
+
+    put("lab/values.py", "\nONE = (")
+    with pytest.raises(SyntaxError, match="values.py, line 2"):
+        run_here()
+    put("methods/_losses.py", "1 / 0")
+    with pytest.raises(UserError, match="^methods/_losses.py:1: ZeroDivisionError"):
+        plan_of()
+
+
+OWN_ADAM = """\
+import torch
+from epidg.methods import Method, pooled_loss
+
+class Mine(Method):
+    title = "AGG"
+
+    def __init__(self, settings, factory):
+        super().__init__(settings, factory)
+        self.adam = WRAP(torch.optim.Adam(self.network.parameters(), 1e-2))
+
+    def step(self, step):
+        adam = self.adam[0] if isinstance(self.adam, list) else self.adam
+        adam.zero_grad()
+        pooled_loss(self.network, step.batches()).backward()
+        adam.step()
+"""
+
+
+def test_an_optimiser_in_an_attribute_resumes_and_a_hidden_one_is_refused(project, capsys):
+    examine_file(put("methods/mine.py", OWN_ADAM.replace("WRAP", "")).resolve())
+    assert "resumes exactly" in capsys.readouterr().out
+    with pytest.raises(UserError, match="stopped and resumed, it gave other weights"):
+        examine_file(
+            put("methods/mine.py", OWN_ADAM.replace("WRAP", "(lambda adam: [adam])")).resolve()
+        )
+
+
+def test_figures_keep_equal_titles_apart_draw_no_false_loss_and_warn_of_boxes(project, caplog):
+    feature_files()
+    put("methods/mine.py", OWN_ADAM.replace("WRAP", ""))
+    study(methods={"agg": {}, "mine": {}, "\U000f0000": {"method": "erm"}}, targets="west")
+    results = run_here()
+    assert [column.title for column in results.study.columns][:2] == ["agg", "mine"]
+    losses = figures.curves(results, figures.Looks(results)).axes[0].lines
+    assert [len(line.get_xdata()) for line in losses] == [30, 0, 30]
+    figures.save(figures.targets, results, Path("targets"))
+    assert "the font lacks letters" in caplog.text
+
+
+def test_a_network_of_a_fixed_width_is_checked_on_the_studys_rows(project, capsys):
+    feature_files(width=11)
+    put("networks/gated.py", NETWORK.replace("shape[0]", "11"))
+    study(network="gated", targets="west")
+    examine("mine")
+    assert "networks/gated.py trains" in capsys.readouterr().out
 
 
 def test_its_model_loads_without_its_code(project):

@@ -7,7 +7,18 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import CPU, command, feature_files, plan_of, put, run_here, snakemake, stamps, study
+from helpers import (
+    CPU,
+    command,
+    feature_files,
+    image_folders,
+    plan_of,
+    put,
+    run_here,
+    snakemake,
+    stamps,
+    study,
+)
 
 from epidg.cli.clean import clean
 from epidg.cli.report import report
@@ -112,6 +123,60 @@ def test_running_out_of_memory_names_the_setting():
         torch.empty(2**60, dtype=torch.uint8)
     assert "train.micro_batch" in faults.explain(raised.value)
     assert not faults.explain(RuntimeError("shapes differ"))
+
+
+def test_a_model_that_does_not_fit_in_memory_is_not_called_damaged(project, monkeypatch):
+    feature_files()
+    study(targets="west")
+    run_here()
+    monkeypatch.setattr(model, "Factory", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(UserError, match="too little memory to load"):
+        model.load(min(stamps("*.safetensors")))
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_zeroed_prepared_samples_are_never_scored(project, frozen):
+    feature_files()
+    study(targets="west", network={"name": "mlp", "hidden": [8], "frozen": frozen, "top": []})
+    results = run_here()
+    [(evaluation, _)], store = results.scored, results.plan.inputs(results.study.network, "west")
+    put(store / "inputs.bin", bytes((store / "inputs.bin").stat().st_size))
+    stages.opened.cache_clear()
+    with pytest.raises(UserError, match=f"{store} is damaged. Delete it"):
+        Scorer(plan_of(), CPU).evaluate(evaluation)
+
+
+def test_images_that_are_edited_while_they_are_prepared_leave_no_store(project):
+    folder = image_folders()
+    study()
+    plan = plan_of()
+
+    def edit(what, done, total):
+        put(folder / "west/cat/0.png", (folder / "west/dog/0.png").read_bytes())
+
+    with pytest.raises(UserError, match="changed after the runs were planned"):
+        stages.prepare(plan, [(plan.study.network, domain) for domain in plan.domains], 1, edit)
+    assert not list(Path("data/prepared").rglob("inputs.bin"))
+
+
+def test_too_many_trials_are_refused_before_any_is_listed(project, monkeypatch):
+    feature_files()
+    study(search={"trials": 20_000, "space": {"train.lr": {"uniform": [0.1, 1]}}})
+    monkeypatch.delattr("epidg.runs.search.Search.values")
+    with pytest.raises(UserError, match=r"mine.yaml:\d+: search.trials: the study has 60,000 runs"):
+        plan_of()
+
+
+def test_clean_keeps_the_runs_of_a_domain_that_is_away(project, capsys):
+    feature_files()
+    study()
+    run_here()
+    Path("data/mine/west.npz").unlink()
+    clean([], delete=True)
+    assert "Skipped mine: it has runs on west" in capsys.readouterr().out
+    assert len(stamps("*.safetensors")) == 3
+    clean([], delete=True, force=True)
+    assert not stamps("*.safetensors")
 
 
 def test_a_table_of_the_runs_so_far_marks_and_explains_its_gaps(project):

@@ -112,6 +112,23 @@ stages.train = signalled
     assert record["weights_sha256"] == unbroken.runs[run]["weights_sha256"]
 
 
+def test_short_jobs_share_a_worker_and_a_breakpoint_says_where_it_works(project):
+    feature_files()
+    put(
+        "methods/paused.py",
+        "from epidg.methods import Method\n"
+        "class Paused(Method):\n    def step(self, step):\n        breakpoint()\n",
+    )
+    study(targets="west", methods=["agg", "paused"], runs_per_job=1)
+    alter("print(os.getpid(), file=open('started', 'a'))")
+    said = snakemake(status=1)
+    assert "methods/paused.py:4: breakpoint() has no terminal" in said and "epidg train" in said
+    [worker] = Path("started").read_text().split()
+    assert not psutil.pid_exists(int(worker))
+    logs = {log.name: log.read_text() for log in Path("logs").rglob("train-*.log")}
+    assert ["is done" in logs[name] for name in ("train-0.log", "train-1.log")] == [True, False]
+
+
 def test_a_second_start_is_refused_and_a_killed_one_carries_on(project):
     feature_files()
     study(targets="west", methods=["epi_fcr"])

@@ -8,8 +8,8 @@ rule download:
         launch.log("download"),
     retries: 0
     localrule: True
-    shell:
-        "exec {launch.worker} {output:q} {threads} >{log:q} 2>&1"
+    run:
+        launch.work(output[0], threads, log[0])
 
 
 rule prepare:
@@ -24,8 +24,8 @@ rule prepare:
     resources:
         mem_mb=launch.mem_mb("prepare"),
         runtime=launch.minutes("prepare"),
-    shell:
-        "exec {launch.worker} {output:q} {threads} >{log:q} 2>&1"
+    run:
+        launch.work(output[0], threads, log[0])
 
 
 rule features:
@@ -42,5 +42,5 @@ rule features:
         gpu_slots=launch.gpu_slots("features"),
         mem_mb=launch.mem_mb("features"),
         runtime=launch.minutes("features"),
-    shell:
-        "exec {launch.worker} {output:q} {threads} >{log:q} 2>&1"
+    run:
+        launch.work(output[0], threads, log[0])

@@ -10,8 +10,8 @@ rule table:
     localrule: True
     params:
         job=launch.own_job("{study}", "table"),
-    shell:
-        "exec {launch.worker} {params.job:q} {threads} >{log:q} 2>&1"
+    run:
+        launch.work(params.job, threads, log[0])
 
 
 rule page:
@@ -26,5 +26,5 @@ rule page:
     localrule: True
     params:
         job=launch.own_job(PAGE.name, "page"),
-    shell:
-        "exec {launch.worker} {params.job:q} {threads} >{log:q} 2>&1"
+    run:
+        launch.work(params.job, threads, log[0])

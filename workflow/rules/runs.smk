@@ -12,8 +12,8 @@ rule train:
         gpu_slots=launch.gpu_slots("train"),
         mem_mb=launch.mem_mb("train"),
         runtime=launch.minutes("train"),
-    shell:
-        "exec {launch.worker} {output:q} {threads} >{log:q} 2>&1"
+    run:
+        launch.work(output[0], threads, log[0])
 
 
 rule evaluate:
@@ -31,5 +31,5 @@ rule evaluate:
         gpu_slots=launch.gpu_slots("evaluate"),
         mem_mb=launch.mem_mb("evaluate"),
         runtime=launch.minutes("evaluate"),
-    shell:
-        "exec {launch.worker} {output:q} {threads} >{log:q} 2>&1"
+    run:
+        launch.work(output[0], threads, log[0])

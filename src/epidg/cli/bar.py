@@ -1,5 +1,6 @@
 """A progress bar for commands that work in the foreground."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,11 +12,24 @@ from epidg.progress import Progress
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    console = Console(stderr=True)
-    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
+    """It is drawn only when the work reports, so it never writes over a debugger's prompt."""
+    console, drawn = Console(stderr=True), 0.0
+    bar = Bar(
+        console=console,
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+    with bar:
+        console.show_cursor()
         task = bar.add_task("")
 
         def progress(what: str, done: int, total: int) -> None:
+            nonlocal drawn
             bar.update(task, description=what.replace("[", r"\["), completed=done, total=total)
+            if time.monotonic() - drawn > 0.1:
+                bar.refresh()
+                drawn = time.monotonic()
 
         yield progress

@@ -46,16 +46,16 @@ def examine(name: str, estimate: bool = False) -> None:
         print(sentence(Results(plan)))
     for column in {column.method: column for column in study.columns if column.own}.values():
         _check_method(column.kind, study.code, column.settings)
-    for network in {c.network.name: c.network for c in study.columns if c.network.code}.values():
-        _report(type(network).code, contract.of_network(network, METHODS["agg"], study.code))
     if missing := dataset.missing(plan.domains):
         sizes = dataset.download_size(plan.domains)
         if sizes is None:
             raise Unavailable(missing)
         known = f" ({size(total)} or more)" if (total := sum(filter(None, sizes))) else ""
         print(f"The data was not checked. {missing} `epidg run {name}` downloads it{known}.")
+        expected = expected_sizes(plan)
+        _check_networks(plan, expected.width)
         if estimate:
-            _estimate(plan, expected_sizes(plan))
+            _estimate(plan, expected)
         return
 
     with progress_bar() as progress:
@@ -63,6 +63,7 @@ def examine(name: str, estimate: bool = False) -> None:
         found = audit(dataset, plan.domains, plan.data.kind, os.cpu_count() or 1, progress)
     if found.unreadable and not dataset.skip_unreadable:
         raise Unreadable(dataset, found.unreadable)
+    _check_networks(plan, found.width)
     print(f"Data: {dataset.title}, " + (count(found.width, "feature") if found.width else "images"))
     parts = _parts(plan, found)
     print(f"\n{_counts(plan, found, parts)}\n")
@@ -74,6 +75,16 @@ def examine(name: str, estimate: bool = False) -> None:
         sizes_found = {domain: Counter(rows) for domain, rows in parts.items()}
         classes = {domain: len(counts) for domain, counts in found.counts.items()}
         _estimate(plan, Sizes(sizes_found, classes, found.width))
+
+
+def _check_networks(plan: Plan, width: int) -> None:
+    """The project's own, on samples of the study's shape. `width` is 0 if it is not known."""
+    columns, code = plan.study.columns, plan.study.code
+    for network in {c.network.name: c.network for c in columns if c.network.code}.values():
+        shape = [width] if width else []
+        if plan.data.kind == "images":
+            shape = [network.image_size, network.image_size, 3]
+        _report(type(network).code, contract.of_network(network, METHODS["agg"], code, shape))
 
 
 def _estimate(plan: Plan, sizes: Sizes) -> None:

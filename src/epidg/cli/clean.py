@@ -3,8 +3,8 @@
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from epidg.errors import UserError, count
-from epidg.files import remove
+from epidg.errors import UserError, count, some
+from epidg.files import read_json, remove
 from epidg.progress import size
 from epidg.project import RESULTS, read_config, study_files
 from epidg.report import summary
@@ -14,11 +14,11 @@ from epidg.workflow import orphans
 from epidg.workflow.scratch import LAUNCHES, sole_controller
 
 
-def clean(studies: list[str], delete: bool) -> None:
+def clean(studies: list[str], delete: bool, force: bool = False) -> None:
     with sole_controller() if delete else nullcontext():
         if delete and (ids := orphans.alive()):
             raise UserError(f"{orphans.about(ids)} Wait for them, or scancel them.")
-        runs, leftovers = _unplanned(studies)
+        runs, leftovers = _unplanned(studies, force)
         total = 0
         for name, paths in runs.items():
             total += (taken := _bytes(paths))
@@ -39,7 +39,7 @@ def clean(studies: list[str], delete: bool) -> None:
             print(f"Deleted {count(len(runs), 'run')}, {size(total)}.")
 
 
-def _unplanned(studies: list[str]) -> tuple[dict[str, list[Path]], list[Path]]:
+def _unplanned(studies: list[str], force: bool) -> tuple[dict[str, list[Path]], list[Path]]:
     config, files, stored = read_config(), study_files(), stored_runs()
     known = {run.study for run in stored} | {folder.name for folder in CHECKPOINTS.glob("*")}
     if unknown := set(studies) - known - files.keys():
@@ -52,6 +52,12 @@ def _unplanned(studies: list[str]) -> tuple[dict[str, list[Path]], list[Path]]:
         except UserError as error:  # a typing error must not make every run look unplanned
             print(f"Skipped {study}, which cannot be planned: {error}")
             continue
+        if plan and not force and (absent := _absent_domains(plan)):
+            print(
+                f"Skipped {study}: it has runs on {some(absent)}, which {plan.dataset.title} "
+                "now lacks. Put the data back, or add --force if it is gone for good."
+            )
+            continue
         if not plan:
             print(f"{study} has no study file. If you renamed it, rename {RESULTS / study} too.")
         for run in stored:
@@ -63,6 +69,17 @@ def _unplanned(studies: list[str]) -> tuple[dict[str, list[Path]], list[Path]]:
         leftovers += [path for path in (CHECKPOINTS / study).glob("*") if path not in wanted]
         leftovers += (RESULTS / study).rglob(".*.partial")
     return runs, leftovers
+
+
+def _absent_domains(plan: Plan) -> list[str]:
+    """A file that is away for a moment would make every run of its study look unplanned."""
+    used: set[str] = set()
+    for file in (plan.folder / "records").glob("*/*/seed*/*.json"):
+        if file.parent.relative_to(plan.folder / "records").as_posix() not in plan.runs:
+            with suppress(UserError):
+                record = read_json(file)
+                used.update(record.get("data", []), filter(None, [record.get("target")]))
+    return sorted(used - plan.data.digests.keys())
 
 
 def _bytes(paths: list[Path]) -> int:

@@ -71,6 +71,26 @@ def _snakemake(arguments: list[str]) -> list[str]:
 
 
 @app.command()
+def train(
+    study: str,
+    method: Annotated[str, typer.Argument(help="Its label in the study.")],
+    target: Annotated[str, typer.Option(help="By default the study's first.")] = "",
+    seed: Annotated[int | None, typer.Option(help="By default the study's first.")] = None,
+    source: Annotated[str, typer.Option(help="If the target has several single sources.")] = "",
+    trial: Annotated[int, typer.Option(help="Of a search, from 0.")] = 0,
+    device: Annotated[str, typer.Option(help="auto, cuda, mps or cpu")] = "",
+    threads: Annotated[int | None, typer.Option(min=1, help="For a large network.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if it is finished.")] = False,
+) -> None:
+    """Train and score one run in this process, without Snakemake."""
+    _enter_project()
+    name = _study(study)
+    from epidg.cli.train import Choice, train_one
+
+    train_one(name, Choice(method, target, source, seed, trial), device, threads, force)
+
+
+@app.command()
 def status(json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False) -> None:
     """Show what is done, running, failed or left out, and why."""
     _enter_project()
@@ -212,12 +232,15 @@ def track(
 def clean(
     studies: Studies = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also of studies whose data has lost a domain.")
+    ] = False,
 ) -> None:
     """List the runs that no study plans any more."""
     _enter_project()
     from epidg.cli.clean import clean
 
-    clean(studies or [], delete)
+    clean(studies or [], delete, force)
 
 
 def _enter_project() -> None:

@@ -24,6 +24,8 @@ def add_all(names: list[str]) -> None:
 
 def add(plan: Plan) -> int:
     """A run that is there already is kept: nobody gets to choose between two of its results."""
+    if plan.study.settings.extends:
+        raise plan.study.error(["extends"], "a reference study stands alone. Write it out in full.")
     stock = reference.stock_plan(plan.name, plan.study.document)
     existing, new = Verifier(stock), Verifier(plan)
     for verifier in (existing, new):

@@ -22,7 +22,7 @@ def draw(count: int, batch: int, step: int, seed: int, *stream: str | int) -> np
     )
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=4096)  # more than a step needs: one for each source and stream
 def _epoch(count: int, seed: int, *names: str | int) -> np.ndarray:
     return seeds.generator(seed, "batches", *names).permutation(count)
 

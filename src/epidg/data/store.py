@@ -1,6 +1,7 @@
 """A prepared domain: decoded once, then memory-mapped by every run.
 
 inputs.bin        the samples, back to back: uint8 H x W x 3, or float32 features
+inputs.sha256     their digest, where `store.json` has another: for a frozen network's features
 manifest.parquet  a row for each: name, label, part, group
 store.json        format version, shape, type, the classes' spellings, what was skipped
 """
@@ -12,8 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
+from epidg.data.hashes import Hashes
 from epidg.errors import UserError
-from epidg.files import Json, atomic, read_json, write_json
+from epidg.files import Json, atomic, read_json, sha256, write_json
 
 COLUMNS = ("name", "label", "part", "group")
 
@@ -44,6 +46,20 @@ class Store:
             raise self._damaged() from None
         return {name: np.array(table[name].to_pylist(), dtype=object) for name in COLUMNS}
 
+    def verify(self) -> None:
+        """The samples are read again only if their file has been written since the last time."""
+        own = self.path / "inputs.sha256"
+        if own.exists():
+            expected = own.read_text()
+        elif "input_shape" in self.about:
+            return  # features from before they had a digest
+        else:
+            expected = self.about["sha256"]
+        hashes = Hashes("store", str(self.path))
+        if hashes.of(self.path / "inputs.bin") != expected:
+            raise self._damaged()
+        hashes.save()
+
     def _damaged(self) -> UserError:
         return UserError(f"{self.path} is damaged. Delete it, and it will be prepared again.")
 
@@ -67,6 +83,10 @@ class StoreWriter:
         pq.write_table(table, self._folder / "manifest.parquet")
         layout = {"shape": [self._count, *self._shape], "dtype": self._dtype}
         write_json(self._folder / "store.json", about | layout)
+
+    def add_digest(self) -> None:
+        self._inputs.flush()
+        (self._folder / "inputs.sha256").write_text(sha256(self._folder / "inputs.bin"))
 
     def close(self) -> None:
         self._inputs.close()

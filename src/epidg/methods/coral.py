@@ -4,8 +4,6 @@ The penalty is DomainBed's, so that its weights carry over: the paper's Eq. 1 wi
 1/4, plus the distance between the means.
 """
 
-from itertools import combinations
-
 import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
@@ -28,18 +26,22 @@ class CORAL(Method):
 
     def losses(self, batches: list[Batch]) -> Losses:
         features = self.network.features_by_domain([x for x, _ in batches])
-        penalty = torch.stack([distance(a, b) for a, b in combinations(features, 2)]).mean()
+        penalty = distance(*features)
         return {
             "agg": agg_loss(self.network, features, batches),
             "coral": len(batches) * self.settings.gamma * penalty,  # as AGG's term is a sum
         }
 
 
-def distance(a: Tensor, b: Tensor) -> Tensor:
+def distance(a: Tensor, b: Tensor, *others: Tensor) -> Tensor:
+    """The mean over pairs of sources. A mean squared difference is twice the variance."""
+
     def covariance(x: Tensor) -> Tensor:
         centred = x - x.mean(0)
         return centred.T @ centred / max(1, len(x) - 1)
 
     with torch.autocast(a.device.type, enabled=False):
-        a, b = a.float(), b.float()
-        return (a.mean(0) - b.mean(0)).pow(2).mean() + (covariance(a) - covariance(b)).pow(2).mean()
+        features = [x.float() for x in (a, b, *others)]
+        means = torch.stack([x.mean(0) for x in features])
+        covariances = torch.stack([covariance(x) for x in features])
+        return 2 * (means.var(0).mean() + covariances.var(0).mean())

@@ -1,5 +1,6 @@
 """The figures of every study: training curves, and the methods compared on each target."""
 
+import logging
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -60,13 +61,19 @@ def _legend(figure: Figure, entries: dict[str, Json]) -> None:
 
 def save(draw: Callable[[Results, Looks], Figure], results: Results, stem: Path) -> None:
     style: dict[Any, Any] = _STYLE | {"font.size": results.study.settings.figures.style.font_size}
-    with mpl.rc_context(style), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a glyph that the font lacks is no reason to shout
+    with mpl.rc_context(style), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
         figure = draw(results, Looks(results))
         for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
             with atomic(stem.with_suffix(f".{kind}")) as partial:
                 figure.savefig(partial, format=kind, dpi=150, metadata=metadata)
             figure.set_layout_engine("none")  # it is laid out now, which is the slow part
+    if any("missing from font" in str(warning.message) for warning in caught):
+        logging.getLogger("epidg").warning(
+            "%s: the font lacks letters of some names, so the figures show boxes. Set "
+            "`font.family` in a file `matplotlibrc` in the project to a font that has them.",
+            stem.parent,
+        )
 
 
 def panels(items: Sequence[T], rows: int, share_x: bool = True) -> tuple[Figure, Any, Sequence[T]]:
@@ -130,7 +137,9 @@ def curves(results: Results, looks: Looks) -> Figure:
         bottom.set_xlabel("Step")
         for label in labels:
             records = runs[sources, label].values()
-            losses = [(p["step"], _classification(p)) for run in records for p in run["curve"]]
+            # A method that never calls `update` has reported no loss, which is not a loss of 0.
+            points = [p for run in records for p in run["curve"] if p.keys() != {"step"}]
+            losses = [(p["step"], _classification(p)) for p in points]
             _mean_line(top, losses, **looks[label] | {"marker": ""})
             checks = [(p["step"], p["accuracy"]) for run in records for p in run["validation"]]
             _mean_line(bottom, checks, **looks[label], markersize=2.5)

@@ -1,7 +1,7 @@
 """What every method and network must do, tried on small generated data. `epidg check` runs this."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,8 +20,12 @@ from epidg.training import loop, model
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.settings import TrainSettings
 
-_TRAIN = TrainSettings(steps=100, batch_per_domain=8, optimizer="adam", lr=3e-3, validate_every=25)
-_BRIEF = TrainSettings(steps=4, batch_per_domain=3, validate_every=2)  # a network may be large
+# The last step is compared, since the best checkpoint may be from before a stop.
+_TRAIN = TrainSettings(
+    steps=100, batch_per_domain=8, optimizer="adam", lr=3e-3, validate_every=25, checkpoint="last"
+)
+# A network may be large.
+_BRIEF = TrainSettings(steps=4, batch_per_domain=3, validate_every=2, checkpoint="last")
 
 
 def of_method(kind: type[Method], settings: MethodSettings, code: OwnCode) -> Iterator[str]:
@@ -34,10 +38,13 @@ def of_method(kind: type[Method], settings: MethodSettings, code: OwnCode) -> It
     return _guarded(file, _promises(kind, settings, network, _TRAIN, code))
 
 
-def of_network(network: NetworkSettings, kind: type[Method], code: OwnCode) -> Iterator[str]:
+def of_network(
+    network: NetworkSettings, kind: type[Method], code: OwnCode, shape: Sequence[int] = ()
+) -> Iterator[str]:
+    """`shape` is that of the study's samples, if it is known."""
     network = network.model_copy(update={"frozen": False})
     file = network.code.file if network.code else network.name
-    return _guarded(file, _promises(kind, kind.Settings(), network, _BRIEF, code))
+    return _guarded(file, _promises(kind, kind.Settings(), network, _BRIEF, code, shape))
 
 
 def _guarded(file: str, promises: Iterator[str]) -> Iterator[str]:
@@ -55,10 +62,13 @@ def _promises(
     network: NetworkSettings,
     train: TrainSettings,
     code: OwnCode,
+    shape: Sequence[int] = (),
 ) -> Iterator[str]:
+    side = network.image_size
+    shape = shape or ((side, side, 3) if network.needs_images else (6,))
     with TemporaryDirectory() as name:
         folder = Path(name)
-        split = _data(folder, network, max(3, settings.min_sources))
+        split = _data(folder, shape, max(3, settings.min_sources))
         checkpoints = Checkpoints(folder / "checkpoint")
 
         def trained(progress: Progress = silent, saved: Checkpoints | None = None) -> loop.Trained:
@@ -70,7 +80,8 @@ def _promises(
             )
 
         first = trained()
-        if train is _TRAIN and (reached := first.history["selected"]["accuracy"]) < 70:
+        reached = max(check["accuracy"] for check in first.history["validation"])
+        if train is _TRAIN and reached < 70:
             raise UserError(
                 f"it does not learn: {reached:.0f}% on three easy classes. Check that its loss "
                 "has the classification term, and that `step` calls `step.update(self.network...)`."
@@ -111,25 +122,25 @@ def _promises(
 
 
 def _same(first: loop.Trained, second: loop.Trained) -> bool:
-    """The losses too, since the checkpoint that is kept may be from before the stop."""
     one, other = first.method.state_dict(), second.method.state_dict()
     weights = all(torch.equal(one[name], other[name]) for name in one)
     return weights and first.history["curve"] == second.history["curve"]
 
 
-def _data(folder: Path, network: NetworkSettings, sources: int) -> Split:
+def _data(folder: Path, shape: Sequence[int], sources: int) -> Split:
     """Three classes: a bar across, a bar down, or none; or a raised feature."""
-    stores, labels, side = [], np.arange(30) % 3, network.image_size
+    stores, labels, side = [], np.arange(30) % 3, shape[0]
     for source in range(sources):
         noise = np.random.default_rng(source)
         with writing(folder / str(source)) as store:
             for label in labels:
-                if network.needs_images:
+                if len(shape) > 1:
                     row = noise.integers(0, 50, (side, side, 3), np.uint8)
                     bar = slice(side // 4, side // 2)
                     row[[(bar,), (slice(None), bar), (slice(0),)][label]] += 200
                 else:
-                    row = (noise.normal(0.2 * source, 0.5, 6) + 3 * np.eye(6)[label]).astype("f4")
+                    raised = 3 * np.eye(3, side)[label]
+                    row = (noise.normal(0.2 * source, 0.5, side) + raised).astype("f4")
                 store.add(row)
             blank, names = [""] * len(labels), list(map(str, labels))
             manifest = {"name": names, "label": names, "part": blank, "group": blank}

@@ -12,6 +12,8 @@ from epidg.errors import Unavailable
 from epidg.files import Json, fingerprint, read_json, write_json
 from epidg.networks import pretrained
 from epidg.project import RESULTS
+from epidg.runs.mismatches import refuse_too_many
+from epidg.runs.protocols import splits_of
 from epidg.runs.study import Study
 
 
@@ -37,6 +39,7 @@ def identify(study: Study, dataset: Dataset) -> Identities:
         except Unavailable as error:
             raise Unavailable(f"{study.document.where(['dataset'])}: {error}") from None
 
+    refuse_too_many(study, splits_of(study, list(data.digests)))
     weights = {}
     hashes = Hashes("weights", study.name)
     for column in study.every_trial():

@@ -14,17 +14,23 @@ from epidg.runs.study import MAX_RUNS, Column, Study
 from epidg.settings import Place
 
 
-def refuse(study: Study, splits: Splits, kind: Kind, domains: Sequence[str] = ()) -> None:
+def refuse_too_many(study: Study, splits: Splits) -> None:
+    """By arithmetic, before any trial is listed."""
     leaves_out = bool(study.search and study.search.select != "validation")
     trials = sum(column.search.budget if column.search else 1 for column in study.columns)
     trainings = sum(1 + leaves_out * len(sources) for sources in splits)
     runs = trials * trainings * len(study.settings.seeds)
     if runs > MAX_RUNS:
         raise study.error(
-            ["seeds"],
+            ["search", "trials"] if study.search else ["seeds"],
             f"the study has {runs:,} runs, over the limit of {MAX_RUNS:,}. "
             "Use fewer seeds, methods, targets or trials, or split it into several studies.",
         )
+
+
+def refuse(study: Study, splits: Splits, kind: Kind, domains: Sequence[str] = ()) -> None:
+    refuse_too_many(study, splits)
+    leaves_out = bool(study.search and study.search.select != "validation")
     if study.search:
         _search(study, study.search)
     fewest = min(splits, key=len)

@@ -14,11 +14,10 @@ from epidg.files import Json, fingerprint, slug
 from epidg.networks import NetworkSettings, pretrained
 from epidg.own_code import OwnCode
 from epidg.project import RESULTS, Config
-from epidg.runs import mismatches
+from epidg.runs import extending, mismatches
 from epidg.runs.identities import Identities, identify
 from epidg.runs.protocols import headings, splits_of
 from epidg.runs.study import Column, Study
-from epidg.settings import Document
 from epidg.training import loop
 
 
@@ -82,12 +81,16 @@ class Plan:
         """All that `thawed` needs to make this plan again, whatever is edited meanwhile."""
         entry = self.dataset.entry.changed() if isinstance(self.dataset, Benchmark) else None
         document = self.study.document
-        study = {"name": self.name, "file": str(document.path), "text": document.text}
+        study: Json = {"name": self.name, "file": str(document.path), "text": document.text}
+        if bases := extending.bases_of(document):
+            study["bases"] = bases
         return {**study, "code": self.study.code.used, "entry": entry, **asdict(self.identities)}
 
     @classmethod
     def thawed(cls, frozen: Json, config: Config) -> "Plan":
-        document = Document(Path(frozen["file"]), frozen["text"])
+        document = extending.from_texts(
+            [(frozen["file"], frozen["text"]), *frozen.get("bases", [])]
+        )
         study = Study(frozen["name"], document, OwnCode(frozen.get("code", {})))
         entry = catalog.Entry.model_validate(frozen["entry"]) if frozen["entry"] else None
         return cls(study, study.dataset(config, entry), Identities.from_json(frozen))

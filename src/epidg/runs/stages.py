@@ -1,6 +1,7 @@
 """The stages up to a model, as they apply to a plan: download, prepare, features, train."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import cache
 from itertools import product, zip_longest
@@ -13,7 +14,7 @@ from epidg.data.prepare import prepare as prepare_stores
 from epidg.data.splits import Split, split_sources
 from epidg.data.store import Store
 from epidg.errors import Unavailable, UserError
-from epidg.files import atomic, clear_partials, sha256
+from epidg.files import atomic, clear_partials, remove, sha256
 from epidg.networks import pretrained
 from epidg.progress import Progress
 from epidg.project import LOGS
@@ -26,7 +27,12 @@ from epidg.training.board import following
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.features import cache_features
 
-opened = cache(Store)  # the runs of one job share their data
+
+@cache  # the runs of one job share their data
+def opened(path: Path) -> Store:
+    store = Store(path)
+    store.verify()
+    return store
 
 
 def download(plan: Plan, inputs: Inputs, datasets_too: bool, progress: Progress) -> None:
@@ -42,21 +48,33 @@ def download(plan: Plan, inputs: Inputs, datasets_too: bool, progress: Progress)
 
 
 def prepare(plan: Plan, inputs: Inputs, threads: int, progress: Progress) -> None:
-    if plan.dataset.by_content and plan.dataset.identity().digests != plan.data.digests:
-        raise UserError(f"{plan.dataset.title} changed after the runs were planned. Start again.")
+    _refuse_changed_data(plan)
     together: dict[tuple[int | Framing, int], dict[str, Path]] = defaultdict(dict)
     for network, domain in inputs:
         for draw in unprepared_draws(plan, network, domain):
             together[network.framing, draw][domain] = plan.prepared(network, domain, draw)
     for (size, draw), stores in together.items():
-        prepare_stores(plan.dataset.drawn(draw), stores, plan.data.kind, size, threads, progress)
+        try:
+            dataset = plan.dataset.drawn(draw)
+            prepare_stores(dataset, stores, plan.data.kind, size, threads, progress)
+        finally:
+            if plan.data.kind == "images":  # a table's rows were hashed as they are in memory
+                _refuse_changed_data(plan, stores.values())
+
+
+def _refuse_changed_data(plan: Plan, made: Iterable[Path] = ()) -> None:
+    """Stores that were `made` meanwhile may hold other samples than their names stand for."""
+    if plan.dataset.by_content and plan.dataset.identity().digests != plan.data.digests:
+        for store in made:
+            remove(store)
+        raise UserError(f"{plan.dataset.title} changed after the runs were planned. Start again.")
 
 
 def features(plan: Plan, inputs: Inputs, device: torch.device, progress: Progress) -> None:
     for (network, domain), draw in product(inputs, plan.draws):
         if not (path := plan.inputs(network, domain, draw)).exists():
             weights = pretrained.load(plan.pretrained(network))
-            source = Store(plan.prepared(network, domain, draw))
+            source = opened(plan.prepared(network, domain, draw))
             cache_features(source, path, network, weights, device, progress)
 
 

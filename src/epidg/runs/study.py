@@ -1,5 +1,6 @@
 """A study file: read strictly, with each method's settings resolved into a column."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +13,8 @@ from epidg.files import FORMAT, Json, fingerprint
 from epidg.methods import METHODS, Method, MethodSettings
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
-from epidg.project import DATASETS, Config, study_file, user_path
+from epidg.project import DATASETS, Config, user_path
+from epidg.runs.extending import read_study
 from epidg.runs.search import PARTS, Search, SearchSettings
 from epidg.runs.study_settings import Overrides, StudySettings
 from epidg.settings import Document, Place, Refused, Settings, keyword
@@ -64,13 +66,17 @@ class Study:
             self.search = SearchSettings()
         if self.is_transfer and all(column.method != "untrained" for column in self.columns):
             self.columns.insert(0, self._baseline())
+        titles = Counter(column.title for column in self.columns)
+        self.columns = [
+            c if titles[c.title] == 1 else replace(c, title=c.label) for c in self.columns
+        ]
         self.by_label = {column.label: column for column in self.columns}
         self.source = self._source()
         self._trials: dict[tuple[str, int], list[Column]] = {}
 
     @classmethod
     def named(cls, name: str) -> "Study":
-        return cls(name, Document(study_file(name)))
+        return cls(name, read_study(name))
 
     @property
     def title(self) -> str:
@@ -183,7 +189,9 @@ class Study:
             else:
                 entry[key] = value
         try:
-            return replace(self._column(column.label, entry), search=column.search)
+            return replace(
+                self._column(column.label, entry), search=column.search, title=column.title
+            )
         except UserError as error:
             own = any(keyword(key) == "search" for key in written)
             tried = ", ".join(f"{key} {value}" for key, value in values.items())

@@ -71,6 +71,7 @@ class Figures(Settings):
 
 class StudySettings(Settings):
     format: PositiveInt = 1  # of the study file
+    extends: str = ""  # another study of the project, whose settings this one starts from
     title: str = ""  # the table's heading
     note: str = ""  # the start of its caption
     dataset: Any  # a benchmark's name, or `{path: ...}`

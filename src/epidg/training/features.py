@@ -35,3 +35,4 @@ def cache_features(
                 done += len(chunk)
                 progress(f"computing features of {source.domain}", done, len(source))
             store.describe(source.manifest, source.about | {"input_shape": shape})
+            store.add_digest()

@@ -19,6 +19,7 @@ from epidg.training.averaging import Averaging
 from epidg.training.board import Follower
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.inference import chunks
+from epidg.training.optimizers import held_by
 from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
 from epidg.training.stepper import Stepper
@@ -168,6 +169,7 @@ class Loop:
             "seconds": time.monotonic() - self.started,
             "method": self.method.state_dict(),
             "stepper": step.state(),
+            "own_optimizers": {name: kept.state_dict() for name, kept in held_by(self.method)},
             "selection": self.selection.state(),
             "curve": self.curve,
             "compiled": self.compiler.used,
@@ -182,6 +184,9 @@ class Loop:
         if state:
             self.method.load_state_dict(state["method"])
             step.resume(state["stepper"])
+            for name, kept in held_by(self.method):
+                if saved := state.get("own_optimizers", {}).get(name):
+                    kept.load_state_dict(saved)
             self.selection.resume(state["selection"])
             self.curve, self.compiler.used = state["curve"], state.get("compiled", False)
             if self.averaging:

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from epidg.data.splits import Split
-from epidg.errors import UserError
+from epidg.errors import UserError, is_out_of_memory
 from epidg.files import FORMAT, Json, atomic, fingerprint, parse_json
 from epidg.methods import METHODS, Method
 from epidg.networks import NETWORKS, Network, NetworkSettings
@@ -150,7 +150,12 @@ def load(
         frozen = None if with_backbone else nn.Identity()
         model = Model(about, factory, factory.input(), predictor, partners, frozen)
         model.load_state_dict(state)
-    except (SafetensorError, OSError, KeyError, ValueError, RuntimeError):
+    except (SafetensorError, OSError, KeyError, ValueError, RuntimeError, MemoryError) as error:
+        if is_out_of_memory(error):
+            raise UserError(
+                f"There is too little memory to load {path}. Close other programs, or on a "
+                "cluster raise `mem_mb` under `resources:`."
+            ) from None
         raise UserError(
             f"{path} is missing, damaged or not an epidg model. Check the path, or restore it "
             "from a copy. If a newer epidg made it, upgrade."
@@ -165,7 +170,8 @@ def _own(
     if not (needed := about.get("own_code", {}).get(folder)):
         return None
     kind: Any = code and code.find(folder, keyword(Path(needed["file"]).stem), base)
-    if kind and kind.code.digest == needed["digest"]:
+    # A model from before imports were watched holds the digest of the file's own text.
+    if kind and needed["digest"] in (kind.code.digest, fingerprint(kind.code.text)):
         return cast(type[T], kind)
     state = "has been edited since" if kind else "is not in the model's file"
     raise UserError(

@@ -7,6 +7,8 @@ import shutil
 
 import torch
 
+from epidg.errors import is_out_of_memory
+
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_ROOM = "No finished run is lost. Make room (`epidg clean` may help), and run it again."
 OUT_OF_MEMORY = (
@@ -19,9 +21,7 @@ def explain(error: BaseException | None) -> str:
     """Nothing, if it is no fault of the machine."""
     while error:  # torch and safetensors wrap the system's errors in their own
         text = str(error)
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or re.search(
-            "can't allocate|out of memory", text
-        ):
+        if isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error):
             return OUT_OF_MEMORY
         quoted = re.search(r"\(os error (\d+)\)", text)
         number = error.errno if isinstance(error, OSError) else quoted and int(quoted[1])

@@ -18,6 +18,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from epidg.errors import UserError
@@ -28,9 +29,10 @@ from epidg.report.overview import overview
 from epidg.report.results import Results
 from epidg.runs import coverage, identities
 from epidg.training import devices
-from epidg.workflow import children, ending, faults, orphans, terminal
+from epidg.workflow import ending, faults, orphans, terminal
 from epidg.workflow.agenda import Agenda
 from epidg.workflow.jobs import Job, job_key
+from epidg.workflow.pool import Pool
 from epidg.workflow.scratch import LAUNCHES, Scratch, sole_controller
 
 P = ParamSpec("P")
@@ -71,6 +73,7 @@ class Launch:
         self._frozen: dict[str, Scratch] = {}
         self._interrupted = False
         self._controls: bool = workflow.is_main_process
+        self._workflow, self._pool = workflow, Pool(self.worker)
         gc.freeze()  # the imports' objects stay, and need not be searched again and again
         if self._controls:
             self._agenda = Agenda(workflow, read_config(config), self._scratch)
@@ -95,12 +98,30 @@ class Launch:
     def own_log(self, study: str, rule: str) -> str:
         return str(self._scratch.log(job_key(study, rule)))
 
+    def _run_in_threads(self) -> None:
+        """Our rules only wait for the pool, so Snakemake must not start a process for each.
+
+        A project may have a profile of its own, and the settings exist only once jobs are planned.
+        """
+        if self._workflow.execution_settings:
+            self._workflow.execution_settings.use_threads = True
+
     def job(self, rule: str, wildcards: Any) -> Job:
-        key = job_key(wildcards.study, rule, wildcards.job)
-        if wildcards.launch == self.id:
+        self._run_in_threads()
+        return self._job(wildcards.launch, job_key(wildcards.study, rule, wildcards.job))
+
+    def work(self, receipt: str, threads: int, log: str) -> None:
+        launch, *key = Path(receipt).parts[-3:]
+        job = self._job(launch, "/".join(key))
+        math_threads = 1 if job.rule == "prepare" else threads  # it has threads of its own
+        fresh = bool(job.gpu) or not self._controls  # a cluster's job has no next one
+        self._pool.run(receipt, threads, log, math_threads, fresh)
+
+    def _job(self, launch: str, key: str) -> Job:
+        if launch == self.id:
             return self._agenda.jobs[key]
         # A cluster job parses the Snakefile again, but must not see later edits of a study.
-        return self._frozen.setdefault(wildcards.launch, Scratch(wildcards.launch)).jobs[key]
+        return self._frozen.setdefault(launch, Scratch(launch)).jobs[key]
 
     def after(self, rule: str) -> Callable[[Any], list[str]]:
         return _asked(lambda w: [f"{LAUNCHES}/{w.launch}/{key}" for key in self.job(rule, w).after])
@@ -136,6 +157,7 @@ class Launch:
 
     @_plain_errors
     def table_inputs(self, wildcards: Any) -> list[str]:
+        self._run_in_threads()
         receipts = [
             str(self._scratch.receipt(job.key))
             for job in self._agenda.jobs.values()
@@ -148,6 +170,7 @@ class Launch:
 
     @_plain_errors
     def page_inputs(self, wildcards: Any) -> list[str]:
+        self._run_in_threads()
         studies = [overview(self._agenda.standing(name)) for name in study_files()]
         return self.tables(wildcards) + ([] if page.is_current(studies) else [self._agenda.newer])
 
@@ -187,13 +210,13 @@ class Launch:
             signal.signal(signal.SIGINT, self._interrupt)
             if not machine.cluster:  # the whole launch may be one job of some scheduler
                 signal.signal(signal.SIGTERM, self._interrupt)
-                signal.signal(signal.SIGUSR1, lambda number, _: children.send(number))
+                signal.signal(signal.SIGUSR1, lambda number, _: self._pool.send(number))
 
     @_plain_errors
     def finish(self, succeeded: bool) -> None:
         self._monitor.stop()
+        self._pool.close()
         if self._interrupted:  # its jobs have died, but none has failed
-            children.stop()
             terminal.say("Stopped. The same command carries on.")
             raise SystemExit(130)
         if self._agenda.orphans:
@@ -216,7 +239,7 @@ class Launch:
 
     def _interrupt(self, number: int, _: object) -> None:
         self._interrupted = True
-        children.send(number)
+        self._pool.send(number)
         raise KeyboardInterrupt
 
     def _start_again_after_orphans(self) -> None:

@@ -1,18 +1,20 @@
-"""Do one job of a frozen plan: `python -m epidg.workflow.worker RECEIPT THREADS`.
+"""Do jobs of a frozen plan, one after another, as `pool.py` sends them.
 
 A failed run is recorded and the job goes on, so that the other runs finish and the table can show
-the gap. The controller reads the reports, says what failed and sets the exit status. So a job exits
-with an error only if it was stopped or killed, which is when trying again helps.
+the gap. The controller reads the reports, says what failed and sets the exit status. So a job
+fails only if it was stopped or killed, which is when trying again helps.
 """
 
 import gc
 import logging
+import os
 import sys
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import torch
@@ -214,11 +216,33 @@ class _Notes(logging.Handler):
             self.progress.report.notes.append(record.getMessage())
 
 
+def _no_breakpoint(*_: object, **__: object) -> None:
+    caller = traceback.extract_stack()[-2]
+    raise UserError(
+        f"{caller.filename}:{caller.lineno}: breakpoint() has no terminal in a launch. Debug this "
+        "run with `epidg train STUDY METHOD`, or remove the line."
+    )
+
+
+def do_job(receipt: str, threads: int, log_file: str) -> bool:
+    with open(log_file, "a") as output:
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+            os.dup2(output.fileno(), stream.fileno())
+    # Nothing of the last job may decide what this one reads or stores.
+    stages.opened.cache_clear()
+    torch.set_flush_denormal(False)
+    launch, *key = Path(receipt).parts[-3:]
+    worker = Worker(Scratch(launch), "/".join(key), threads)
+    log.handlers = [_Notes(worker.progress)]
+    return worker.work()
+
+
 if __name__ == "__main__":
     gc.freeze()  # the imports' objects stay, and need not be searched again and again
-    launch, *key = Path(sys.argv[1]).parts[-3:]
-    worker = Worker(Scratch(launch), "/".join(key), int(sys.argv[2]))
     log.setLevel(logging.INFO)
-    log.addHandler(_Notes(worker.progress))
+    sys.breakpointhook = _no_breakpoint
     requests.listen()
-    sys.exit(0 if worker.work() else 1)
+    with Connection(int(sys.argv[1])) as pool, suppress(EOFError, ConnectionError, Stopped):
+        while True:
+            pool.send(do_job(*pool.recv()))

@@ -1,0 +1,67 @@
+"""What the release of format 1 stored and computed still holds.
+
+`format1.tar.gz` is a project that commit e909f23 made with `epidg init` and `epidg run`: its
+Snakefile and profiles, generated data, a method of its own, the finished studies `rows` and
+`pictures`, and the study `stopped`, whose run has a checkpoint at step 15 of 30. Never remake it.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import CPU, made_since, plan_of, snakemake, stamps
+from release import loss_curves
+
+import epidg
+from epidg.cli.verify import verify_all
+from epidg.methods import METHODS
+from epidg.runs import stages
+from epidg.runs.records import Records
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).with_name("format1.tar.gz")) as archive:
+        archive.extractall(tmp_path / "released", filter="data")
+    monkeypatch.chdir(tmp_path / "released")
+    stages.opened.cache_clear()
+
+
+def test_its_own_snakefile_retrains_nothing_and_gives_the_same_scores(released):
+    before, then = stamps("*"), pd.read_csv("results/rows/results.csv")
+    said = snakemake("--config", "device=cpu")
+    assert "stopped: 1 run to train" in said and "rows: " not in said.split("stopped: 1 run")[0]
+    for pattern in ("*.safetensors", "run.json", "accuracy-*.json"):
+        assert [path.parts[1] for path in made_since(before, pattern)] == ["stopped"]
+    pd.testing.assert_frame_equal(pd.read_csv("results/rows/results.csv")[then.columns], then)
+
+
+def test_its_models_load_and_give_their_recorded_scores(released, capsys):
+    assert verify_all(["rows", "pictures"], 0)
+    assert "the 3 models on disk. Made 3 scores again" in capsys.readouterr().out
+    west = np.load("data/mine/west.npz")
+    for row in epidg.results("rows").itertuples():
+        said = epidg.load(row.model)(torch.tensor(west["features"])).argmax(1).numpy()
+        assert 100 * np.mean(said == west["labels"]) == pytest.approx(row.accuracy)
+
+
+def test_its_checkpoint_resumes_to_the_releases_own_curve(released):
+    plan, steps = plan_of("stopped"), []
+    [run] = plan.runs.values()
+    stages.train(plan, run, CPU, lambda what, done, total: steps.append(done))
+    assert steps == list(range(16, 31))
+    unbroken = Records(plan_of("rows")).read(run)["curve"]
+    assert Records(plan).read(run)["curve"] == [pytest.approx(p, rel=1e-3) for p in unbroken]
+
+
+@pytest.mark.parametrize("method", loss_curves.STEPPING)
+def test_a_methods_losses_change_only_with_its_version(project, method):
+    """`loss_curves.py` says how to record a new version's."""
+    recorded = json.loads(loss_curves.FILE.read_text())[method]
+    assert METHODS[method].version == recorded["version"]
+    expected = {t: pytest.approx(v, rel=2e-3, abs=1e-5) for t, v in recorded["losses"].items()}
+    assert loss_curves.curve(method) == expected
