@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all test lint scoreboard bench gpu gpu-studies gpu-maths
+.PHONY: all quick test lint scoreboard bench gpu gpu-studies gpu-maths
 
 all: .venv/installed
 	$(BIN)/snakemake built_in --cores all
@@ -10,6 +10,11 @@ all: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal --quiet
+
+# For the inner loop: without the tests that take whole launches, or a method through all its promises.
+quick: .venv/installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal --quiet \
+		--ignore tests/workflow --ignore tests/methods/test_contract.py -m "not slow"
 
 lint: .venv/installed
 	$(BIN)/ruff check .

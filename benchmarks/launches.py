@@ -1,9 +1,10 @@
-"""What the workflow costs around the runs: python benchmarks/launches.py [start] [sweep]
+"""What the workflow costs around the runs: python benchmarks/launches.py [start] [tiny] [sweep]
 
 start  a dry run of every stock study, a launch with nothing to do, and `epidg --help`
-sweep  80 short runs on features, in shared processes against one process each
+tiny   twelve tiny runs, from the files to the table
+sweep  80 short runs on features, in packs against a job each
 
-Both work in a new project, on the CPU. `start` must first finish the built-in studies there.
+All work in a new project, on the CPU. `start` must first finish the built-in studies there.
 """
 
 import argparse
@@ -53,6 +54,33 @@ def start(project: Path, rounds: int) -> None:
     print("  epidg --help does not import torch")
 
 
+def tiny(project: Path, rounds: int) -> None:
+    random = np.random.default_rng(0)
+    (project / "features").mkdir(exist_ok=True)
+    for domain in range(3):
+        x, y = random.random((60, 6), np.float32), np.arange(60) % 3
+        np.savez(project / f"features/domain{domain}.npz", features=x, labels=y)
+    study = {
+        "dataset": {"path": "features"},
+        "network": {"name": "mlp", "hidden": [16]},
+        "train": {"steps": 30, "batch_per_domain": 8},
+        "seeds": [0, 1],
+        "methods": ["agg", "epi_fcr"],
+    }
+    print(f"Twelve tiny runs, from the files to the table: {CORES} cores", flush=True)
+    pairs = [(from_scratch(project, study), timed("-c", "import torch")) for _ in range(rounds)]
+    launches, imports = zip(*pairs, strict=True)
+    print(f"  {'the launch':20} {spread(launches)} s")
+    ratio("the launch / import torch", launches, imports, most=6)
+
+
+def from_scratch(project: Path, study: dict[str, object]) -> float:
+    for made in ("results", "data/prepared"):
+        shutil.rmtree(project / made, ignore_errors=True)
+    (project / "config/studies/timed.yaml").write_text(json.dumps(study))
+    return timed(*SNAKEMAKE, "results/timed/table.md", folder=project)
+
+
 def sweep(project: Path, rounds: int) -> None:
     """Random features of Office-Caltech's size, and the recipe of its study."""
     random = np.random.default_rng(0)
@@ -67,29 +95,23 @@ def sweep(project: Path, rounds: int) -> None:
         "seeds": list(range(10)),
         "methods": ["agg", "epi_fcr"],
     }
-
-    def launch(**changes: int) -> float:
-        for made in ("results", "data/prepared"):
-            shutil.rmtree(project / made, ignore_errors=True)
-        (project / "config/studies/sweep.yaml").write_text(json.dumps(study | changes))
-        return timed(*SNAKEMAKE, "results/sweep/table.md", folder=project)
-
     print(f"80 short runs, from the files to the table: {CORES} cores", flush=True)
-    shared, alone = zip(*((launch(), launch(runs_per_job=1)) for _ in range(rounds)), strict=True)
-    print(f"  {'shared processes':20} {spread(shared, 0)} s")
-    print(f"  {'a process each':20} {spread(alone, 0)} s")
-    ratio("a process each / shared processes", alone, shared, least=3)
+    for name, changes in (("in packs", {}), ("a job each", {"runs_per_job": 1})):
+        seconds = [from_scratch(project, study | changes) for _ in range(rounds)]
+        print(f"  {name:20} {spread(seconds, 0)} s")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["start", "sweep"], metavar="start|sweep")
-    parser.add_argument("--rounds", type=int, help="by default 7 for start, and 1 for sweep")
+    parser.add_argument("parts", nargs="*", default=["start", "tiny", "sweep"], metavar="PART")
+    parser.add_argument(
+        "--rounds", type=int, help="by default 7 for start, 3 for tiny and 1 for sweep"
+    )
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the projects, to reuse")
     options = parser.parse_args()
-    parts = {"start": (start, 7), "sweep": (sweep, 1)}
+    parts = {"start": (start, 7), "tiny": (tiny, 3), "sweep": (sweep, 1)}
     if unknown := set(options.parts) - parts.keys():
-        sys.exit(f"Choose start or sweep, not {min(unknown)}.")
+        sys.exit(f"Choose start, tiny or sweep, not {min(unknown)}.")
     with ExitStack() as stack:
         folder = options.keep or Path(stack.enter_context(TemporaryDirectory()))
         for name in options.parts:

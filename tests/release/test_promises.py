@@ -31,6 +31,7 @@ def released(tmp_path, monkeypatch):
     stages.opened.cache_clear()
 
 
+@pytest.mark.slow
 def test_its_own_snakefile_retrains_nothing_and_gives_the_same_scores(released):
     before, then = stamps("*"), pd.read_csv("results/rows/results.csv")
     said = snakemake("--config", "device=cpu")

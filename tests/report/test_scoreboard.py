@@ -111,6 +111,7 @@ def test_every_table_of_both_papers_has_a_row():
     assert all(f"MetaCNN supplement, Table {number} " in titles for number in range(1, 4))
 
 
+@pytest.mark.slow
 def test_the_shipped_runs_verify_and_are_the_stock_studies_at_their_papers_settings(stock_project):
     said = command("epidg", "verify")
     assert reference.names()

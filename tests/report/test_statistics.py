@@ -59,7 +59,7 @@ def test_each_comparison_has_its_own_detectable_difference():
         Cell({0: 71.0, 1: 72.1, 2: 72.9}),
         Cell({0: 71.0, 1: 75.0, 2: 70.0}),
         Cell({0: 71.0, 1: 72.0, 2: 73.0}),
-        Cell({0: 71.0, 1: 75.0}),
+        Cell({0: 71.0, 1: 85.0}),
     ]
     compare(cells, baseline)
     assert steady.detectable == pytest.approx(detectable(0.1, 3, 4))

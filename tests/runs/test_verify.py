@@ -49,6 +49,7 @@ def all_right(score):
     score["metrics"] |= dict.fromkeys(["balanced_accuracy", "macro_f1", "worst_class"], 100)
 
 
+@pytest.mark.slow
 def test_the_command_passes_changes_nothing_and_then_names_an_edited_score(finished):
     before = stamps("*")
     said = command("epidg", "verify", "mine")

@@ -24,6 +24,7 @@ class Scorer:
     def __init__(self, plan: Plan, device: torch.device) -> None:
         self.plan, self.records, self.device = plan, Records(plan), device
         self._features: dict[tuple[object, ...], Tensor] = {}
+        self._last: tuple[tuple[str, bool], model.Model] | None = None
         self._verified = cache(lambda id: self.records.verify(plan.runs[id]))
 
     def evaluate(self, evaluation: Evaluation) -> None:
@@ -60,6 +61,7 @@ class Scorer:
                 record |= accuracy.score(trained, target, *rest, file, parts)
             elif evaluation.scorer == "weight_noise":
                 assert settings.figures.weight_noise
+                self._last = None  # if this fails midway, the noise stays in the weights
                 record |= weight_noise.score(trained, target, settings.figures.weight_noise, *rest)
             else:
                 x = self.features(run, trained, target, evaluation.scorer.removeprefix("svm_"))
@@ -73,7 +75,12 @@ class Scorer:
     def _model(self, run: Run, with_partners: bool = False) -> model.Model:
         """A frozen network's features are cached, so its backbone stays in the file."""
         path, code = self.records.weights(run), self.plan.study.code
-        return model.load(path, with_partners, code, with_backbone=False).to(self.device)
+        key = run.id, with_partners
+        if not (self._last and self._last[0] == key):  # a run may have dozens of targets
+            self._last = None  # never two at once
+            loaded = model.load(path, with_partners, code, with_backbone=False)
+            self._last = key, loaded.to(self.device)
+        return self._last[1]
 
     def features(self, run: Run, trained: model.Model, target: Store, how: str) -> Tensor:
         """A run's features serve all its scorers, and the original ones all runs of a seed."""
