@@ -1,5 +1,6 @@
 """A progress bar for commands that work in the foreground."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from epidg.progress import Progress
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """It is drawn only when the work reports, so it never writes over a debugger's prompt."""
-    console, drawn = Console(stderr=True), 0.0
+    console, drawn = Console(stderr=True), time.monotonic()
     bar = Bar(
         console=console,
         transient=True,
@@ -28,8 +29,12 @@ def progress_bar() -> Iterator[Progress]:
         def progress(what: str, done: int, total: int) -> None:
             nonlocal drawn
             bar.update(task, description=what.replace("[", r"\["), completed=done, total=total)
-            if time.monotonic() - drawn > 0.1:
+            if time.monotonic() - drawn < (0.1 if console.is_terminal else 60):
+                return
+            drawn = time.monotonic()
+            if console.is_terminal:
                 bar.refresh()
-                drawn = time.monotonic()
+            else:  # a log file
+                print(f"{what}: {done:,} of {total:,}" if total else what, file=sys.stderr)
 
         yield progress

@@ -60,7 +60,7 @@ class Fishr(Invariance):
 
     def smoothed(self, variances: Tensor) -> Tensor:
         """Divided by 1 - ema, so that this batch's gradient does not shrink with the decay."""
-        ema = self.settings.ema
-        average: Tensor = ema * self.running + (1 - ema) * variances
+        ema: float = self.settings.ema
+        average = ema * self.running + (1 - ema) * variances
         self.running = average.detach()
         return average / (1 - ema)

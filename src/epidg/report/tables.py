@@ -171,7 +171,7 @@ def _add_reference(
     if not any(row.has_reference for row in rows):
         return ""
     return (
-        f" Rows marked reference are the full-size runs of `{ours.plan.name}` that come with "
+        f" Rows marked reference are the full-size runs of {ours.plan.name} that come with "
         "epidg, not this project's."
     )
 
