@@ -14,7 +14,7 @@ test: .venv/installed
 # For the inner loop: without the tests that take whole launches, or a method through all its promises.
 quick: .venv/installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal --quiet \
-		--ignore tests/workflow --ignore tests/methods/test_contract.py -m "not slow"
+		tests/unit --ignore tests/unit/methods/test_contract.py -m "not slow"
 
 lint: .venv/installed
 	$(BIN)/ruff check .

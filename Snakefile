@@ -1,45 +1,46 @@
 # download -> prepare -> train -> evaluate -> tables and figures -> the page.
-# The rules only name the stages. What is left to do is worked out in `epidg.workflow`.
 
-from epidg.project import PAGE, STUDY_NAME
-from epidg.workflow.launch import Launch
+from snakemake.utils import min_version
 
-launch = Launch(workflow, config)
+min_version("9.27")
 
 
-wildcard_constraints:
-    launch=r"[\w-]+",
-    study=STUDY_NAME,
-    job=r"\d+",
+include: "workflow/rules/common.smk"
 
 
 rule all:
-    """Every study that this machine can run."""
+    """Every study that this machine can run, or those of `--config studies=A,B`."""
     default_target: True
     input:
         launch.tables,
-        PAGE,
+        "results/index.html",
 
 
 rule built_in:
     """The studies that need no network."""
     input:
         launch.tables,
-        PAGE,
+        "results/index.html",
+
+
+rule prepared:
+    """All that those studies must download and decode, so that compute nodes can be offline."""
+    input:
+        launch.prepared,
 
 
 include: "workflow/rules/data.smk"
-include: "workflow/rules/runs.smk"
+include: "workflow/rules/train.smk"
 include: "workflow/rules/report.smk"
 
 
 onstart:
-    launch.start()
+    launch.controller.start()
 
 
 onsuccess:
-    launch.finish(succeeded=True)
+    launch.controller.finish(succeeded=True)
 
 
 onerror:
-    launch.finish(succeeded=False)
+    launch.controller.finish(succeeded=False)

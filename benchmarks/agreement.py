@@ -21,7 +21,7 @@ import torch
 from measuring import CORES
 from torch import Tensor, nn
 
-from epidg import seeds
+from epidg.core import seeds
 from epidg.data.batches import draw
 from epidg.data.splits import Split
 from epidg.methods import METHODS
@@ -29,8 +29,8 @@ from epidg.networks import NETWORKS, NetworkSettings, pretrained
 from epidg.networks.network import Pretrained
 from epidg.training import devices
 from epidg.training.loop import Loop
-from epidg.training.noise import noise_split
 from epidg.training.settings import TrainSettings
+from epidg.training.synthetic import noise_split
 
 STEPS, SEED = 20, 0
 

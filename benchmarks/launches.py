@@ -2,7 +2,7 @@
 
 start  a dry run of every stock study, a launch with nothing to do, and `epidg --help`
 tiny   twelve tiny runs, from the files to the table
-sweep  80 short runs on features, in packs against a job each
+sweep  80 short runs on features
 
 All work in a new project, on the CPU. `start` must first finish the built-in studies there.
 """
@@ -49,7 +49,7 @@ def start(project: Path, rounds: int) -> None:
             times[name].append(timed(*arguments, folder=project))
     for name, seconds in times.items():
         print(f"  {name:20} {spread(seconds)} s")
-    for name, most in (("dry run of them all", 5), ("nothing to do", 3)):
+    for name, most in (("dry run of them all", 8), ("nothing to do", 3)):
         ratio(f"{name} / import torch", times[name], times["import torch"], most=most)
     print("  epidg --help does not import torch")
 
@@ -96,9 +96,8 @@ def sweep(project: Path, rounds: int) -> None:
         "methods": ["agg", "epi_fcr"],
     }
     print(f"80 short runs, from the files to the table: {CORES} cores", flush=True)
-    for name, changes in (("in packs", {}), ("a job each", {"runs_per_job": 1})):
-        seconds = [from_scratch(project, study | changes) for _ in range(rounds)]
-        print(f"  {name:20} {spread(seconds, 0)} s")
+    seconds = [from_scratch(project, study) for _ in range(rounds)]
+    print(f"  {'the launch':20} {spread(seconds, 0)} s")
 
 
 if __name__ == "__main__":

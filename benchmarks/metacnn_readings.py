@@ -10,14 +10,15 @@ import json
 import sys
 from pathlib import Path
 
+from epidg.core.progress import silent
+from epidg.core.project import read_config
+from epidg.core.settings import Document
 from epidg.methods.metacnn import blocks_of
-from epidg.progress import silent
-from epidg.project import read_config
 from epidg.runs import stages
-from epidg.runs.identities import identify
+from epidg.runs.digests import identify
+from epidg.runs.pending import Input
 from epidg.runs.plan import Plan
 from epidg.runs.study import Study
-from epidg.settings import Document
 from epidg.training import devices, loop
 
 # Short, with a high and decaying rate that makes up for some of the missing steps.
@@ -61,10 +62,10 @@ def try_reading(name: str, seed: int) -> str:
     study = Study("readings", Document(Path(__file__), json.dumps(settings)))
     dataset = study.dataset(read_config())
     plan = Plan(study, dataset, identify(study, dataset))
-    [run], [column] = plan.runs.values(), study.columns
-    stages.prepare(plan, [(column.network, "mnist")], 1, silent)
+    [run], [spec] = plan.runs.values(), study.specs
+    stages.prepare(plan, [Input(spec.network, "mnist")], 1, silent)
     split = stages.split_of(plan, run)
-    trained = loop.train(column.kind, column.settings, column.network, column.train, split, seed)
+    trained = loop.train(spec.kind, spec.settings, spec.network, spec.train, split, seed)
     used = [int(block.usage.count_nonzero()) for block in blocks_of(trained.method.network)]
     return f"{trained.history['selected']['accuracy']:.1f}  atoms ever trained: {used}"
 

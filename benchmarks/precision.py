@@ -20,11 +20,12 @@ from scipy.stats import t
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from epidg.core.progress import silent
+from epidg.core.project import read_config
 from epidg.data.splits import target_rows
 from epidg.networks import pretrained
-from epidg.progress import silent
-from epidg.project import read_config
 from epidg.runs import stages
+from epidg.runs.pending import Input
 from epidg.runs.plan import Plan, Run
 from epidg.training import devices, loop
 from epidg.training.inference import accuracy, outputs
@@ -47,16 +48,16 @@ class Emulation(TorchDispatchMode):
 
 def score(plan: Plan, run: Run, precision: str) -> float:
     """The mean over its targets."""
-    column, split = run.column, stages.split_of(plan, run)
-    settings = column.train.model_copy(update={"precision": precision})
-    weights = pretrained.load(plan.pretrained(column.network))
+    spec, split = run.spec, stages.split_of(plan, run)
+    settings = spec.train.model_copy(update={"precision": precision})
+    weights = pretrained.load(plan.pretrained(spec.network))
     with Emulation() if EMULATED and precision == "bfloat16" else nullcontext():
         trained = loop.train(
-            column.kind, column.settings, column.network, settings, split, run.seed, weights, DEVICE
+            spec.kind, spec.settings, spec.network, settings, split, run.seed, weights, DEVICE
         )
     model, scores = torch.nn.Sequential(trained.preprocess, trained.method.network), []
     for target in plan.splits[run.sources]:
-        store = stages.opened(plan.inputs(column.network, target, run.seed))
+        store = stages.opened(plan.inputs(spec.network, target, run.seed))
         rows = target_rows(store, plan.study.settings.split, run.seed, list(split.classes[0]))
         scores.append(accuracy(outputs(model, rows, DEVICE), rows.labels))
     return fmean(scores)
@@ -68,13 +69,11 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=CORES)
     options = parser.parse_args()
     plan = Plan.named(options.study, read_config())
-    runs = [run for run in plan.runs.values() if run.column.label in ("agg", "epi_fcr")]
+    runs = [run for run in plan.runs.values() if run.spec.label in ("agg", "epi_fcr")]
     if not runs or len(plan.study.settings.seeds) < 2 or plan.study.search:
         parser.error("the study needs a column `agg` or `epi_fcr`, two seeds, and no search")
-    inputs = [(runs[0].column.network, domain) for domain in plan.domains]
-    stages.download(plan, inputs, True, silent)
-    stages.prepare(plan, inputs, options.threads, silent)
-    stages.features(plan, inputs, DEVICE, silent)
+    inputs = [Input(runs[0].spec.network, d, draw) for d in plan.domains for draw in plan.draws]
+    stages.make_inputs(plan, inputs, DEVICE, options.threads, silent)
     devices.configure_cpu(options.threads)
     print(
         f"{plan.name}: {devices.describe(DEVICE)}, {'emulated' if EMULATED else 'native'} bfloat16"
@@ -83,7 +82,7 @@ if __name__ == "__main__":
     found: dict[str, dict[int, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
         pair = [score(plan, run, precision) for precision in ("float32", "bfloat16")]
-        found[run.column.label][run.seed].append(pair)
+        found[run.spec.label][run.seed].append(pair)
         print(f"  {run.id:64} {pair[0]:.1f} {pair[1]:.1f}", flush=True)
     for label, by_seed in found.items():
         full, mixed = ([fmean(p[i] for p in pairs) for pairs in by_seed.values()] for i in (0, 1))

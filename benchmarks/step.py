@@ -30,8 +30,8 @@ from epidg.methods import METHODS
 from epidg.networks import NETWORKS
 from epidg.training import devices
 from epidg.training.loop import Loop
-from epidg.training.noise import noise_split
 from epidg.training.settings import TrainSettings
+from epidg.training.synthetic import noise_split
 
 SIZE, SOURCES, BATCH, CLASSES = 224, 3, 32, 7
 SLICES = 25

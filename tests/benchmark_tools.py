@@ -6,10 +6,10 @@ from helpers import (
     stores,
 )
 
+from epidg.core.progress import silent
+from epidg.core.project import Config
 from epidg.data import catalog
 from epidg.data.benchmarks import READERS
-from epidg.progress import silent
-from epidg.project import Config
 
 
 def benchmark(name, official=True, **config):

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -15,18 +16,19 @@ import torch
 import yaml
 from PIL import Image
 
+from epidg.core.progress import silent
+from epidg.core.project import read_config
 from epidg.data.own import OwnData, OwnSettings
 from epidg.data.prepare import prepare
 from epidg.data.splits import SplitSettings, split_sources
 from epidg.data.store import Store
-from epidg.progress import silent
-from epidg.project import read_config
 from epidg.report.results import Results
-from epidg.runs import stages
+from epidg.runs import reuse, stages
+from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
-from epidg.runs.records import Records
 from epidg.runs.scoring import Scorer
-from epidg.runs.work import work_of
+from epidg.workflow.jobs import StudyJobs
+from epidg.workflow.machine import Machine
 
 CHECKOUT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
@@ -136,18 +138,29 @@ def plan_of(name="mine"):
 def run_here(name="mine"):
     """Every stage in this process: the pipeline without Snakemake's start-up time."""
     plan = plan_of(name)
-    records = Records(plan)
-    inputs = [(column.network, domain) for column in plan.study.columns for domain in plan.domains]
-    stages.download(plan, inputs, True, silent)
-    stages.prepare(plan, inputs, 1, silent)
-    stages.features(plan, inputs, CPU, silent)
-    work, scorer = work_of(plan), Scorer(plan, CPU)
+    work, scorer = Work(plan), Scorer(plan, CPU)
+    stages.make_inputs(plan, list(work.inputs().values()), CPU, 1, silent)
     for run in work.to_train:
         stages.train(plan, plan.runs[run], CPU, silent)
-    for run in work.to_score:
-        for evaluation in records.unscored(run):
+    for run in work.to_copy:
+        reuse.copy_run(plan, plan.runs[run])
+    for evaluation in (e for scores in work.to_score.values() for e in scores):
+        if not reuse.copy_score(plan, evaluation):
             scorer.evaluate(evaluation)
     return Results(plan)
+
+
+def jobs_for(plan, machine=None):
+    """All that a launch would run."""
+    jobs = StudyJobs(Work(plan), machine or Machine(1, 0, "cpu"))
+    return [job for job in jobs.data.values() if job.is_pending] + jobs.pending
+
+
+def unbroken(name="mine"):
+    """The study's records when nothing disturbs it. They are moved away, or a launch would copy."""
+    runs = run_here(name).runs
+    shutil.rmtree(f"results/{name}")
+    return runs
 
 
 def command(module, *arguments, status=0, **options):

@@ -11,6 +11,7 @@ class Files:
         self.cuts = {}  # name -> bytes to send before hanging up, for each request in turn
         self.errors = {}  # name -> statuses to answer with first
         self.ranges = True
+        self.agent = ""  # of the last request
         self.requests = []  # (name, first byte sent)
 
     def put(self, name, content):
@@ -23,9 +24,13 @@ class Files:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 name = self.path.lstrip("/")
+                files.agent = self.headers["User-Agent"]
                 if files.errors.get(name) or name not in files.content:
                     files.requests.append((name, None))
-                    return self.send_error((files.errors.get(name) or [404]).pop(0))
+                    self.send_response(status := (files.errors.get(name) or [404]).pop(0))
+                    if status == 429:
+                        self.send_header("Retry-After", "7")
+                    return self.end_headers()
                 body = files.content[name]
                 tag = f'"{hashlib.md5(body).hexdigest()}"'
                 start = 0

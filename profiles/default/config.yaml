@@ -5,7 +5,6 @@ nolock: true
 rerun-incomplete: true
 # Fingerprints and records decide what runs. Snakemake's provenance does not travel with a project.
 rerun-triggers: mtime
-drop-metadata: true
 keep-going: true
 scheduler: greedy
 # epidg reports the progress and the failures itself.

@@ -35,7 +35,8 @@ def released(tmp_path, monkeypatch):
 def test_its_own_snakefile_retrains_nothing_and_gives_the_same_scores(released):
     before, then = stamps("*"), pd.read_csv("results/rows/results.csv")
     said = snakemake("--config", "device=cpu")
-    assert "stopped: 1 run to train" in said and "rows: " not in said.split("stopped: 1 run")[0]
+    assert "stopped: 0 runs to train, 1 to copy" in said  # `rows` has finished that very run
+    assert "rows: " not in said.split("stopped: 0 runs")[0]
     for pattern in ("*.safetensors", "run.json", "accuracy-*.json"):
         assert [path.parts[1] for path in made_since(before, pattern)] == ["stopped"]
     pd.testing.assert_frame_equal(pd.read_csv("results/rows/results.csv")[then.columns], then)

@@ -5,13 +5,14 @@ The file's name keeps it out of the default tests. It needs the `slurm` extra.
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import feature_files, plan_of, put, run_here, stamps, study, wait_for
+from helpers import feature_files, plan_of, put, stamps, study, unbroken, wait_for
 
 from epidg.report.results import Results
 
@@ -73,9 +74,9 @@ def settings(project):
         slurm("scancel", *left)
 
 
-def unbroken(**settings):
+def undisturbed(**settings):
     study("whole", **settings)
-    digests = {run: record["weights_sha256"] for run, record in run_here("whole").runs.items()}
+    digests = {run: record["weights_sha256"] for run, record in unbroken("whole").items()}
     os.remove("config/studies/whole.yaml")
     return digests
 
@@ -87,6 +88,8 @@ def digests():
 
 
 def test_jobs_that_are_cancelled_or_out_of_time_carry_on(settings):
+    expected = undisturbed(**settings, seeds=[0, 1])
+    shutil.rmtree("data/prepared")
     study(**settings, seeds=[0, 1], resources={"train": {"minutes": 1, "mem_mb": 3000}})
     profile = Path("profiles/slurm/config.yaml")
     profile.write_text(profile.read_text().replace("USR1@120", "USR1@10"))
@@ -111,11 +114,11 @@ def test_jobs_that_are_cancelled_or_out_of_time_carry_on(settings):
         assert {gpu for _, gpu, _ in steps(seed)} <= {"0", "1"}
     asked = {(rule, gpu) for _, _, rule, gpu in jobs()}
     assert asked == {("prepare", False), ("train", True), ("evaluate", False)}
-    assert digests() == unbroken(**settings, seeds=[0, 1])
+    assert digests() == expected
 
 
 def test_an_edit_spares_queued_jobs_and_a_new_controller_submits_no_duplicates(settings):
-    expected = unbroken(**settings, seeds=[0, 1, 2, 3])
+    expected = undisturbed(**settings, seeds=[0, 1, 2, 3])
     study(**settings, seeds=[0, 1, 2])
     controller = launch()
     try:
@@ -125,7 +128,7 @@ def test_an_edit_spares_queued_jobs_and_a_new_controller_submits_no_duplicates(s
         running = next(seed for seed in range(3) if steps(seed))
         put(f"open{running}", "")
         wait_for(lambda: all(steps(seed) for seed in range(3)))  # the queued job has started
-        wait_for(lambda: len(stamps("accuracy-*.json")) == 5)
+        wait_for(lambda: len(stamps("accuracy-*.json")) == 1)
         controller.kill()
         controller.wait()
 
@@ -143,3 +146,28 @@ def test_an_edit_spares_queued_jobs_and_a_new_controller_submits_no_duplicates(s
     assert digests() == expected
     report = json.loads(Path("results/mine/.report.json").read_text())
     assert report["stamp"] == Results(plan_of()).stamp
+
+
+def test_a_pack_outlives_a_killed_run_and_a_failed_run_is_submitted_once(settings):
+    put(
+        "methods/greedy.py",
+        "import os\nfrom epidg.methods import Method\n"
+        "class Greedy(Method):\n    def step(self, step):\n        os.kill(os.getpid(), 9)\n",
+    )
+    put("open0", "")
+    study(targets="west", methods=["agg", "greedy", "epi_r"])
+    study("wild", targets="west", train={"steps": 30, "lr": 1e20})
+    profile = Path("profiles/slurm/config.yaml")
+    put(profile, profile.read_text() + "set-resources: {train: {mem_mb: 1234}}\n")
+    controller = launch()
+    try:
+        assert controller.wait(600) == 1
+    finally:
+        controller.kill()
+    assert [evaluation.spec.label for evaluation, _ in Results(plan_of()).scored] == [
+        "agg",
+        "epi_r",
+    ]
+    trainings = [id for id, _, rule, _ in jobs() if rule == "train"]
+    memory = slurm("squeue", "--noheader", "--states=all", "--format=%m", "-j", ",".join(trainings))
+    assert memory.split() == ["1234M", "1234M"]

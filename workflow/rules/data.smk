@@ -1,46 +1,64 @@
 rule download:
-    """Datasets and pretrained weights. Compute nodes are often offline, so it runs here."""
+    """A study's datasets, and models to pull. Compute nodes are often offline, so it runs here."""
     input:
         launch.after("download"),
     output:
-        launch.receipt("download"),
+        ".snakemake/epidg/downloaded/{study}",
     log:
-        launch.log("download"),
+        "logs/{study}/download.log",
     retries: 0
     localrule: True
     run:
-        launch.work(output[0], threads, log[0])
+        launch.run(output, threads, log)
+
+
+rule pretrained:
+    output:
+        update("data/pretrained/{weights}.safetensors"),
+    log:
+        "logs/pretrained/{weights}.log",
+    retries: 0
+    localrule: True
+    run:
+        launch.run(output, threads, log)
 
 
 rule prepare:
-    """Decode each domain once, into a memory-mapped store."""
+    """Decode a domain once, into a memory-mapped store."""
     input:
-        launch.after("prepare"),
+        downloads=launch.after("prepare"),
     output:
-        launch.receipt("prepare"),
+        update(directory(f"data/prepared/{STORE}")),
     log:
-        launch.log("prepare"),
+        f"logs/prepared/{STORE}.log",
+    wildcard_constraints:
+        hash=HASH,
+    priority: 2  # it takes all cores, and would wait long for them once runs have begun
     threads: launch.threads("prepare")
     resources:
-        mem_mb=launch.mem_mb("prepare"),
-        runtime=launch.minutes("prepare"),
+        **launch.resources("prepare"),
     run:
-        launch.work(output[0], threads, log[0])
+        launch.run(output, threads, log)
 
 
 rule features:
-    """Pass each domain through a frozen network once."""
+    """Pass a domain through a frozen network once."""
     input:
-        launch.after("features"),
+        domain=launch.stores("features"),
+        pretrained=launch.after("features"),
     output:
-        launch.receipt("features"),
+        update(directory(f"data/prepared/{STORE}-{{network}}-{{network_hash}}")),
     log:
-        launch.log("features"),
+        f"logs/prepared/{STORE}-{{network}}-{{network_hash}}.log",
+    wildcard_constraints:
+        hash=HASH,
+        network_hash=HASH,
+    priority: 2
     threads: launch.threads("features")
     resources:
-        gpu=launch.gpu("features"),
-        gpu_slots=launch.gpu_slots("features"),
-        mem_mb=launch.mem_mb("features"),
-        runtime=launch.minutes("features"),
+        **launch.resources("features"),
     run:
-        launch.work(output[0], threads, log[0])
+        launch.run(output, threads, log)
+
+
+ruleorder: features > prepare

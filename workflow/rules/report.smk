@@ -1,30 +1,38 @@
 rule table:
     """A study's results, tables and figures, from its records."""
     input:
-        launch.table_inputs,
+        scores=launch.scores,
+        later=partial(launch.left_by_orphans, checkpoints.orphans),
     output:
-        launch.report_files,
+        report("results/{study}/table.md", category="{study}"),
+        report("results/{study}/table.csv", category="{study}"),
+        report("results/{study}/figures/targets.png", category="{study}"),
+        report("results/{study}/figures/curves.png", category="{study}"),
+        "results/{study}/table.tex",
+        "results/{study}/results.csv",
+        "results/{study}/results.parquet",
+        "results/{study}/figures/targets.pdf",
+        "results/{study}/figures/curves.pdf",
     log:
-        launch.own_log("{study}", "table"),
+        "logs/{study}/table.log",
+    wildcard_constraints:
+        study="[^/]+",
     retries: 0
     localrule: True
-    params:
-        job=launch.own_job("{study}", "table"),
     run:
-        launch.work(params.job, threads, log[0])
+        launch.run(output, threads, log)
 
 
 rule page:
     """All studies on one page."""
     input:
         launch.page_inputs,
+        launch.further_files,
     output:
-        PAGE,
+        report("results/index.html", category="All studies"),
     log:
-        launch.own_log(PAGE.name, "page"),
+        "logs/page.log",
     retries: 0
     localrule: True
-    params:
-        job=launch.own_job(PAGE.name, "page"),
     run:
-        launch.work(params.job, threads, log[0])
+        launch.run(output, threads, log)

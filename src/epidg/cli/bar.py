@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import Progress as Bar
 
-from epidg.progress import Progress
+from epidg.core.progress import Progress
 
 
 @contextmanager

@@ -8,25 +8,25 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from epidg.cli import costs
 from epidg.cli.bar import progress_bar
+from epidg.core.errors import Unavailable, UserError
+from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, Code, OwnCode
+from epidg.core.project import read_config
+from epidg.core.settings import keyword
+from epidg.core.wording import join_truncated, plural, size
 from epidg.data import splits
 from epidg.data.audit import Audit, audit
 from epidg.data.prepare import Unreadable
-from epidg.errors import Unavailable, UserError, count, some
+from epidg.estimate import advice
+from epidg.estimate.study import Sizes, expected_sizes
 from epidg.methods import METHODS, Method, MethodSettings
 from epidg.networks import NetworkSettings
-from epidg.own_code import METHODS_FOLDER, NETWORKS_FOLDER, Code, OwnCode
-from epidg.progress import size
-from epidg.project import read_config
 from epidg.report.captions import describe
 from epidg.report.results import Results
 from epidg.report.searches import sentence
-from epidg.runs import contract
+from epidg.runs import selfcheck
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records
-from epidg.settings import keyword
-from epidg.workflow.estimate import Sizes, expected_sizes
 
 _MAX_CLASSES = 400  # rows of counts
 
@@ -38,14 +38,14 @@ def examine(name: str, estimate: bool = False) -> None:
     print(f"{study.document.path} is valid.")
     print(f"Network: {describe(study.network, plan.data.kind == 'images')}")
     print(
-        f"Runs: {len(plan.runs):,} ({count(len(study.columns), 'method')}, "
-        f"{count(len(plan.splits), 'split')}, {count(len(study.settings.seeds), 'seed')}), "
+        f"Runs: {len(plan.runs):,} ({plural(len(study.specs), 'method')}, "
+        f"{plural(len(plan.splits), 'split')}, {plural(len(study.settings.seeds), 'seed')}), "
         f"{finished:,} finished"
     )
     if study.search:
         print(sentence(Results(plan)))
-    for column in {column.method: column for column in study.columns if column.own}.values():
-        _check_method(column.kind, study.code, column.settings)
+    for spec in {spec.method: spec for spec in study.specs if spec.own}.values():
+        _check_method(spec.kind, study.code, spec.settings)
     if missing := dataset.missing(plan.domains):
         sizes = dataset.download_size(plan.domains)
         if sizes is None:
@@ -64,7 +64,9 @@ def examine(name: str, estimate: bool = False) -> None:
     if found.unreadable and not dataset.skip_unreadable:
         raise Unreadable(dataset, found.unreadable)
     _check_networks(plan, found.width)
-    print(f"Data: {dataset.title}, " + (count(found.width, "feature") if found.width else "images"))
+    print(
+        f"Data: {dataset.title}, " + (plural(found.width, "feature") if found.width else "images")
+    )
     parts = _parts(plan, found)
     print(f"\n{_counts(plan, found, parts)}\n")
     for note in [*plan.data.notes, *(f"Skipped: {problem}" for problem in found.unreadable)]:
@@ -79,17 +81,17 @@ def examine(name: str, estimate: bool = False) -> None:
 
 def _check_networks(plan: Plan, width: int) -> None:
     """The project's own, on samples of the study's shape. `width` is 0 if it is not known."""
-    columns, code = plan.study.columns, plan.study.code
+    columns, code = plan.study.specs, plan.study.code
     for network in {c.network.name: c.network for c in columns if c.network.code}.values():
         shape = [width] if width else []
         if plan.data.kind == "images":
             shape = [network.image_size, network.image_size, 3]
-        _report(type(network).code, contract.of_network(network, METHODS["agg"], code, shape))
+        _report(type(network).code, selfcheck.of_network(network, METHODS["agg"], code, shape))
 
 
 def _estimate(plan: Plan, sizes: Sizes) -> None:
     with progress_bar() as progress:
-        lines = costs.describe(plan, sizes, read_config(), progress)
+        lines = advice.describe(plan, sizes, read_config(), progress)
     print("", *lines, sep="\n")
 
 
@@ -99,14 +101,15 @@ def examine_file(file: Path) -> None:
         if folder == METHODS_FOLDER and (method := code.find(folder, name, Method)):
             _check_method(method, code)
         elif folder == NETWORKS_FOLDER and (network := code.find(folder, name, NetworkSettings)):
-            _report(network.code, contract.of_network(network(name=name), METHODS["agg"], code))
+            _report(network.code, selfcheck.of_network(network(name=name), METHODS["agg"], code))
         else:
             raise UserError(
                 f"{file} is not in this project's {METHODS_FOLDER}/ or {NETWORKS_FOLDER}/."
             )
     except ValidationError as invalid:
+        setting = join_truncated(invalid.errors()[0]["loc"])
         raise UserError(
-            f"{file}: the setting `{some(invalid.errors()[0]['loc'])}` has no valid default. "
+            f"{file}: the setting `{setting}` has no valid default. "
             "Give it one, or check a study that sets it."
         ) from None
 
@@ -115,7 +118,7 @@ def _check_method(kind: type[Method], code: OwnCode, given: MethodSettings | Non
     """With its defaults: a study's values may suit only its own length and network."""
     required = {name for name, field in kind.Settings.model_fields.items() if field.is_required()}
     settings = kind.Settings.model_validate(given.model_dump(include=required) if given else {})
-    _report(kind.code, contract.of_method(kind, settings, code))
+    _report(kind.code, selfcheck.of_method(kind, settings, code))
 
 
 def _report(code: Code | None, promises: Iterator[str]) -> None:
@@ -164,11 +167,12 @@ def _class_warnings(plan: Plan, found: Audit) -> list[str]:
             ]
             if len(unseen) == len(found.counts[target]):
                 raise UserError(
-                    f"Domain '{target}' shares no class with {some(sources)}. "
+                    f"Domain '{target}' shares no class with {join_truncated(sources)}. "
                     "Give a class the same name in every domain."
                 )
             if unseen:
                 warnings.append(
-                    f"no source has {some(unseen)}, so those samples of {target} count as errors."
+                    f"no source has {join_truncated(unseen)}, "
+                    f"so those samples of {target} count as errors."
                 )
     return warnings

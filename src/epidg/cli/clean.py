@@ -3,15 +3,15 @@
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from epidg.errors import UserError, count, some
-from epidg.files import read_json, remove
-from epidg.progress import size
-from epidg.project import RESULTS, read_config, study_files
-from epidg.report import summary
+from epidg.core.errors import UserError
+from epidg.core.files import read_json, remove
+from epidg.core.project import RESULTS, read_config, study_files
+from epidg.core.wording import join_truncated, plural, size
 from epidg.runs.plan import Plan
 from epidg.runs.records import CHECKPOINTS, Records, pointer_of, stored_runs
+from epidg.sharing import summaries
 from epidg.workflow import orphans
-from epidg.workflow.scratch import LAUNCHES, sole_controller
+from epidg.workflow.launch_dir import LAUNCHES, sole_controller
 
 
 def clean(studies: list[str], delete: bool, force: bool = False) -> None:
@@ -29,14 +29,14 @@ def clean(studies: list[str], delete: bool, force: bool = False) -> None:
         if not (runs or leftovers):
             print("Every stored run is planned by a study.")
         elif not delete:
-            print(f"{count(len(runs), 'run')}, {size(total)}. Add --delete to delete them.")
+            print(f"{plural(len(runs), 'run')}, {size(total)}. Add --delete to delete them.")
         else:
             for path in [*leftovers, *(path for paths in runs.values() for path in paths)]:
                 _remove_with_empty_parents(path)
             for study in {name.partition("/")[0] for name in runs} - study_files().keys():
-                summary.discard(study)
+                summaries.discard(study)
             remove(LAUNCHES)
-            print(f"Deleted {count(len(runs), 'run')}, {size(total)}.")
+            print(f"Deleted {plural(len(runs), 'run')}, {size(total)}.")
 
 
 def _unplanned(studies: list[str], force: bool) -> tuple[dict[str, list[Path]], list[Path]]:
@@ -54,7 +54,8 @@ def _unplanned(studies: list[str], force: bool) -> tuple[dict[str, list[Path]], 
             continue
         if plan and not force and (absent := _absent_domains(plan)):
             print(
-                f"Skipped {study}: it has runs on {some(absent)}, which {plan.dataset.title} "
+                f"Skipped {study}: it has runs on {join_truncated(absent)}, "
+                f"which {plan.dataset.title} "
                 "now lacks. Put the data back, or add --force if it is gone for good."
             )
             continue

@@ -4,10 +4,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from epidg.errors import UserError
-from epidg.files import sha256
-from epidg.own_code import METHODS_FOLDER, NETWORKS_FOLDER
-from epidg.project import CONFIG, DATASETS, NOT_FOR_GIT, RAW, STOCK, STUDIES
+from epidg.core.errors import UserError
+from epidg.core.files import sha256
+from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER
+from epidg.core.project import CONFIG, DATASETS, NOT_FOR_GIT, RAW, STOCK, STUDIES
 
 _SNAKEFILE = """\
 # The rules come from the installed epidg, so an upgrade reaches this project.

@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
-from epidg import __version__, project
-from epidg.errors import UserError
+from epidg import __version__
+from epidg.core import project
+from epidg.core.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 Studies = Annotated[list[str] | None, typer.Argument(metavar="[STUDY]...")]
@@ -53,10 +54,13 @@ def run(
 ) -> None:
     """Run the named studies, whatever they cost, or all that this machine can."""
     _enter_project()
-    os.execv(sys.executable, _snakemake(arguments or []))
+    flags = _for_snakemake(arguments or [])
+    from snakemake.cli import main as snakemake
+
+    snakemake(flags)
 
 
-def _snakemake(arguments: list[str]) -> list[str]:
+def _for_snakemake(arguments: list[str]) -> list[str]:
     names = list(takewhile(lambda word: not word.startswith("-"), arguments))
     flags = arguments[len(names) :]
     studies = project.study_files()
@@ -67,7 +71,7 @@ def _snakemake(arguments: list[str]) -> list[str]:
     if not (sized or os.environ.get("SNAKEMAKE_PROFILE")):
         flags = ["--cores", "all", *flags]
     targets += [str(project.PAGE)] if targets else []
-    return [sys.executable, "-m", "snakemake", *targets, *flags]
+    return [*targets, *flags]
 
 
 @app.command()
@@ -221,7 +225,7 @@ def track(
 ) -> None:
     """Give each finished model a DVC pointer, and update the files of `dvc metrics`."""
     _enter_project()
-    status = subprocess.call(_snakemake([])) if run else 0
+    status = subprocess.call([sys.executable, "-m", "snakemake", *_for_snakemake([])]) if run else 0
     from epidg.cli.track import track_all
 
     track_all()  # also after a failure: the other runs have finished

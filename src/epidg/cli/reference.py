@@ -4,9 +4,10 @@ import re
 import shutil
 from pathlib import Path
 
-from epidg.errors import UserError, count
-from epidg.files import atomic, write_text
-from epidg.project import read_config
+from epidg.core.errors import UserError
+from epidg.core.files import atomic, write_text
+from epidg.core.project import read_config
+from epidg.core.wording import plural
 from epidg.runs import reference
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
@@ -18,7 +19,7 @@ def add_all(names: list[str]) -> None:
         raise UserError("Reference runs belong to epidg itself. Run this in its checkout.")
     for name in names:
         added = add(Plan.named(name, read_config()))
-        print(f"reference/{name}: added {count(added, 'run')}.")
+        print(f"reference/{name}: added {plural(added, 'run')}.")
     print("Now update the README: make scoreboard")
 
 

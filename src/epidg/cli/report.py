@@ -1,16 +1,16 @@
 """`epidg report`: tables, figures and the page from the runs that have finished so far."""
 
-from epidg.project import PAGE, read_config, study_files
+from epidg.core.project import PAGE, read_config, study_files
 from epidg.report import outputs, page
 from epidg.report.overview import overview
-from epidg.runs.coverage import standing
+from epidg.runs.default_studies import status_of
 from epidg.training import devices
 
 
 def report(names: list[str]) -> None:
     config = read_config()
     accelerated = config.device != "cpu" and bool(devices.visible_gpus())
-    standings = [standing(name, config, accelerated, name in names) for name in study_files()]
+    standings = [status_of(name, config, accelerated, name in names) for name in study_files()]
     for study in standings:
         if study.error and study.name in names:
             raise study.error

@@ -3,26 +3,26 @@
 import json
 import textwrap
 
-from epidg.files import FORMAT, Json
-from epidg.project import read_config, study_files
+from epidg.core.files import FORMAT, Json
+from epidg.core.project import read_config, study_files
 from epidg.report.overview import overview
-from epidg.runs.coverage import standing
+from epidg.runs.default_studies import status_of
 from epidg.training import devices
-from epidg.workflow.activity import Activity, Watch, describe
-from epidg.workflow.scratch import Scratch
+from epidg.workflow.activity import Activity, ProgressReader, describe
+from epidg.workflow.launch_dir import LaunchDir
 
 _SHOWN_FAILURES = 5
 
 
 def show(as_json: bool) -> None:
-    config, scratch = read_config(), Scratch.running()
-    activity = Watch(scratch).now() if scratch else None
+    config, folder = read_config(), LaunchDir.running()
+    activity = ProgressReader(folder).now() if folder else None
     accelerated = config.device != "cpu" and bool(devices.visible_gpus())
     studies = []
     for name in study_files():
-        found = overview(standing(name, config, accelerated))
+        found = overview(status_of(name, config, accelerated))
         active = [r.run for job, r in activity.running if job.study == name] if activity else []
-        launched = bool(scratch and name in scratch.frozen["studies"]) and found.state != "done"
+        launched = bool(folder and name in folder.frozen["studies"]) and found.state != "done"
         failures = found.results.failures if found.results else {}
         studies.append(
             {

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from epidg.errors import UserError, suggest
-from epidg.files import write_text
-from epidg.project import read_config
+from epidg.core.errors import UserError
+from epidg.core.files import write_text
+from epidg.core.project import read_config
+from epidg.core.settings import keyword
+from epidg.core.wording import suggest
 from epidg.report import formats
 from epidg.report.combined import combined_table
 from epidg.report.results import Results
 from epidg.report.table import Table
 from epidg.runs.plan import Plan
-from epidg.settings import keyword
 from epidg.training import metrics
 
 

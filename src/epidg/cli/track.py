@@ -1,21 +1,21 @@
 """`epidg track`: make finished work ready for `git commit` and `dvc push`."""
 
-from epidg.errors import UserError, count
-from epidg.project import read_config, study_files
-from epidg.report import summary
+from epidg.core.errors import UserError
+from epidg.core.project import read_config, study_files
+from epidg.core.wording import plural
 from epidg.report.overview import overview
-from epidg.runs.coverage import standing
-from epidg.workflow import sharing
-from epidg.workflow.scratch import sole_controller
+from epidg.runs.default_studies import status_of
+from epidg.sharing import pointers, summaries
+from epidg.workflow.launch_dir import sole_controller
 
 
 def track_all() -> None:
     config = read_config()
     with sole_controller():
-        new, refused = sharing.track()
+        new, refused = pointers.track()
         for name in study_files():
-            if results := overview(standing(name, config, accelerated=False)).results:
-                summary.write(results)
-    print(f"Tracked {count(new, 'new model')}. To share, commit with git and then `dvc push`.")
+            if results := overview(status_of(name, config, accelerated=False)).results:
+                summaries.write(results)
+    print(f"Tracked {plural(new, 'new model')}. To share, commit with git and then `dvc push`.")
     if refused:
         raise UserError("\n".join(refused))

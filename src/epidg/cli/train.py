@@ -7,15 +7,17 @@ from dataclasses import dataclass
 import torch
 
 from epidg.cli.bar import progress_bar
+from epidg.core.errors import UserError
+from epidg.core.progress import Progress
+from epidg.core.project import Config, read_config
+from epidg.core.settings import keyword
+from epidg.core.wording import suggest
 from epidg.data.samples import name_key
-from epidg.errors import UserError, suggest
-from epidg.progress import Progress
-from epidg.project import Config, read_config
-from epidg.runs import identities, stages
+from epidg.runs import digests, reuse, stages
+from epidg.runs.pending import inputs_of
 from epidg.runs.plan import Evaluation, Plan
 from epidg.runs.records import Records
 from epidg.runs.scoring import Scorer
-from epidg.settings import keyword
 from epidg.training import devices
 from epidg.training.signals import Stopped, requests
 
@@ -36,12 +38,12 @@ def train_one(study: str, choice: Choice, device: str, threads: int | None, forc
     plan = Plan.named(study, config)
     evaluations = chosen(plan, choice)
     run, records = evaluations[0].run, Records(plan)
-    if run.column.network.large and not run.column.network.frozen:
+    if run.spec.network.trains_large:
         devices.configure_cpu(threads or os.cpu_count() or 1)
     else:
         devices.configure_cpu(1)  # as in a launch, since more would change a small run's bytes
     print(f"{plan.name}: {run.id}", flush=True)
-    identities.record(plan.study, plan.dataset, plan.identities)
+    digests.record(plan.study, plan.dataset, plan.digests)
     requests.listen()
     try:
         with records.locked(run), progress_bar() as progress:
@@ -65,17 +67,20 @@ def _carry_out(
         print("It is finished. --force trains it again.")
         return
     trains = force or not (records.has_model(run) or records.is_tracked(run))
+    renewed = trains  # and so without any score
+    if trains and not force:
+        trains = not reuse.copy_run(plan, run)
     to_score = [
         e
         for e in evaluations
-        if (trains or e.name in unscored) and (not e.partner or records.has_model(e.partner))
+        if (renewed or e.name in unscored) and (not e.partner or records.has_model(e.partner))
     ]
+    if not trains:
+        to_score = [e for e in to_score if not reuse.copy_score(plan, e)]
     domains = {domain for evaluation in to_score for domain in evaluation.reads}
     domains.update(run.sources if trains else ())
-    inputs = [(run.column.network, domain) for domain in sorted(domains)]
-    stages.download(plan, inputs, True, progress)
-    stages.prepare(plan, inputs, min(16, os.cpu_count() or 1), progress)
-    stages.features(plan, inputs, device, progress)
+    inputs = list(inputs_of(plan, run, sorted(domains)).values())
+    stages.make_inputs(plan, inputs, device, min(16, os.cpu_count() or 1), progress)
     if trains:
         with requests.deferred():
             stages.train(plan, run, device, progress, config.checkpoint_minutes, config.tensorboard)
@@ -100,7 +105,7 @@ def chosen(plan: Plan, choice: Choice) -> list[Evaluation]:
             raise UserError(f"{plan.study.document.path} has no {what} '{wanted}' here. {hint}")
         found = [e for e in found if alike[0] in values(e)]
 
-    narrow("method", choice.method, lambda e: [e.column.label])
+    narrow("method", choice.method, lambda e: [e.spec.label])
     if choice.seed is not None:
         narrow("seed", choice.seed, lambda e: [str(e.run.seed)])
     narrow("trial", choice.trial, lambda e: [str(e.trial)])

@@ -7,9 +7,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from epidg.errors import UserError, count
-from epidg.files import csv_of
-from epidg.project import find_root
+from epidg.core.errors import UserError
+from epidg.core.project import find_root
+from epidg.core.text import csv_of
+from epidg.core.wording import plural
 from epidg.serving import embeddings, inputs, predictor
 from epidg.training import devices
 
@@ -38,7 +39,7 @@ class _Reading:
 
     def end(self) -> None:
         if self._skipped:
-            raise UserError(f"{count(self._skipped, 'input')} could not be used: see above.")
+            raise UserError(f"{plural(self._skipped, 'input')} could not be used: see above.")
 
     def _skip(self, reason: str) -> None:
         self._skipped += 1

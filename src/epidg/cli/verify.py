@@ -1,8 +1,9 @@
 """`epidg verify`: say what was checked, and name every file that fails."""
 
 from epidg.cli.bar import progress_bar
-from epidg.errors import UserError, count
-from epidg.project import RESULTS, read_config, study_files
+from epidg.core.errors import UserError
+from epidg.core.project import RESULTS, read_config, study_files
+from epidg.core.wording import plural
 from epidg.runs import reference
 from epidg.runs.plan import Plan
 from epidg.runs.verify import Verifier
@@ -28,7 +29,7 @@ def verify_all(names: list[str], tolerance: float) -> bool:
     problems = list(dict.fromkeys(problems))
     for problem in problems:
         print(f"Failed: {problem}")
-    print(f"{count(len(problems), 'problem')} found." if problems else "All checks passed.")
+    print(f"{plural(len(problems), 'problem')} found." if problems else "All checks passed.")
     return not problems
 
 
@@ -48,13 +49,13 @@ def _verify_study(plan: Plan, tolerance: float) -> list[str]:
         verifier.check_against_reference(tolerance)
     checked = verifier.checked
     print(
-        f"{plan.name}: checked {_records(verifier)}, and the {count(checked['models'], 'model')} "
-        f"on disk. Made {count(checked['scored again'], 'score')} again from model and data, and "
+        f"{plan.name}: checked {_records(verifier)}, and the {plural(checked['models'], 'model')} "
+        f"on disk. Made {plural(checked['scored again'], 'score')} again from model and data, and "
         f"compared {checked['compared']:,} with the reference."
     )
     if verifier.unplanned:
         print(
-            f"  The study no longer plans {count(len(verifier.unplanned), 'stored run')}, so only "
+            f"  The study no longer plans {plural(len(verifier.unplanned), 'stored run')}, so only "
             "their scores' own counts were checked."
         )
     return verifier.problems
@@ -62,4 +63,4 @@ def _verify_study(plan: Plan, tolerance: float) -> list[str]:
 
 def _records(verifier: Verifier) -> str:
     runs, scores = verifier.checked["runs"], verifier.checked["scores"]
-    return f"the records of {count(runs, 'run')} and {count(scores, 'score')}"
+    return f"the records of {plural(runs, 'run')} and {plural(scores, 'score')}"

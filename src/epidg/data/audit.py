@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from epidg.core.progress import Progress, silent
+from epidg.core.wording import join_truncated, plural
 from epidg.data.dataset import Dataset
 from epidg.data.prepare import load_all, place_of
 from epidg.data.samples import Kind, name_key, natural
-from epidg.errors import count, some
-from epidg.progress import Progress, silent
 
 _COMPARED_AT = 64  # pixels: a copy saved in another lossless format is found too
 
@@ -63,12 +63,12 @@ def audit(
         if sets:
             pairs = (f"{'/'.join(places[0])} = {'/'.join(places[-1])}" for places in sets)
             found.warnings.append(
-                f"{count(len(sets), 'set')} of exact duplicates {where}, so {harm}: "
-                f"{some(pairs, 3)}."
+                f"{plural(len(sets), 'set')} of exact duplicates {where}, so {harm}: "
+                f"{join_truncated(pairs, 3)}."
             )
     if shared := [f"{g} ({', '.join(sorted(d))})" for g, d in groups.items() if g and len(d) > 1]:
         found.warnings.append(
-            f"{count(len(shared), 'group')} in more than one domain, so a target's groups leak "
-            f"into training: {some(shared, 3)}."
+            f"{plural(len(shared), 'group')} in more than one domain, so a target's groups leak "
+            f"into training: {join_truncated(shared, 3)}."
         )
     return found

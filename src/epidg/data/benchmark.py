@@ -5,6 +5,12 @@ from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
+from epidg.core.errors import Unavailable, UserError
+from epidg.core.files import fingerprint
+from epidg.core.progress import Progress, silent
+from epidg.core.project import DATASETS, DOWNLOADS, RAW, UNPACKED, Config, user_path
+from epidg.core.text import slug
+from epidg.core.wording import join_truncated
 from epidg.data import archives
 from epidg.data.catalog import Entry, Need
 from epidg.data.copies import Copies
@@ -12,10 +18,6 @@ from epidg.data.dataset import Dataset, Identity
 from epidg.data.folders import listing
 from epidg.data.hashes import Hashes, stamp
 from epidg.data.samples import Sample, name_key
-from epidg.errors import Unavailable, UserError, some
-from epidg.files import fingerprint, slug
-from epidg.progress import Progress, silent
-from epidg.project import DATASETS, DOWNLOADS, RAW, UNPACKED, Config, user_path
 
 
 class Benchmark(Dataset):
@@ -118,7 +120,7 @@ class Benchmark(Dataset):
         return [root for root in [*roots, DOWNLOADS / self.folder] if root.is_dir()]
 
     def _whereabouts(self) -> str:
-        return some(self._roots()) or str(RAW / self.folder)
+        return join_truncated(self._roots()) or str(RAW / self.folder)
 
     def _unpacked(self, archive: Path) -> Path:
         version = fingerprint([archive.name, *stamp(archive)[:2]])
@@ -155,7 +157,7 @@ class Benchmark(Dataset):
             elif not (download and need.sources):
                 raise Unavailable(self.missing(domains))
             elif any((DOWNLOADS / self.folder / source.name).exists() for source in need.sources):
-                raise self.partial(f"the download holds none of {some(need.found_by)}")
+                raise self.partial(f"the download holds none of {join_truncated(need.found_by)}")
             else:
                 try:
                     get(need.sources, DOWNLOADS / self.folder, progress)

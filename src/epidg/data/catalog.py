@@ -6,11 +6,11 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, field_validator
 
+from epidg.core.files import Json
+from epidg.core.project import DATASETS, STOCK
+from epidg.core.settings import Document, Names, Settings
 from epidg.data.samples import Kind
 from epidg.data.tables.table import TableSettings
-from epidg.files import Json
-from epidg.project import DATASETS, STOCK
-from epidg.settings import Document, Names, Settings
 
 
 class Source(Settings):

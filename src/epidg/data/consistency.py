@@ -3,10 +3,11 @@
 from collections import defaultdict
 from pathlib import Path
 
+from epidg.core.errors import UserError
+from epidg.core.wording import suggest
 from epidg.data.layout import Domains
 from epidg.data.samples import name_key
-from epidg.data.tables.table import cure
-from epidg.errors import UserError, suggest
+from epidg.data.tables.table import setting_hint
 
 
 def check_letter_case(domains: Domains, path: Path) -> None:
@@ -17,7 +18,7 @@ def check_letter_case(domains: Domains, path: Path) -> None:
             if seen.setdefault(label.casefold(), label) != label:
                 raise UserError(
                     f"{path}: domain '{domain}' has both '{seen[label.casefold()]}' and '{label}'. "
-                    f"If they are one class, {cure('letter_case: ignore')}; "
+                    f"If they are one class, {setting_hint('letter_case: ignore')}; "
                     "if they are two, `letter_case: keep`."
                 )
 
@@ -44,7 +45,7 @@ def align_numbering(domains: Domains, first_label: dict[str, int], path: Path) -
                 raise UserError(
                     f"{path}: the labels of '{low}' run from 0 to {max(lows)}, and those of "
                     f"'{high}' from 1 to {max(highs)}. If they are the same classes, "
-                    f"{cure(f'first_label: {{{firsts}}}')}; if the numbers already agree, "
+                    f"{setting_hint(f'first_label: {{{firsts}}}')}; if the numbers already agree, "
                     f"`first_label: {{{low}: 0}}`."
                 )
 
@@ -59,5 +60,5 @@ def check_groups(domains: Domains, path: Path) -> None:
                 raise UserError(
                     f"{path}: group '{group}' of domain '{domain}' is in "
                     f"{' and '.join(sorted(found))}. Put each group in one part, or have them "
-                    f"split for you: {cure('columns: {ignore: [split]}')}."
+                    f"split for you: {setting_hint('columns: {ignore: [split]}')}."
                 )

@@ -7,11 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
+from epidg.core.files import fingerprint
+from epidg.core.progress import Progress
+from epidg.core.project import PREPARED
+from epidg.core.text import slug
 from epidg.data.images import Framing
 from epidg.data.samples import Kind, Sample
-from epidg.files import fingerprint, slug
-from epidg.progress import Progress
-from epidg.project import PREPARED
 
 VERSION = 1  # of reading, resizing and splitting. Raising it prepares and trains everything anew.
 

@@ -4,19 +4,21 @@ import hashlib
 import time
 from pathlib import Path
 
+import gdown
 import requests
-from gdown.download import get_url_from_gdrive_confirmation
-from gdown.exceptions import FileURLRetrievalError
-from urllib3.exceptions import HTTPError
+from gdown.exceptions import DownloadError, FileURLRetrievalError
 
+from epidg import __version__
+from epidg.core.errors import Unavailable
+from epidg.core.files import remove, sha256, sole_writer, write_json
+from epidg.core.progress import Progress, silent
 from epidg.data.catalog import Source
-from epidg.errors import Unavailable
-from epidg.files import sha256, sole_writer, write_json
-from epidg.progress import Progress, silent
 
 ATTEMPTS = 3  # in a row that bring no new bytes
 PAUSE = 0.5  # seconds before the second of them
+LONGEST_PAUSE = 120  # seconds, whatever a server asks for
 TIMEOUT = (15, 60)  # seconds to connect, and between bytes
+_PAGE = "it sent a web page in place of the file (a login, a quota or a dead link)"
 
 
 class Failed(Exception):
@@ -25,6 +27,8 @@ class Failed(Exception):
 
 class Interrupted(Failed):
     """Another try may work."""
+
+    pause = 0.0  # seconds, if the server has asked for any
 
 
 def download(sources: list[Source], folder: Path, progress: Progress = silent) -> Path:
@@ -36,111 +40,104 @@ def download(sources: list[Source], folder: Path, progress: Progress = silent) -
             if path.exists():
                 return path
             # Named after its URL, so that one source never continues another's bytes.
-            partial = folder / f".{hashlib.sha256(source.url.encode()).hexdigest()[:12]}.part"
+            partial = folder / f".{hashlib.sha256(source.url.encode()).hexdigest()[:12]}.parts"
+            known = bool(source.sha256 or source.md5 or source.git_blob)
+            if not (known or source.name.endswith((".zip", "gz"))):
+                remove(partial)  # nothing would show that the file has changed since
             try:
-                digest = _complete(source, partial, progress)
+                file = _complete(source, partial, progress)
+                digest = _verify(source, file)
             except Failed as problem:
                 tried.append(f"  {source.url}: {problem}")
+                if not isinstance(problem, Interrupted):  # else the next launch carries on
+                    remove(partial)
                 continue
-            known = bool(source.sha256 or source.md5 or source.git_blob)
             receipt = {"url": source.url, "sha256": digest, "checked": known}
             write_json(folder / f"{path.name}.download.json", receipt)
-            return partial.replace(path)
+            file.replace(path)
+            remove(partial)
+            return path
     raise Unavailable("\n".join(tried))
 
 
-def _complete(source: Source, partial: Path, progress: Progress) -> str:
-    """Get all of the file into `partial`, and return its sha256."""
-    failures, most = 0, _size(partial)
-    with requests.Session() as session:
-        while True:
-            try:
-                _receive(session, source, source.url, partial, progress)
-                break
-            except Interrupted:
-                failures = 1 if _size(partial) > most else failures + 1
-                most = max(most, _size(partial))
-                if failures >= ATTEMPTS:
-                    raise  # the bytes so far stay, for the next launch
-                time.sleep(PAUSE * failures**2)
-    partial.with_suffix(".tag").unlink(missing_ok=True)
-    try:
-        return _verify(source, partial)
-    except Failed:
-        partial.unlink()
-        raise
+def _complete(source: Source, partial: Path, progress: Progress) -> Path:
+    failures, most = 0, _bytes_in(partial)
+    while True:
+        try:
+            return _receive(source, partial, progress)
+        except Interrupted as interruption:
+            failures = 1 if _bytes_in(partial) > most else failures + 1
+            most = max(most, _bytes_in(partial))
+            if failures >= ATTEMPTS:
+                raise
+            time.sleep(min(LONGEST_PAUSE, max(interruption.pause, PAUSE * failures**2)))
 
 
-def _receive(
-    session: requests.Session, source: Source, url: str, partial: Path, progress: Progress
-) -> None:
-    have, tag = _size(partial), partial.with_suffix(".tag")
-    headers = {"Accept-Encoding": "identity"}
-    if have:
-        headers["Range"] = f"bytes={have}-"
-        if tag.exists():
-            headers["If-Range"] = tag.read_text()  # a file that has changed comes whole
+def _receive(source: Source, partial: Path, progress: Progress) -> Path:
+    """gdown resumes what it has left in the folder, and fills in Google Drive's forms."""
+
+    def received(done: int, total: int | None) -> None:
+        if source.bytes and done > source.bytes:
+            raise Failed(f"wrong size: over {source.bytes:,} bytes")
+        progress(f"downloading {source.name}", done, source.bytes or total or 0)
+
+    had_some = _bytes_in(partial) > 0
+    partial.mkdir(exist_ok=True)
     try:
-        with session.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
-            status = response.status_code
-            continues = response.headers.get("Content-Range", "").startswith(f"bytes {have}-")
-            if status == 416 or (status == 206 and not continues):
-                partial.unlink(missing_ok=True)
-                raise Interrupted("the server could not resume")
-            if status not in (200, 206):
-                raise (Interrupted if status >= 500 or status == 429 else Failed)(f"HTTP {status}")
-            have = have if status == 206 else 0
-            # Some servers label a .gz file as compressed for transport. It must stay as it is.
-            chunks = response.raw.stream(1 << 16, decode_content=not source.name.endswith("gz"))
-            first = next(chunks, b"")
-            if not have and _is_page(first):
-                page = (first + next(chunks, b"")).decode(errors="replace")
-                return _receive(session, source, _confirmed(page, url, source), partial, progress)
-            validator = response.headers.get("ETag", "W/")
-            if validator.startswith("W/"):
-                validator = response.headers.get("Last-Modified", "")
-            if validator:
-                tag.write_text(validator)
-            length = int(response.headers.get("Content-Length", 0))
-            total = source.bytes or (have + length if length else 0)
-            with partial.open("ab" if have else "wb") as file:
-                file.write(first)
-                for chunk in chunks:
-                    file.write(chunk)
-                    progress(f"downloading {source.name}", file.tell(), total)
-                    if source.bytes and file.tell() > source.bytes:
-                        break  # the check of its size refuses it
-    except (requests.RequestException, HTTPError) as error:
-        reason = (
-            "no connection" if isinstance(error, requests.ConnectionError) else "it was cut off"
+        gdown.download(
+            source.url,
+            str(partial / "file"),
+            quiet=True,
+            resume=True,
+            use_cookies=False,
+            timeout=TIMEOUT,
+            progress=received,
+            # Zenodo refuses the default of requests, and Drive wants gdown's.
+            user_agent=None if "drive.google.com" in source.url else f"epidg/{__version__}",
         )
-        if isinstance(error, ValueError):
-            raise Failed("not an http or https address") from None
-        raise Interrupted("no answer" if isinstance(error, requests.Timeout) else reason) from None
+    except FileURLRetrievalError:
+        raise Failed(_PAGE) from None
+    except DownloadError as error:
+        if error.__cause__:
+            raise Interrupted("it was cut off") from None
+        remove(partial)
+        if not had_some:
+            raise Interrupted("it was cut off") from None
+        return _receive(source, partial, progress)  # the server cannot resume, so start again
+    except requests.RequestException as error:
+        raise _explained(error) from None
+    return partial / "file"
+
+
+def _explained(error: requests.RequestException) -> Failed:
+    if error.response is not None:
+        status, pause = error.response.status_code, error.response.headers.get("Retry-After", "")
+        if status < 500 and status != 429:
+            return Failed(f"HTTP {status}")
+        busy = Interrupted(f"HTTP {status}")
+        busy.pause = int(pause) if pause.isdecimal() else 0
+        return busy
+    if isinstance(error, requests.exceptions.SSLError):
+        return Failed("its certificate or TLS set-up was refused (REQUESTS_CA_BUNDLE adds a CA)")
+    if isinstance(error, ValueError):
+        return Failed("not an http or https address")
+    return Interrupted("no answer" if isinstance(error, requests.Timeout) else "no connection")
 
 
 def _is_page(start: bytes) -> bool:
-    text = start[:2048].lstrip(b"\xef\xbb\xbf \t\r\n").lower()
-    return text.startswith(b"<") and any(
-        t in text for t in (b"<!doctype", b"<html", b"<head", b"<body")
-    )
-
-
-def _confirmed(page: str, url: str, source: Source) -> str:
-    """Google Drive answers a large file's link with a form to confirm. No other page is of use."""
-    if url == source.url:
-        try:
-            return str(get_url_from_gdrive_confirmation(page))
-        except FileURLRetrievalError:
-            pass
-    raise Failed("it sent a web page in place of the file (a login, a quota or a dead link)")
+    text = start.lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    tags = (b"<!doctype", b"<html", b"<head", b"<body")
+    return text.startswith(b"<") and any(tag in text for tag in tags)
 
 
 def _verify(source: Source, file: Path) -> str:
-    size, digest = _size(file), sha256(file)
+    size, digest = file.stat().st_size, sha256(file)
     with file.open("rb") as raw:
-        if raw.read(40).startswith(b"version https://git-lfs"):
-            raise Failed("it sent a Git LFS pointer in place of the file")
+        start = raw.read(2048)
+    if _is_page(start):
+        raise Failed(_PAGE)
+    if start.startswith(b"version https://git-lfs"):
+        raise Failed("it sent a Git LFS pointer in place of the file")
     if not size or size != (source.bytes or size):
         raise Failed(
             f"wrong size: {size:,} bytes" + (f", not {source.bytes:,}" if source.bytes else "")
@@ -157,5 +154,5 @@ def _verify(source: Source, file: Path) -> str:
     return digest
 
 
-def _size(file: Path) -> int:
-    return file.stat().st_size if file.exists() else 0
+def _bytes_in(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.glob("*"))

@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from epidg.core.errors import UserError
+from epidg.core.wording import join_truncated
 from epidg.data.images import is_image
 from epidg.data.samples import PARTS, Sample, natural
-from epidg.errors import UserError, some
 
 _JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 
@@ -70,8 +71,9 @@ def read_domain(folder: Path) -> list[Sample]:
         return read_classes(folder)
     if others := [child.name for child in children if child not in parts]:
         raise UserError(
-            f"{folder} holds both parts ({some(part.name for part in parts)}) and other folders "
-            f"({some(others)}). Move the class folders into a part, or out of {folder.name}."
+            f"{folder} holds both parts ({join_truncated(part.name for part in parts)}) "
+            f"and other folders ({join_truncated(others)}). "
+            f"Move the class folders into a part, or out of {folder.name}."
         )
     return [
         sample
@@ -84,7 +86,7 @@ def read_classes(folder: Path, part: str = "", prefix: str = "") -> list[Sample]
     classes, files = listing(folder)
     if loose := [file.name for file in files if is_image(file.name)]:
         raise UserError(
-            f"{folder} has images that are in no class folder: {some(loose, 3)}. "
+            f"{folder} has images that are in no class folder: {join_truncated(loose, 3)}. "
             "The layout is <path>/<domain>/<class>/<image>."
         )
     skip = len(folder.parts)

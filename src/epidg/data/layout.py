@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from epidg.core.errors import UserError
+from epidg.core.wording import join_truncated, plural
 from epidg.data import folders, lists
 from epidg.data.folders import images_under, listing, portable
 from epidg.data.samples import PARTS, Sample, name_key, natural
 from epidg.data.tables import reading
 from epidg.data.tables.table import TableSettings
-from epidg.errors import UserError, count, some
 
 Domains = dict[str, list[Sample]]
 
@@ -25,7 +26,7 @@ def table_files(path: Path, settings: TableSettings) -> list[Path]:
     tables = [file for file in files if file.suffix.lower() in reading.SUFFIXES]
     if not any(next(images_under(child), None) for child in children):
         if not tables:
-            held = some([entry.name for entry in children + files]) or "nothing"
+            held = join_truncated([entry.name for entry in children + files]) or "nothing"
             raise UserError(f"{path} holds no data that can be read (it has {held}). {_LAYOUTS}")
         return tables
     return [table for table in tables if _names_images(table, settings)]
@@ -73,7 +74,7 @@ def read_folders(path: Path) -> tuple[Domains, list[str]]:
             domains[portable(folder.name)] = folders.read_domain(folder)
     if empty := [domain for domain, samples in domains.items() if not samples]:
         raise UserError(
-            f"{path}: no images in domain {some(repr(name) for name in empty)}. "
+            f"{path}: no images in domain {join_truncated(repr(name) for name in empty)}. "
             "Fill it as <domain>/<class>/<image>, or remove the folder."
         )
 
@@ -108,7 +109,7 @@ def _apply_lists(domains: Domains, places: list[tuple[str, list[Path]]]) -> list
                 if named[0] and named[0] not in keys:
                     raise UserError(
                         f"{file} looks like a split list, but there is no domain '{named[0]}'. "
-                        f"Name it after one of {some(domains, 10)}, or move it away."
+                        f"Name it after one of {join_truncated(domains, 10)}, or move it away."
                     )
                 found.append((named[0] or folder_domain, named[1], file))
     if not found:
@@ -119,7 +120,7 @@ def _apply_lists(domains: Domains, places: list[tuple[str, list[Path]]]) -> list
         parts = {sample.part for sample in samples}
         if "" in parts and "train" in parts:
             domains[domain] = [sample for sample in samples if sample.part]
-            unlisted = count(len(samples) - len(domains[domain]), "image")
+            unlisted = plural(len(samples) - len(domains[domain]), "image")
             notes.append(f"Left out of {domain}, being in no split list: {unlisted}.")
         elif len(parts) > 1:  # only held-out parts are listed: the rest is for training
             for sample in samples:

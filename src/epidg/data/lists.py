@@ -5,12 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from epidg.core.errors import UserError
+from epidg.core.text import read_text
+from epidg.core.wording import join_truncated, plural
 from epidg.data.folders import portable
 from epidg.data.images import FOREIGN_SUFFIXES, SUFFIXES
 from epidg.data.samples import PARTS, Sample, name_key
 from epidg.data.tables.table import label_text
-from epidg.errors import UserError, count, some
-from epidg.files import read_text
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
 
@@ -79,8 +80,8 @@ def assign_parts(domains: dict[str, list[Sample]], lists: list[tuple[str, str, P
             claims[domain].setdefault(id(sample), (sample, {}))[1][part] = entry
         if absent:
             raise UserError(
-                f"{file} names {count(len(absent), 'image')} that cannot be found: "
-                f"{some(absent, 3)}. Add the images, or correct the list."
+                f"{file} names {plural(len(absent), 'image')} that cannot be found: "
+                f"{join_truncated(absent, 3)}. Add the images, or correct the list."
             )
     for claimed in claims.values():
         # PACS's test list is the whole domain: it says what to score, and holds nothing back.
@@ -110,7 +111,7 @@ def _match(
     if len(matches) > 1:
         matches = [m for m in matches if entry.path.endswith(m[1].name)] or matches
     if len(matches) > 1:
-        options = some((f"{domain}/{sample.name}" for domain, sample in matches), 3)
+        options = join_truncated((f"{domain}/{sample.name}" for domain, sample in matches), 3)
         raise UserError(f"{entry}: {entry.path} could be {options}. Write its folders too.")
     return matches[0] if matches else None
 

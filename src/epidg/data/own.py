@@ -4,16 +4,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from epidg.core.errors import Unavailable
+from epidg.core.files import Json, fingerprint
+from epidg.core.progress import Progress
+from epidg.core.project import user_path
+from epidg.core.text import slug
 from epidg.data import consistency, layout
 from epidg.data.dataset import VERSION, Dataset, Identity
 from epidg.data.hashes import Hashes, stamp
 from epidg.data.samples import Sample, natural
 from epidg.data.tables.reading import domains_of, read_alike, with_named_features
 from epidg.data.tables.table import Table, TableSettings
-from epidg.errors import Unavailable
-from epidg.files import Json, fingerprint, slug
-from epidg.progress import Progress
-from epidg.project import user_path
 
 
 class OwnSettings(TableSettings):

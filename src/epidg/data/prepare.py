@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from epidg.core.errors import UserError
+from epidg.core.files import sole_writer
+from epidg.core.progress import Progress, silent
+from epidg.core.wording import plural
 from epidg.data import images
 from epidg.data.dataset import Dataset
 from epidg.data.images import Framing
 from epidg.data.samples import Kind, Sample, name_key
 from epidg.data.store import writing
-from epidg.errors import UserError, count
-from epidg.files import sole_writer
-from epidg.progress import Progress, silent
 
 _CHUNK = 64  # samples to a task
 
@@ -23,7 +24,7 @@ _CHUNK = 64  # samples to a task
 class Unreadable(UserError):
     def __init__(self, dataset: Dataset, problems: list[str]) -> None:
         super().__init__(
-            f"{count(len(problems), 'image')} cannot be read:\n  " + "\n  ".join(problems) + "\n"
+            f"{plural(len(problems), 'image')} cannot be read:\n  " + "\n  ".join(problems) + "\n"
             "Replace or remove them, or leave them out with `skip_unreadable: true` "
             f"{dataset.settings_place}."
         )

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from epidg import seeds
+from epidg.core import seeds
+from epidg.core.errors import UserError
+from epidg.core.files import Json
+from epidg.core.settings import Settings
 from epidg.data.samples import name_key, natural
 from epidg.data.store import Store
-from epidg.errors import UserError
-from epidg.files import Json
-from epidg.settings import Settings
 
 
 class SplitSettings(Settings):

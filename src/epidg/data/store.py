@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
+from epidg.core.errors import UserError
+from epidg.core.files import Json, atomic, read_json, sha256, write_json
 from epidg.data.hashes import Hashes
-from epidg.errors import UserError
-from epidg.files import Json, atomic, read_json, sha256, write_json
 
 COLUMNS = ("name", "label", "part", "group")
 

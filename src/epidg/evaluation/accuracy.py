@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from epidg.core.errors import UserError
+from epidg.core.files import Json
+from epidg.core.wording import join_truncated
 from epidg.data.splits import SplitSettings, parts_of, select, target_rows
 from epidg.data.store import Store
-from epidg.errors import UserError, some
 from epidg.evaluation.predictions import summarise
-from epidg.files import Json
 from epidg.training.inference import outputs
 from epidg.training.model import Model
 
@@ -38,7 +39,8 @@ def score(
     if unseen.all():
         raise UserError(
             f"Domain '{target.domain}' shares no class with the sources: it has "
-            f"{some(target.spellings.values())}, and they have {some(model.classes)}. "
+            f"{join_truncated(target.spellings.values())}, "
+            f"and they have {join_truncated(model.classes)}. "
             "Give a class the same name in every domain."
         )
     logits = outputs(model.top, rows, device)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epidg.files import Json
+from epidg.core.files import Json
 from epidg.training.metrics import from_counts
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
+from epidg.core.files import FORMAT, Json, atomic
 from epidg.data.splits import Rows
-from epidg.files import FORMAT, Json, atomic
 from epidg.training.inference import accuracy
 from epidg.training.metrics import measure
 

@@ -15,7 +15,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
-from epidg.files import Json
+from epidg.core.files import Json
 from epidg.methods.method import Batch, Method
 from epidg.methods.parts import Fitted, squared_distances
 from epidg.methods.settings import MethodSettings

@@ -14,7 +14,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad, softplus
 
-from epidg.files import Json
+from epidg.core.files import Json
 from epidg.methods.method import Batch, Method
 from epidg.methods.parts import Fitted
 from epidg.methods.settings import MethodSettings

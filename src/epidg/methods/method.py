@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from epidg.files import Json
+from epidg.core.files import Json
+from epidg.core.own_code import Code
 from epidg.methods.settings import MethodSettings
 from epidg.networks import Network
 from epidg.networks.factory import Factory
-from epidg.own_code import Code
 
 
 class Batch(NamedTuple):

@@ -4,9 +4,9 @@ from typing import ClassVar, Self
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from epidg.errors import suggest
+from epidg.core.settings import Refused, Settings
+from epidg.core.wording import suggest
 from epidg.networks import NetworkSettings
-from epidg.settings import Refused, Settings
 
 
 class MethodSettings(Settings):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from epidg.files import Json
+from epidg.core.files import Json
 from epidg.methods.method import Batch, Method
 from epidg.methods.settings import MethodSettings
 

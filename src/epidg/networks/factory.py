@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import nn
 
-from epidg import seeds
+from epidg.core import seeds
 from epidg.networks.inputs import ImageInput, RowInput
 from epidg.networks.network import Network, NetworkSettings, Pretrained
 from epidg.networks.small import dense

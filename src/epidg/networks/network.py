@@ -9,10 +9,10 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
+from epidg.core.files import Json
+from epidg.core.own_code import Code
+from epidg.core.settings import Settings
 from epidg.data.images import Framing
-from epidg.files import Json
-from epidg.own_code import Code
-from epidg.settings import Settings
 
 Stages = dict[str, nn.Module]
 Crop = Annotated[float, Field(gt=0, le=1)] | Literal["none"]
@@ -80,6 +80,11 @@ class NetworkSettings(Settings):
     def cpu_micro_batch(self, precision: str) -> int | None:
         """The samples per domain at a time that are fastest on a CPU, if not all of them."""
         return None
+
+    @property
+    def trains_large(self) -> bool:
+        """Whether a run needs several cores or a whole GPU."""
+        return self.large and not self.frozen
 
     @property
     def is_short(self) -> bool:

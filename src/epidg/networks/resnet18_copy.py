@@ -10,7 +10,7 @@ from pathlib import Path
 from safetensors.torch import load_file
 from torch import Tensor
 
-from epidg.files import sha256
+from epidg.core.files import sha256
 
 REPOSITORY = "microsoft/resnet-18"
 REVISION = "65a5785d9156231087c481e0c7dd33a5ff6f7e3e"

@@ -6,7 +6,8 @@ from typing import ClassVar
 from pydantic import Field
 from torch import Tensor, nn
 
-from epidg.errors import UserError, some
+from epidg.core.errors import UserError
+from epidg.core.wording import join_truncated
 from epidg.networks.network import NetworkSettings, Stages
 
 
@@ -39,7 +40,8 @@ class Torchvision(NetworkSettings):
         if wrong:
             raise UserError(
                 f"The weights '{self.weights}' are not those of a {self.name}: they differ in "
-                f"{some(wrong, 3)}. Give weights with the keys of torchvision's {self.name}."
+                f"{join_truncated(wrong, 3)}. "
+                f"Give weights with the keys of torchvision's {self.name}."
             )
         return given
 

@@ -76,7 +76,7 @@ def routing(results: Results, looks: Looks) -> Figure:
 
 def weight_noise_data(results: Results) -> pd.DataFrame:
     rows = [
-        (e.column.label, e.target, e.run.seed, level, draw, accuracy)
+        (e.spec.label, e.target, e.run.seed, level, draw, accuracy)
         for e, score in results.planned("weight_noise")
         for level, draws in (
             zip(score["levels"], score["accuracies"], strict=True) if score else ()

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from epidg.files import Json
+from epidg.core.files import Json
 from epidg.methods.metacnn import MetaCNNSettings
 from epidg.report.figures import Looks
 from epidg.report.results import Results
@@ -56,7 +56,7 @@ def _selected(results: Results, label: str) -> str:
 def atoms_data(results: Results) -> pd.DataFrame:
     shares = ["never_selected", "never_trained"]
     rows = [
-        (e.column.label, "+".join(e.run.sources), e.run.seed, number, *map(block.get, shares))
+        (e.spec.label, "+".join(e.run.sources), e.run.seed, number, *map(block.get, shares))
         for e, score in results.planned("atoms")
         for number, block in enumerate(score["blocks"] if score else (), 1)
     ]
@@ -68,7 +68,7 @@ def atoms(results: Results, looks: Looks) -> Figure:
     first: dict[str, list[Json]] = {}
     for evaluation, score in results.planned("atoms"):
         if score:
-            first.setdefault(evaluation.column.label, score["blocks"])
+            first.setdefault(evaluation.spec.label, score["blocks"])
     unused = atoms_data(results).groupby(["method", "block"]).never_selected.mean()
     rows = max(map(len, first.values()), default=1)
     figure = Figure(figsize=(2.6 * len(first) + 3, 0.4 + 2.7 * rows))

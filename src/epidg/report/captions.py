@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from epidg.errors import count, some
-from epidg.files import Json
+from epidg.core.files import Json
+from epidg.core.wording import join_truncated, plural
 from epidg.methods.episodic import EpisodicSettings
 from epidg.networks import NetworkSettings, resnet18_copy
 from epidg.networks.hub import Timm
@@ -12,11 +12,12 @@ from epidg.networks.small import FromScratch
 from epidg.report import searches
 from epidg.report.published import is_stand_in
 from epidg.report.results import Results
-from epidg.runs.study import Column
+from epidg.runs.study import MethodSpec
 from epidg.training import metrics
 from epidg.training.settings import TrainSettings
 
 _SHOWN_FAILURES = 10
+_STAND_IN = "Stand-in data: config/datasets.yaml changes this benchmark's sizes."
 
 
 def caption(results: Results, metric: str = "accuracy") -> str:
@@ -30,18 +31,21 @@ def caption(results: Results, metric: str = "accuracy") -> str:
         study.settings.note,
         f"{metrics.sentence_case(metrics.TITLES[metric])} (%) on {where} of "
         f"{dataset.title}{credit}, {_protocol(results)}; "
-        f"{spread} n = {count(seeds, 'seed')}.",
+        f"{spread} n = {plural(seeds, 'seed')}.",
         *plan.data.notes,
-        "Stand-in data: config/datasets.yaml changes this benchmark's sizes." * is_stand_in(plan),
+        _STAND_IN if is_stand_in(plan) else "",
         f"Network: {describe(study.network, plan.data.kind == 'images')}.",
         _weights_copy(results),
-        f"{count(train.steps, 'step')} of {_batch(train)}.",
+        f"{plural(train.steps, 'step')} of {_batch(train)}.",
         f"Trained {reduced}." if reduced else "",
-        f"Augmentation: {', '.join(train.augment)}." * bool(train.augment),
-        f"Not scored, and in no average: {some(plan.unscored_domains)}."
-        * bool(plan.unscored_domains),
+        f"Augmentation: {', '.join(train.augment)}." if train.augment else "",
+        f"Not scored, and in no average: {join_truncated(plan.unscored_domains)}."
+        if plan.unscored_domains
+        else "",
         _checkpoint(results),
-        "Weights are averaged by SWAD, in place of that choice." * (train.average.use != "none"),
+        "Weights are averaged by SWAD, in place of that choice."
+        if train.average.use != "none"
+        else "",
         searches.sentence(results),
     ]
     return " ".join(sentence.strip() for sentence in sentences if sentence)
@@ -95,7 +99,9 @@ def describe(network: NetworkSettings, images: bool, with_top: bool = True) -> s
         changed = network.changed().keys() & FromScratch.__annotations__.keys()
         parts += [f"{key} {getattr(network, key)}" for key in sorted(changed)]
     if network.weights == "torchvision":
-        unknown = " (the Episodic paper's checkpoint is unknown)" * (network.name == "alexnet")
+        unknown = (
+            " (the Episodic paper's checkpoint is unknown)" if network.name == "alexnet" else ""
+        )
         parts.append(f"torchvision's ImageNet weights{unknown}")
     else:
         parts.append(
@@ -116,7 +122,7 @@ def notes(results: Results, labels: list[str]) -> list[str]:
     lines += _about_data(results)
     if results.study.settings.protocol == "deploy":
         first = results.study.settings.seeds[0]
-        models = {e.column.title: e.run for e in results.chosen() if e.run.seed == first}
+        models = {e.spec.title: e.run for e in results.chosen() if e.run.seed == first}
         lines += [
             f"{title}'s model: {results.records.weights(run)}" for title, run in models.items()
         ]
@@ -128,9 +134,9 @@ def notes(results: Results, labels: list[str]) -> list[str]:
     failures = list(results.failures.items())
     lines += [f"Failed: {run}: {why.splitlines()[0]}" for run, why in failures[:_SHOWN_FAILURES]]
     if more := failures[_SHOWN_FAILURES:]:
-        lines.append(f"{count(len(more), 'more run')} failed: see epidg status.")
+        lines.append(f"{plural(len(more), 'more run')} failed: see epidg status.")
     if waiting := sum(not (outcome.score or outcome.failure) for outcome in results.outcomes):
-        lines.append(f"Not run yet: {waiting:,} of {count(len(results.outcomes), 'evaluation')}.")
+        lines.append(f"Not run yet: {waiting:,} of {plural(len(results.outcomes), 'evaluation')}.")
     return [line for line in lines if line]
 
 
@@ -172,33 +178,31 @@ def _split(results: Results) -> str:
     )
 
 
-def _column(results: Results, column: Column) -> str:
+def _column(results: Results, spec: MethodSpec) -> str:
     study = results.study
-    if column.method == "untrained":
-        return f"{column.title}: the original features alone, before any source was seen."
-    space = column.search.space if column.search else {}
-    parts = [f"{key} {_plain(value)}" for key, value in _shown(column).items() if key not in space]
+    if spec.method == "untrained":
+        return f"{spec.title}: the original features alone, before any source was seen."
+    space = spec.search.space if spec.search else {}
+    parts = [f"{key} {_plain(value)}" for key, value in _shown(spec).items() if key not in space]
     parts += [f"{key} searched" for key in space]
     shared = study.train.model_dump()
     parts += [
-        f"{k} {_plain(value)}"
-        for k, value in column.train.model_dump().items()
-        if value != shared[k]
+        f"{k} {_plain(value)}" for k, value in spec.train.model_dump().items() if value != shared[k]
     ]
-    if column.network != study.network:
-        images, own_top = results.plan.data.kind == "images", column.kind.needs_rows
-        parts.append(f"network {describe(column.network, images, not own_top)}")
-    if not parts and column.label == column.method and not column.kind.code:
+    if spec.network != study.network:
+        images, own_top = results.plan.data.kind == "images", spec.kind.needs_rows
+        parts.append(f"network {describe(spec.network, images, not own_top)}")
+    if not parts and spec.label == spec.method and not spec.kind.code:
         return ""
-    what = f"this project's {column.kind.code.file}" if column.kind.code else column.method
-    return f"{column.title} is {what}" + (f" with {', '.join(parts)}." if parts else ".")
+    what = f"this project's {spec.kind.code.file}" if spec.kind.code else spec.method
+    return f"{spec.title} is {what}" + (f" with {', '.join(parts)}." if parts else ".")
 
 
-def _shown(column: Column) -> Json:
+def _shown(spec: MethodSpec) -> Json:
     """The many defaults are in the records. The Episodic paper's own weights are always named."""
-    if isinstance(column.settings, EpisodicSettings):
-        return {key: value for key, value in column.settings.model_dump().items() if value}
-    changed = column.settings.changed()
+    if isinstance(spec.settings, EpisodicSettings):
+        return {key: value for key, value in spec.settings.model_dump().items() if value}
+    changed = spec.settings.changed()
     return {key: value for key, value in changed.items() if (key, value) != ("pretrain_steps", 0)}
 
 
@@ -208,15 +212,17 @@ def _plain(value: object) -> str:
     return ("/".join(map(str, value)) or "none") if isinstance(value, list) else str(value)
 
 
-def _without_control(columns: list[Column]) -> list[str]:
+def _without_control(columns: list[MethodSpec]) -> list[str]:
     plain = [(c.network, c.train) for c in columns if c.method in ("agg", "erm")]
     alone = [
         c.title for c in columns if c.method == "metacnn" and (c.network, c.train) not in plain
     ]
+    if not alone:
+        return []
     return [
-        f"No column has the network and recipe of {some(alone)} without the block, so this table "
-        "cannot say what the block adds. Add an `erm` column with them."
-    ] * bool(alone)
+        f"No column has the network and recipe of {join_truncated(alone)} without the block, so "
+        "this table cannot say what the block adds. Add an `erm` column with them."
+    ]
 
 
 def _about_data(results: Results) -> list[str]:
@@ -224,22 +230,22 @@ def _about_data(results: Results) -> list[str]:
     for domain, about in results.domains.items():
         if about["skipped"]:
             lines.append(
-                f"Skipped in {domain}: {count(len(about['skipped']), 'unreadable image')}."
+                f"Skipped in {domain}: {plural(len(about['skipped']), 'unreadable image')}."
             )
     unseen = {
         e.target: n for e, score in results.scored if (n := score.get("unseen_class_samples"))
     }
     for target, number in unseen.items():
         lines.append(
-            f"Counted as errors in {target}: {count(number, 'sample')} of classes in no source."
+            f"Counted as errors in {target}: {plural(number, 'sample')} of classes in no source."
         )
     # A benchmark's name stands for its content, so check that every machine read the same.
     contents = defaultdict(set)
     for evaluation, score in results.scored:
-        size = evaluation.run.column.network.framing, results.plan.draw(evaluation.run.seed)
+        size = evaluation.run.spec.network.framing, results.plan.draw(evaluation.run.seed)
         contents[evaluation.target, size].add(score["sha256"])
         for source, data in results.runs[evaluation.run.id]["data"].items():
             contents[source, size].add(data["sha256"])
     if mixed := sorted({domain for (domain, _), found in contents.items() if len(found) > 1}):
-        lines.append(f"Mixes runs on copies of the data that differ, in {some(mixed)}.")
+        lines.append(f"Mixes runs on copies of the data that differ, in {join_truncated(mixed)}.")
     return lines

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from epidg.files import Json
+from epidg.core.files import Json
 from epidg.runs.plan import Evaluation, Run
 from epidg.training import metrics
 from epidg.training.selection import score_of
@@ -32,12 +32,12 @@ class Choice:
         """Best first, and the earlier of equals. Empty until every trial has ended."""
         if len(self.scores) + len(self.failed) < len(self.runs):
             return []
-        metric = self.runs[0].column.train.select_by
+        metric = self.runs[0].spec.train.select_by
         return sorted(self.scores, key=lambda n: (-metrics.merit(self.scores[n], metric), n))
 
 
 def key_of(evaluation: Evaluation) -> Key:
-    return evaluation.column.label, evaluation.serves or evaluation.run.sources, evaluation.run.seed
+    return evaluation.spec.label, evaluation.serves or evaluation.run.sources, evaluation.run.seed
 
 
 def choices(outcomes: Iterable[Outcome], runs: dict[str, Json]) -> dict[Key, Choice]:
@@ -48,13 +48,13 @@ def choices(outcomes: Iterable[Outcome], runs: dict[str, Json]) -> dict[Key, Cho
         evaluation = outcome.evaluation
         if evaluation.serves:
             held_out[key_of(evaluation), evaluation.trial].append(outcome)
-        elif evaluation.column.search:
+        elif evaluation.spec.search:
             own.setdefault((key_of(evaluation), evaluation.trial), outcome)
 
     found: dict[Key, Choice] = defaultdict(Choice)
     for (key, trial), outcome in own.items():
         choice, run, others = found[key], outcome.evaluation.run, held_out[key, trial]
-        choice.runs[trial], metric = run, run.column.train.select_by
+        choice.runs[trial], metric = run, run.spec.train.select_by
         if any(other.failure for other in others) or (run.id not in runs and outcome.failure):
             choice.failed.add(trial)
         elif run.id in runs and not others:

@@ -114,14 +114,14 @@ def judge(
                 headings[key].title if key in headings else key for key in (better, other)
             )
             untuned = [
-                h.column.title for h in involved if h.column.kind.competitor and not h.column.search
+                h.spec.title for h in involved if h.spec.kind.competitor and not h.spec.search
             ]
             for aspect, values in measured:
                 seeds = values[better].keys() & values[other].keys()
                 differences = [values[better][seed] - values[other][seed] for seed in sorted(seeds)]
                 comparisons.append(Comparison(name + aspect, differences, untuned))
             if table:
-                reasons += [r for h in involved for r in departures(results.plan, h.column, table)]
+                reasons += [r for h in involved for r in departures(results.plan, h.spec, table)]
     scored = {target for targets in results.plan.splits.values() for target in targets}
     reasons += ["only some targets"] if table and set(table.targets) - scored else []
     network = results.study.network

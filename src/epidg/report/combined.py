@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from epidg.errors import UserError
+from epidg.core.errors import UserError
 from epidg.report import significance
 from epidg.report.captions import caption, notes
 from epidg.report.results import Results

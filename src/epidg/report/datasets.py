@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from epidg.core.files import Json, fingerprint
 from epidg.data.dataset import Dataset
 from epidg.data.samples import natural
 from epidg.data.splits import classes_of
 from epidg.data.store import Store
-from epidg.files import Json, fingerprint
 from epidg.report.results import Results
 
 GRID_CLASSES = 10
@@ -63,8 +63,8 @@ def summarise(studies: list[Results]) -> list[Summary]:
         summary.show_samples |= dataset.show_samples
         summary.domains = results.domains | summary.domains
         for domain in results.domains:
-            for column in plan.study.columns:
-                store = plan.prepared(column.network, domain, plan.study.settings.seeds[0])
+            for spec in plan.study.specs:
+                store = plan.prepared(spec.network, domain, plan.study.settings.seeds[0])
                 if store.exists():
                     summary.stores.setdefault(domain, store)
     return list(summaries.values())

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from epidg.files import Json, atomic
+from epidg.core.files import Json, atomic
 from epidg.report.results import Results
 from epidg.report.table import Table
 from epidg.report.tables import VD_SCORE, make_table
@@ -96,7 +96,7 @@ def targets(results: Results, looks: Looks) -> Figure:
     figure = Figure(figsize=(width, 3.4 + 0.03 * count))
     axes = figure.subplots()
     styles: dict[str, Json] = {
-        h.title: looks[h.column.label]
+        h.title: looks[h.spec.label]
         | ({"markerfacecolor": "white"} if h.key.endswith(("/mean", "/alone", "/oracle")) else {})
         for h in table.headings
     }
@@ -126,7 +126,7 @@ def curves(results: Results, looks: Looks) -> Figure:
     runs: dict[tuple[tuple[str, ...], str], dict[str, Json]] = defaultdict(dict)
     for evaluation in results.chosen():
         if (record := results.runs.get(evaluation.run.id)) and record["curve"]:
-            runs[evaluation.run.sources, evaluation.column.label][evaluation.run.id] = record
+            runs[evaluation.run.sources, evaluation.spec.label][evaluation.run.id] = record
     labels = list(dict.fromkeys(label for _, label in runs))
     figure, grid, splits = panels(list(results.plan.splits.items()), rows=2)
     for (sources, scored), (top, bottom) in zip(splits, grid.T, strict=True):

@@ -3,9 +3,13 @@
 import re
 from collections.abc import Callable, Iterable
 
-from epidg.files import csv_of as csv_of
+import tabulate
+
+from epidg.core.text import csv_of as csv_of
 from epidg.report.claims import EXPLANATION, Verdict
 from epidg.report.table import Table
+
+tabulate.MIN_PADDING = 0  # a column is as wide as its widest cell
 
 _LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -54,11 +58,9 @@ def _grid(table: Table, text: Callable[[str], str], bold: str, quoted: str) -> l
 
 
 def markdown_grid(grid: list[list[str]]) -> str:
-    widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
-    rule = [":" + "-" * (widths[0] - 1), *("-" * (w - 1) + ":" for w in widths[1:])]
-    return "\n".join(
-        "| " + " | ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) + " |"
-        for line in [grid[0], rule, *grid[1:]]
+    alignment = ["left", *("right" for _ in grid[0][1:])]
+    return str(
+        tabulate.tabulate(grid[1:], grid[0], "pipe", disable_numparse=True, colalign=alignment)
     )
 
 
@@ -83,7 +85,9 @@ def latex(table: Table, label: str) -> str:
     for cells in lines:
         if cells[0].startswith(r"\textit"):
             cells = [r"\quad " + cells[0], *(cell.replace("-", "$-$") for cell in cells[1:])]
-        body += [r"    \midrule"] * (cells[0] in summaries) + [line(cells)]
+        if cells[0] in summaries:
+            body.append(r"    \midrule")
+        body.append(line(cells))
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs,graphicx}",
@@ -148,12 +152,10 @@ def claims_markdown(verdicts: list[Verdict]) -> str:
     parts = ["# Claims"]
     for verdict in verdicts:
         text, caveat = markdown_text(verdict.text), markdown_text(verdict.caveat)
-        rows = [f"| {markdown_text(c.name)} | {c} | {c.verdict} |" for c in verdict.comparisons]
+        rows = [[markdown_text(c.name), str(c), c.verdict] for c in verdict.comparisons]
         parts += [
             f"**{text}**: {verdict.verdict}. {caveat}".strip(),
-            "\n".join(
-                ["| Comparison | Difference [95%] | Verdict |", "| :-- | :-- | :-- |", *rows]
-            ),
+            markdown_grid([["Comparison", "Difference [95%]", "Verdict"], *rows]),
         ]
     return "\n\n".join([*parts, EXPLANATION]) + "\n"
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from epidg.errors import UserError
-from epidg.files import Json
-from epidg.project import RESULTS, find_root, read_config, study_files
+from epidg.core.errors import UserError
+from epidg.core.files import Json
+from epidg.core.project import RESULTS, find_root, read_config, study_files
 from epidg.report.results import COLUMNS, Results
 from epidg.runs.plan import Plan
 

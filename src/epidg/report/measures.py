@@ -23,8 +23,8 @@ def measures(results: Results, measure: str) -> Iterator[tuple[str, BySeed]]:
         for key, row in cells_of(results).items():
             cell = average(list(row.values()), partial(metrics.across_domains, metric=metric))
             means[key] = {seed: metrics.merit(v, metric) for seed, v in cell.by_seed.items()}
-        lower = "lower " * metrics.lower_is_better(metric)
-        yield f", {lower}{metric.replace('_', ' ')}" * (metric != "accuracy"), means
+        lower = "lower " if metrics.lower_is_better(metric) else ""
+        yield "" if metric == "accuracy" else f", {lower}{metric.replace('_', ' ')}", means
     elif measure == "flatness":
         yield ", accuracy kept under noise", _by_seed(_flatness(results))
     elif measure == "atoms_used":
@@ -42,15 +42,15 @@ def _flatness(results: Results) -> Values:
         if score:
             [clean], *noisy = score["accuracies"]
             change = fmean(map(fmean, noisy)) - clean
-        values.append((evaluation.column.label, evaluation.run.seed, change))
+        values.append((evaluation.spec.label, evaluation.run.seed, change))
     return values
 
 
 def _atoms_used(results: Results) -> Values:
     return [
-        (e.column.label, e.run.seed, 100 - fmean(b["never_selected"] for b in score["blocks"]))
+        (e.spec.label, e.run.seed, 100 - fmean(b["never_selected"] for b in score["blocks"]))
         if score
-        else (e.column.label, e.run.seed, None)
+        else (e.spec.label, e.run.seed, None)
         for e, score in results.planned("atoms")
     ]
 

@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 
-from epidg.errors import UserError
-from epidg.files import atomic, read_json, remove, slug, write_json, write_text
+from epidg.core.errors import UserError
+from epidg.core.files import atomic, read_json, remove, write_json, write_text
+from epidg.core.text import slug
 from epidg.report import by_class, formats, searches
 from epidg.report.claims import verdicts
 from epidg.report.results import COLUMNS, Results
@@ -58,8 +59,16 @@ def is_current(results: Results) -> bool:
     return False
 
 
+def further_files(plan: Plan) -> list[str]:
+    """The Markdown and PNG files that were last written besides `FILES`."""
+    stamp = plan.folder / _STAMP
+    names = read_json(stamp)["files"] if stamp.exists() else []
+    shown = (name for name in names if name.endswith((".md", ".png")) and name not in FILES)
+    return [name for name in shown if (plan.folder / name).exists()]
+
+
 def write(results: Results) -> None:
-    from epidg.report import analyses, bomf_figures, figures, workbench_figures
+    from epidg.report import analyses, bomf_figures, confusion_figure, figures, search_figure
     from epidg.report.frame import frame
 
     plan, rows = results.plan, results.rows()
@@ -86,10 +95,18 @@ def write(results: Results) -> None:
         )
     texts |= {f"{name}.csv": formats.csv_of([], lines(results)) for name, lines in listings.items()}
     drawn = []
+    modules = {
+        "targets": figures,
+        "curves": figures,
+        "routing": analyses,
+        "weight_noise": analyses,
+        "selected": bomf_figures,
+        "atoms": bomf_figures,
+        "search": search_figure,
+        "confusion": confusion_figure,
+    }
     for name in figure_names(plan):
-        module = next(
-            m for m in (analyses, bomf_figures, workbench_figures, figures) if hasattr(m, name)
-        )
+        module = modules[name]
         figures.save(getattr(module, name), results, plan.folder / "figures" / name)
         drawn += [f"figures/{name}.png", f"figures/{name}.pdf"]
         if source := getattr(module, f"{name}_data", None):

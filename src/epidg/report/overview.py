@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from epidg.errors import UserError
-from epidg.files import Json
+from epidg.core.errors import UserError
+from epidg.core.files import Json
 from epidg.report.results import Results
-from epidg.runs.coverage import Standing, blocked
+from epidg.runs.default_studies import StudyStatus, blocked
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Overview:
         }
 
 
-def overview(standing: Standing) -> Overview:
+def overview(standing: StudyStatus) -> Overview:
     def state(name: str, reason: str = "", results: Results | None = None) -> Overview:
         return Overview(standing.name, name, reason, standing.command, results)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from epidg import __version__
-from epidg.files import Json, fingerprint, write_text
-from epidg.project import PAGE
+from epidg.core.files import Json, fingerprint, write_text
+from epidg.core.project import PAGE
 from epidg.report import claims, datasets, outputs, scoreboard, searches
 from epidg.report.overview import Overview
 from epidg.report.tables import make_table, table_names

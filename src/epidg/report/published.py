@@ -1,13 +1,13 @@
 """Where a study departs from the protocol behind a published table."""
 
+from epidg.core.files import Json
+from epidg.core.settings import Settings, keyword
 from epidg.data import catalog
 from epidg.data.benchmark import Benchmark
 from epidg.data.splits import SplitSettings
-from epidg.files import Json
 from epidg.runs.papers import PublishedTable, Stated
 from epidg.runs.plan import Plan
-from epidg.runs.study import Column
-from epidg.settings import Settings, keyword
+from epidg.runs.study import MethodSpec
 
 
 def is_stand_in(plan: Plan) -> bool:
@@ -16,7 +16,7 @@ def is_stand_in(plan: Plan) -> bool:
     return isinstance(dataset, Benchmark) and bool(stock and stock.domains != dataset.entry.domains)
 
 
-def departures(plan: Plan, column: Column, table: PublishedTable) -> list[str]:
+def departures(plan: Plan, spec: MethodSpec, table: PublishedTable) -> list[str]:
     """Nothing, if this column follows all that the paper and its code state."""
     settings, found = plan.study.settings, []
     if plan.study.source != table.dataset or is_stand_in(plan):
@@ -31,16 +31,16 @@ def departures(plan: Plan, column: Column, table: PublishedTable) -> list[str]:
     if redrawn or split.test != stated.test or split.validates != stated.validates:
         found.append("another split")
 
-    if column.search:
+    if spec.search:
         found.append("searched settings")
 
-    own = table.by_column.get(keyword(column.label), Stated())
-    network = {"frozen": column.kind.needs_rows and column.network.needs_images}
-    found += _differences(column.network, network | table.network | own.network)
-    if not column.kind.fits_once:
-        found += _differences(column.train, table.train | own.train)
+    own = table.by_column.get(keyword(spec.label), Stated())
+    network = {"frozen": spec.kind.needs_rows and spec.network.needs_images}
+    found += _differences(spec.network, network | table.network | own.network)
+    if not spec.kind.fits_once:
+        found += _differences(spec.train, table.train | own.train)
     found += filter(None, (table.departure, own.departure))
-    return found + _differences(column.settings, own.settings)
+    return found + _differences(spec.settings, own.settings)
 
 
 def _differences(ours: Settings, stated: Json) -> list[str]:

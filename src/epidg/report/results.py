@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from epidg import __version__
-from epidg.errors import UserError
-from epidg.files import Json, fingerprint
+from epidg.core.errors import UserError
+from epidg.core.files import Json, fingerprint
 from epidg.report.choices import Outcome as Outcome
 from epidg.report.choices import choices, key_of
 from epidg.runs import reference
@@ -76,11 +76,11 @@ class Results:
         trials: dict[tuple[str, str], dict[object, list[Outcome]]] = defaultdict(dict)
         for outcome in self.outcomes:
             e = outcome.evaluation
-            trials[e.column.label, e.scorer].setdefault((key_of(e), e.target), []).append(outcome)
+            trials[e.spec.label, e.scorer].setdefault((key_of(e), e.target), []).append(outcome)
         return [
             (heading, self._oracle(outcomes) if heading.oracle else self._chosen(outcomes))
             for heading in self.plan.headings
-            for outcomes in trials[heading.column.label, heading.scorer].values()
+            for outcomes in trials[heading.spec.label, heading.scorer].values()
         ]
 
     def chosen(self) -> list[Evaluation]:
@@ -93,7 +93,7 @@ class Results:
         if ranking := choice.ranking:
             return trials[ranking[0]]
         all_failed = len(choice.failed) == len(trials)
-        return replace(trials[0], score=None, failure="Every trial failed." * all_failed)
+        return replace(trials[0], score=None, failure="Every trial failed." if all_failed else "")
 
     def _oracle(self, trials: list[Outcome]) -> Outcome:
         metric = self.study.settings.metric
@@ -128,14 +128,14 @@ class Results:
         return [
             {
                 "study": self.plan.name,
-                "method": evaluation.column.label + "/oracle" * heading.oracle,
+                "method": evaluation.spec.label + ("/oracle" if heading.oracle else ""),
                 "sources": "+".join(evaluation.run.sources),
                 "target": evaluation.target,
                 "seed": evaluation.run.seed,
                 "scorer": evaluation.scorer,
                 "accuracy": score["accuracy"],
                 "run": evaluation.run.id,
-                "algorithm": evaluation.column.method,
+                "algorithm": evaluation.spec.method,
                 "samples": score["samples"],
                 "selected_step": (run := self.runs[evaluation.run.id])["selected"]["step"],
                 "validation_accuracy": run["selected"]["accuracy"],

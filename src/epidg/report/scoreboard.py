@@ -6,8 +6,10 @@ from pathlib import Path
 
 from pydantic import PositiveFloat
 
-from epidg.errors import UserError
-from epidg.files import read_text, write_text
+from epidg.core.errors import UserError
+from epidg.core.files import write_text
+from epidg.core.settings import Document, Names, Settings
+from epidg.core.text import read_text
 from epidg.report.captions import arithmetic
 from epidg.report.formats import markdown_text
 from epidg.report.published import departures
@@ -17,7 +19,6 @@ from epidg.report.tables import AVERAGE, reference_cells
 from epidg.runs import reference
 from epidg.runs.papers import PublishedTable, published_tables
 from epidg.runs.protocols import Heading
-from epidg.settings import Document, Names, Settings
 
 REPRODUCED, SHORT, NOT_RUN = "reproduced", "short", "not run"
 SEEDS = 3
@@ -94,8 +95,8 @@ def _judged(
     else:
         verdict = REPRODUCED if max(map(abs, gaps)) <= entry.margin else SHORT
         remarks = [f"{' / '.join(f'{gap:+z.1f}' for gap in gaps)}, margin {entry.margin:g}"]
-    remarks += departures(results.plan, heading.column, table)
-    ids = {e.run.id for e, _ in results.scored if e.column is heading.column}
+    remarks += departures(results.plan, heading.spec, table)
+    ids = {e.run.id for e, _ in results.scored if e.spec is heading.spec}
     remarks += filter(None, [arithmetic(results.runs[id] for id in ids)])
     ours = " / ".join(str(Cell(cell.by_seed, planned=cell.n)) for cell in cells)
     method, ours = entry.methods[heading.key], f"{ours} (n = {seeds})"

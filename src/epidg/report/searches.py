@@ -3,7 +3,7 @@
 from collections import defaultdict
 from statistics import fmean, stdev
 
-from epidg.errors import count
+from epidg.core.wording import plural
 from epidg.report.choices import Key, key_of
 from epidg.report.results import Results
 from epidg.training import metrics
@@ -21,16 +21,16 @@ def sentence(results: Results) -> str:
     study = results.study
     if not study.search:
         return ""
-    budget = max(column.search.budget for column in study.columns if column.search)
+    budget = max(spec.search.budget for spec in study.specs if spec.search)
     how = "on source validation"
     if study.search.select != "validation":
         how = "by leaving out each source in turn"
     text = (
-        f"Each method's settings are the best of {count(budget, 'trial')} "
+        f"Each method's settings are the best of {plural(budget, 'trial')} "
         f"({'random' if study.search.trials else 'a grid'}), chosen {how} for each split and seed."
     )
     if failed := sum(len(choice.failed) for choice in results.choices.values()):
-        text += f" {count(failed, 'trial')} failed, and could not be chosen."
+        text += f" {plural(failed, 'trial')} failed, and could not be chosen."
     if study.search.oracle:
         text += (
             " Oracle columns choose the trial on the target itself, so they are upper bounds and "
@@ -56,17 +56,17 @@ def chosen(results: Results) -> list[list[str]]:
         ]
     ]
     for key, choice in results.choices.items():
-        column = results.study.by_label[key[0]]
+        spec = results.study.by_label[key[0]]
         distinct = len({run.id for run in choice.runs.values()})
-        line = [column.title, ", ".join(key[1]), str(key[2]), str(distinct)]
+        line = [spec.title, ", ".join(key[1]), str(key[2]), str(distinct)]
         # Equal trials are one run, which is no runner-up to itself.
         ranking = list({choice.runs[n].id: n for n in reversed(choice.ranking)}.values())
         ranking.sort(key=choice.ranking.index)
-        if not (ranking and column.search):
+        if not (ranking and spec.search):
             lines.append([*line, "unfinished" if choice.scores or not choice.failed else "failed"])
             lines[-1] += [""] * 4
             continue
-        best, scores = choice.runs[ranking[0]].column, choice.scores.values()
+        best, scores = choice.runs[ranking[0]].spec, choice.scores.values()
         targets = [on_targets.get((key, trial)) for trial in ranking]
         known = [value for value in targets if value is not None]
         figures = [
@@ -77,7 +77,7 @@ def chosen(results: Results) -> list[list[str]]:
         lines.append(
             [
                 *line,
-                ", ".join(f"{name} {best.value(name)}" for name in column.search.space),
+                ", ".join(f"{name} {best.value(name)}" for name in spec.search.space),
                 f"{choice.scores[ranking[0]]:.1f} ({min(scores):.1f} to {max(scores):.1f})",
                 *("" if figure is None else f"{figure:.1f}" for figure in figures),
             ]
@@ -93,15 +93,15 @@ def trials(results: Results) -> list[list[object]]:
     ]
     for (label, sources, seed), choice in results.choices.items():
         for number, run in choice.runs.items():
-            space = run.column.search.space if run.column.search else {}
-            values = [run.column.value(name) if name in space else None for name in names]
+            space = run.spec.search.space if run.spec.search else {}
+            values = [run.spec.value(name) if name in space else None for name in names]
             first = [label, "+".join(sources), seed, number, choice.ranking[:1] == [number]]
             lines.append([*first, choice.scores.get(number), *values, run.id])
     return lines
 
 
 def searched(results: Results) -> list[str]:
-    columns = results.study.columns
+    columns = results.study.specs
     return list(dict.fromkeys(name for c in columns if c.search for name in c.search.space))
 
 

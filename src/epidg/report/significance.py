@@ -5,7 +5,7 @@ from functools import cache
 from math import sqrt
 from statistics import fmean, stdev
 
-from epidg.errors import count
+from epidg.core.wording import plural
 from epidg.report.table import LEVEL, Cell, Row
 from epidg.runs.protocols import Heading
 
@@ -16,8 +16,8 @@ def baseline_of(headings: Sequence[Heading], wanted: str = "") -> int:
     """Its place: the wanted column, or else untrained features, plain training or the first."""
     fair = [place for place, heading in enumerate(headings) if not heading.oracle]
     named = [place for place in fair if headings[place].key == wanted]
-    untrained = [place for place in fair if headings[place].column.method == "untrained"]
-    plain = [place for place in fair if headings[place].column.method in ("agg", "erm")]
+    untrained = [place for place in fair if headings[place].spec.method == "untrained"]
+    plain = [place for place in fair if headings[place].spec.method in ("agg", "erm")]
     return (named + untrained + plain + fair)[0]
 
 
@@ -33,7 +33,7 @@ def mark(rows: list[Row], headings: Sequence[Heading], baseline: int, average: R
     return (
         f"Bold is the best mean. ▲ and ▼ mark a mean above or below {headings[baseline].title}'s "
         f"by a t-test paired by seed, at {LEVEL:.0%} after Holm's correction for "
-        f"{count(len(others), 'method')}. No mark does not mean no difference."
+        f"{plural(len(others), 'method')}. No mark does not mean no difference."
     )
 
 
@@ -60,13 +60,13 @@ def all_equal(differences: list[float]) -> bool:
 
 def p_value(differences: list[float]) -> float:
     """Two-sided, for a true mean of zero."""
-    if (n := len(differences)) < 2 or abs(mean := fmean(differences)) < 1e-9:
+    if (n := len(differences)) < 2 or abs(fmean(differences)) < 1e-9:
         return 1.0
     if all_equal(differences):
         return 2.0 ** (1 - n)  # equal by the coarseness of a small test set: only signs count
-    from scipy.special import stdtr
+    from scipy.stats import ttest_1samp
 
-    return 2 * float(stdtr(n - 1, -abs(mean) * sqrt(n) / stdev(differences)))
+    return float(ttest_1samp(differences, 0).pvalue)
 
 
 def holm(p_values: list[float]) -> list[float]:

@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-from epidg.errors import some
+from epidg.core.settings import keyword
+from epidg.core.wording import join_truncated
 from epidg.evaluation.decathlon import decathlon_score
 from epidg.report import significance
 from epidg.report.captions import caption, notes
@@ -17,7 +18,6 @@ from epidg.runs.papers import published_tables
 from epidg.runs.plan import Plan
 from epidg.runs.protocols import Heading, grouped
 from epidg.runs.study_settings import MAIN, TableEntry
-from epidg.settings import keyword
 from epidg.training import metrics
 
 AVERAGE = "Average"
@@ -62,14 +62,14 @@ def make_table(results: Results, name: str = MAIN) -> Table:
     if entry.cost:
         return cost_table(results, entry)
     metric, labels = entry.metric or study.settings.metric, entry.methods or list(study.by_label)
-    headings = [h for label in labels for h in plan.headings if h.column.label == label]
+    headings = [h for label in labels for h in plan.headings if h.spec.label == label]
     corner, layout = _layout(plan, entry)
     rows = rows_of(results, entry, headings, metric)
     mean = next(row for row in rows if row.is_summary)
 
     text = caption(results, metric)
     if entry.groups and corner == "Targets":
-        members = (f"{row}: {some(cases, 5)}" for row, cases in layout.items())
+        members = (f"{row}: {join_truncated(cases, 5)}" for row, cases in layout.items())
         text += f" A row is a mean over targets ({'; '.join(members)}), and the average is of rows."
     elif corner == "Source":
         text += " A row is the mean over the targets of the networks trained on that source."
@@ -94,17 +94,17 @@ def rows_of(results: Results, entry: TableEntry, headings: list[Heading], metric
         for heading in headings
     ]
 
-    rows = [Row(target, [column[i] for column in by_heading]) for i, target in enumerate(targets)]
+    rows = [Row(target, [spec[i] for spec in by_heading]) for i, target in enumerate(targets)]
     rows.append(Row(AVERAGE, list(map(average, by_heading)), True, _covered(plan)))
     if metric == "worst_domain":
-        rows.append(Row(WORST, [average(column, min) for column in by_heading], is_summary=True))
+        rows.append(Row(WORST, [average(spec, min) for spec in by_heading], is_summary=True))
     rows = [replace(row, lower_is_better=metrics.lower_is_better(metric)) for row in rows]
     if results.study.source == "decathlon" and metric in metrics.FROM_ACCURACY:
 
         def score(accuracies: list[float]) -> float:
             return decathlon_score(dict(zip(targets, accuracies, strict=True)))
 
-        scores = [replace(average(column, score), decimals=0) for column in by_heading]
+        scores = [replace(average(spec, score), decimals=0) for spec in by_heading]
         rows.append(Row(VD_SCORE, scores, is_summary=True))
     return rows
 
@@ -190,17 +190,17 @@ def _quote(results: Results, name: str, headings: list[Heading], rows: list[Row]
             continue
         quoted = dict(zip([*published.targets, AVERAGE], published.columns[key], strict=True))
         quoted[VD_SCORE] = published.scores.get(key)
-        departing[heading.column.title] = departures(results.plan, heading.column, published)
+        departing[heading.spec.title] = departures(results.plan, heading.spec, published)
         for row in rows:
             if all_targets or not (row.is_summary or means):
                 row.cells[place].quoted = quoted.get(row.name)
-                row.cells[place].comparable = not departing[heading.column.title]
+                row.cells[place].comparable = not departing[heading.spec.title]
 
     text = f"Rows marked quoted are from {published.cited(paper)}, not our runs"
     odd = [title for title, found in departing.items() if found]
     text += "; in brackets, ours minus theirs." if len(odd) < len(departing) else "."
     if odd:
-        which = "" if len(odd) == len(departing) else f" for {some(odd, 12)}"
+        which = "" if len(odd) == len(departing) else f" for {join_truncated(odd, 12)}"
         reasons = "; ".join(dict.fromkeys(reason for title in odd for reason in departing[title]))
         text += f" This is not the paper's protocol{which} ({reasons}), so no difference is given."
     return f"{text} {published.note}".strip()

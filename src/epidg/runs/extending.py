@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from epidg.errors import suggest
-from epidg.files import Json
-from epidg.project import study_file, study_files
-from epidg.settings import Document, keyword
+from epidg.core.files import Json
+from epidg.core.project import study_file, study_files
+from epidg.core.settings import Document, keyword
+from epidg.core.wording import suggest
 
 
 def read_study(name: str, extended_by: Sequence[str] = ()) -> Document:

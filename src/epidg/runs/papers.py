@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from epidg.files import Json
-from epidg.project import PAPERS, STOCK
-from epidg.settings import Document, Names, Settings
+from epidg.core.files import Json
+from epidg.core.project import PAPERS, STOCK
+from epidg.core.settings import Document, Names, Settings
 
 
 class Claim(Settings):

@@ -6,18 +6,19 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 
+from epidg.core.files import Json, fingerprint
+from epidg.core.own_code import OwnCode
+from epidg.core.project import RESULTS, Config
+from epidg.core.text import slug
 from epidg.data import catalog
 from epidg.data.benchmark import Benchmark
 from epidg.data.dataset import Dataset, Identity
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
-from epidg.files import Json, fingerprint, slug
 from epidg.networks import NetworkSettings, pretrained
-from epidg.own_code import OwnCode
-from epidg.project import RESULTS, Config
-from epidg.runs import extending, mismatches
-from epidg.runs.identities import Identities, identify
+from epidg.runs import extending, validation
+from epidg.runs.digests import Digests, identify
 from epidg.runs.protocols import headings, splits_of
-from epidg.runs.study import Column, Study
+from epidg.runs.study import MethodSpec, Study
 from epidg.training import loop
 
 
@@ -26,7 +27,7 @@ class Run:
     """One method trained on one split with one seed."""
 
     id: str
-    column: Column
+    spec: MethodSpec
     sources: tuple[str, ...]
     seed: int
 
@@ -37,7 +38,7 @@ class Evaluation:
 
     name: str
     run: Run
-    column: Column
+    spec: MethodSpec
     target: str
     scorer: str
     partner: Run | None = None  # a second run whose model it needs
@@ -52,13 +53,13 @@ class Evaluation:
 
 class Plan:
     def __init__(
-        self, study: Study, dataset: Dataset, identities: Identities, root: Path = RESULTS
+        self, study: Study, dataset: Dataset, digests: Digests, root: Path = RESULTS
     ) -> None:
-        self.study, self.dataset, self.identities = study, dataset, identities
-        self.name, self.data = study.name, identities.data
+        self.study, self.dataset, self.digests = study, dataset, digests
+        self.name, self.data = study.name, digests.data
         self.folder = root / study.name
         self.splits = splits_of(study, list(self.data.digests))
-        mismatches.refuse(study, self.splits, self.data.kind, list(self.data.digests))
+        validation.validate(study, self.splits, self.data.kind, list(self.data.digests))
         self.headings = headings(study, self.data.kind)
         self._fingerprints: dict[tuple[int, tuple[str, ...], int], str] = {}
         self._drawn: dict[int, Identity] = {}
@@ -66,9 +67,9 @@ class Plan:
         self.runs: dict[str, Run] = {}
         self.evaluations = [
             evaluation
-            for column, sources, seed in product(study.columns, self.splits, study.settings.seeds)
-            for number, trial in enumerate(study.trials(column, seed))
-            for evaluation in self._evaluations(self._run(trial, sources, seed), column, number)
+            for spec, sources, seed in product(study.specs, self.splits, study.settings.seeds)
+            for number, trial in enumerate(study.trials(spec, seed))
+            for evaluation in self._evaluations(self._run(trial, sources, seed), spec, number)
         ]
 
     @classmethod
@@ -84,7 +85,7 @@ class Plan:
         study: Json = {"name": self.name, "file": str(document.path), "text": document.text}
         if bases := extending.bases_of(document):
             study["bases"] = bases
-        return {**study, "code": self.study.code.used, "entry": entry, **asdict(self.identities)}
+        return {**study, "code": self.study.code.used, "entry": entry, **asdict(self.digests)}
 
     @classmethod
     def thawed(cls, frozen: Json, config: Config) -> "Plan":
@@ -93,7 +94,7 @@ class Plan:
         )
         study = Study(frozen["name"], document, OwnCode(frozen.get("code", {})))
         entry = catalog.Entry.model_validate(frozen["entry"]) if frozen["entry"] else None
-        return cls(study, study.dataset(config, entry), Identities.from_json(frozen))
+        return cls(study, study.dataset(config, entry), Digests.from_json(frozen))
 
     def draw(self, seed: int) -> int:
         """The seed that generates this seed's data. Most datasets are the same for all."""
@@ -110,19 +111,19 @@ class Plan:
             self._drawn[seed] = self.data.drawn(seed)
         return self._drawn[seed]
 
-    def describe(self, column: Column, sources: tuple[str, ...], seed: int = 0) -> Json:
+    def describe(self, spec: MethodSpec, sources: tuple[str, ...], seed: int = 0) -> Json:
         """What a run's weights depend on, besides its seed. The target is no part of it."""
         data = self.data_of(seed)
         return {
-            "method": column.method,
-            "versions": [column.kind.version, loop.VERSION]
-            + ([column.kind.code.digest] if column.kind.code else []),
-            "settings": column.settings.changed(),
-            "network": self._with_digest(column.network, column.network.changed()),
-            "train": column.train.identity(),
+            "method": spec.method,
+            "versions": [spec.kind.version, loop.VERSION]
+            + ([spec.kind.code.digest] if spec.kind.code else []),
+            "settings": spec.settings.changed(),
+            "network": self._with_digest(spec.network, spec.network.changed()),
+            "train": spec.train.identity(),
             "split": self.study.settings.split.changed()
             | ({"heads": "own"} if self.study.is_transfer else {}),
-            "data": [data.prepared(source, column.network.framing) for source in sources],
+            "data": [data.prepared(source, spec.network.framing) for source in sources],
         }
 
     @cached_property
@@ -172,51 +173,48 @@ class Plan:
         backbone = fingerprint(self._with_digest(network, network.backbone_identity()))
         return path.with_name(f"{path.name}-{network.name}-{backbone}")
 
-    def has_inputs(self, network: NetworkSettings, domain: str) -> bool:
-        return all(self.inputs(network, domain, draw).exists() for draw in self.draws)
-
     def pretrained(self, network: NetworkSettings) -> Path | None:
-        name = self.identities.weights.get(network.weights, network.weights)
+        name = self.digests.weights.get(network.weights, network.weights)
         return pretrained.path_of(network, name)
 
     def _with_digest(self, network: NetworkSettings, identity: Json) -> Json:
-        if digest := self.identities.weights.get(network.weights):
+        if digest := self.digests.weights.get(network.weights):
             identity = identity | {"weights": digest}
         return identity | {"code": network.code.digest} if network.code else identity
 
-    def _evaluations(self, run: Run, column: Column, trial: int) -> Iterator[Evaluation]:
+    def _evaluations(self, run: Run, spec: MethodSpec, trial: int) -> Iterator[Evaluation]:
         def named(scorer: str, target: str, *identity: object) -> Evaluation:
-            data = self.data_of(run.seed).prepared(target, run.column.network.framing)
+            data = self.data_of(run.seed).prepared(target, run.spec.network.framing)
             if (key := (scorer, target, data)) not in self._names:
                 self._names[key] = f"{scorer}-{slug(target)}-{fingerprint([*identity, data])}"
-            return Evaluation(self._names[key], run, column, target, scorer, trial=trial)
+            return Evaluation(self._names[key], run, spec, target, scorer, trial=trial)
 
         settings = self.study.settings
         noise = settings.figures.weight_noise
         for target in self.splits[run.sources]:
-            for scorer in (h.scorer for h in self.headings if h.column is column and not h.oracle):
+            for scorer in (h.scorer for h in self.headings if h.spec is spec and not h.oracle):
                 if scorer in ("accuracy", "validation"):
                     yield named(scorer, target, accuracy.VERSION)
                 else:
                     yield named(scorer, target, probe.VERSION, settings.probe.changed("features"))
-            if noise and column.label in noise.methods:
+            if noise and spec.label in noise.methods:
                 yield named("weight_noise", target, weight_noise.VERSION, noise.changed("methods"))
-        if column.search and self.study.search and self.study.search.select != "validation":
+        if spec.search and self.study.search and self.study.search.select != "validation":
             for source in run.sources:
                 rest = tuple(other for other in run.sources if other != source)
-                without = self._run(run.column, rest, run.seed)
+                without = self._run(run.spec, rest, run.seed)
                 held_out = named("held_out", source, accuracy.VERSION)
                 yield replace(held_out, run=without, serves=run.sources)
-        if settings.figures.atoms and column.label in settings.figures.atoms.methods:
-            yield Evaluation(f"atoms-{fingerprint(atoms.VERSION)}", run, column, "", "atoms")
-        if (routed := settings.figures.routing) and column.label == routed.episodic:
+        if settings.figures.atoms and spec.label in settings.figures.atoms.methods:
+            yield Evaluation(f"atoms-{fingerprint(atoms.VERSION)}", run, spec, "", "atoms")
+        if (routed := settings.figures.routing) and spec.label == routed.episodic:
             baseline = self._run(self.study.by_label[routed.baseline], run.sources, run.seed)
             name = f"routing-{fingerprint([routing.VERSION, baseline.id])}"
-            yield Evaluation(name, run, column, "", "routing", baseline)
+            yield Evaluation(name, run, spec, "", "routing", baseline)
 
-    def _run(self, column: Column, sources: tuple[str, ...], seed: int) -> Run:
-        if (key := (id(column), sources, self.draw(seed))) not in self._fingerprints:
-            self._fingerprints[key] = fingerprint(self.describe(column, sources, seed))
+    def _run(self, spec: MethodSpec, sources: tuple[str, ...], seed: int) -> Run:
+        if (key := (id(spec), sources, self.draw(seed))) not in self._fingerprints:
+            self._fingerprints[key] = fingerprint(self.describe(spec, sources, seed))
         last = f"seed{seed}-{fingerprint([self._fingerprints[key], seed])}"
-        name = f"{column.method}/{slug('+'.join(sources))}/{last}"
-        return self.runs.setdefault(name, Run(name, column, sources, seed))
+        name = f"{spec.method}/{slug('+'.join(sources))}/{last}"
+        return self.runs.setdefault(name, Run(name, spec, sources, seed))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 
+from epidg.core.wording import join_truncated, suggest
 from epidg.data.samples import Kind, name_key
-from epidg.errors import some, suggest
-from epidg.runs.study import Column, Study
+from epidg.runs.study import MethodSpec, Study
 
 Splits = dict[tuple[str, ...], list[str]]  # sources -> targets
 
@@ -16,14 +16,14 @@ class Heading:
 
     key: str
     title: str
-    column: Column
+    spec: MethodSpec
     scorer: str
     oracle: bool = False  # its trials are chosen on the target
 
 
 def headings(study: Study, kind: Kind) -> list[Heading]:
     plain = _headings(study, kind)
-    oracles = [h for h in plain if study.search and h.column.label in study.search.oracle]
+    oracles = [h for h in plain if study.search and h.spec.label in study.search.oracle]
     return plain + [
         replace(h, key=f"{h.key}/oracle", title=f"{h.title} (oracle)", oracle=True) for h in oracles
     ]
@@ -32,17 +32,15 @@ def headings(study: Study, kind: Kind) -> list[Heading]:
 def _headings(study: Study, kind: Kind) -> list[Heading]:
     if not study.is_transfer:
         scorer = "validation" if study.settings.protocol == "deploy" else "accuracy"
-        return [Heading(c.label, c.title, c, scorer) for c in study.columns]
+        return [Heading(c.label, c.title, c, scorer) for c in study.specs]
     found = []
-    for column in study.columns:
-        if column.method == "untrained":
-            found.append(Heading(column.label, column.title, column, "svm_original"))
+    for spec in study.specs:
+        if spec.method == "untrained":
+            found.append(Heading(spec.label, spec.title, spec, "svm_original"))
             continue
-        given = column.network.frozen or kind == "features"
+        given = spec.network.frozen or kind == "features"
         for how in study.settings.probe.features or ("concat", "alone" if given else "mean"):
-            found.append(
-                Heading(f"{column.label}/{how}", f"{column.title} {how}", column, f"svm_{how}")
-            )
+            found.append(Heading(f"{spec.label}/{how}", f"{spec.title} {how}", spec, f"svm_{how}"))
     return found
 
 
@@ -78,7 +76,8 @@ def splits_of(study: Study, domains: list[str]) -> Splits:
         return splits
     if not sources:
         raise study.error(
-            ["protocol"], f"this protocol needs `sources: [...]`, from {some(domains, 10)}."
+            ["protocol"],
+            f"this protocol needs `sources: [...]`, from {join_truncated(domains, 10)}.",
         )
     if seen := [target for target in targets if target in sources]:
         raise study.error(

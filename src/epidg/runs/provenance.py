@@ -9,8 +9,8 @@ from importlib.metadata import distribution
 import torch
 
 from epidg import __version__
-from epidg.files import Json
-from epidg.project import STOCK
+from epidg.core.files import Json
+from epidg.core.project import STOCK
 
 
 def versions() -> Json:

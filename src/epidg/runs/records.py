@@ -16,11 +16,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
+from safetensors import SafetensorError, safe_open
 
+from epidg.core.errors import UserError
+from epidg.core.files import Json, fingerprint, read_json, remove, sha256, write_json
+from epidg.core.project import RESULTS, SCRATCH
 from epidg.data.store import Store
-from epidg.errors import UserError
-from epidg.files import Json, fingerprint, read_json, remove, sha256, write_json
-from epidg.project import RESULTS, SCRATCH
 from epidg.runs.plan import Evaluation, Plan, Run
 
 TRAINING = "run"  # the name of a run's own record, beside those of its evaluations
@@ -50,6 +51,13 @@ class StoredRun:
     def predictions(self) -> Path:
         return RESULTS / self.study / "predictions" / self.id
 
+    @property
+    def checkpoint(self) -> Path:
+        return CHECKPOINTS / self.study / f"{fingerprint(self.id)}.pt"
+
+    def fail(self, name: str, reason: str) -> None:
+        write_json(self.record.with_name(f"{name}.failed.json"), {"reason": reason})
+
 
 def stored_runs() -> list[StoredRun]:
     found = set()
@@ -61,15 +69,17 @@ def stored_runs() -> list[StoredRun]:
 
 
 class Records:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self._folder = str(plan.folder / "records")
+    def __init__(self, plan: Plan, study: str = "") -> None:
+        """With `study`: what that other study has stored of the plan's runs."""
+        self.plan, self.study = plan, study or plan.name
+        self._root = plan.folder.with_name(self.study)
+        self._folder = str(self._root / "records")
 
     def weights(self, run: Run) -> Path:
-        return StoredRun(self.plan.name, run.id).weights
+        return StoredRun(self.study, run.id).weights
 
     def checkpoint(self, run: Run) -> Path:
-        return CHECKPOINTS / self.plan.name / f"{fingerprint(run.id)}.pt"
+        return StoredRun(self.study, run.id).checkpoint
 
     def path(self, run: Run, name: str = TRAINING) -> Path:
         return Path(self._file(run, name))
@@ -95,9 +105,6 @@ class Records:
         write_json(self.path(run, name), content)
         self.path(run, f"{name}.failed").unlink(missing_ok=True)
 
-    def fail(self, run: Run, name: str, reason: str) -> None:
-        write_json(self.path(run, f"{name}.failed"), {"reason": reason})
-
     def failure(self, evaluation: Evaluation) -> str:
         run = evaluation.run
         for owner, name in (
@@ -113,15 +120,15 @@ class Records:
         """Before its weights are replaced: scores of the old ones must not stand beside them."""
         self.path(run).unlink(missing_ok=True)
         pointer_of(self.weights(run)).unlink(missing_ok=True)
-        remove(StoredRun(self.plan.name, run.id).predictions)
+        remove(StoredRun(self.study, run.id).predictions)
         for file in self.path(run).parent.glob("*.json"):
             file.unlink()
 
     def unscored(self, run: Run) -> list[Evaluation]:
         evaluations = self.plan.evaluations_of[run.id]
-        return [e for e in evaluations if not self._is_scored(e)]
+        return [e for e in evaluations if not self.is_scored(e)]
 
-    def _is_scored(self, evaluation: Evaluation) -> bool:
+    def is_scored(self, evaluation: Evaluation) -> bool:
         if self.plan.study.needs_metrics:
             with suppress(UserError):  # the report says which record is damaged
                 return self.score(evaluation) is not None
@@ -134,7 +141,7 @@ class Records:
         return None if lacking and self.plan.study.needs_metrics else score
 
     def predictions(self, evaluation: Evaluation) -> Path:
-        folder = StoredRun(self.plan.name, evaluation.run.id).predictions
+        folder = StoredRun(self.study, evaluation.run.id).predictions
         return folder / f"{evaluation.name}.parquet"
 
     def has_model(self, run: Run) -> bool:
@@ -157,11 +164,27 @@ class Records:
             f"{weights} {fault}. {cure}, or delete {self.path(run).parent} to train it again."
         )
 
-    def drop_spare_weights(self, run: Run) -> None:
-        """With `keep_weights: first_seed`, once nothing needs them any more."""
+    def is_spare(self, run: Run) -> bool:
+        """Whether `keep_weights: first_seed` does without its model."""
         settings = self.plan.study.settings
-        spare = settings.keep_weights == "first_seed" and run.seed != settings.seeds[0]
-        spare &= not self.is_tracked(run)
+        return settings.keep_weights == "first_seed" and run.seed != settings.seeds[0]
+
+    def unsound_models(self) -> list[str]:
+        """Finished runs' models that are gone or cut short. `verify` also reads their content."""
+        faults = []
+        for run in filter(self.has, self.plan.runs.values()):
+            try:
+                safe_open(self.weights(run), "numpy")
+            except FileNotFoundError:
+                if not (self.is_spare(run) or self.is_tracked(run)):
+                    faults.append(f"{self.weights(run)} is missing")
+            except SafetensorError:
+                faults.append(f"{self.weights(run)} is damaged")
+        return faults
+
+    def drop_spare_weights(self, run: Run) -> None:
+        """Once nothing needs them any more."""
+        spare = self.is_spare(run) and not self.is_tracked(run)
         if spare and all(self.has(e.run, e.name) for e in self.plan.users_of[run.id]):
             self.weights(run).unlink(missing_ok=True)
 
@@ -170,20 +193,20 @@ class Records:
         return [run for run in runs if not self.has(run) or self.unscored(run)]
 
     @contextmanager
-    def locked(self, run: Run) -> Iterator[None]:
-        """A job may outlive a killed controller, and meet the next launch's job for its run."""
-        lock = SCRATCH / "locks" / f"{fingerprint([self.plan.name, run.id])}.lock"
+    def locked(self, run: Run, name: str = TRAINING) -> Iterator[None]:
+        """Two studies may plan one run, and a job may outlive its controller and meet the next."""
+        lock = SCRATCH / "locks" / f"{fingerprint([run.id, name])}.lock"
         lock.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(lock):
             yield
 
     def note_domain(self, run: Run, store: Store) -> None:
-        write_json(self._domain_path(run, store.domain), store.about)
+        write_json(self.domain_path(run, store.domain), store.about)
 
     def domain(self, run: Run, domain: str) -> Json | None:
-        path = self._domain_path(run, domain)
+        path = self.domain_path(run, domain)
         return read_json(path) if path.exists() else None
 
-    def _domain_path(self, run: Run, domain: str) -> Path:
-        store = self.plan.prepared(run.column.network, domain, run.seed)
-        return self.plan.folder / "domains" / f"{store.name}.json"
+    def domain_path(self, run: Run, domain: str) -> Path:
+        store = self.plan.prepared(run.spec.network, domain, run.seed)
+        return self._root / "domains" / f"{store.name}.json"

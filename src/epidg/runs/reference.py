@@ -7,14 +7,14 @@ reference/<study>/domains/
 
 from functools import cache
 
+from epidg.core.files import fingerprint
+from epidg.core.own_code import OwnCode
+from epidg.core.project import STOCK, Config
+from epidg.core.settings import Document
 from epidg.data import catalog
-from epidg.files import fingerprint
-from epidg.own_code import OwnCode
-from epidg.project import STOCK, Config
-from epidg.runs.identities import Identities
+from epidg.runs.digests import Digests
 from epidg.runs.plan import Plan
 from epidg.runs.study import Study
-from epidg.settings import Document
 
 FOLDER = STOCK / "reference"
 STUDY_FILE = "study.yaml"
@@ -37,7 +37,7 @@ def stock_plan(name: str, document: Document) -> Plan:
     if entry is None or entry.by_content:
         raise study.error(["dataset"], "reference runs need a stock dataset with a known content.")
     dataset = study.dataset(Config(), entry)
-    return Plan(study, dataset, Identities(dataset.identity(), {}), FOLDER)
+    return Plan(study, dataset, Digests(dataset.identity(), {}), FOLDER)
 
 
 @cache

@@ -8,9 +8,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from epidg.core.files import Json
 from epidg.data.store import Store
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
-from epidg.files import Json
 from epidg.networks import pretrained
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.records import Records
@@ -70,7 +70,7 @@ class Scorer:
 
     def _target(self, evaluation: Evaluation) -> Store:
         run = evaluation.run
-        return opened(self.plan.inputs(run.column.network, evaluation.target, run.seed))
+        return opened(self.plan.inputs(run.spec.network, evaluation.target, run.seed))
 
     def _model(self, run: Run, with_partners: bool = False) -> model.Model:
         """A frozen network's features are cached, so its backbone stays in the file."""
@@ -84,7 +84,7 @@ class Scorer:
 
     def features(self, run: Run, trained: model.Model, target: Store, how: str) -> Tensor:
         """A run's features serve all its scorers, and the original ones all runs of a seed."""
-        network = run.column.network
+        network = run.spec.network
 
         def own() -> Tensor:
             return probe.features(trained, trained.network.extractor, target, self.device)

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from epidg import seeds
-from epidg.files import Json
-from epidg.settings import Names, Refused, Settings, keyword
+from epidg.core import seeds
+from epidg.core.files import Json
+from epidg.core.settings import Names, Refused, Settings, keyword
 
 PARTS = ("train", "network")
 _MAX_SHUFFLED = 100_000

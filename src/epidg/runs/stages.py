@@ -4,28 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import cache
-from itertools import product, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
 import torch
 
+from epidg.core.errors import Unavailable, UserError
+from epidg.core.files import atomic, clear_partials, remove, sha256
+from epidg.core.progress import Progress
+from epidg.core.project import LOGS
 from epidg.data.images import Framing
 from epidg.data.prepare import prepare as prepare_stores
 from epidg.data.splits import Split, split_sources
 from epidg.data.store import Store
-from epidg.errors import Unavailable, UserError
-from epidg.files import atomic, clear_partials, remove, sha256
 from epidg.networks import pretrained
-from epidg.progress import Progress
-from epidg.project import LOGS
 from epidg.runs import provenance
+from epidg.runs.pending import Input, unprepared
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
-from epidg.runs.work import Inputs, targets_at_hand, unprepared, unprepared_draws
 from epidg.training import devices, loop, model
-from epidg.training.board import following
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.features import cache_features
+from epidg.training.tensorboard import following
 
 
 @cache  # the runs of one job share their data
@@ -35,24 +35,47 @@ def opened(path: Path) -> Store:
     return store
 
 
-def download(plan: Plan, inputs: Inputs, datasets_too: bool, progress: Progress) -> None:
-    if domains := sorted({domain for _, domain in unprepared(plan, inputs)}):
+def download(plan: Plan, inputs: list[Input], allowed: bool, progress: Progress) -> None:
+    """Unless it is `allowed`, what is on disk is unpacked and nothing is downloaded."""
+    if domains := sorted({i.domain for i in unprepared(plan, inputs)}):
         try:
-            plan.dataset.fetch(domains, progress, datasets_too)
+            plan.dataset.fetch(domains, progress, allowed)
         except Unavailable as error:
-            raise Unavailable(f"{error}{targets_at_hand(plan)}") from None
-    for network, _ in inputs:
+            raise Unavailable(f"{error}{_targets_at_hand(plan)}") from None
+
+
+def _targets_at_hand(plan: Plan) -> str:
+    """The way out, as a sentence, when the sources and only some targets are on disk."""
+    there = [domain for domain in plan.domains if not plan.dataset.missing([domain])]
+    sources = {source for split in plan.splits for source in split}
+    targets = [domain for domain in there if domain not in sources]
+    if not targets or there == plan.domains or not sources <= set(there):
+        return ""
+    return f" To score only what is on disk, write `targets: [{', '.join(targets)}]` in the study."
+
+
+def fetch_weights(plan: Plan, inputs: list[Input], progress: Progress) -> None:
+    for network, _, _ in inputs:
         if (path := plan.pretrained(network)) and not path.exists():
             progress(f"fetching the weights {network.weights}", 0, 0)
             pretrained.fetch(network, path)
 
 
-def prepare(plan: Plan, inputs: Inputs, threads: int, progress: Progress) -> None:
+def make_inputs(
+    plan: Plan, inputs: list[Input], device: torch.device, threads: int, progress: Progress
+) -> None:
+    """All the stages before training, one after another."""
+    download(plan, inputs, True, progress)
+    fetch_weights(plan, inputs, progress)
+    prepare(plan, inputs, threads, progress)
+    features(plan, inputs, device, progress)
+
+
+def prepare(plan: Plan, inputs: list[Input], threads: int, progress: Progress) -> None:
     _refuse_changed_data(plan)
     together: dict[tuple[int | Framing, int], dict[str, Path]] = defaultdict(dict)
-    for network, domain in inputs:
-        for draw in unprepared_draws(plan, network, domain):
-            together[network.framing, draw][domain] = plan.prepared(network, domain, draw)
+    for network, domain, draw in unprepared(plan, inputs):
+        together[network.framing, draw][domain] = plan.prepared(network, domain, draw)
     for (size, draw), stores in together.items():
         try:
             dataset = plan.dataset.drawn(draw)
@@ -70,8 +93,8 @@ def _refuse_changed_data(plan: Plan, made: Iterable[Path] = ()) -> None:
         raise UserError(f"{plan.dataset.title} changed after the runs were planned. Start again.")
 
 
-def features(plan: Plan, inputs: Inputs, device: torch.device, progress: Progress) -> None:
-    for (network, domain), draw in product(inputs, plan.draws):
+def features(plan: Plan, inputs: list[Input], device: torch.device, progress: Progress) -> None:
+    for network, domain, draw in inputs:
         if not (path := plan.inputs(network, domain, draw)).exists():
             weights = pretrained.load(plan.pretrained(network))
             source = opened(plan.prepared(network, domain, draw))
@@ -86,20 +109,20 @@ def train(
     checkpoint_minutes: float = 10,
     tensorboard: bool = False,
 ) -> None:
-    records, column = Records(plan), run.column
+    records, spec = Records(plan), run.spec
     checkpoints = Checkpoints(records.checkpoint(run), 60 * checkpoint_minutes)
     split = split_of(plan, run)
     versions = provenance.versions()  # now: a checkout may move on while a long run trains
     board = LOGS / "tensorboard" / plan.name / run.id
     with following(board) if tensorboard else nullcontext() as follow:
         trained = loop.train(
-            column.kind,
-            column.settings,
-            column.network,
-            column.train,
+            spec.kind,
+            spec.settings,
+            spec.network,
+            spec.train,
             split,
             run.seed,
-            pretrained.load(plan.pretrained(column.network)),
+            pretrained.load(plan.pretrained(spec.network)),
             device,
             progress,
             checkpoints,
@@ -107,7 +130,7 @@ def train(
         )
     clear_partials(records.weights(run))
     with atomic(records.weights(run)) as partial:  # a full disk must not cost the earlier model
-        model.save(model.assemble(trained, column.method, split), partial)
+        model.save(model.assemble(trained, spec.method, split), partial)
         records.forget(run)
     for rows in split.train:
         records.note_domain(run, rows.store)
@@ -122,13 +145,13 @@ def train(
     }
     record = {
         "run": run.id,
-        "method": column.method,
+        "method": spec.method,
         "seed": run.seed,
-        "settings": column.settings.model_dump(mode="json"),
-        "network": column.network.model_dump(mode="json"),
-        "train": column.train.model_dump(mode="json"),
+        "settings": spec.settings.model_dump(mode="json"),
+        "network": spec.network.model_dump(mode="json"),
+        "train": spec.train.model_dump(mode="json"),
         "split": plan.study.settings.split.model_dump(mode="json"),
-        "own_code": {c.file: c.digest for c in (column.kind.code, column.network.code) if c},
+        "own_code": {c.file: c.digest for c in (spec.kind.code, spec.network.code) if c},
         "dataset": plan.dataset.title,
         "data": data,
         "versions": versions,
@@ -144,5 +167,5 @@ def train(
 
 
 def split_of(plan: Plan, run: Run) -> Split:
-    stores = [opened(plan.inputs(run.column.network, source, run.seed)) for source in run.sources]
+    stores = [opened(plan.inputs(run.spec.network, source, run.seed)) for source in run.sources]
     return split_sources(stores, plan.study.settings.split, run.seed, not plan.study.is_transfer)

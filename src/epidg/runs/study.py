@@ -4,20 +4,21 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from epidg.core.errors import UserError
+from epidg.core.files import FORMAT, Json, fingerprint
+from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
+from epidg.core.project import DATASETS, Config, user_path
+from epidg.core.settings import Document, Place, Refused, Settings, keyword
+from epidg.core.wording import suggest
 from epidg.data import catalog
 from epidg.data.benchmarks import READERS
 from epidg.data.dataset import Dataset
 from epidg.data.own import OwnData, OwnSettings
-from epidg.errors import UserError, suggest
-from epidg.files import FORMAT, Json, fingerprint
 from epidg.methods import METHODS, Method, MethodSettings
 from epidg.networks import NETWORKS, NetworkSettings
-from epidg.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
-from epidg.project import DATASETS, Config, user_path
 from epidg.runs.extending import read_study
 from epidg.runs.search import PARTS, Search, SearchSettings
 from epidg.runs.study_settings import Overrides, StudySettings
-from epidg.settings import Document, Place, Refused, Settings, keyword
 from epidg.training.metrics import FURTHER
 from epidg.training.settings import TrainSettings
 
@@ -26,7 +27,7 @@ MAX_RUNS = 20_000
 
 
 @dataclass(frozen=True)
-class Column:
+class MethodSpec:
     label: str  # its key under `methods:`
     method: str
     settings: MethodSettings
@@ -60,19 +61,17 @@ class Study:
         self.network = self._network({}, ())
         self.train = document.parse(TrainSettings, self.settings.train, ["train"])
         self.is_transfer = self.settings.protocol == "transfer"
-        self.columns = [self._column(*entry) for entry in self.settings.methods.items()]
+        self.specs = [self._spec(*entry) for entry in self.settings.methods.items()]
         self.search: SearchSettings | None = self.settings.search
-        if self.search is None and any(column.search for column in self.columns):
+        if self.search is None and any(spec.search for spec in self.specs):
             self.search = SearchSettings()
-        if self.is_transfer and all(column.method != "untrained" for column in self.columns):
-            self.columns.insert(0, self._baseline())
-        titles = Counter(column.title for column in self.columns)
-        self.columns = [
-            c if titles[c.title] == 1 else replace(c, title=c.label) for c in self.columns
-        ]
-        self.by_label = {column.label: column for column in self.columns}
+        if self.is_transfer and all(spec.method != "untrained" for spec in self.specs):
+            self.specs.insert(0, self._baseline())
+        titles = Counter(spec.title for spec in self.specs)
+        self.specs = [c if titles[c.title] == 1 else replace(c, title=c.label) for c in self.specs]
+        self.by_label = {spec.label: spec for spec in self.specs}
         self.source = self._source()
-        self._trials: dict[tuple[str, int], list[Column]] = {}
+        self._trials: dict[tuple[str, int], list[MethodSpec]] = {}
 
     @classmethod
     def named(cls, name: str) -> "Study":
@@ -88,24 +87,24 @@ class Study:
         shown = {self.settings.metric, *(table.metric for table in self.settings.tables.values())}
         return bool(shown & set(FURTHER) or self.settings.figures.confusion)
 
-    def trials(self, column: Column, seed: int) -> list[Column]:
+    def trials(self, spec: MethodSpec, seed: int) -> list[MethodSpec]:
         """The column with each trial's settings. Without a search, it is its own only trial."""
-        if not column.search:
-            return [column]
-        if column.search.budget * len(self.settings.seeds) > MAX_RUNS:  # before they are listed
+        if not spec.search:
+            return [spec]
+        if spec.search.budget * len(self.settings.seeds) > MAX_RUNS:  # before they are listed
             raise self.error(
                 ["search"],
-                f"{column.search.budget:,} trials for each seed are over the limit of "
+                f"{spec.search.budget:,} trials for each seed are over the limit of "
                 f"{MAX_RUNS:,} runs. Set fewer `trials`.",
             )
-        if (column.label, seed) not in self._trials:
-            trials = [self._trial(column, values) for values in column.search.values(seed)]
-            self._trials[column.label, seed] = trials
-        return self._trials[column.label, seed]
+        if (spec.label, seed) not in self._trials:
+            trials = [self._trial(spec, values) for values in spec.search.values(seed)]
+            self._trials[spec.label, seed] = trials
+        return self._trials[spec.label, seed]
 
-    def every_trial(self) -> list[Column]:
+    def every_trial(self) -> list[MethodSpec]:
         seeds = self.settings.seeds if self.search else self.settings.seeds[:1]
-        return [trial for c in self.columns for seed in seeds for trial in self.trials(c, seed)]
+        return [trial for c in self.specs for seed in seeds for trial in self.trials(c, seed)]
 
     def dataset(self, config: Config, entry: catalog.Entry | None = None) -> Dataset:
         if isinstance(self.source, OwnSettings):
@@ -133,7 +132,7 @@ class Study:
             ["dataset"], f"unknown dataset '{given}'. {own if is_path else suggest(given, names)}"
         )
 
-    def _column(self, label: str, entry: Json) -> Column:
+    def _spec(self, label: str, entry: Json) -> MethodSpec:
         place = ("methods", label)
         given = dict(entry)
         taken = {keyword(k): given.pop(k) for k in list(given) if keyword(k) in _ENTRY_KEYS}
@@ -163,7 +162,7 @@ class Study:
         shared = self.settings.search or SearchSettings()
         space = shared.space | changes.search
         search = Search(space, shared.trials) if space and method != "untrained" else None
-        return Column(label, method, settings, network, train, title, own, search)
+        return MethodSpec(label, method, settings, network, train, title, own, search)
 
     def _refuse_unknown_keys(self, given: Json, kind: type[Settings], place: Place) -> None:
         outer: dict[str, type[Settings]] = {"train": TrainSettings, "network": type(self.network)}
@@ -174,8 +173,8 @@ class Study:
                 hint = f"Write `{home[0]}: {{{key}: ...}}`." if home else hint
                 raise self.error((*place, key), f"unknown key. {hint}")
 
-    def _trial(self, column: Column, values: Json) -> Column:
-        written = self.settings.methods[column.label]
+    def _trial(self, spec: MethodSpec, values: Json) -> MethodSpec:
+        written = self.settings.methods[spec.label]
         entry = {keyword(key): value for key, value in written.items() if keyword(key) != "search"}
         for key, value in values.items():
             part, _, name = key.partition(".")
@@ -184,30 +183,30 @@ class Study:
                 before = {"name": before} if isinstance(before, str) else before
                 entry[part] = _merged(before, {name: value})
             elif key in _ENTRY_KEYS:
-                place = ("methods", column.label, "search", key)
+                place = ("methods", spec.label, "search", key)
                 raise self.error(place, "this cannot be searched. Name one setting, like train.lr.")
             else:
                 entry[key] = value
         try:
-            return replace(
-                self._column(column.label, entry), search=column.search, title=column.title
-            )
+            return replace(self._spec(spec.label, entry), search=spec.search, title=spec.title)
         except UserError as error:
             own = any(keyword(key) == "search" for key in written)
             tried = ", ".join(f"{key} {value}" for key, value in values.items())
             raise self.error(
-                ("methods", column.label, "search") if own else ("search",),
+                ("methods", spec.label, "search") if own else ("search",),
                 f"the trial with {tried} is not valid. Change the search's values, or add "
                 f"`integer: true` to a range of whole numbers.\n{error}",
             ) from None
 
-    def _baseline(self) -> Column:
+    def _baseline(self) -> MethodSpec:
         """Training on the sources must beat the features that it started from."""
         if BASELINE in self.settings.methods:
             raise self.error(["methods", BASELINE], "this label is the baseline's. Choose another.")
         title = "No training" if self.network.weights == "none" else "Pretrained"
         settings = METHODS["untrained"].Settings()
-        return Column(BASELINE, "untrained", settings, self.network, TrainSettings(steps=1), title)
+        return MethodSpec(
+            BASELINE, "untrained", settings, self.network, TrainSettings(steps=1), title
+        )
 
     def _network(self, changes: Json, place: Place) -> NetworkSettings:
         shared, changes = _from_timm(self.settings.network), _from_timm(changes)

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import torch
 
-from epidg.errors import Unavailable, UserError
+from epidg.core.errors import Unavailable, UserError
+from epidg.core.files import Json, read_json
+from epidg.core.progress import Progress, silent
+from epidg.core.settings import Settings
 from epidg.evaluation.consistency import contradictions
-from epidg.files import Json, read_json
-from epidg.progress import Progress, silent
 from epidg.runs import reference, stages
+from epidg.runs.pending import Input, unprepared
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.scoring import Scorer
-from epidg.runs.work import unprepared
-from epidg.settings import Settings
 
 ROUNDING = 0.1  # points, or one sample: another processor may tip a near tie the other way
 _NO_PART_OF_A_FINGERPRINT = ("micro_batch", "compile")
@@ -102,10 +102,10 @@ class Verifier:
 
     def _make_inputs(self, evaluation: Evaluation) -> bool:
         """Whether the target can be read without downloading anything."""
-        plan, network = self.plan, evaluation.run.column.network
-        inputs = [(network, evaluation.target)]
+        plan, network = self.plan, evaluation.run.spec.network
+        inputs = [Input(network, evaluation.target, plan.draw(evaluation.run.seed))]
         weights = plan.pretrained(network)
-        to_extract = network.frozen and not plan.has_inputs(*inputs[0])
+        to_extract = network.frozen and not plan.inputs(*inputs[0]).exists()
         if (plan.study.is_transfer or to_extract) and weights and not weights.exists():
             return False
         if unprepared(plan, inputs):
@@ -136,11 +136,11 @@ class Verifier:
 
 def _against_fingerprint(plan: Plan, run: Run, record: Json) -> list[str]:
     """The plan has made this run's name from these values, so its record must hold the same."""
-    column = run.column
+    spec = run.spec
     digests = plan.data_of(run.seed).digests
     pairs = {
         "run": (record["run"], run.id),
-        "method": (record["method"], column.method),
+        "method": (record["method"], spec.method),
         "seed": (record["seed"], run.seed),
         "data": (
             {source: about["digest"] for source, about in record["data"].items()},
@@ -148,9 +148,9 @@ def _against_fingerprint(plan: Plan, run: Run, record: Json) -> list[str]:
         ),
     }
     parts: dict[str, Settings] = {
-        "settings": column.settings,
-        "network": column.network,
-        "train": column.train,
+        "settings": spec.settings,
+        "network": spec.network,
+        "train": spec.train,
         "split": plan.study.settings.split,
     }
     for part, settings in parts.items():
@@ -161,7 +161,7 @@ def _against_fingerprint(plan: Plan, run: Run, record: Json) -> list[str]:
                 pairs[f"{part}.{key}"] = record[part].get(key), planned
     for key in _NO_PART_OF_A_FINGERPRINT:
         pairs.pop(f"train.{key}", None)
-    if column.network.weights in plan.identities.weights:  # a file counts by content, not by path
+    if spec.network.weights in plan.digests.weights:  # a file counts by content, not by path
         del pairs["network.weights"]
     return [
         f"{key} is {recorded}, but its fingerprint stands for {planned}"

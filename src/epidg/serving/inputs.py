@@ -10,11 +10,12 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from epidg.core.errors import UserError
+from epidg.core.wording import join_truncated
 from epidg.data import images
 from epidg.data.folders import files_under
 from epidg.data.tables import reading
 from epidg.data.tables.table import Columns, Table, Unlabelled
-from epidg.errors import UserError, some
 from epidg.serving.predictor import Predictor
 
 Batch = tuple[list[str], Tensor]  # the samples' names, and the samples
@@ -25,7 +26,7 @@ IMAGES, ROWS = 32, 1024  # in a batch
 
 def batches(predictor: Predictor, paths: list[Path], skip: Skip) -> Iterator[Batch]:
     if absent := [path for path in paths if not path.exists()]:
-        raise UserError(f"There is no {some(absent)}. Check the path.")
+        raise UserError(f"There is no {join_truncated(absent)}. Check the path.")
 
     def wanted(file: Path) -> bool:
         if predictor.takes_images:
@@ -99,6 +100,6 @@ def _tables(file: Path, width: int, names: list[str]) -> list[Table]:
         if (found := 0 if table.features is None else table.features.shape[1]) != width:
             raise UserError(f"{file} has {found} features, but the model takes {width}.")
         if set(table.names) & set(names) and table.names != names:
-            lacking = some(name for name in names if name not in table.names)
+            lacking = join_truncated(name for name in names if name not in table.names)
             raise UserError(f"{file} lacks the model's feature {lacking}. Add it, or rename one.")
     return tables

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from epidg.core.errors import UserError
+from epidg.core.files import FORMAT, Json, atomic, parse_json
+from epidg.core.own_code import OwnCode
 from epidg.data import images
-from epidg.errors import UserError
-from epidg.files import FORMAT, Json, atomic, parse_json
-from epidg.own_code import OwnCode
 from epidg.training import model
 
 _ABOUT = "epidg.json"  # inside an export

@@ -9,7 +9,7 @@ from statistics import fmean
 import torch
 from torch import Tensor, nn
 
-from epidg.files import Json
+from epidg.core.files import Json
 from epidg.training.settings import AverageSettings
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from epidg.files import FORMAT, Json, atomic, clear_partials, remove
+from epidg.core.files import FORMAT, Json, atomic, clear_partials, remove
 from epidg.training.signals import requests
 
 log = logging.getLogger("epidg")

@@ -1,18 +1,13 @@
-"""Choose the device and the precision, and deal the GPUs to the jobs."""
+"""Choose the device and the precision."""
 
 import ctypes
 import os
 import platform
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import cycle, product
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
 
-from epidg.errors import UserError
+from epidg.core.errors import UserError
 
 
 def visible_gpus() -> list[str]:
@@ -34,29 +29,6 @@ def choose(wanted: str = "auto") -> str:
             "Set `device: auto` in config/config.yaml, or pass `--config device=auto`."
         )
     return wanted
-
-
-@contextmanager
-def claim_gpu(gpus: list[str], locks: Path, slots: int = 1, whole: bool = True) -> Iterator[None]:
-    """Show this process one GPU: all of its slots, or one of them. Call it before CUDA starts.
-
-    Snakemake counts GPUs but does not say which is free. A lock does, and dies with its job.
-    """
-    locks.mkdir(parents=True, exist_ok=True)
-    parts = [range(slots)] if whole else [range(slot, slot + 1) for slot in range(slots)]
-    with ExitStack() as held:
-        with FileLock(locks / "queue.lock"):  # or small jobs could keep a large one waiting
-            # Each GPU gets a job before any gets a second.
-            for part, number in cycle(product(parts, range(len(gpus)))):
-                try:
-                    for slot in part:
-                        held.enter_context(FileLock(locks / f"{number}-{slot}.lock", timeout=0))
-                    break
-                except Timeout:
-                    held.close()
-                    time.sleep(0.02)
-        os.environ["CUDA_VISIBLE_DEVICES"] = gpus[number]
-        yield
 
 
 def configure_cpu(threads: int) -> None:

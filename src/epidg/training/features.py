@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from epidg.core.files import sole_writer
+from epidg.core.progress import Progress, silent
 from epidg.data.store import Store, writing
-from epidg.files import sole_writer
 from epidg.networks.factory import backbone
 from epidg.networks.network import NetworkSettings, Pretrained
-from epidg.progress import Progress, silent
 from epidg.training.inference import chunks
 
 

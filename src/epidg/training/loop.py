@@ -6,24 +6,24 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from epidg import seeds
+from epidg.core import seeds
+from epidg.core.files import Json
+from epidg.core.progress import Progress, silent
 from epidg.data.splits import Split
-from epidg.files import Json
 from epidg.methods import Method, MethodSettings
 from epidg.networks import NetworkSettings
 from epidg.networks.factory import Factory, seeded
 from epidg.networks.inputs import RowInput
 from epidg.networks.network import Pretrained
-from epidg.progress import Progress, silent
 from epidg.training.averaging import Averaging
-from epidg.training.board import Follower
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.inference import chunks
 from epidg.training.optimizers import held_by
+from epidg.training.performance import tune
 from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
 from epidg.training.stepper import Stepper
-from epidg.training.tuning import tune
+from epidg.training.tensorboard import Follower
 
 VERSION = 1  # raise it when the same settings would give other weights
 CURVE_POINTS = 50

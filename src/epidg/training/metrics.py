@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from torch import Tensor
 
-from epidg.files import Json
+from epidg.core.files import Json
 
 Metric = Literal[
     "accuracy",
@@ -34,6 +34,8 @@ BINS = 15
 
 def measure(logits: Tensor, labels: np.ndarray) -> dict[str, float | None]:
     """All of `FURTHER`. A label beyond the logits is a class that the model never saw."""
+    from sklearn.metrics import roc_auc_score
+
     chances = logits.double().softmax(1).numpy()
     predicted, confidence = logits.argmax(1).numpy(), chances.max(1)
     right, classes = predicted == labels, max(chances.shape[1], labels.max() + 1)
@@ -41,7 +43,7 @@ def measure(logits: Tensor, labels: np.ndarray) -> dict[str, float | None]:
         np.bincount(x, minlength=classes) for x in (labels[right], labels, predicted)
     )
     areas = [
-        _area(chances[:, number], labels == number)
+        roc_auc_score(labels == number, chances[:, number])
         for number in range(chances.shape[1])
         if 0 < actual[number] < len(labels)
     ]
@@ -65,13 +67,6 @@ def from_counts(hits: np.ndarray, actual: np.ndarray, said: np.ndarray | None) -
         met = actual + said > 0
         found["macro_f1"] = 100 * float(np.mean(2 * hits[met] / (actual + said)[met]))
     return found
-
-
-def _area(scores: np.ndarray, positive: np.ndarray) -> float:
-    """The chance that a positive sample outscores a negative one. A tie counts half."""
-    negatives = np.sort(scores[~positive])
-    beaten = sum(np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))
-    return float(np.mean(beaten) / 2 / len(negatives))
 
 
 def value(score: Json, metric: str) -> float | None:

@@ -8,15 +8,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from epidg.core.errors import UserError, is_out_of_memory
+from epidg.core.files import FORMAT, Json, atomic, fingerprint, parse_json
+from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
+from epidg.core.settings import keyword
 from epidg.data.splits import Split
-from epidg.errors import UserError, is_out_of_memory
-from epidg.files import FORMAT, Json, atomic, fingerprint, parse_json
 from epidg.methods import METHODS, Method
 from epidg.networks import NETWORKS, Network, NetworkSettings
 from epidg.networks.factory import Factory, backbone
 from epidg.networks.network import Pretrained
-from epidg.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
-from epidg.settings import keyword
 from epidg.training.loop import Trained
 
 T = TypeVar("T")
@@ -129,7 +129,8 @@ def load(
     path: Path, with_partners: bool = False, code: OwnCode | None = None, with_backbone: bool = True
 ) -> Model:
     """Without its backbone, a frozen network's model offers `top` alone."""
-    left_out = ("partners.",) * (not with_partners) + ("backbone.",) * (not with_backbone)
+    optional = {"partners.": with_partners, "backbone.": with_backbone}
+    left_out = tuple(prefix for prefix, wanted in optional.items() if not wanted)
     try:
         with safe_open(path, "pt") as file:
             about = parse_json((file.metadata() or {})["epidg"], path)
@@ -145,7 +146,7 @@ def load(
         known = {k: v for k, v in about["settings"].items() if k in kind.Settings.model_fields}
         predictor = kind.predictor(kind.Settings.model_validate(known), factory)
         partners = nn.ModuleList(
-            factory.network() for _ in range(about["partners"] * with_partners)
+            factory.network() for _ in range(about["partners"] if with_partners else 0)
         )
         frozen = None if with_backbone else nn.Identity()
         model = Model(about, factory, factory.input(), predictor, partners, frozen)

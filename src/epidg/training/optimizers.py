@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
-from epidg.files import Json
+from epidg.core.files import Json
 from epidg.training.settings import TrainSettings
 
 _KINDS: dict[str, Callable[..., Optimizer]] = {

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt, field_validator
 
-from epidg.errors import suggest
-from epidg.files import Json
-from epidg.settings import Names, Settings, keyword
+from epidg.core.files import Json
+from epidg.core.settings import Names, Settings, keyword
+from epidg.core.wording import suggest
 from epidg.training.augment import AUGMENTATIONS
 from epidg.training.metrics import Metric
 

@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from epidg import seeds
+from epidg.core import seeds
+from epidg.core.errors import UserError
+from epidg.core.files import Json
 from epidg.data.batches import Aligned, draw
 from epidg.data.splits import Rows
-from epidg.errors import UserError
-from epidg.files import Json
 from epidg.methods import Batch, Losses, Method
 from epidg.training.augment import augmented
 from epidg.training.compiling import Compiler
 from epidg.training.devices import seed_draws
-from epidg.training.feed import Feed, fits
+from epidg.training.loader import Feed, fits
+from epidg.training.microbatch import Pieces, pieces_of
 from epidg.training.optimizers import optimizer_for
-from epidg.training.pieces import Pieces, pieces_of
 from epidg.training.settings import TrainSettings
 
 

@@ -7,7 +7,7 @@ import shutil
 
 import torch
 
-from epidg.errors import is_out_of_memory
+from epidg.core.errors import is_out_of_memory
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_ROOM = "No finished run is lost. Make room (`epidg clean` may help), and run it again."
@@ -33,9 +33,13 @@ def explain(error: BaseException | None) -> str:
     return ""
 
 
+def disk_is_full() -> bool:
+    return shutil.disk_usage(".").free < 1_000_000
+
+
 def why_killed() -> str:
     """For a job that could leave no word."""
-    if shutil.disk_usage(".").free < 1_000_000:
+    if disk_is_full():
         return f"The disk is full. {_NO_ROOM}"
     return (
         "The job was killed or crashed. The usual cause is too little memory: set or lower "

@@ -1,160 +1,220 @@
-"""The jobs that a study still needs. A finished run has none, so Snakemake never sees it."""
+"""A study's jobs: for each file that a rule makes, what it reads, does and asks for."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import ceil
+from pathlib import Path
 
+from epidg.core.files import fingerprint
+from epidg.core.project import SCRATCH
+from epidg.core.resources import DEFAULTS
 from epidg.data.benchmark import Benchmark
-from epidg.project import Config
-from epidg.resources import DEFAULTS, Resources
-from epidg.runs.plan import Plan, Run
-from epidg.runs.work import Work, unprepared, work_of
-from epidg.training import devices
+from epidg.runs.pending import Input, InputKey, Work, inputs_of
+from epidg.runs.plan import Evaluation, Run
+from epidg.runs.records import Records
+from epidg.workflow.machine import Machine
 
+DOWNLOADED = SCRATCH / "downloaded"
+MAX_JOBS = 250  # of a study on one machine. Snakemake takes milliseconds to plan each.
 _MAX_PACKED = 50
-_MAX_ALONE = 200  # long runs of a study on one machine. Snakemake takes 5 ms to plan each.
 
 
-@dataclass(frozen=True)
-class Machine:
-    cores: int
-    gpus: int  # that Snakemake hands out. A cluster's scheduler hands out its own.
-    device: str
-    cluster: bool = False
-    resources: Resources = Resources()
-    jobs_per_gpu: int = 1
+@dataclass
+class Task:
+    """What a worker is handed."""
 
-    @classmethod
-    def here(cls, cores: int, config: Config) -> "Machine":
-        device = devices.choose(config.device)
-        gpus = {"cuda": len(devices.visible_gpus()), "mps": 1, "cpu": 0}[device]
-        sharers = config.jobs_per_gpu if device == "cuda" else 1
-        return cls(cores, gpus, device, False, config.resources, sharers)
-
-    def slots(self, training: list["Job"]) -> int:
-        """How many of these jobs run at a time."""
-        by_cores = max(1, self.cores // max((job.threads for job in training), default=1))
-        on_each = self.jobs_per_gpu if all(job.shares for job in training) else 1
-        return min(by_cores, self.gpus * on_each or by_cores)
+    run: str = ""
+    score: str = ""
+    inputs: list[InputKey] = field(default_factory=list)
+    to_pull: list[str] = field(default_factory=list)
+    force: bool = False
 
 
 @dataclass
 class Job:
+    stage: str
     study: str
-    rule: str
-    number: int = 0
-    after: list[str] = field(default_factory=list)  # keys of the jobs that it waits for
+    output: str
+    tasks: list[Task]  # none if it is finished, and several if it is a pack
+    stores: list[str] = field(default_factory=list)  # the prepared data that it reads
+    after: list[str] = field(default_factory=list)  # the other files that it waits for
     threads: int = 1
     gpu: int = 0
-    runs: list[str] = field(default_factory=list)
-    inputs: list[tuple[str, str]] = field(default_factory=list)  # a network's key and a domain
-    force: bool = False
+    shares: bool = False  # its GPU, with other small jobs
     mem_mb: int = 0
     minutes: int = 0
-    shares: bool = False  # its GPU, with other small jobs
 
     @property
-    def key(self) -> str:
-        return job_key(self.study, self.rule, self.number)
+    def is_pending(self) -> bool:
+        return bool(self.tasks)
 
 
-def job_key(study: str, rule: str, number: int | str = 0) -> str:
-    return f"{study}/{rule}-{number}"
+class StudyJobs:
+    """A finished job has only those inputs that still exist, so it is never run for lack of one."""
 
+    def __init__(self, work: Work, machine: Machine, packs: Path = Path()) -> None:
+        self.plan, self.work, self._machine, self._packs = work.plan, work, machine, packs
+        self._records = Records(work.plan)
+        self._trainers: dict[str, str] = {}  # the outputs of packs, by run
+        self._stores: dict[InputKey, tuple[str, bool]] = {}  # the path, and whether it is there
+        self.data: dict[str, Job] = {}  # the jobs before training, by their outputs
+        self._add_data_jobs()
 
-def jobs_for(
-    plan: Plan, machine: Machine, forced: Collection[str] = (), held: Collection[str] = ()
-) -> list[Job]:
-    """`forced` holds the rules named by --forcerun, and `held` the runs to leave alone."""
-    work, redo = work_of(plan, forced, held), bool({"train", "evaluate"} & set(forced))
-    jobs = _data_jobs(plan, machine, work)
-    ready = [job.key for job in jobs]
-    packs = _packs(plan, work.to_score, machine)
-    trainers = {
-        run.id: job_key(plan.name, "train", number)
-        for number, pack in enumerate(packs)
-        for run in pack
-        if run.id in work.to_train
-    }
-    for number, pack in enumerate(packs):
-        ids, large = [run.id for run in pack], any(map(_is_large, pack))
-        # Small networks always get one thread: more would gain little, and change their bytes.
-        sharers = 2 * machine.gpus or len(packs)
-        share = DEFAULTS["train"]["threads"] if machine.cluster else machine.cores // sharers
-        threads = max(1, share) if _is_large(pack[0]) else 1
-        if trained := [id for id in ids if id in trainers]:
-            gpu = int(machine.device != "cpu")
-            force = "train" in forced
-            jobs.append(Job(plan.name, "train", number, ready, threads, gpu, trained, force=force))
-            jobs[-1].shares = machine.jobs_per_gpu > 1 and not large
-        partners = [e.partner.id for id in ids for e in plan.evaluations_of[id] if e.partner]
-        after = ready + sorted({trainers[id] for id in ids + partners if id in trainers})
-        jobs.append(Job(plan.name, "evaluate", number, after, threads, 0, ids, force=redo))
-    return [_with_resources(job, plan, machine) for job in jobs]
-
-
-def _is_large(run: Run) -> bool:
-    return run.column.network.large and not run.column.network.frozen
-
-
-def _with_resources(job: Job, plan: Plan, machine: Machine) -> Job:
-    """A study's own request comes before the project's."""
-    if job.rule not in DEFAULTS:
+    def training(self, run: Run) -> Job:
+        job = self._job("train", self._records.path(run), run)
+        if trains := run.id in self.work.to_train:
+            job.after += self._fetched(run)
+        if trains or run.id in self.work.to_copy:
+            job.tasks.append(Task(run.id, force=run.id in self.work.retrain))
+            job.after += self._download
+        job.gpu = job.gpu if trains else 0
+        job.stores = self._reads(run, run.sources, needed=trains)
         return job
-    asked = dict(DEFAULTS[job.rule]) | ({"threads": job.threads} if job.runs else {})
-    for resources in (machine.resources, plan.study.settings.resources):
-        asked |= getattr(resources, job.rule).changed()
-    job.mem_mb, job.minutes = asked["mem_mb"], asked["minutes"]
-    job.gpu = asked.get("gpu", job.gpu) if machine.device != "cpu" else 0
-    if machine.cluster:  # on one machine, the jobs share the cores that there are
+
+    def scoring(self, evaluation: Evaluation) -> Job:
+        run, name = evaluation.run, evaluation.name
+        job = self._job("evaluate", self._records.path(run, name), run)
+        if pending := any(e.name == name for e in self.work.to_score.get(run.id, ())):
+            job.tasks.append(Task(run.id, name, force=run.id in self.work.rescore))
+            job.after += self._download
+        if computes := pending and self.work.computes(evaluation):
+            job.after += self._fetched(run) if self.plan.study.is_transfer else []
+        job.after += [self._trainer(used) for used in (run, evaluation.partner) if used]
+        job.stores = self._reads(run, evaluation.reads, needed=computes)
+        return job
+
+    @cached_property
+    def pending(self) -> list[Job]:
+        """The training and scoring that is left. Where jobs are dear, several share one."""
+        runs = [run for run in self.plan.runs.values() if run.id in self.work.to_score]
+        count = len(self.work.to_train) + sum(map(len, self.work.to_score.values()))
+        packed = self._machine.cluster or count > MAX_JOBS
+        groups = self._groups(runs) if packed else [[run] for run in runs]
+        jobs = []
+        for group in groups:
+            if trainings := [job for job in map(self.training, group) if job.tasks]:
+                jobs.append(self._pack(trainings))
+                self._trainers |= {task.run: jobs[-1].output for task in jobs[-1].tasks}
+        for group in groups:
+            scorings = [self.scoring(e) for run in group for e in self.work.to_score[run.id]]
+            jobs += [self._pack(scorings)] if packed else scorings
+        return jobs
+
+    def _trainer(self, run: Run) -> str:
+        return self._trainers.get(run.id) or str(self._records.path(run))
+
+    def _pack(self, jobs: list[Job]) -> Job:
+        if len(jobs) == 1:
+            return jobs[0]
+        pack = max(jobs, key=lambda job: (job.gpu, job.threads, not job.shares))
+        name = fingerprint([job.output for job in jobs])
+        pack.output = str(self._packs / f"{pack.study}/{pack.stage}-{name}")
+        pack.tasks = [task for job in jobs for task in job.tasks]
+        pack.stores = sorted({store for job in jobs for store in job.stores})
+        pack.after = sorted({file for job in jobs for file in job.after})
+        return pack
+
+    def _groups(self, runs: list[Run]) -> list[list[Run]]:
+        if chosen := self.plan.study.settings.runs_per_job:
+            return _dealt(runs, ceil(len(runs) / chosen))
+        short = [run for run in runs if run.spec.network.is_short]
+        long = [run for run in runs if not run.spec.network.is_short]
+        if self._machine.cluster or 2 * len(long) <= MAX_JOBS:
+            return [[run] for run in long] + self._filled(short)
+        large = [run for run in long if run.spec.network.trains_large]
+        small = [run for run in long if not run.spec.network.trains_large]
+        return self._filled(large) + self._filled(small) + self._filled(short)
+
+    def _filled(self, runs: list[Run]) -> list[list[Run]]:
+        count = ceil(len(runs) / _MAX_PACKED)
+        if runs and not self._machine.cluster:  # keep every worker busy to the end
+            workers = self._machine.at_once(shared=not runs[0].spec.network.trains_large)
+            count = min(len(runs), ceil(count / workers) * workers)
+        return _dealt(runs, count)
+
+    # The data
+
+    def _add_data_jobs(self) -> None:
+        plan, inputs = self.plan, self.work.inputs()
+        has_files = isinstance(plan.dataset, Benchmark) and plan.dataset.entry.files
+        download = self._job("download", DOWNLOADED / plan.name)
+        if self.work.to_pull or (has_files and self.work.domains_to_prepare()):
+            to_pull = sorted(map(str, self.work.to_pull))
+            download.tasks.append(Task(inputs=list(inputs), to_pull=to_pull))
+        self.data[download.output] = download
+        self._download = [download.output] if download.tasks else []
+        for key, needed in inputs.items():
+            if not self._store(key, needed)[1]:
+                self._add_store(key, needed)
+        for id in self.plan.runs if plan.study.is_transfer else self.work.to_train:
+            if id in self.work.to_score:
+                self._fetched(plan.runs[id])
+
+    def _add_store(self, key: InputKey, input: Input) -> None:
+        prepared, features = self.plan.prepared(*input), self.plan.inputs(*input)
+        if is_input := prepared.exists() or not features.exists():
+            job = self.data[str(prepared)] = self._job("prepare", prepared)
+            job.tasks += [] if prepared.exists() else [Task(inputs=[key])]
+            flag = DOWNLOADED / self.plan.name
+            if flag.exists() or (self._download and job.is_pending):
+                job.after.append(str(flag))
+        if input.network.frozen:
+            job = self.data[str(features)] = self._job("features", features)
+            job.tasks += [] if features.exists() else [Task(inputs=[key])]
+            job.stores += [str(prepared)] if is_input else []
+            job.after += [] if features.exists() else self._weights(key, input)
+
+    def _store(self, key: InputKey, input: Input) -> tuple[str, bool]:
+        if key not in self._stores:
+            path = self.plan.inputs(*input)
+            self._stores[key] = str(path), path.exists()
+            if path.exists():
+                self._add_store(key, input)
+        return self._stores[key]
+
+    def _reads(self, run: Run, domains: Iterable[str], needed: bool) -> list[str]:
+        stores = [self._store(*item) for item in inputs_of(self.plan, run, domains).items()]
+        return [path for path, exists in stores if exists or needed]
+
+    def _fetched(self, run: Run) -> list[str]:
+        return self._weights(*next(iter(inputs_of(self.plan, run, run.sources[:1]).items())))
+
+    def _weights(self, key: InputKey, input: Input) -> list[str]:
+        """The network's pretrained weights, if it has any."""
+        if not (path := self.plan.pretrained(input.network)):
+            return []
+        if str(path) not in self.data:
+            job = self.data[str(path)] = self._job("pretrained", path)
+            job.tasks += [] if path.exists() else [Task(inputs=[key])]
+        return [str(path)]
+
+    def _job(self, stage: str, output: Path, run: Run | None = None) -> Job:
+        """With its resources. A study's own request comes before the project's."""
+        machine, job = self._machine, Job(stage, self.plan.name, str(output), [])
+        if stage not in DEFAULTS:
+            return job
+        large = run is not None and run.spec.network.trains_large
+        asked = dict(DEFAULTS[stage], gpu=int(stage in ("features", "train")))
+        if run and not large:
+            asked["threads"] = 1  # more would gain little, and change a small run's bytes
+        elif not machine.cluster:
+            sharers = 2 * machine.gpus or len(self.work.to_score) or 1
+            asked["threads"] = max(1, machine.cores // sharers) if run else min(16, machine.cores)
         job.threads = asked["threads"]
-    return job
+        for resources in (machine.resources, self.plan.study.settings.resources):
+            asked |= getattr(resources, stage).changed()
+        if machine.cluster:  # on one machine, the jobs share the cores that there are
+            job.threads = asked["threads"]
+        job.gpu = 0 if machine.device == "cpu" else asked["gpu"]
+        job.shares = stage == "train" and machine.jobs_per_gpu > 1 and not large
+        job.mem_mb, job.minutes = asked["mem_mb"], asked["minutes"]
+        return job
 
 
-def _data_jobs(plan: Plan, machine: Machine, work: Work) -> list[Job]:
-    inputs = list(work.inputs.values())
-    to_prepare = unprepared(plan, inputs)
-    to_extract = any(n.frozen and not plan.has_inputs(n, domain) for n, domain in inputs)
-    needs_weights = work.to_train or to_extract or plan.study.is_transfer
-    weights = {plan.pretrained(network) for network, _ in inputs} if needs_weights else ()
-    has_files = isinstance(plan.dataset, Benchmark) and bool(plan.dataset.entry.files)
-    wanted = {
-        "download": (to_prepare and has_files)
-        or work.to_pull
-        or any(w and not w.exists() for w in weights),
-        "prepare": to_prepare,
-        "features": to_extract,
-    }
-    jobs: list[Job] = []
-    for rule in (rule for rule, needed in wanted.items() if needed):
-        threads = 1 if rule == "download" else min(16, machine.cores)
-        gpu = int(rule == "features" and machine.device != "cpu")
-        after = [job.key for job in jobs]
-        runs = work.to_pull if rule == "download" else []
-        jobs.append(Job(plan.name, rule, 0, after, threads, gpu, runs, list(work.inputs)))
-    return jobs
-
-
-def _packs(plan: Plan, runs: list[Run], machine: Machine) -> list[list[Run]]:
-    """Starting a process costs more than a short run, so those share one."""
-    if chosen := plan.study.settings.runs_per_job:
-        return _dealt(runs, ceil(len(runs) / chosen))
-    short = [run for run in runs if run.column.network.is_short]
-    long = [run for run in runs if not run.column.network.is_short]
-    if machine.cluster or len(long) <= _MAX_ALONE:
-        return [[run] for run in long] + _packed(short, machine)
-    large = [run for run in long if _is_large(run)]
-    small = [run for run in long if not _is_large(run)]
-    return [pack for kind in (large, small, short) for pack in _packed(kind, machine)]
-
-
-def _packed(runs: list[Run], machine: Machine) -> list[list[Run]]:
-    count = ceil(len(runs) / _MAX_PACKED)
-    if runs and not machine.cluster:  # there, each job waits in a queue
-        on_each = 1 if _is_large(runs[0]) else machine.jobs_per_gpu
-        workers = min(machine.cores, machine.gpus * on_each or machine.cores)
-        count = min(len(runs), ceil(count / workers) * workers)
-    return _dealt(runs, count)
+def at_once(training: list[Job], machine: Machine) -> int:
+    threads = max((job.threads for job in training), default=1)
+    return machine.at_once(threads, all(job.shares for job in training))
 
 
 def _dealt(runs: list[Run], count: int) -> list[list[Run]]:

@@ -1,8 +1,7 @@
-"""One start of Snakemake: what its rules ask, and how it begins and ends.
+"""One start of Snakemake: the input functions and resources of the rules in `workflow/rules/`.
 
-Records decide what is finished, not Snakemake's metadata, which does not travel with a project.
-A job's only declared output is a receipt in this launch's scratch folder, so Snakemake never
-deletes a run, and a receipt is asked for only if its job has work to do.
+Records decide what is finished, not times of files, which do not travel with a project. So the inputs
+of a finished job are `ancient`, and one that must run although its output exists gets a new file.
 """
 
 import atexit
@@ -12,241 +11,231 @@ import os
 import shlex
 import signal
 import sys
-import threading
 import time
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
-from epidg.errors import UserError
-from epidg.files import remove
-from epidg.project import PAGE, RESULTS, read_config, study_files
+from snakemake.io import ancient, report
+
+from epidg.core.errors import UserError
+from epidg.core.files import remove, write_text
+from epidg.core.project import PAGE, SCRATCH, read_config, study_files
 from epidg.report import outputs, page
 from epidg.report.overview import overview
 from epidg.report.results import Results
-from epidg.runs import coverage, identities
-from epidg.training import devices
-from epidg.workflow import ending, faults, orphans, terminal
-from epidg.workflow.agenda import Agenda
-from epidg.workflow.jobs import Job, job_key
-from epidg.workflow.pool import Pool
-from epidg.workflow.scratch import LAUNCHES, Scratch, sole_controller
+from epidg.runs.pending import Work
+from epidg.runs.plan import Plan
+from epidg.runs.records import Records
+from epidg.workflow import engine, orphans, terminal
+from epidg.workflow.controller import Controller
+from epidg.workflow.jobs import MAX_JOBS, Job, StudyJobs, Task
+from epidg.workflow.launch_dir import LaunchDir
+from epidg.workflow.request import Request
+from epidg.workflow.terminal import plain_errors
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def _plain_errors(function: Callable[P, T]) -> Callable[P, T]:
-    """Snakemake would wrap the message in a traceback. It lets SystemExit pass."""
-
-    @wraps(function)
-    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
-        try:
-            return function(*args, **kwargs)
-        except UserError as error:
-            terminal.say(f"Error: {error}")
-            raise SystemExit(1) from None
-        except OSError as error:
-            terminal.say(f"Error: {faults.explain(error) or error}")
-            raise SystemExit(1) from None
-
-    return wrapped
-
-
-def _asked(function: Callable[[Any], T]) -> Callable[[Any], T]:
-    """Snakemake looks at its signature each time, which takes longer than the call."""
-    vars(function)["__signature__"] = inspect.signature(function)
-    return function
+_NAME = "EPIDG_LAUNCH"  # tells a cluster's job, which parses the Snakefile again, whose it is
 
 
 class Launch:
     worker = f"{shlex.quote(sys.executable)} -m epidg.workflow.worker"
-    report_files = [str(RESULTS / "{study}" / name) for name in outputs.FILES]
 
-    @_plain_errors
+    @plain_errors
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self.id = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
-        self._scratch = Scratch(self.id)
-        self._frozen: dict[str, Scratch] = {}
-        self._interrupted = False
-        self._controls: bool = workflow.is_main_process
-        self._workflow, self._pool = workflow, Pool(self.worker)
         gc.freeze()  # the imports' objects stay, and need not be searched again and again
+        self._workflow, self._controls = workflow, workflow.is_main_process
         if self._controls:
-            self._agenda = Agenda(workflow, read_config(config), self._scratch)
-            terminal.mute_scheduler()
+            os.environ[_NAME] = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+            workflow.register_envvars(_NAME)
         else:  # Slurm signals every process of a job, and this one is meant for the worker
             signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+        self.folder = LaunchDir(os.environ[_NAME])
+        self._request = Request(workflow, read_config(config))
+        self.controller = Controller(workflow, self._request, self.folder, self.worker)
+        self._studies: dict[str, StudyJobs] = {}
+        self._resumed: dict[str, list[str]] = {}
+        if self._controls:
+            atexit.register(remove, self.folder.path)
 
-    # What the rules ask
+    @plain_errors
+    def runs(self, study: str, method: str = "") -> list[str]:
+        """For a user's rules: the names of a study's runs, or of those under one label."""
+        if self._controls or study not in self.folder.frozen["studies"]:
+            plan = self._request.plan(study)
+        else:
+            plan = Plan.thawed(self.folder.frozen["studies"][study], self._request.config)
+        if method and method not in plan.study.by_label:
+            raise UserError(f"{plan.study.document.path} has no method '{method}'.")
+        found = (e for e in plan.evaluations if not e.serves and method in ("", e.spec.label))
+        return list(dict.fromkeys(e.run.id for e in found))
 
-    @staticmethod
-    def receipt(rule: str) -> str:
-        return str(LAUNCHES / "{launch}" / job_key("{study}", rule, "{job}"))
+    # The rules that make one file each
 
-    @staticmethod
-    def log(rule: str) -> str:
-        return str(Scratch("{launch}").log(job_key("{study}", rule, "{job}")))
-
-    def own_job(self, study: str, rule: str) -> str:
-        """For the rules whose outputs are real files, and so do not name the launch."""
-        return str(self._scratch.receipt(job_key(study, rule)))
-
-    def own_log(self, study: str, rule: str) -> str:
-        return str(self._scratch.log(job_key(study, rule)))
-
-    def _run_in_threads(self) -> None:
-        """Our rules only wait for the pool, so Snakemake must not start a process for each.
-
-        A project may have a profile of its own, and the settings exist only once jobs are planned.
-        """
-        if self._workflow.execution_settings:
-            self._workflow.execution_settings.use_threads = True
-
-    def job(self, rule: str, wildcards: Any) -> Job:
-        self._run_in_threads()
-        return self._job(wildcards.launch, job_key(wildcards.study, rule, wildcards.job))
-
-    def work(self, receipt: str, threads: int, log: str) -> None:
-        launch, *key = Path(receipt).parts[-3:]
-        job = self._job(launch, "/".join(key))
-        math_threads = 1 if job.rule == "prepare" else threads  # it has threads of its own
-        fresh = bool(job.gpu) or not self._controls  # a cluster's job has no next one
-        self._pool.run(receipt, threads, log, math_threads, fresh)
-
-    def _job(self, launch: str, key: str) -> Job:
-        if launch == self.id:
-            return self._agenda.jobs[key]
-        # A cluster job parses the Snakefile again, but must not see later edits of a study.
-        return self._frozen.setdefault(launch, Scratch(launch)).jobs[key]
+    def stores(self, rule: str) -> Callable[[Any], list[str]]:
+        return self._of_job(rule, lambda job: _flagged(job.stores, job.is_pending))
 
     def after(self, rule: str) -> Callable[[Any], list[str]]:
-        return _asked(lambda w: [f"{LAUNCHES}/{w.launch}/{key}" for key in self.job(rule, w).after])
+        return self._of_job(rule, self._after)
 
     def threads(self, rule: str) -> Callable[[Any], int]:
         return self._of_job(rule, lambda job: job.threads)
 
-    def gpu(self, rule: str) -> Callable[[Any], int]:
-        """Whole ones."""
-        return self._of_job(rule, lambda job: 0 if job.shares else job.gpu)
+    def resources(self, rule: str) -> dict[str, Callable[[Any], int]]:
+        return {
+            "gpu": self._of_job(rule, lambda job: 0 if job.shares else job.gpu),  # whole ones
+            "gpu_slots": self._of_job(rule, self._gpu_slots),
+            "mem_mb": self._of_job(rule, lambda job: job.mem_mb),
+            "runtime": self._of_job(rule, lambda job: job.minutes),
+        }
 
-    def gpu_slots(self, rule: str) -> Callable[[Any], int]:
+    def run(self, output: list[str], threads: int, log: list[str]) -> None:
+        self.controller.run(replace(self.folder.jobs[output[0]], threads=threads), log[0])
+
+    def _after(self, job: Job) -> list[str]:
+        again = self._controls and job.is_pending and os.path.exists(job.output)
+        return _flagged([*job.after, self._now] if again else job.after, job.is_pending)
+
+    def _gpu_slots(self, job: Job) -> int:
         """A GPU has one for each job that may share it. Only the controller counts them."""
-        return self._of_job(rule, lambda job: job.gpu * (1 if job.shares else self._slots))
+        whole = self._request.machine.jobs_per_gpu if self._controls else 1
+        return job.gpu * (1 if job.shares else whole)
 
-    def mem_mb(self, rule: str) -> Callable[[Any], int]:
-        return self._of_job(rule, lambda job: job.mem_mb)
+    def _of_job(self, rule: str, value: Callable[[Job], Any]) -> Callable[[Any], Any]:
+        def of_wildcards(wildcards: Any) -> Any:
+            return value(self._job(rule, wildcards))
 
-    def minutes(self, rule: str) -> Callable[[Any], int]:
-        return self._of_job(rule, lambda job: job.minutes)
+        # Snakemake looks at the signature each time, which takes longer than the call.
+        vars(of_wildcards)["__signature__"] = inspect.signature(of_wildcards)
+        return of_wildcards
 
-    def _of_job(self, rule: str, value: Callable[[Job], int]) -> Callable[[Any], int]:
-        return _asked(lambda wildcards: value(self.job(rule, wildcards)))
+    @plain_errors
+    def _job(self, rule: str, wildcards: Any) -> Job:
+        self._adapted  # noqa: B018
+        output = str(self._workflow.get_rule(rule).output[0].apply_wildcards(wildcards))
+        if output not in self.folder.jobs:
+            found = self._find(rule, wildcards, output)
+            if not (found or os.path.exists(output)):
+                raise UserError(f"No study plans {output}. `snakemake --summary` lists the files.")
+            self.folder.jobs[output] = found or Job(rule, "", output, [])
+        return self.folder.jobs[output]
+
+    def _find(self, rule: str, wildcards: Any, output: str) -> Job | None:
+        if rule not in ("train", "evaluate"):
+            owners = [study for study in self._studies.values() if output in study.data]
+            # A study that needs fewer domains is less likely to fail to download them.
+            owner = min(owners, key=lambda study: len(study.plan.domains), default=None)
+            return owner.data[output] if owner else None
+        study, id = self._study(wildcards.study), "/".join(Path(output).parts[-4:-1])
+        if rule == "train":
+            return study.training(study.plan.runs[id]) if id in study.plan.runs else None
+        planned = study.plan.evaluations_of.get(id, [])
+        return next((study.scoring(e) for e in planned if e.name == wildcards.score), None)
+
+    # The rules that collect
+
+    @plain_errors
+    def tables(self, wildcards: Any) -> list[str]:
+        return [str(study.plan.folder / "table.md") for study in self._covered]
+
+    @plain_errors
+    def prepared(self, wildcards: Any) -> list[str]:
+        """Without a frozen network's features, which need a GPU and no network."""
+        jobs = (job for study in self._covered for job in study.data.values())
+        return [job.output for job in jobs if job.is_pending and job.stage != "features"]
+
+    @plain_errors
+    def scores(self, wildcards: Any) -> list[str]:
+        study = self._study(wildcards.study)
+        plan, records, results = study.plan, Records(study.plan), Results(study.plan)
+        if plan.name not in self.controller.tables:
+            self.controller.tables.append(plan.name)
+            terminal.announce(study.work, len(self._held(plan)))
+        self._add(
+            [*study.pending, Job("table", plan.name, str(plan.folder / "table.md"), [Task()])]
+        )
+        stale = study.pending or results.damaged or not outputs.is_current(results)
+        files = [job.output for job in study.pending if job.stage == "evaluate"]
+        # To plan the jobs of finished runs only takes time, unless the graph is to be shown.
+        if self._only_shows or (stale and len(plan.evaluations) <= MAX_JOBS):
+            finished = (e for e in plan.evaluations if e.run.id not in study.work.to_score)
+            files += {
+                str(records.path(e.run, e.name)) for e in finished if records.has(e.run, e.name)
+            }
+        return _flagged([*sorted(files), self._now], bool(stale))
+
+    @plain_errors
+    def left_by_orphans(self, checkpoint: Any, wildcards: Any) -> list[str]:
+        """Once the jobs of an earlier launch have ended: what they have left undone."""
+        study = self._study(wildcards.study)
+        if not self._held(study.plan):
+            return []
+        waited = checkpoint.get().output
+        if study.plan.name not in self._resumed:
+            work = Work(study.plan, held=study.work.to_score)
+            rest = StudyJobs(work, self._request.machine, self.folder.path / "packs")
+            self._add([*rest.data.values(), *rest.pending])
+            self._studies[f"{study.plan.name}/rest"] = rest
+            self._resumed[study.plan.name] = [job.output for job in rest.pending]
+            self.folder.save_jobs()
+        return [*waited, *self._resumed[study.plan.name]]
+
+    @plain_errors
+    def page_inputs(self, wildcards: Any) -> list[str]:
+        tables = self.tables(wildcards)
+        self._add([Job("page", PAGE.name, str(PAGE), [Task()])])
+        studies = [overview(self._request.status(name)) for name in study_files()]
+        return tables + _flagged([self._now], not page.is_current(studies))
+
+    def further_files(self, wildcards: Any) -> list[str]:
+        """For `--report`: the tables and figures that only some studies have."""
+        plans = [study.plan for study in self._covered] if self._only_shows else []
+        return [
+            report(ancient(str(plan.folder / name)), category=plan.name)
+            for plan in plans
+            for name in outputs.further_files(plan)
+        ]
 
     @property
-    def _slots(self) -> int:
-        return self._agenda.machine.jobs_per_gpu if self._controls else 1
+    def _only_shows(self) -> bool:
+        """As with `--dag`, `--summary` and `--report`."""
+        return not self._workflow.execution_settings
 
-    @_plain_errors
-    def tables(self, wildcards: Any) -> list[str]:
-        self._agenda.jobs  # noqa: B018  (planning says what is to be done, even if nothing is)
-        return [str(plan.folder / "table.md") for plan in self._agenda.plans.values()]
+    @cached_property
+    def _covered(self) -> list[StudyJobs]:
+        studies = [self._study(name) for name in self._request.covered]
+        if self._request.is_bare and not self._only_shows:
+            atexit.register(self.controller.list_left_out)  # no hook runs if nothing is to be done
+        return studies
 
-    @_plain_errors
-    def table_inputs(self, wildcards: Any) -> list[str]:
-        self._run_in_threads()
-        receipts = [
-            str(self._scratch.receipt(job.key))
-            for job in self._agenda.jobs.values()
-            if job.study == wildcards.study and job.rule == "evaluate"
-        ]
-        if receipts or self._agenda.orphans:
-            return [*receipts, self._agenda.newer]
-        results = Results(self._agenda.plans[wildcards.study])
-        return [] if outputs.is_current(results) and not results.damaged else [self._agenda.newer]
+    def _study(self, name: str) -> StudyJobs:
+        self._adapted  # noqa: B018
+        if name not in self._studies:
+            plan = self._request.plan(name)
+            work = Work(plan, *self._request.forced(plan), self._held(plan))
+            self._studies[name] = StudyJobs(work, self._request.machine, self.folder.path / "packs")
+            self.controller.studies.append(self._studies[name])
+        return self._studies[name]
 
-    @_plain_errors
-    def page_inputs(self, wildcards: Any) -> list[str]:
-        self._run_in_threads()
-        studies = [overview(self._agenda.standing(name)) for name in study_files()]
-        return self.tables(wildcards) + ([] if page.is_current(studies) else [self._agenda.newer])
+    def _held(self, plan: Plan) -> set[str]:
+        return {run for job in self.controller.orphans.values() for run in orphans.held(plan, job)}
 
-    # Snakemake's hooks
+    def _add(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            self.folder.jobs.setdefault(job.output, job)
 
-    @_plain_errors
-    def start(self) -> None:
-        try:
-            self._lock = sole_controller()
-        except UserError:
-            atexit.unregister(self._agenda.list_left_out)
-            raise
-        machine = self._agenda.machine
-        if self._agenda.orphans:
-            if self._agenda.forced:
-                raise UserError(
-                    f"{self._agenda.about_orphans} Wait for them before forcing any rule."
-                )
-            terminal.say(f"{self._agenda.about_orphans} Their runs are left to them.")
-        for plan in self._agenda.plans.values():
-            identities.record(plan.study, plan.dataset, plan.identities)
-            coverage.note_blocked(plan, "")
-        training = [job for job in self._agenda.jobs.values() if job.rule == "train"]
-        content = {
-            "config": self._agenda.config.changed(),
-            "studies": {name: plan.frozen() for name, plan in self._agenda.plans.items()},
-            "gpus": devices.visible_gpus()[: machine.gpus] if machine.device == "cuda" else [],
-            "slots": 0 if machine.cluster else machine.slots(training),
-            "accelerated": self._agenda.accelerated,
-            "cluster": machine.cluster,
-            "download": self._agenda.accelerated or not self._agenda.bare,
-        }
-        self._scratch.freeze(content, list(self._agenda.jobs.values()))
-        self._monitor = terminal.Monitor(self._scratch)
-        self._monitor.start()
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, self._interrupt)
-            if not machine.cluster:  # the whole launch may be one job of some scheduler
-                signal.signal(signal.SIGTERM, self._interrupt)
-                signal.signal(signal.SIGUSR1, lambda number, _: self._pool.send(number))
+    @cached_property
+    def _adapted(self) -> None:
+        engine.adapt(self._workflow, self.folder)
 
-    @_plain_errors
-    def finish(self, succeeded: bool) -> None:
-        self._monitor.stop()
-        self._pool.close()
-        if self._interrupted:  # its jobs have died, but none has failed
-            terminal.say("Stopped. The same command carries on.")
-            raise SystemExit(130)
-        if self._agenda.orphans:
-            self._start_again_after_orphans()
-        problems = ending.settle(self._monitor.watch, self._agenda.plans, succeeded)
-        failures = []
-        for study, problem in problems:
-            if problem.unavailable and study not in self._agenda.named:
-                self._agenda.unavailable.append(
-                    replace(self._agenda.standing(study), left_out=problem.reason)
-                )
-            else:
-                failures.append((study, problem))
-        terminal.list_problems(failures)
-        tables = [plan.folder / "table.md" for plan in self._agenda.plans.values()]
-        if made := [str(path) for path in (*tables, PAGE) if path.exists()]:
-            terminal.say("\nResults: " + " ".join(made))
-        if failures:
-            raise SystemExit(1)
+    @cached_property
+    def _now(self) -> str:
+        """A file that is newer than any output, and has another checksum than the last time."""
+        write_text(SCRATCH / "planned", self.folder.name)
+        return str(SCRATCH / "planned")
 
-    def _interrupt(self, number: int, _: object) -> None:
-        self._interrupted = True
-        self._pool.send(number)
-        raise KeyboardInterrupt
 
-    def _start_again_after_orphans(self) -> None:
-        terminal.say("Waiting for the earlier launch's jobs.")
-        try:
-            orphans.wait_for(set(self._agenda.orphans))
-        except KeyboardInterrupt:
-            raise SystemExit(130) from None
-        remove(self._scratch.path)
-        os.execv(sys.executable, sys.orig_argv)
+def _flagged(inputs: list[str], pending: bool) -> list[str]:
+    return inputs if pending else list(map(ancient, inputs))

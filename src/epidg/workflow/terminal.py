@@ -1,21 +1,25 @@
 """What the user reads while a launch runs, and when it ends."""
 
-import logging
 import shutil
 import sys
 import textwrap
 import threading
 import time
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
-from epidg.errors import count
-from epidg.progress import size
-from epidg.runs.coverage import Standing
-from epidg.runs.plan import Plan
-from epidg.runs.work import domains_to_prepare
-from epidg.workflow.activity import Watch
-from epidg.workflow.jobs import Job
-from epidg.workflow.scratch import Problem, Scratch
+from epidg.core.errors import UserError
+from epidg.core.wording import join_truncated, plural, size
+from epidg.runs.default_studies import StudyStatus
+from epidg.runs.pending import Work
+from epidg.runs.records import Records
+from epidg.workflow import faults
+from epidg.workflow.activity import ProgressReader
+from epidg.workflow.launch_dir import LaunchDir, Problem
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _CLEAR = "\r\x1b[K"
 
 
@@ -23,38 +27,46 @@ def say(text: str) -> None:
     print(_CLEAR * sys.stderr.isatty() + text, file=sys.stderr, flush=True)
 
 
-def mute_scheduler() -> None:
-    """Even when quiet, Snakemake logs two lines for each job, which would bury the progress."""
-    from snakemake.logging import logger
+def plain_errors(function: Callable[P, T]) -> Callable[P, T]:
+    """Snakemake would wrap the message in a traceback. It lets SystemExit pass."""
 
-    def keep(record: logging.LogRecord) -> bool:
-        text = str(record.msg)
-        chatter = ("Select jobs to execute", "Execute ", "Using shell", "Exiting because a job")
-        ours = "CalledProcessError" in text and "epidg.workflow.worker" in text  # we say why
-        return logger.isEnabledFor(logging.DEBUG) or not (text.startswith(chatter) or ours)
+    @wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except (UserError, OSError) as error:
+            cause = faults.explain(error) if isinstance(error, OSError) else ""
+            say(f"Error: {cause or error}")
+            raise SystemExit(1) from None
 
-    logger.addFilter(keep)
-    logging.raiseExceptions = False  # on a full disk, each line of its log would be a traceback
+    return wrapped
 
 
-def announce(plan: Plan, jobs: list[Job], held: int = 0) -> None:
-    def runs(rule: str) -> int:
-        return sum(len(job.runs) for job in jobs if job.rule == rule)
-
-    line = f"{plan.name}: {count(runs('train'), 'run')} to train and {runs('evaluate'):,} to score"
-    if done := len(plan.runs) - runs("evaluate") - held:
-        line += f" ({done:,} finished)"
-    domains = domains_to_prepare(plan)
-    if domains and (sizes := plan.dataset.download_size(domains)):
-        known, unknown = sum(filter(None, sizes)), sizes.count(None)
-        parts = [size(known)] * bool(known) + [f"{count(unknown, 'file')} of unknown size"] * bool(
-            unknown
+def announce(work: Work, held: int) -> None:
+    plan = work.plan
+    if unsound := Records(plan).unsound_models():
+        say(
+            f"Warning: {join_truncated(unsound, 3)}. The scores stand. To have a model again, "
+            "restore it, or delete its run's folder under records/."
         )
+    if not work.to_score:
+        return
+    line = f"{plan.name}: {plural(len(work.to_train), 'run')} to train"
+    if work.to_copy:
+        line += f", {len(work.to_copy):,} to copy from other studies"
+    line += f" and {len(work.to_score):,} to score"
+    if done := len(plan.runs) - len(work.to_score) - held:
+        line += f" ({done:,} finished)"
+    domains = work.domains_to_prepare()
+    if domains and (sizes := plan.dataset.download_size(domains)):
+        parts = [size(known)] if (known := sum(filter(None, sizes))) else []
+        if unknown := sizes.count(None):
+            parts.append(f"{plural(unknown, 'file')} of unknown size")
         line += f"; to download: {' and '.join(parts)}"
     say(line)
 
 
-def list_left_out(studies: list[Standing]) -> None:
+def list_left_out(studies: list[StudyStatus]) -> None:
     if studies:
         say("\nLeft out:")
     for study in studies:
@@ -75,21 +87,21 @@ def list_problems(problems: list[tuple[str, Problem]]) -> None:
 class Monitor(threading.Thread):
     """One line, redrawn in a terminal. In a log file: a new line, ever more rarely."""
 
-    def __init__(self, scratch: Scratch) -> None:
+    def __init__(self, folder: LaunchDir) -> None:
         super().__init__(daemon=True)
-        self.watch = Watch(scratch)
+        self.reader = ProgressReader(folder)
         self._stopped = threading.Event()
         self._noted: set[str] = set()
 
     def run(self) -> None:
         started = printed = time.monotonic()
-        told: set[tuple[str, str]] = set()
         while not self._stopped.wait(1):
-            activity, now = self.watch.now(), time.monotonic()
-            for study, problem in activity.problems:
-                if not problem.blocks and (study, problem.reason) not in told:
-                    told.add((study, problem.reason))
-                    say(f"{study}: {problem.what} failed: {problem.reason.splitlines()[0]}")
+            activity, now = self.reader.now(), time.monotonic()
+            for output, report in self.reader.reports.items():
+                study = self.reader.folder.jobs[output].study
+                for problem in report.problems if report.run else ():
+                    first_line = problem.reason.partition("\n")[0]
+                    self._say_once(first_line, f"{study}: {problem.what} failed: {first_line}")
             self._say_notes()
             if sys.stderr.isatty():
                 line = str(activity)[: shutil.get_terminal_size().columns - 1]
@@ -101,12 +113,15 @@ class Monitor(threading.Thread):
     def stop(self) -> None:
         self._stopped.set()
         self.join()
-        self.watch.now()
+        self.reader.now()
         self._say_notes()
 
     def _say_notes(self) -> None:
-        for report in self.watch.reports.values():
+        for report in self.reader.reports.values():
             for note in report.notes:
-                if note not in self._noted:
-                    self._noted.add(note)
-                    say(f"Warning: {note}")
+                self._say_once(note, f"Warning: {note}")
+
+    def _say_once(self, topic: str, text: str) -> None:
+        if topic not in self._noted:
+            self._noted.add(topic)
+            say(text)

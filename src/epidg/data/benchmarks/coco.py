@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
+from epidg.core.files import Json
 from epidg.data.benchmark import Benchmark
 from epidg.data.benchmarks.pictures import Pictures
 from epidg.data.samples import Sample, natural
-from epidg.files import Json
 
 
 def annotated(file: Path) -> Iterator[tuple[Json, Json]]:

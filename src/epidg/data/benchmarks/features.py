@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from epidg.core.errors import UserError
 from epidg.data.benchmark import Benchmark
 from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.samples import Sample, name_key
 from epidg.data.tables.reading import SUFFIXES, read_domains
-from epidg.errors import UserError
 
 
 class Features(Benchmark):

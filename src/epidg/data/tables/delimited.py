@@ -11,6 +11,9 @@ from typing import TextIO
 
 import numpy as np
 
+from epidg.core.errors import UserError
+from epidg.core.text import decode
+from epidg.core.wording import join_truncated
 from epidg.data.tables import numbers
 from epidg.data.tables.table import (
     ROLES,
@@ -18,15 +21,13 @@ from epidg.data.tables.table import (
     Table,
     TableSettings,
     column_key,
-    cure,
     feature_columns,
     find_roles,
     label_text,
     labels_are_last,
     lists_images,
+    setting_hint,
 )
-from epidg.errors import UserError, some
-from epidg.files import encoding_of
 
 # In order of preference: where semicolons and commas both fit, the commas are decimal ones.
 _DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
@@ -40,7 +41,7 @@ class Delimited:
         self.file, self.settings = file, settings
         with file.open("rb") as raw:
             # All of it, unless it is huge: one accent far down decides between UTF-8 and Windows.
-            self.encoding = encoding_of(raw.read(1 << 26) + b"\n" * (file.stat().st_size < 1 << 26))
+            self.encoding = decode(raw.read(), file)[1].replace("utf_8", "utf_8_sig")
         self.delimiter = _DELIMITERS.get(settings.delimiter) or self._sniff()
         head = list(islice(self._rows(self.delimiter), _HEAD))
         if not head:
@@ -75,11 +76,13 @@ class Delimited:
             if "path" in roles and lists_images(self.file, first[roles["path"]], len(chosen)):
                 chosen = []
             elif words:
-                notes.append(f"Not used, being text: column {some(self.names[i] for i in words)}.")
+                notes.append(
+                    f"Not used, being text: column {join_truncated(self.names[i] for i in words)}."
+                )
         if not ("label" in roles or unlabelled) or not (chosen or "path" in roles):
             raise UserError(
                 f"{self.file} needs a `label` column, and either features or a `path` column. "
-                f"Rename its columns, or {cure('columns: {label: NAME}')}."
+                f"Rename its columns, or {setting_hint('columns: {label: NAME}')}."
             )
         mark = self._decimal_mark(chosen)
         lines, rows = [], []
@@ -175,7 +178,7 @@ class Delimited:
         name = next(name for name, mark in _DELIMITERS.items() if mark == self.delimiter)
         return UserError(
             f"{self.file}, line {line}: {found} values where {width} are expected, with {name} as "
-            f"the delimiter. Mend or remove the line, or {cure('delimiter:')}."
+            f"the delimiter. Mend or remove the line, or {setting_hint('delimiter:')}."
         )
 
     def _is_filler(self, position: int) -> bool:
@@ -201,7 +204,7 @@ class Delimited:
             line = next(line for line, cells in self._body() if any(doubtful in c for c in cells))
             raise UserError(
                 f"{self.file}, line {line}: '{doubtful}' could have a decimal mark or a thousands "
-                f"separator. To say which, {cure('decimal: point')}, or `decimal: comma`."
+                f"separator. To say which, {setting_hint('decimal: point')}, or `decimal: comma`."
             )
         return mark or "."
 
@@ -215,7 +218,8 @@ class Delimited:
             like = f" with `{mark}` as its decimal mark" if numbers.is_number(cell) else ""
             raise UserError(
                 f"{self.file}, line {line}: '{cell}' in '{name}' is not a number{like}. Correct "
-                f"it or, if the column is no feature, {cure(f'columns: {{ignore: [{name}]}}')}."
+                f"it or, if the column is no feature, "
+                f"{setting_hint(f'columns: {{ignore: [{name}]}}')}."
             ) from None
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from epidg.core.errors import UserError
+from epidg.core.wording import join_truncated
 from epidg.data.samples import PARTS
 from epidg.data.tables.arrays import read_arrays
 from epidg.data.tables.table import (
@@ -14,14 +16,13 @@ from epidg.data.tables.table import (
     TableSettings,
     Unlabelled,
     column_key,
-    cure,
     find_column,
     find_roles,
     label_text,
     labels_are_last,
     looks_like_labels,
+    setting_hint,
 )
-from epidg.errors import UserError, some
 
 _PART = re.compile(rf"(?:^|[/_]|(?<=^[xy]))({'|'.join(PARTS)})(?:$|[/_])", re.IGNORECASE)
 
@@ -61,12 +62,14 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
         names, columns.model_copy(update={"label": None}) if inside else columns, file
     )
     named = {role: names[i] for role, i in roles.items() if role != "path"}
-    contents = some((f"{n} ({' x '.join(map(str, a.shape))})" for n, a in arrays.items()), 12)
+    contents = join_truncated(
+        (f"{n} ({' x '.join(map(str, a.shape))})" for n, a in arrays.items()), 12
+    )
 
     def unclear(problem: str) -> UserError:
         return UserError(
             f"{file}: {problem}. It holds: {contents or 'nothing'}. "
-            f"Save it again, or {cure('columns: {features: NAME, label: NAME}')}."
+            f"Save it again, or {setting_hint('columns: {features: NAME, label: NAME}')}."
         )
 
     matrices = [n for n in names if _is_matrix(arrays[n]) and n not in named.values()]
@@ -140,7 +143,7 @@ def _is_transposed(matrix: np.ndarray, samples: int, file: Path, settings: Table
 def _orientation(file: Path) -> UserError:
     return UserError(
         f"{file}: the samples could be the matrix's rows or its columns. To say which, "
-        f"{cure('samples_in: rows')}, or `samples_in: columns`."
+        f"{setting_hint('samples_in: rows')}, or `samples_in: columns`."
     )
 
 

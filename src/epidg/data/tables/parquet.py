@@ -7,19 +7,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from epidg.core.errors import UserError
+from epidg.core.wording import join_truncated
 from epidg.data.tables.numbers import is_value
 from epidg.data.tables.table import (
     Table,
     TableSettings,
     column_key,
-    cure,
     feature_columns,
     find_roles,
     label_text,
     labels_are_last,
     lists_images,
+    setting_hint,
 )
-from epidg.errors import UserError, some
 
 
 def read_parquet(file: Path, settings: TableSettings) -> Table:
@@ -50,7 +51,7 @@ def read_parquet(file: Path, settings: TableSettings) -> Table:
         ):
             chosen = []
         elif words:
-            notes.append(f"Not used, being text: column {some(names[i] for i in words)}.")
+            notes.append(f"Not used, being text: column {join_truncated(names[i] for i in words)}.")
     if not (chosen or "path" in roles):
         raise UserError(f"{file} has neither features nor a `path` column. Add one of them.")
     text = {
@@ -84,5 +85,5 @@ def _numbers(column: pa.ChunkedArray, name: str, file: Path) -> np.ndarray:
     except pa.ArrowException:
         raise UserError(
             f"{file}: column '{name}' does not hold numbers. If it is no feature, "
-            f"{cure(f'columns: {{ignore: [{name}]}}')}."
+            f"{setting_hint(f'columns: {{ignore: [{name}]}}')}."
         ) from None

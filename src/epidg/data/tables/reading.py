@@ -5,12 +5,13 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
+from epidg.core.errors import UserError
+from epidg.core.project import user_path
+from epidg.core.wording import join_truncated
 from epidg.data.folders import as_on_disk, portable
 from epidg.data.samples import PARTS, Content, Sample, name_key
 from epidg.data.tables.delimited import Delimited
-from epidg.data.tables.table import Table, TableSettings, Unlabelled, check, cure
-from epidg.errors import UserError, some
-from epidg.project import user_path
+from epidg.data.tables.table import Table, TableSettings, Unlabelled, check, setting_hint
 
 DELIMITED = frozenset({".csv", ".tsv", ".tab"})
 PARQUET = frozenset({".parquet", ".pq"})
@@ -82,7 +83,7 @@ def domains_of(tables: list[Table]) -> tuple[dict[str, list[Sample]], list[str]]
 def same_width(tables: list[Table]) -> None:
     widths = {t.file: t.features.shape[1] if t.features is not None else 0 for t in tables}
     if len({t.features.shape[1] if t.features is not None else 0 for t in tables}) > 1:
-        listed = some((f"{file} has {width}" for file, width in widths.items()), 12)
+        listed = join_truncated((f"{file} has {width}" for file, width in widths.items()), 12)
         raise UserError(f"All samples need the same features, but their number differs: {listed}.")
 
 
@@ -102,7 +103,8 @@ def same_order(tables: list[Table]) -> None:
         elif set(table.names) & set(first.names):
             raise UserError(
                 f"{first.file} and {table.file} do not have the same features: only one has "
-                f"{some(sorted(set(table.names) ^ set(first.names)))}. Give them the same columns."
+                f"{join_truncated(sorted(set(table.names) ^ set(first.names)))}. "
+                "Give them the same columns."
             )
 
 
@@ -112,7 +114,7 @@ def _part(table: Table, row: int, default: str) -> str:
     if written and key not in PARTS:
         raise UserError(
             f"{table.place(row)}: the split is '{written}', not train, val or test. Correct it or, "
-            f"if the column means something else, {cure('columns: {ignore: [NAME]}')}."
+            f"if the column means something else, {setting_hint('columns: {ignore: [NAME]}')}."
         )
     return PARTS.get(key, "")
 

@@ -8,12 +8,13 @@ from typing import Literal
 
 import numpy as np
 
+from epidg.core.errors import UserError
+from epidg.core.project import user_path
+from epidg.core.settings import Names, Settings
+from epidg.core.wording import join_truncated, plural, suggest
 from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.folders import as_on_disk
 from epidg.data.samples import name_key
-from epidg.errors import UserError, count, some, suggest
-from epidg.project import user_path
-from epidg.settings import Names, Settings
 
 # In order of preference.
 USUAL_NAMES = {
@@ -80,7 +81,7 @@ class Table:
         return f"{self.file}, {self.unit} {self.numbers[row]}"
 
 
-def cure(setting: str) -> str:
+def setting_hint(setting: str) -> str:
     return f"set `{setting}` {IN_THE_STUDY}"
 
 
@@ -116,8 +117,8 @@ def find_roles(names: Sequence[str], columns: Columns, file: Path) -> dict[str, 
         found = [i for i in found if column_key(names[i]).rstrip("s") == role] or found
         if role not in roles and len(found) > 1:
             raise UserError(
-                f"{file}: any of {some(names[i] for i in found)} could be the {role}. "
-                f"Rename one, or {cure(f'columns: {{{role}: NAME, ignore: [OTHER]}}')}."
+                f"{file}: any of {join_truncated(names[i] for i in found)} could be the {role}. "
+                f"Rename one, or {setting_hint(f'columns: {{{role}: NAME, ignore: [OTHER]}}')}."
             )
         if role not in roles and found:
             roles[role] = found[0]
@@ -140,7 +141,7 @@ def feature_columns(
             name = names[position]
             raise UserError(
                 f"{file}: column '{name}' does not look like a feature. To leave it out, "
-                f"{cure(f'columns: {{ignore: [{name}]}}')}; to keep its samples together, "
+                f"{setting_hint(f'columns: {{ignore: [{name}]}}')}; to keep its samples together, "
                 f"`columns: {{group: {name}}}`."
             )
         chosen.append(position)
@@ -187,7 +188,7 @@ def labels_are_last(
     else:
         return
     raise UserError(
-        f"{file}: {problem}. Name the labels `label`, or {cure('columns: {label: NAME}')} "
+        f"{file}: {problem}. Name the labels `label`, or {setting_hint('columns: {label: NAME}')} "
         "(NAME may be `first` or `last`)."
     )
 
@@ -206,8 +207,8 @@ def check(table: Table, labelled: bool = True) -> Table:
         bad = np.flatnonzero(~np.isfinite(table.features).all(axis=1))
         if len(bad):
             raise UserError(
-                f"{table.file}: NaN, empty or infinite features in {count(len(bad), table.unit)}: "
-                f"{table.unit} {some((table.numbers[int(row)] for row in bad), 10)}. "
+                f"{table.file}: NaN, empty or infinite features in {plural(len(bad), table.unit)}: "
+                f"{table.unit} {join_truncated((table.numbers[int(row)] for row in bad), 10)}. "
                 "Fill them in or remove them."
             )
     return table

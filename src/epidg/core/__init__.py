@@ -1,0 +1,1 @@
+"""What every part needs: errors, stored files, settings, seeds and the project's own code."""

@@ -1,0 +1,93 @@
+"""Stored files: written whole or not at all, versioned, and named by fingerprints."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from epidg.core.errors import UserError
+
+FORMAT = 1  # of every JSON document that epidg stores, a model's description included
+
+Json = dict[str, Any]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a place to write a file or folder, which becomes `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield partial
+        if partial.is_file():
+            with partial.open("rb") as written:
+                os.fsync(written.fileno())
+        partial.replace(path)
+    finally:
+        remove(partial)
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Wait until no other process is making `path`, and clear what a killed one left."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        clear_partials(path)
+        yield
+
+
+def clear_partials(path: Path) -> None:
+    """What killed writers of `path` left. The caller must be its only writer."""
+    for entry in path.parent.glob(".*.partial"):
+        if entry.name.startswith(f".{path.name[:100]}."):
+            remove(entry)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(path: Path, content: Json) -> None:
+    write_text(path, json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Json:
+    return parse_json(path.read_bytes(), path)
+
+
+def parse_json(text: str | bytes, path: Path) -> Json:
+    try:
+        content: Json = json.loads(text)
+        version = int(content.pop("format"))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise UserError(
+            f"{path} is damaged. Restore it from a copy, or delete it and it will be made again."
+        ) from None
+    if version > FORMAT:
+        raise UserError(f"{path} was written by a newer epidg (format {version}). Upgrade epidg.")
+    return content
+
+
+def fingerprint(content: Any) -> str:
+    """Twelve hex digits that stand for any JSON value."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

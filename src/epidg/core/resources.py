@@ -1,0 +1,37 @@
+"""What a cluster job asks for. None of it enters a fingerprint."""
+
+from typing import Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from epidg.core.settings import Refused, Settings
+
+
+class Request(Settings):
+    """What is left out comes from config/config.yaml, or else from `DEFAULTS`."""
+
+    gpu: int | None = Field(None, ge=0, le=1)  # 0 or 1
+    threads: PositiveInt | None = None  # cores
+    mem_mb: PositiveInt | None = None  # memory
+    minutes: PositiveInt | None = None  # the time limit of one attempt
+
+
+class Resources(Settings):
+    prepare: Request = Request()
+    features: Request = Request()
+    train: Request = Request()
+    evaluate: Request = Request()
+
+    @model_validator(mode="after")
+    def _decoding_needs_no_gpu(self) -> Self:
+        if self.prepare.gpu:
+            raise Refused("prepare", "this rule has no use for a GPU. Remove `gpu`.")
+        return self
+
+
+DEFAULTS = {
+    "prepare": {"threads": 8, "mem_mb": 8_000, "minutes": 240},
+    "features": {"threads": 4, "mem_mb": 8_000, "minutes": 240},
+    "train": {"threads": 4, "mem_mb": 16_000, "minutes": 240},
+    "evaluate": {"threads": 4, "mem_mb": 16_000, "minutes": 240},
+}

@@ -1,0 +1,52 @@
+"""Users' text: read from their files, and made safe in a CSV file or a file's name."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from epidg.core.errors import UserError
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def decode(raw: bytes, path: Path) -> tuple[str, str]:
+    """The text, with plain newlines, and the encoding that an editor or a spreadsheet gave it."""
+    best = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=100).best()  # however odd it looks
+    if best is None or "\0" in (text := str(best)):
+        raise UserError(f"{path} is not a text file. Save it as plain text in UTF-8.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
+    return text, best.encoding
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode(path.read_bytes(), path)[0]
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def csv_of(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def inert(value: object) -> object:
+        """A spreadsheet would run text that starts like a formula."""
+        risky = isinstance(value, str) and re.match(r"[=+\-@\t\r](?![\d.]*$)", value)
+        return f"'{value}" if risky else value
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        map(inert, row) for row in chain([header] if header else [], rows)
+    )
+    return text.getvalue()
+
+
+@lru_cache(maxsize=1024)
+def slug(text: str, limit: int = 80) -> str:
+    """Any text as a file name. Different texts may share one: add a fingerprint."""
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^A-Za-z0-9_+-]+", "_", letters)[:limit].strip("-") or "_"

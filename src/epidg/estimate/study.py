@@ -1,0 +1,203 @@
+"""The time, memory and disk that a study's remaining jobs will take on this machine."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import torch
+
+from epidg.core.files import fingerprint
+from epidg.core.own_code import user_traceback
+from epidg.core.progress import Progress, silent
+from epidg.data.benchmark import Benchmark
+from epidg.estimate import timing
+from epidg.networks import NetworkSettings
+from epidg.runs.pending import Work
+from epidg.runs.plan import Plan, Run
+from epidg.runs.records import Records
+from epidg.runs.study import MethodSpec
+from epidg.training import devices, loader
+from epidg.training.settings import TrainSettings
+from epidg.workflow import faults
+from epidg.workflow.jobs import Job, StudyJobs, at_once
+from epidg.workflow.machine import Machine
+
+START_UP = 5  # seconds, for a worker's imports
+PROCESS = 0.5e9  # bytes, before it has any tensor
+SLACK = 1.4  # what the allocator holds, over what the tensors do
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Of the data. A domain of unknown size is absent."""
+
+    parts: Mapping[str, Mapping[str, int]]  # samples, by domain and then `train`, `val` and `test`
+    classes: dict[str, int]  # by domain
+    width: int  # of a row of features
+
+    def total(self, domain: str) -> int:
+        return sum(self.parts.get(domain, {}).values())
+
+    def part(self, domain: str, name: str) -> int:
+        return self.parts.get(domain, {}).get(name, 0)
+
+
+def expected_sizes(plan: Plan) -> Sizes:
+    """For a benchmark that is not on disk yet, from its catalogue entry."""
+    assert isinstance(plan.dataset, Benchmark)
+    entry, split = plan.dataset.entry, plan.study.settings.split
+    share = split.validation if split.validates else 0
+    parts = {}
+    for domain, expected in entry.domains.items():
+        given = {"train": expected} if isinstance(expected, int) else dict(expected or {})
+        if "train" in given and "val" not in given:
+            given["val"] = round(share * given["train"])
+            given["train"] -= given["val"]
+        if given:
+            parts[domain] = given
+    classes = len(entry.keep_classes or entry.class_names) or 10  # a head costs next to nothing
+    return Sizes(parts, dict.fromkeys(entry.domains, classes), entry.width or 0)
+
+
+def _bytes(shape: tuple[int, ...]) -> int:
+    """Of a stored image, or row of features."""
+    return math.prod(shape) * (1 if len(shape) > 1 else 4)
+
+
+@dataclass
+class Line:
+    """One column's runs."""
+
+    seconds: list[float] = field(default_factory=list)
+    memory: float = 0
+    untimed: str = ""  # why, if it is
+
+
+class Estimate:
+    def __init__(
+        self, plan: Plan, sizes: Sizes, machine: Machine, progress: Progress = silent
+    ) -> None:
+        self._plan, self._sizes, self._progress = plan, sizes, progress
+        self._machine = machine
+        self._costs: dict[str, timing.Cost | None] = {}
+        self._backbones: dict[str, tuple[float, int, int]] = {}
+        self.lines: dict[str, Line] = {}
+        self.models = self.data = 0.0  # bytes on disk
+        self._checkpoint = 0
+
+        study, threads = StudyJobs(Work(plan), machine), torch.get_num_threads()
+        self._inputs, self._copied, jobs = study.work.inputs(), study.work.to_copy, study.pending
+        try:
+            timed = [(job, self._seconds(job)) for job in [*study.data.values(), *jobs]]
+        finally:
+            torch.set_num_threads(threads)
+            torch.set_flush_denormal(False)
+        on_cores = sum(seconds * job.threads for job, seconds in timed) / machine.cores
+        on_gpus = sum(seconds for job, seconds in timed if job.gpu) / max(1, machine.gpus)
+        self.seconds = START_UP + max(on_cores, on_gpus, *(seconds for _, seconds in timed))
+        training = [job for job in jobs if job.stage == "train"]
+        self.at_once = min(len(training), at_once(training, machine))
+        self.checkpoints = self.at_once * self._checkpoint
+        self.memory = max((line.memory for line in self.lines.values()), default=0)  # of a job
+
+    def _seconds(self, job: Job) -> float:
+        if job.stage in ("download", "pretrained"):
+            return 0
+        devices.configure_cpu(job.threads)
+        plan = self._plan
+        if job.stage == "train":
+            trained = (task.run for task in job.tasks if task.run not in self._copied)
+            return sum(self._training(plan.runs[id], job) for id in trained)
+        if job.stage == "evaluate":
+            return sum(self._scoring(plan.runs[task.run], task.score, job) for task in job.tasks)
+        if not job.is_pending:
+            return 0
+        network, domain, _ = self._inputs[job.tasks[0].inputs[0]]
+        samples = self._sizes.total(domain)
+        if job.stage == "prepare":
+            self.data += samples * _bytes(self._shape(network))
+            return 0
+        pace, width, _ = self._backbone(network, job)
+        self.data += samples * _bytes((width,))
+        return samples * pace
+
+    def _training(self, run: Run, job: Job) -> float:
+        if not (cost := self._cost(run, job)):
+            return 0
+        spec, train = run.spec, run.spec.train
+        each = train.steps * cost.step + spec.settings.earlier_steps * cost.earlier_step
+        validated = sum(self._sizes.part(source, "val") for source in run.sources)
+        seconds = each * sum(self._batch(train, source) for source in run.sources)
+        seconds += cost.validation * validated * math.ceil(train.steps / train.validate_every)
+        self.lines[spec.label].seconds.append(seconds)
+        records = Records(self._plan)
+        if not (records.is_spare(run) or records.weights(run).exists()):
+            frozen = self._backbone(spec.network, job)[2] if spec.network.frozen else 0
+            self.models += cost.model + frozen
+        return seconds
+
+    def _batch(self, train: TrainSettings, source: str) -> int:
+        if train.batches == "full":
+            return self._sizes.part(source, "train")
+        return train.batch_per_domain
+
+    def _scoring(self, run: Run, name: str, job: Job) -> float:
+        [target] = [e.target for e in self._plan.evaluations_of[run.id] if e.name == name]
+        if run.id in self._copied or not (cost := self._cost(run, job)):
+            return 0
+        scored = self._sizes.total(target)
+        if not self._plan.study.is_transfer:
+            scored = self._sizes.part(target, "test") or scored
+        return scored * (cost.validation if job.gpu else cost.scoring)
+
+    def _cost(self, run: Run, job: Job) -> timing.Cost | None:
+        """One for each column, as it is written. A search's trials are scaled from that."""
+        label = run.spec.label
+        if label not in self._costs:
+            spec, line = self._plan.study.by_label[label], self.lines.setdefault(label, Line())
+            self._progress(f"timing {label}", len(self._costs), len(self._plan.study.specs))
+            self._costs[label] = None
+            if spec.kind.fits_once:
+                line.untimed = "it is fitted at once, without steps."
+                return None
+            try:
+                cost = self._costs[label] = self._timed(spec, job)
+            except Exception as error:  # a run would fail too, and say more
+                line.untimed = faults.explain(error) or user_traceback(error) or f"{error!r:.200}"
+                return None
+            rows = sum(self._sizes.part(source, "train") for source in run.sources)
+            kept = rows * _bytes(self._input(spec.network, job))
+            line.memory = (
+                PROCESS + SLACK * cost.memory + kept * loader.fits(kept, self._device(job))
+            )
+            self._checkpoint = max(self._checkpoint, cost.checkpoint)
+        return self._costs[label]
+
+    def _timed(self, spec: MethodSpec, job: Job) -> timing.Cost:
+        network, sources = spec.network, max(self._plan.splits, key=len)
+        shape = self._input(network, job)
+        classes = [self._sizes.classes[source] for source in sources]
+        heads = classes if self._plan.study.is_transfer else [max(classes)]
+        largest = max(1, *(self._batch(spec.train, source) for source in sources))
+        train = spec.train.model_copy(update={"batch_per_domain": largest})
+        run = spec.kind, spec.settings, network, train
+        return timing.of_run(*run, shape, heads, len(sources), self._device(job))
+
+    def _backbone(self, network: NetworkSettings, job: Job) -> tuple[float, int, int]:
+        if (key := fingerprint(network.backbone_identity())) not in self._backbones:
+            self._progress(f"timing {network.name}", 0, 0)
+            self._backbones[key] = timing.of_frozen(
+                network, self._shape(network), self._device(job)
+            )
+        return self._backbones[key]
+
+    def _device(self, job: Job) -> torch.device:
+        return torch.device(self._machine.device if job.gpu else "cpu")
+
+    def _input(self, network: NetworkSettings, job: Job) -> tuple[int, ...]:
+        """The shape of what training is given."""
+        return (self._backbone(network, job)[1],) if network.frozen else self._shape(network)
+
+    def _shape(self, network: NetworkSettings) -> tuple[int, ...]:
+        side = network.image_size
+        return (side, side, 3) if self._plan.data.kind == "images" else (self._sizes.width,)

@@ -1,0 +1,75 @@
+"""A run that one study of the project has finished is copied to another, not trained again.
+
+A run's name holds all that its weights depend on, so equal names are the same run. It is copied,
+so that each study's folder can be shared or deleted on its own.
+"""
+
+import shutil
+from pathlib import Path
+
+from epidg.core.files import atomic
+from epidg.core.project import RESULTS
+from epidg.runs.plan import Evaluation, Plan, Run
+from epidg.runs.records import Records, pointer_of
+
+
+def other_studies(plan: Plan) -> list[Records]:
+    names = sorted(folder.parent.name for folder in RESULTS.glob("*/records"))
+    return [Records(plan, name) for name in names if name != plan.name]
+
+
+def twin_of(run: Run, others: list[Records]) -> Records | None:
+    """The study to copy from. One whose model is on disk comes first."""
+    finished = [other for other in others if other.has(run)]
+    with_model = [other for other in finished if other.has_model(run)]
+    without = [other for other in finished if other.is_tracked(run) or is_enough(other, run)]
+    return next(iter(with_model + without), None)
+
+
+def is_enough(twin: Records, run: Run) -> bool:
+    """Whether it has all the scores, so that its model is not needed."""
+    serves_another = any(user.run is not run for user in twin.plan.users_of[run.id])
+    return not (serves_another or twin.unscored(run))
+
+
+def copy_run(plan: Plan, run: Run) -> bool:
+    """False if no other study has it."""
+    records = Records(plan)
+    if not (twin := twin_of(run, other_studies(plan))):
+        return False
+    if twin.has_model(run):
+        twin.verify(run)
+    records.forget(run)
+    _copy(twin.weights(run), records.weights(run))
+    _copy(pointer_of(twin.weights(run)), pointer_of(records.weights(run)))
+    for source in run.sources:
+        _copy(twin.domain_path(run, source), records.domain_path(run, source))
+    _copy(twin.path(run), records.path(run))  # last, since it says that the run is finished
+    print(f"{run.id} is copied from {twin.study}.", flush=True)
+    return True
+
+
+def copy_score(plan: Plan, evaluation: Evaluation) -> bool:
+    """False if no other study has scored the very same model."""
+    records, run, name = Records(plan), evaluation.run, evaluation.name
+    for twin in other_studies(plan):
+        if not twin.has(run, name) or not twin.has(run):
+            continue
+        if twin.path(run).read_bytes() != records.path(run).read_bytes():
+            continue
+        if twin.score(evaluation):
+            _copy(twin.predictions(evaluation), records.predictions(evaluation))
+            for domain in evaluation.reads:
+                _copy(twin.domain_path(run, domain), records.domain_path(run, domain))
+            _copy(twin.path(run, name), records.path(run, name))
+            records.path(run, f"{name}.failed").unlink(missing_ok=True)
+            for used in filter(None, (run, evaluation.partner)):
+                records.drop_spare_weights(used)
+            return True
+    return False
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.exists():
+        with atomic(target) as partial:
+            shutil.copyfile(source, partial)

@@ -1,0 +1,248 @@
+"""What planning refuses: parts of a study that are each valid, but do not fit together."""
+
+from collections.abc import Sequence
+
+from epidg.core.settings import Place
+from epidg.core.wording import join_truncated, suggest
+from epidg.data.samples import Kind, name_key
+from epidg.methods import METHODS
+from epidg.methods.episodic import EpisodicSettings
+from epidg.networks.small import FromScratch
+from epidg.runs.papers import published_tables
+from epidg.runs.protocols import Splits, grouped, headings
+from epidg.runs.search import SearchSettings
+from epidg.runs.study import MAX_RUNS, MethodSpec, Study
+
+
+def refuse_too_many(study: Study, splits: Splits) -> None:
+    """By arithmetic, before any trial is listed."""
+    leaves_out = bool(study.search and study.search.select != "validation")
+    trials = sum(spec.search.budget if spec.search else 1 for spec in study.specs)
+    trainings = sum(1 + leaves_out * len(sources) for sources in splits)
+    runs = trials * trainings * len(study.settings.seeds)
+    if runs > MAX_RUNS:
+        raise study.error(
+            ["search", "trials"] if study.search else ["seeds"],
+            f"the study has {runs:,} runs, over the limit of {MAX_RUNS:,}. "
+            "Use fewer seeds, methods, targets or trials, or split it into several studies.",
+        )
+
+
+def validate(study: Study, splits: Splits, kind: Kind, domains: Sequence[str] = ()) -> None:
+    refuse_too_many(study, splits)
+    leaves_out = bool(study.search and study.search.select != "validation")
+    if study.search:
+        _search(study, study.search)
+    fewest = min(splits, key=len)
+    for spec in study.every_trial():
+        _method(study, spec, fewest, kind)
+        _checkpoint(study, spec)
+        _network(study, spec, kind)
+        if leaves_out and len(fewest) - 1 < spec.settings.min_sources:
+            raise study.error(
+                ["search", "select"],
+                f"leaving one of {', '.join(fewest)} out leaves too few sources for "
+                f"{spec.title}. Use `select: validation`.",
+            )
+    if not study.settings.split.validates:
+        _without_validation(study)
+    _figures(study, splits)
+    _tables_and_claims(study, kind, list(domains))
+
+
+def _search(study: Study, search: SearchSettings) -> None:
+    """Methods are compared fairly only if each is given as many tries."""
+    budgets = {}
+    for spec in (spec for spec in study.specs if spec.method != "untrained"):
+        if not spec.search:
+            raise study.error(
+                ("methods", spec.label),
+                "every method gets the same search budget, but this one has nothing to search. "
+                "Add `search: {space: {train.lr: [...]}}` to the study.",
+            )
+        budgets[spec.label] = spec.search.budget
+    if not all(budgets.values()):
+        raise study.error(["search"], "a range has no grid. Say how many draws: `trials: 20`.")
+    if len(set(budgets.values())) > 1:
+        sizes = join_truncated((f"{label} {size}" for label, size in budgets.items()), 10)
+        raise study.error(
+            ["search"],
+            f"every method gets the same budget, but the grids differ in size ({sizes}). "
+            f"Even them out, or set `search: {{trials: {max(budgets.values())}}}`.",
+        )
+    for label in search.oracle:
+        _column(study, label, ("search", "oracle"))
+    if search.oracle and study.settings.protocol == "deploy":
+        raise study.error(["search", "oracle"], "`protocol: deploy` has no target. Remove it.")
+    if study.is_transfer and search.select != "validation":
+        raise study.error(["search", "select"], "this needs shared classes. Use `validation`.")
+    figures = study.settings.figures
+    if figures.routing or figures.weight_noise or figures.atoms or figures.selected:
+        raise study.error(
+            ["figures"],
+            "these figures are of one setting, not of a search. Copy the chosen settings into a "
+            "study of their own.",
+        )
+
+
+def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind) -> None:
+    place, title = ("methods", spec.label), spec.title
+    if len(fewest) < spec.settings.min_sources:
+        single = study.settings.protocol == "single_source"
+        cure = "Use another protocol" if single else "Add a domain"
+        raise study.error(
+            place,
+            f"{title} needs {spec.settings.min_sources} or more source domains, but would train "
+            f"on {', '.join(fewest)} alone. {cure}, or remove the method.",
+        )
+    if kind == "features" or spec.network.frozen:
+        given = "the data is features" if kind == "features" else "a frozen network's are cached"
+        if spec.settings.needs_pixels:
+            raise study.error(place, f"{title} needs images, not features, and {given}. Remove it.")
+        for key in ("augment", "validate_augment"):
+            if getattr(spec.train, key):
+                raise study.error(
+                    place,
+                    f"augmentation needs images, not features, and {given}. "
+                    f"Give this method `train: {{{key}: []}}`.",
+                )
+    if spec.network.needs_images and kind == "features":
+        raise study.error(
+            ["network"],
+            f"{spec.network.name} takes images, but the data is features. "
+            "Use `network: {name: mlp}`.",
+        )
+    if study.is_transfer and spec.settings.needs_shared_classes:
+        able = [name for name, m in METHODS.items() if not m.Settings().needs_shared_classes]
+        raise study.error(
+            place,
+            f"{title} needs the sources to share their classes, which `protocol: transfer` does "
+            f"not assume. Choose from: {', '.join(able)}.",
+        )
+    if spec.method == "untrained" and not study.is_transfer:
+        raise study.error(place, "this is the baseline of `protocol: transfer` only. Remove it.")
+    if "mean" in study.settings.probe.features and (spec.network.frozen or kind == "features"):
+        raise study.error(
+            ["probe", "features"],
+            "given features and trained ones differ in width, so they have no mean. Remove `mean`.",
+        )
+
+
+def _checkpoint(study: Study, spec: MethodSpec) -> None:
+    place, train = ("methods", spec.label), spec.train
+    if train.checkpoint == "last" and train.average.use != "none":
+        raise study.error(
+            place,
+            f"{spec.title} averages its weights, so the last step is not its result. "
+            "Give it `train: {checkpoint: best}`, or remove the averaging.",
+        )
+    if study.settings.split.validates:
+        return
+    if spec.kind.fits_once:
+        raise study.error(place, f"{spec.title} needs validation data. Use another `split`.")
+    if train.checkpoint != "last":
+        raise study.error(
+            ["split"],
+            f"without validation data, no checkpoint of {spec.title} can be chosen. "
+            "Set `train: {checkpoint: last}`, or use another `split`.",
+        )
+
+
+def _without_validation(study: Study) -> None:
+    figures = study.settings.figures
+    needs = {
+        "a search": study.search,
+        "`protocol: deploy`": study.settings.protocol == "deploy",
+        "`protocol: transfer`": study.is_transfer,
+        "the figure `routing`": figures.routing,
+        "the figure `atoms`": figures.atoms,
+    }
+    for what, asked in needs.items():
+        if asked:
+            raise study.error(["split"], f"{what} needs validation data. Use another `split`.")
+
+
+def _network(study: Study, spec: MethodSpec, kind: Kind) -> None:
+    place, network = ("methods", spec.label), spec.network
+    if not isinstance(network, FromScratch):
+        return
+    own_predictor = spec.kind.needs_rows
+    if own_predictor and network.colours != "rgb" and not network.frozen:
+        raise study.error(
+            place, f"{spec.title} takes all colours. Give it `network: {{colours: rgb}}`."
+        )
+    if network.head == "logistic" and (spec.settings.needs_linear_head or own_predictor):
+        raise study.error(
+            place,
+            f"{spec.title} needs a logit for each class. Give it `network: {{head: softmax}}`.",
+        )
+    for key in ("colours", "pixel_mean", "pixel_std") if kind == "features" else ():
+        if key in network.changed():
+            raise study.error(["network", key], "this is for images, not features. Remove it.")
+
+
+def _column(study: Study, label: str, place: Place) -> MethodSpec:
+    if label not in study.by_label:
+        raise study.error(place, f"`methods` has no '{label}'. {suggest(label, study.by_label)}")
+    return study.by_label[label]
+
+
+def _with_blocks(study: Study, label: str, place: Place) -> None:
+    if _column(study, label, place).method != "metacnn":
+        raise study.error(place, f"{label} has no BoMF block. Name a metacnn column.")
+
+
+def _figures(study: Study, splits: Splits) -> None:
+    routing, noise = study.settings.figures.routing, study.settings.figures.weight_noise
+    selected, atoms = study.settings.figures.selected, study.settings.figures.atoms
+    if study.is_transfer and (routing or noise or selected):
+        raise study.error(["figures"], "these figures need shared classes. Remove them.")
+    for name, figure in (("selected", selected), ("atoms", atoms)):
+        for label in figure.methods if figure else ():
+            _with_blocks(study, label, ("figures", name, "methods"))
+    if study.settings.protocol == "deploy" and (noise or selected):
+        raise study.error(["figures"], "these figures need a target. Remove them.")
+    confusion = study.settings.figures.confusion
+    for label in confusion.methods if confusion else ():
+        _column(study, label, ("figures", "confusion", "methods"))
+    if selected and selected.baseline:
+        _column(study, selected.baseline, ("figures", "selected", "baseline"))
+    for label in noise.methods if noise else ():
+        place = ("figures", "weight_noise", "methods")
+        if _column(study, label, place).kind.fits_once:
+            raise study.error(place, f"{label} has no network whose weights could be perturbed.")
+    if routing:
+        where = ("figures", "routing")
+        baseline = _column(study, routing.baseline, (*where, "baseline"))
+        episodic = _column(study, routing.episodic, (*where, "episodic"))
+        settings = episodic.settings
+        if not (isinstance(settings, EpisodicSettings) and settings.needs_shared_classes):
+            raise study.error(where, "`episodic` must be a method with the F or the C term.")
+        if baseline.network != episodic.network or baseline.kind.needs_rows:
+            raise study.error(where, "`baseline` and `episodic` must train the same network.")
+        domains = sorted({domain for pair in splits.items() for side in pair for domain in side})
+        if routing.without and name_key(routing.without) not in map(name_key, domains):
+            hint = suggest(routing.without, domains)
+            raise study.error((*where, "without"), f"no such domain. {hint}")
+
+
+def _tables_and_claims(study: Study, kind: Kind, domains: list[str]) -> None:
+    for name, table in study.settings.tables.items():
+        for label in table.methods:
+            _column(study, label, ("tables", name))
+        if table.cost:
+            _with_blocks(study, table.cost, ("tables", name, "cost"))
+        for row, patterns in table.groups.items():
+            if not grouped(domains, patterns):
+                hint = suggest("".join(patterns[:1]), domains)
+                raise study.error(("tables", name, "groups", row), f"no domain matches. {hint}")
+        if table.published and table.published not in published_tables():
+            hint = suggest(table.published, published_tables())
+            raise study.error(("tables", name, "published"), f"no such table. {hint}")
+    keys = [heading.key for heading in headings(study, kind)]
+    if (baseline := study.settings.baseline) and baseline not in keys:
+        raise study.error(["baseline"], f"no column '{baseline}'. {suggest(baseline, keys)}")
+    for number, claim in enumerate(study.settings.claims):
+        for key in (key for better, rest in claim.beats.items() for key in (better, *rest)):
+            if key not in keys:
+                raise study.error(("claims", number), f"no column '{key}'. {suggest(key, keys)}")

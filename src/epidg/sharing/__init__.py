@@ -1,0 +1,1 @@
+"""Sharing runs through DVC: a pointer for each model, and summaries for `dvc metrics`."""

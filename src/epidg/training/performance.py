@@ -1,0 +1,29 @@
+"""Choose how a run computes on this device. None of it changes more than the rounding."""
+
+import torch
+
+from epidg.methods import Method
+from epidg.networks import NetworkSettings
+from epidg.training import devices, winograd
+from epidg.training.compiling import Compiler
+from epidg.training.settings import TrainSettings
+
+
+def tune(
+    method: Method, network: NetworkSettings, settings: TrainSettings, device: torch.device
+) -> tuple[TrainSettings, str, Compiler]:
+    """Lays the method out, and returns the settings with a micro-batch, and the precision."""
+    if device.type != "mps":
+        method.to(memory_format=torch.channels_last)
+    large = network.trains_large and not method.fits_once
+    precision = devices.precision_for(settings.precision, device, large)
+    micro_batch = network.cpu_micro_batch(precision) if large and device.type == "cpu" else None
+    if large and settings.compile != "true" and winograd.pays(device, precision):
+        winograd.speed_up(method)
+        micro_batch = micro_batch and max(micro_batch, winograd.PIXELS // network.image_size**2)
+    if device.type == "cuda":
+        torch.backends.cudnn.benchmark = True  # a run has few shapes, so trying kernels pays
+    # Never on a CPU, where the bytes must not depend on a timing.
+    trial = settings.compile == "auto" and device.type == "cuda"
+    settings = settings.model_copy(update={"micro_batch": settings.micro_batch or micro_batch})
+    return settings, precision, Compiler(method, device, settings.compile == "true", trial)

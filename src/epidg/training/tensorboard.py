@@ -1,0 +1,27 @@
+"""Let TensorBoard follow a run."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from epidg.core.errors import UserError
+from epidg.core.files import Json
+
+Follower = Callable[[str, Json], None]  # is given "loss" or "validation", and a point of that curve
+
+
+@contextmanager
+def following(folder: Path) -> Iterator[Follower]:
+    try:
+        from torch.utils.tensorboard import SummaryWriter
+    except ImportError:
+        raise UserError("`tensorboard: true` needs its package: pip install tensorboard") from None
+
+    def follow(curve: str, point: Json) -> None:
+        by_source = {f"accuracy on {d}": value for d, value in point.get("by_source", {}).items()}
+        for name, value in (point | by_source).items():
+            if isinstance(value, float):
+                writer.add_scalar(f"{curve}/{name}", value, point["step"])
+
+    with SummaryWriter(str(folder), flush_secs=10) as writer:
+        yield follow

@@ -1,0 +1,89 @@
+"""What a launch was asked for: which studies, on what machine, and what to redo.
+
+All of it is lazy, because Snakemake knows its targets only after it has parsed the rules.
+"""
+
+import os
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from epidg.core.errors import Unavailable
+from epidg.core.project import RESULTS, Config, study_file, study_files
+from epidg.runs.default_studies import BUILT_IN, StudyStatus, status_of
+from epidg.runs.plan import Plan
+from epidg.workflow.machine import Machine
+
+
+class Request:
+    def __init__(self, workflow: Any, config: Config) -> None:
+        self._workflow, self.config = workflow, config
+        self._statuses: dict[str, StudyStatus] = {}
+        self.plans: dict[str, Plan] = {}  # of the studies that any rule has asked about
+        self.unnamed: set[str] = set()  # those of them that nobody asked for by name
+        self.is_bare = False  # whether it covers all that this machine can run
+
+    @cached_property
+    def _targets(self) -> list[str]:
+        return [os.path.relpath(target) for target in self._workflow.dag_settings.targets]
+
+    @cached_property
+    def covered(self) -> list[str]:
+        """The studies of a target that names none, such as `all`."""
+        found = (re.match(rf"{RESULTS}/([^/]+)/", target) for target in self._targets)
+        named = {study_file(name).stem for name in self.config.studies}
+        self.is_bare = not named and "all" in self._targets
+        named |= {match[1] for match in found if match}
+        if "built_in" in self._targets:
+            named |= study_files().keys() & BUILT_IN
+        self.is_bare |= not named
+        for name in sorted(study_files().keys() - named) if self.is_bare else ():
+            study = self.status(name)
+            if study.error and not isinstance(study.error, Unavailable):
+                raise study.error
+            if study.plan and not study.left_out:
+                self.unnamed.add(name)
+        return sorted(named | self.unnamed)
+
+    def status(self, name: str) -> StudyStatus:
+        if name not in self._statuses:
+            self._statuses[name] = status_of(name, self.config, self.accelerated)
+        return self._statuses[name]
+
+    def plan(self, name: str) -> Plan:
+        if name not in self.plans:
+            known = self._statuses[name].plan if name in self._statuses else None
+            self.plans[name] = known or Plan.named(name, self.config)
+            self._statuses[name] = StudyStatus(name, self.plans[name])
+        return self.plans[name]
+
+    def forced(self, plan: Plan) -> tuple[set[str], set[str]]:
+        """The runs to train again, and those to score again."""
+        settings = self._workflow.dag_settings
+        words = {*map(os.path.relpath, settings.forcerun)}
+        words.update(self._targets if settings.forcetargets else ())
+        if settings.forceall or "train" in words:
+            return set(plan.runs), set(plan.runs)
+        found = (re.fullmatch(f"{re.escape(str(plan.folder))}/records/(.+)/(.+)", w) for w in words)
+        files = [(match[1], match[2]) for match in found if match]
+        rescore = set(plan.runs) if "evaluate" in words else {run for run, _ in files}
+        return {run for run, file in files if file == "run.json"}, rescore
+
+    @cached_property
+    def machine(self) -> Machine:
+        workflow, wanted = self._workflow, self.config.device
+        if workflow.non_local_exec:  # the submitting host's own devices say nothing about the nodes
+            return Machine(4, 0, "cpu" if wanted == "cpu" else "cuda", True, self.config.resources)
+        machine = Machine.here(workflow.resource_settings.cores or 1, self.config)
+        if not machine.gpus:
+            return machine
+        if "gpu" not in workflow.global_resources:
+            workflow.register_resource("gpu", machine.gpus)
+        allowed = min(machine.gpus, max(1, int(workflow.global_resources["gpu"].value)))
+        workflow.register_resource("gpu_slots", allowed * machine.jobs_per_gpu)
+        return replace(machine, gpus=allowed)
+
+    @property
+    def accelerated(self) -> bool:
+        return self.machine.cluster or self.machine.device == "cuda"

@@ -1,0 +1,110 @@
+"""The package as a user gets it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import CHECKOUT, command, put, snakemake
+
+from epidg.cli.init import create
+from epidg.core.errors import UserError
+from epidg.runs import default_studies
+
+EARLIER_DVC_YAML = """\
+# Snakemake decides what is left to do, so the stage always runs. It declares no outputs: DVC
+# deletes a stage's outputs before running it, and finished runs must never be lost.
+stages:
+  studies:
+    cmd: epidg run
+    always_changed: true
+"""
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    """Commands use a wheel of the checkout, and start in an empty folder."""
+    command("build", "--wheel", "--no-isolation", "--outdir", str(tmp_path), str(CHECKOUT))
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+    monkeypatch.chdir(tmp_path)
+    where = "from epidg.project import STOCK; print(STOCK)"
+    assert "site/epidg/stock" in subprocess.check_output([sys.executable, "-c", where], text=True)
+
+
+def test_a_wheel_makes_a_project_that_runs_rotated_mnist_offline(installed, monkeypatch):
+    command("epidg", "init", "demo")
+    monkeypatch.chdir("demo")
+
+    # The stock settings, but only AGG and one seed.
+    study = Path("config/studies/rotated_mnist.yaml")
+    study.write_text(re.sub(r"(?s)\nseeds:.*", "\nmethods: [agg]\n", study.read_text()))
+    for other in set(default_studies.BUILT_IN) - {"rotated_mnist"}:
+        Path(f"config/studies/{other}.yaml").unlink()
+    command("epidg", "run", "rotated_mnist", "--cores", "1", "--config", "device=cpu")
+    assert pd.read_csv("results/rotated_mnist/results.csv").accuracy.mean() >= 85
+    assert "Rotated MNIST" in Path("results/index.html").read_text()
+
+    assert command("epidg", "scoreboard") in (CHECKOUT / "README.md").read_text()
+
+    said = snakemake("--config", "device=cpu")
+    assert "Nothing to be done" in said
+    for name in default_studies.CPU_SIZED + default_studies.PAPERS + default_studies.BY_NAME:
+        assert f"Run it with: epidg run {name}\n" in said
+
+
+def test_the_tutorial_works_as_it_is_written(installed, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    blocks = re.findall(r"(?s)```(\w+)\n(.*?)```", (CHECKOUT / "docs/tutorial.md").read_text())
+    script, files = ["set -e"], {}
+    for language, text in blocks:
+        if named := re.match(r"# (\S+\.(py|yaml))\n", text):
+            files[named[1]] = text
+            script.append(f"cat > {named[1]} <<'END'\n{text}END")
+        elif language in ("sh", "python"):
+            script.append(text if language == "sh" else f"python - <<'END'\n{text}END")
+    done = subprocess.run(["bash", "-c", "\n".join(script)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert len(files["methods/decoupled.py"].splitlines()) < 40
+    assert "decoupled.py learns, repeats exactly, resumes exactly, saves and loads." in done.stdout
+    rows = pd.read_csv("lab/results/mine/results.csv")
+    assert rows.method.value_counts().to_dict() == {"agg": 3, "epi_fcr": 3, "decoupled": 3}
+    assert len(pd.read_csv("lab/results/mine/trials.csv")) == 27
+    assert "What the search chose" in Path("lab/results/index.html").read_text()
+
+
+def test_help_does_not_import_torch():
+    arguments = [sys.executable, "-X", "importtime", "-m", "epidg", "--help"]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    assert "status" in done.stdout
+    assert "torch" not in done.stderr
+
+
+def test_init_overwrites_nothing(stock_project, tmp_path):
+    put("config/studies/pacs_small.yaml", "mine")
+    create(stock_project)
+    assert Path("config/studies/pacs_small.yaml").read_text() == "mine"
+    put(tmp_path / "other/Snakefile", "rule all:")
+    with pytest.raises(UserError, match="belongs to another workflow"):
+        create(tmp_path / "other")
+
+
+def test_init_readies_a_project_of_the_release_without_sharing_for_dvc(stock_project):
+    put("dvc.yaml", EARLIER_DVC_YAML)
+    shutil.rmtree(".dvc")
+    create(stock_project)
+    assert "epidg track" in Path("dvc.yaml").read_text()
+    assert "analytics = false" in Path(".dvc/config").read_text()
+    put("dvc.yaml", EARLIER_DVC_YAML + "# edited\n")
+    create(stock_project)
+    assert "# edited" in Path("dvc.yaml").read_text()
+
+
+def test_outside_a_project_the_command_says_how_to_start_one(tmp_path):
+    assert "epidg init DIR" in command("epidg", "run", "pacs_small", status=1, cwd=tmp_path)

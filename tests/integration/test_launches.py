@@ -1,0 +1,232 @@
+"""Launches that are killed, started twice, or given several GPUs."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from helpers import (
+    command,
+    feature_files,
+    plan_of,
+    put,
+    snakemake,
+    stamps,
+    study,
+    unbroken,
+    wait_for,
+)
+
+from epidg.report.results import Results
+
+WORKER = """\
+import os, runpy, time
+from epidg.runs import stages
+from epidg.training import devices
+train = stages.train
+{}
+runpy.run_module("epidg.workflow.worker", run_name="__main__")
+"""
+HOLD = """
+def held(plan, run, device, progress, *rest):
+    def hold(what, done, total):
+        progress(what, done, total)
+        if done == 20:
+            progress.send()
+            open("held", "w").close()
+            time.sleep(600)
+    train(plan, run, device, hold, 0)
+stages.train = held
+"""
+
+
+def alter(worker, controller=""):
+    """Run some lines in each job, or in the controller, before the real code."""
+    put("altered.py", WORKER.format(worker))
+    hook = (
+        f"from epidg.workflow.launch import Launch\nLaunch.worker = '{sys.executable} altered.py'\n"
+    )
+    put("Snakefile", hook + controller + Path("Snakefile").read_text())
+
+
+def start_and_hold():
+    """A launch whose run stops at step 20, just after a checkpoint."""
+    alter(HOLD)
+    arguments = [sys.executable, "-m", "snakemake", "--cores", "1"]
+    return subprocess.Popen(
+        arguments,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # as in a terminal
+    )
+
+
+def test_ctrl_c_fails_no_run_and_leaves_no_child(project):
+    feature_files()
+    study(targets="west")
+    with start_and_hold() as launch:
+        try:
+            wait_for(Path("held").exists)
+            children = psutil.Process(launch.pid).children(recursive=True)
+        finally:
+            launch.send_signal(signal.SIGINT)  # to the controller alone, which is the harder case
+        said = launch.communicate(timeout=120)[1]
+    assert launch.returncode == 130
+    assert "The same command carries on" in said
+    assert children and not any(child.is_running() for child in children)
+    assert not stamps("*.failed.json")
+
+
+def test_signals_save_a_checkpoint_and_a_retry_carries_on_or_gives_up(project):
+    feature_files()
+    study(targets="west", methods=["epi_fcr", "agg"])
+    whole = unbroken()
+    # Epi-FCR is warned and killed, then pre-empted, then left alone. AGG is always killed.
+    alter(
+        """
+import signal
+def signalled(plan, run, device, progress, *rest):
+    def send(what, done, total):
+        print(run.spec.method, done, file=open("steps", "a"))
+        killed = f"killed {run.spec.method}"
+        if run.spec.method == "agg" or (done == 12 and not os.path.exists(killed)):
+            open(killed, "w").close()
+            os.kill(os.getpid(), signal.SIGKILL)
+        if done in (9, 19):
+            os.kill(os.getpid(), signal.SIGUSR1 if done == 9 else signal.SIGTERM)
+    train(plan, run, device, send, *rest)
+stages.train = signalled
+""",
+    )
+    said = snakemake("results/mine/table.md", "--retries", "20", status=1)
+    steps = Path("steps").read_text().splitlines()
+    ours = [int(line.split()[1]) for line in steps if line.startswith("epi")]
+    assert ours == [*range(1, 13), *range(11, 20), *range(21, 31)]
+    assert 3 <= steps.count("agg 1") <= 4
+    assert "It got no further in 3 attempts" in said
+    [(run, record)] = Results(plan_of()).runs.items()
+    assert record["weights_sha256"] == whole[run]["weights_sha256"]
+
+
+def test_short_jobs_share_a_worker_and_a_breakpoint_says_where_it_works(project):
+    feature_files()
+    put(
+        "methods/paused.py",
+        "from epidg.methods import Method\n"
+        "class Paused(Method):\n    def step(self, step):\n        breakpoint()\n",
+    )
+    study(targets="west", methods=["agg", "paused"], runs_per_job=1)
+    alter("print(os.getpid(), file=open('started', 'a'))")
+    said = snakemake("--retries", "2", status=1)
+    assert "methods/paused.py:4: breakpoint() has no terminal" in said and "epidg train" in said
+    [worker] = Path("started").read_text().split()
+    assert not psutil.pid_exists(int(worker))
+    logs = [Path(f"logs/mine/{run}.log").read_text() for run in plan_of().runs]
+    assert "is done" in logs[0] and "has no terminal" in logs[1]  # a retry would have emptied it
+
+
+def test_a_second_start_is_refused_and_a_killed_one_carries_on(project):
+    feature_files()
+    study(targets="west", methods=["epi_fcr"])
+    [whole] = unbroken().values()
+    snakefile = Path("Snakefile").read_text()
+    with start_and_hold() as first:
+        try:
+            wait_for(Path("held").exists)
+            assert snakemake(status=1).splitlines()[-1].startswith("Error: This project is already")
+            status = json.loads(command("epidg", "status", "--json"))
+            assert first.poll() is None
+        finally:
+            os.killpg(first.pid, signal.SIGKILL)
+    assert (status["studies"][0]["state"], status["studies"][0]["runs"]["running"]) == (
+        "running",
+        1,
+    )
+    assert status["launch"]["jobs"] == ["mine: training epi_fcr 67%"]
+    assert status["launch"]["seconds_left"] is not None
+    assert len(list(Path(".snakemake").rglob("*.pt"))) == 1
+
+    put("Snakefile", snakefile)
+    snakemake()
+    [record] = stamps("run.json")
+    assert json.loads(record.read_text())["weights_sha256"] == whole["weights_sha256"]
+
+
+@pytest.mark.parametrize("most_jobs", [250, 0], ids=["a job each", "in packs"])
+def test_a_run_that_is_always_killed_fails_alone(project, most_jobs):
+    """Scenario H."""
+    feature_files()
+    put(
+        "methods/greedy.py",
+        "import os\nfrom epidg.methods import Method\n"
+        "class Greedy(Method):\n    def step(self, step):\n        os.kill(os.getpid(), 9)\n",
+    )
+    study(targets="west", methods=["agg", "greedy", "epi_r"])
+    alter("", controller=f"from epidg.workflow import jobs\njobs.MAX_JOBS = {most_jobs}\n")
+    assert "killed or crashed" in snakemake(status=1)
+    results = Results(plan_of())
+    assert [evaluation.spec.label for evaluation, _ in results.scored] == ["agg", "epi_r"]
+    assert [run.split("/")[0] for run in results.failures] == ["greedy"]
+    assert Path("logs/mine/packs").exists() == (most_jobs == 0)
+
+
+def test_gpus_are_dealt_one_to_a_job_and_a_dead_job_is_a_gap(project, monkeypatch):
+    feature_files()
+    study(runs_per_job=1)
+    put("config/config.yaml", "device: auto")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
+    # No GPU is used: the jobs note which one they were shown, and train on the CPU.
+    alter(
+        """
+devices.choose = lambda wanted: "cpu"
+def noted(plan, run, *rest):
+    gpu = os.environ["CUDA_VISIBLE_DEVICES"]
+    os.mkdir(f"busy {gpu}")
+    open(f"used {gpu}", "w").close()
+    for _ in range(3000):
+        if not (os.path.exists("used 4") and os.path.exists("used 7")):
+            time.sleep(0.1)
+    os.rmdir(f"busy {gpu}")
+    if "north" not in run.sources:
+        os.kill(os.getpid(), 9)
+    train(plan, run, *rest)
+stages.train = noted
+""",
+        controller="import torch\ntorch.cuda.device_count = lambda: 2\n",
+    )
+    said = command("snakemake", "--cores", "3", status=1)
+    assert sorted(path.name for path in Path().glob("used *")) == ["used 4", "used 7"]
+    assert "The job was killed or crashed" in said
+    assert len(stamps("*.safetensors")) == 2
+    assert "| north   | failed |" in Path("results/mine/table.md").read_text()
+    assert "killed or crashed" in Path("results/index.html").read_text()
+
+
+def test_small_jobs_run_side_by_side_on_the_one_gpu_that_they_are_allowed(project, monkeypatch):
+    feature_files()
+    study(targets=["north", "south"])
+    put("config/config.yaml", "jobs_per_gpu: 2")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
+    alter(
+        """
+import glob
+devices.choose = lambda wanted: "cpu"
+def together(plan, run, *rest):
+    open(f"on {os.environ['CUDA_VISIBLE_DEVICES']} {os.getpid()}", "w").close()
+    deadline = time.monotonic() + 200
+    while len(glob.glob("on *")) < 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    train(plan, run, *rest)
+stages.train = together
+""",
+        controller="import torch\ntorch.cuda.device_count = lambda: 2\n",
+    )
+    command("snakemake", "results/mine/table.md", "--cores", "2", "--resources", "gpu=1")
+    assert [path.name.split()[1] for path in Path().glob("on *")] == ["4", "4"]
+    assert len(stamps("*.safetensors")) == 2

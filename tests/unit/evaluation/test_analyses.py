@@ -1,0 +1,104 @@
+"""Figures 5 and 6."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from helpers import feature_files, jobs_for, plan_of, run_here, stamps, study
+
+from epidg.core.errors import UserError
+from epidg.report import outputs
+from epidg.report.results import Results
+from epidg.runs import stages
+from epidg.runs.pending import Work
+from epidg.training import model
+
+BOTH = {"methods": ["agg", "epi_fcr"], "targets": "west"}
+
+
+def test_routing_goes_through_the_episodic_runs_partners(project):
+    feature_files()
+    study(**BOTH, figures=["routing"])
+    results = run_here()
+    [(evaluation, score)] = results.planned("routing")
+    episodic = model.load(results.records.weights(evaluation.run), with_partners=True)
+    agg = model.load(results.records.weights(evaluation.partner))
+    north = stages.split_of(results.plan, evaluation.run).validation[0]
+    x = agg.preprocess(torch.from_numpy(north.store.inputs[north.index]))
+    south = episodic.partners[1]
+
+    def percent(logits):
+        return pytest.approx(100 * (logits.argmax(1).numpy() == north.labels).mean())
+
+    assert len(score["routes"]) == 4
+    for name, shared in (("baseline", agg.network), ("episodic", episodic.network)):
+        assert {
+            "data": "north",
+            "through": "south",
+            "model": name,
+            "extractor": percent(south.classifier()(shared.features(x))),
+            "classifier": percent(shared.classifier()(south.features(x))),
+        } in score["routes"]
+
+
+def test_noise_starts_at_the_tables_accuracy_and_ends_near_chance(project):
+    feature_files()
+    study(**BOTH, figures={"weight_noise": {"levels": [30, 0.01], "draws": 8}})
+    results = run_here()
+    for (_, noisy), (_, clean) in zip(results.planned("weight_noise"), results.scored, strict=True):
+        none, slight, heavy = noisy["accuracies"]
+        assert none == [clean["accuracy"]]
+        assert min(slight) > 85
+        assert sum(heavy) / 8 < 55
+        assert len(set(heavy)) > 1
+
+
+def test_adding_a_figure_trains_nothing_and_restyling_it_scores_nothing(project):
+    feature_files()
+    study(**BOTH)
+    run_here()
+    study(**BOTH, figures=["routing", "weight_noise"])
+    assert Work(plan_of()).to_train == set()
+    outputs.write(run_here())
+    drawn = Path("results/mine/figures/routing.png").read_bytes()
+    assert len(pd.read_csv("results/mine/figures/routing.csv")) == 8
+    assert set(pd.read_csv("results/mine/results.csv").scorer) == {"accuracy"}
+
+    style = {"colours": ["#ff0000", "#00ff00"], "font_size": 12}
+    study(**BOTH, figures={"routing": {"without": "West"}, "style": style})
+    assert Work(plan_of()).to_score == {}
+    outputs.write(Results(plan_of()))
+    assert Path("results/mine/figures/routing.png").read_bytes() != drawn
+    assert not list(Path("results/mine/figures").glob("weight_noise.*"))
+
+
+def test_only_the_first_seeds_weights_are_kept_and_routing_waits_for_both_runs(project):
+    feature_files()
+    study(**BOTH, figures=["routing"], seeds=[3, 4], keep_weights="first_seed", runs_per_job=1)
+    jobs = jobs_for(plan_of())
+    assert "/routing-" in jobs[-1].output
+    waited_for = sorted((Path(file).parts[3], Path(file).parts[5][:5]) for file in jobs[-1].after)
+    assert waited_for == [("agg", "seed4"), ("epi_fcr", "seed4")]
+    assert run_here().complete
+    assert [path.name[:5] for path in stamps("*.safetensors")] == ["seed3"] * 2
+    assert jobs_for(plan_of()) == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"figures": ["routing"]}, "figures.routing.episodic: `methods` has no 'epi_fcr'"),
+        ({"figures": {"routing": {"episodic": "agg"}}}, "with the F or the C term"),
+        ({"figures": ["ruoting"]}, "Did you mean 'routing'"),
+        ({"tables": {"short": ["egg"]}}, "tables.short: `methods` has no 'egg'"),
+        ({"tables": {"../up": ["agg"]}}, "this names a file"),
+        ({"tables": {"main": {"published": "episodic/table9"}}}, "no such table"),
+        ({"claims": [{"text": "x", "beats": {"agg": "dann"}}]}, "no column 'dann'"),
+    ],
+)
+def test_a_figure_table_or_claim_that_cannot_be_made_is_refused(project, changes, message):
+    feature_files()
+    study(**changes)
+    with pytest.raises(UserError, match=message):
+        plan_of()

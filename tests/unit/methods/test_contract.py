@@ -1,0 +1,127 @@
+"""What every method must do."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import (
+    CPU,
+    DOMAINS,
+    blobs,
+    encoded,
+    feature_files,
+    image_folders,
+    plan_of,
+    put,
+    run_here,
+    study,
+)
+
+from epidg.methods import METHODS
+from epidg.runs import stages
+from epidg.runs.records import Records
+from epidg.training import model
+
+TRAIN = {"steps": 60, "batch_per_domain": 12, "lr": 0.02, "validate_every": 20}
+CONVNET = {"name": "convnet", "image_size": 16, "hidden": [32]}
+
+
+def data_for(method):
+    """Writes what the method can learn from, and returns the study's settings for it."""
+    if not METHODS[method].Settings.needs_pixels:
+        feature_files()
+        return {"train": TRAIN}
+    for domain in DOMAINS:
+        stripes(domain)
+    train = TRAIN | {"optimizer": "adam", "lr": 2e-3, "batch_per_domain": 4}
+    return {"train": train, "network": CONVNET}
+
+
+def stripes(domain, wrong=0):
+    """A class is a shape: random filters would destroy a colour."""
+    random = np.random.default_rng(list(domain.encode()))
+    images, labels = random.integers(0, 50, (30, 16, 16, 3), np.uint8), np.arange(30) % 3
+    for number, (image, label) in enumerate(zip(images, labels, strict=True)):
+        image[[np.s_[4:8], np.s_[:, 4:8], np.s_[:0]][label]] += 200
+        put(f"data/mine/{domain}/{label}/{number}.png", encoded(np.rot90(image, wrong)))
+    return images, labels
+
+
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"untrained"}))
+def test_it_learns_repeats_loads_and_never_sees_the_target(project, method):
+    settings = {"targets": ["west"], "methods": {method: {}}} | data_for(method)
+    pixels = "network" in settings
+    study("first", **settings)
+    first = run_here("first")
+    [(evaluation, score)] = first.scored
+    assert score["accuracy"] > 85
+    weights = first.records.weights(evaluation.run)
+
+    features, labels = stripes("west") if pixels else blobs(2)
+    predicted = model.load(weights)(torch.from_numpy(features)).argmax(1).numpy()
+    assert 100 * (predicted == labels).mean() == pytest.approx(score["accuracy"])
+
+    # Other features, other labels, another size and a new class: none of it may matter.
+    random = np.random.default_rng(0)
+    if pixels:
+        stripes("west", wrong=1)
+    else:
+        np.savez("data/mine/west.npz", x=100 * random.random((31, 6)), y=random.integers(0, 5, 31))
+    torch.manual_seed(123)
+    study("second", **settings)
+    [(again, rescored)] = run_here("second").scored
+    assert rescored["accuracy"] < 60
+    assert (
+        Path(f"results/second/weights/{again.run.id}.safetensors").read_bytes()
+        == weights.read_bytes()
+    )
+
+
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"untrained"}))
+def test_it_runs_on_a_convolutional_network_in_mixed_precision(project, method):
+    image_folders()
+    network = {"name": "convnet", "image_size": 16, "hidden": [8], "top": [8]}
+    train = {"steps": 2, "batch_per_domain": 3, "micro_batch": 2, "precision": "bfloat16"}
+    study(network=network, train=train, targets="west", methods=[method])
+    results = run_here()
+    assert results.complete
+    assert results.study.specs[0].network.frozen == METHODS[method].needs_rows
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].fits_once])
+def test_it_takes_full_batches_of_unequal_sources(project, method):
+    image_folders(domains=["north"], each=4)
+    image_folders(domains=["south", "west"], each=2)
+    study(network=CONVNET, train={"steps": 2, "batches": "full"}, targets="west", methods=[method])
+    assert run_here().complete
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].fits_once])
+def test_stopped_after_every_step_it_resumes_to_the_same_bytes(project, method):
+    """Which covers the end of a warm-up, and both sides of a change of phase."""
+    settings = data_for(method)
+    train = {"steps": 6, "validate_every": 2, "schedule": "cosine", "lr": 0.05}
+    if "network" in settings:
+        train |= {"batch_per_domain": 2, "augment": ["affine", "jitter"]}
+    own = {"pretrain_steps": 2} if method == "metacnn" else {}
+    for name in ("whole", "broken"):
+        study(name, targets="west", methods={method: own}, **settings | {"train": train})
+    whole, plan, steps = run_here("whole"), plan_of("broken"), []
+    [run] = plan.runs.values()
+
+    def stop(what, done, total):
+        steps.append(done)
+        if done < total:
+            raise KeyboardInterrupt
+
+    for _ in range(12):
+        with suppress(KeyboardInterrupt):
+            stages.train(plan, run, CPU, stop, checkpoint_minutes=0)
+            break
+    assert steps == list(range(1, 7 + run.spec.settings.earlier_steps))
+    broken = Records(plan)
+    assert broken.read(run) | {"seconds": 0} == whole.runs[run.id] | {"seconds": 0}
+    assert broken.weights(run).read_bytes() == whole.records.weights(run).read_bytes()
+    assert not broken.checkpoint(run).exists()

@@ -1,0 +1,187 @@
+"""Ours beside theirs, and the verdicts."""
+
+import shutil
+import subprocess
+from pathlib import Path
+from statistics import fmean
+
+import pytest
+import scipy.stats
+from helpers import plan_of, put
+
+from epidg.core.settings import keyword
+from epidg.report import formats
+from epidg.report.claims import Comparison, Verdict, verdicts
+from epidg.report.published import departures
+from epidg.report.results import Results
+from epidg.report.tables import make_table
+from epidg.runs.papers import published_tables
+from epidg.runs.records import TRAINING, Records
+
+
+def recorded(name, accuracy, device="cpu", precision="float32"):
+    """A stock study's results, with made-up records in place of days of training."""
+    plan = plan_of(name)
+    run = {"device": device, "precision": precision, "data": {}}
+    for evaluation in plan.evaluations:
+        if (value := accuracy(evaluation)) is not None:
+            Records(plan).write(evaluation.run, TRAINING, run)
+            score = {"accuracy": value, "sha256": "", "part": "val"}
+            Records(plan).write(evaluation.run, evaluation.name, score)
+    return Results(plan)
+
+
+def made_up(evaluation):
+    gains = {
+        "agg": 0,
+        "epi_fcr": 2 + 0.1 * evaluation.run.seed,
+        "dann": 5,
+        "mldg": 3 * evaluation.run.seed,
+    }
+    gain = gains.get(evaluation.spec.label)
+    return None if gain is None else 70 + len(evaluation.target) + evaluation.run.seed + gain
+
+
+def edit(name, old, new):
+    file = Path(f"config/studies/{name}.yaml")
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def test_the_published_averages_match_their_columns_but_for_the_papers_one_slip():
+    slips = [
+        (name, spec)
+        for name, (_, table) in published_tables().items()
+        for spec, (*values, printed) in table.columns.items()
+        if None not in (*values, printed)
+        and name != "metacnn/table1"
+        and abs(fmean(values) - printed) > 0.076
+    ]
+    assert slips == [("episodic/table1", "d_mtae")]
+
+
+def test_each_stock_study_has_every_method_of_its_table_at_the_papers_settings(stock_project):
+    for name, (_, table) in published_tables().items():
+        plan = plan_of(table.study)
+        [entry] = [e for e in plan.study.settings.tables.values() if e.published == name]
+        shown = {
+            keyword(h.key): h
+            for h in plan.headings
+            if h.spec.label in (entry.methods or plan.study.by_label)
+        }
+        if entry.cost:
+            continue
+        claimed = {
+            key for claim in table.claims for a, rest in claim.beats.items() for key in (a, *rest)
+        }
+        assert shown.keys() >= table.columns.keys()
+        assert {heading.key for heading in plan.headings} >= claimed
+        assert {t for targets in plan.splits.values() for t in targets} == set(table.targets)
+        for key in table.columns:
+            unavoidable = table.departure or table.by_column.get(key, table).departure
+            assert departures(plan, shown[key].spec, table) == [unavoidable] * bool(unavoidable)
+
+
+def test_the_difference_is_shown_only_under_the_papers_protocol(stock_project):
+    table = make_table(recorded("pacs_resnet18", made_up))
+    photo = table.rows[2].cells[0]
+    assert (str(photo), photo.quotation) == ("76.0 ± 0.6", "94.4 (-18.4)")
+    assert "quoted are from Table 4 of Li et al. 2019" in table.caption
+    assert "not the paper's" not in table.caption
+    assert "*79.1 (-0.6)*" in formats.markdown(table)
+
+    edit("pacs_resnet18", "steps: 3001", "steps: 1000")
+    results = recorded("pacs_resnet18", made_up)
+    table = make_table(results)
+    assert table.rows[2].cells[0].quotation == "94.4"
+    assert "not the paper's protocol (steps 1000, not 3001)" in table.caption
+    assert "steps 1000, not 3001" in verdicts(results)[0].caveat
+
+
+@pytest.mark.parametrize(
+    ("device", "precision", "named"),
+    [("cpu", "bfloat16", "in bfloat16"), ("cuda", "float32", "with TF32 convolutions")],
+)
+def test_arithmetic_below_float32_is_named(stock_project, device, precision, named):
+    results = recorded("pacs_resnet18", made_up, device, precision)
+    assert named in make_table(results).caption
+    assert named in verdicts(results)[0].caveat
+    assert "float32" not in make_table(recorded("pacs_resnet18", made_up)).caption
+
+
+def test_an_average_of_some_targets_is_not_set_beside_the_papers(stock_project):
+    edit("pacs_resnet18", "\nseeds:", "\ntargets: [photo]\nseeds:")
+    assert [row.has_quotes for row in make_table(recorded("pacs_resnet18", made_up)).rows] == [
+        True,
+        False,
+    ]
+
+
+def test_the_decathlon_table_scores_each_seed(stock_project):
+    _, published = published_tables()["episodic/table7"]
+    printed = dict(zip(published.targets, published.columns["pretrained"], strict=False))
+    row = make_table(recorded("decathlon", lambda evaluation: printed[evaluation.target])).rows[-1]
+    assert (row.name, str(row.cells[0]), row.cells[0].quotation) == (
+        "VD score",
+        "185 ± 0",
+        "185 (+0)",
+    )
+
+
+def test_the_interval_is_the_paired_t_tests():
+    ours, theirs = [71.0, 74.5, 73.0, 70.2], [70.1, 72.0, 72.9, 68.0]
+    comparison = Comparison("", [a - b for a, b in zip(ours, theirs, strict=True)])
+    assert comparison.interval == pytest.approx(
+        scipy.stats.ttest_rel(ours, theirs).confidence_interval()
+    )
+
+
+@pytest.mark.parametrize(
+    ("differences", "verdict"),
+    [
+        ([[1, 1.1], [2, 2.1]], "supported"),
+        ([[1, 1.1], [-2, -2.1]], "contradicted"),
+        ([[1, 1.1], [-1, 3]], "inconclusive"),
+        ([[1, 1.1], []], "inconclusive"),
+        ([[9]], "inconclusive"),
+        ([[0, 0]], "inconclusive"),
+        ([[0.05, 0.05]], "inconclusive"),  # as in a table, where p is 0.5
+        ([[0.05] * 6], "supported"),
+        ([[], []], "not run"),
+    ],
+)
+def test_a_claim_needs_all_its_comparisons(differences, verdict):
+    assert Verdict("", [Comparison("", values) for values in differences]).verdict == verdict
+
+
+def test_the_papers_claims_are_judged_by_seed_and_name_untuned_competitors(stock_project):
+    agg, competitors, repurposed, batch_norm = verdicts(recorded("pacs_resnet18", made_up))
+    assert (agg.verdict, agg.caveat, str(agg.comparisons[0])) == (
+        "supported",
+        "",
+        "+2.1 [+1.9, +2.3], n = 3",
+    )
+    assert [c.verdict for c in competitors.comparisons] == [
+        "contradicted",
+        "inconclusive",
+        "not run",
+    ]
+    assert competitors.caveat == "Untuned: DANN, MLDG."
+    assert (repurposed.verdict, batch_norm.verdict) == ("inconclusive", "not run")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles(stock_project):
+    edit("pacs_resnet18", "title: PACS, ResNet-18\n", 'note: "100% & #1 $x_[2]^{a}~ <b> \\\\ é"\n')
+    tables = [
+        make_table(recorded("pacs_resnet18", made_up)),
+        make_table(recorded("decathlon", lambda e: 50.0)),
+    ]
+    body = "".join(formats.latex(table, f"t_{number}") for number, table in enumerate(tables))
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    put("paper.tex", f"{start}\n{body}\\end{{document}}\n")
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], capture_output=True
+    )
+    assert done.returncode == 0, done.stdout.decode(errors="replace")[-2000:]
+    assert b"Overfull" not in done.stdout

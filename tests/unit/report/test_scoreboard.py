@@ -1,0 +1,127 @@
+"""The reference runs, beside the papers' figures and beside a user's own."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import command, plan_of, put
+
+from epidg.core.errors import UserError
+from epidg.report import formats, page, scoreboard
+from epidg.report.published import departures
+from epidg.report.results import Results
+from epidg.report.tables import make_table
+from epidg.runs import reference
+from epidg.runs.papers import published_tables
+from epidg.runs.records import TRAINING, Records
+
+PAPER = {"agg": 79.1, "epi_fcr": 81.5}
+
+
+def record(plan, offsets, seeds=(0, 1, 2), precision="float32"):
+    """Made-up records, whose mean over three seeds is the paper's average plus an offset."""
+    for e in plan.evaluations:
+        if e.spec.label in offsets and e.run.seed in seeds:
+            accuracy = PAPER[e.spec.label] + offsets[e.spec.label] + e.run.seed - 1
+            run = {"device": "cpu", "precision": precision, "data": {}}
+            Records(plan).write(e.run, TRAINING, run)
+            Records(plan).write(e.run, e.name, {"accuracy": accuracy, "sha256": ""})
+
+
+@pytest.fixture
+def table4(no_reference):
+    put(no_reference / "pacs_resnet18/study.yaml", Path(STUDY).read_text())
+    return reference.plan_of("pacs_resnet18")
+
+
+STUDY = "config/studies/pacs_resnet18.yaml"
+
+
+def shown():
+    lines = [line for line in scoreboard.lines() if "Table 4" in line.table]
+    return [(line.method, line.published, line.ours, line.verdict, line.remark) for line in lines]
+
+
+def test_the_verdict_follows_the_records(table4):
+    [(methods, published, ours, verdict, remark)] = shown()
+    assert (methods, published, ours, verdict) == ("AGG, Epi-FCR", "79.1, 81.5", "", "not run")
+    assert remark.startswith("lacks ")
+
+    record(table4, {"agg": -1.9}, seeds=(0, 1))
+    assert shown()[0] == ("AGG", "79.1", "76.7 ± 0.5 (n = 2)", "not run", "2 of 3 seeds")
+    assert shown()[1][:4] == ("Epi-FCR", "81.5", "", "not run")
+
+    record(table4, {"agg": -1.9, "epi_fcr": -2.1})
+    assert shown() == [
+        ("AGG", "79.1", "77.2 ± 0.6 (n = 3)", "reproduced", "-1.9, margin 2"),
+        ("Epi-FCR", "81.5", "79.4 ± 0.6 (n = 3)", "short", "-2.1, margin 2"),
+    ]
+    record(table4, {"agg": 2.1}, precision="bfloat16")
+    assert shown()[0][3:] == ("short", "+2.1, margin 2; in bfloat16, not in plain float32")
+
+
+def test_a_users_table_shows_theirs_ours_and_the_papers(table4):
+    record(table4, {"agg": 1})
+    plan = plan_of("pacs_resnet18")
+    assert len(Records(plan).unfinished()) == len(plan.runs)  # a launch still trains for itself
+    record(plan, {"agg": -5, "epi_fcr": 0})
+    lines = formats.markdown(make_table(Results(plan))).splitlines()
+    start = next(number for number, line in enumerate(lines) if line.startswith("| Average"))
+    cells = [[cell.strip() for cell in line.split("|")] for line in lines[start : start + 3]]
+    assert [(line[1], line[2]) for line in cells] == [
+        ("Average", "74.1 ± 0.6"),
+        ("*reference*", "*80.1 ± 0.6*"),
+        ("*quoted*", "*79.1 (-5.0)*"),
+    ]
+    assert cells[1][-2] == ""  # Epi-FCR has no reference run
+
+    put(STUDY, Path(STUDY).read_text() + "targets: [photo]\n")
+    rows = make_table(Results(plan_of("pacs_resnet18"))).rows
+    assert [row.has_reference for row in rows] == [True, False]
+
+
+def test_the_projects_own_studies_and_results_have_no_say_in_the_scoreboard(table4):
+    record(table4, {"agg": 0})
+    before = scoreboard.markdown()
+    record(plan_of("pacs_resnet18"), {"agg": -30, "epi_fcr": 0})
+    put("config/datasets.yaml", "pacs: {domains: {a: 1, b: 1}}")
+    put("methods/agg.py", "raise SystemExit")
+    shutil.rmtree("config/studies")
+    assert scoreboard.markdown() == before
+    page.write([])
+    assert "79.1 ± 0.6 (n = 3)" in Path("results/index.html").read_text()
+    record(table4, {"epi_fcr": 0})
+    assert not page.is_current([])
+
+
+def test_only_the_marked_part_of_a_page_is_replaced(no_reference):
+    page = put("page.md", "before\n<!-- scoreboard -->\nold\n<!-- /scoreboard -->\nafter\n")
+    scoreboard.update_page(page)
+    assert page.read_text().split("<!-- scoreboard -->\n") == [
+        "before\n",
+        f"{scoreboard.markdown()}\n<!-- /scoreboard -->\nafter\n",
+    ]
+    with pytest.raises(UserError, match="plain.md has no place"):
+        scoreboard.update_page(put("plain.md", "text"))
+
+
+def test_every_table_of_both_papers_has_a_row():
+    titles = " ".join(line.table for line in scoreboard.lines())
+    assert all(f"Episodic Table {number} " in titles for number in range(1, 8))
+    assert all(f"MetaCNN supplement, Table {number} " in titles for number in range(1, 4))
+
+
+@pytest.mark.slow
+def test_the_shipped_runs_verify_and_are_the_stock_studies_at_their_papers_settings(stock_project):
+    said = command("epidg", "verify")
+    assert reference.names()
+    for name in reference.names():
+        assert f"reference/{name}: checked the records of " in said
+        results = Results(reference.plan_of(name))
+        assert results.runs and results.runs.keys() <= plan_of(name).runs.keys()
+        for _, table in published_tables().values():
+            for label in table.columns.keys() & results.study.by_label.keys():
+                if table.study == name:
+                    known = {table.departure, table.by_column.get(label, table).departure}
+                    spec = results.study.by_label[label]
+                    assert set(departures(results.plan, spec, table)) <= known

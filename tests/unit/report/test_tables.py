@@ -1,0 +1,134 @@
+import csv
+import io
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import feature_files, image_folders, plan_of, put, run_here, study
+
+from epidg.core.project import Config, study_files
+from epidg.report import formats, outputs, page
+from epidg.report.overview import overview
+from epidg.report.results import Results
+from epidg.report.table import Cell, average
+from epidg.report.tables import make_table
+from epidg.runs.default_studies import status_of
+
+
+def write_page():
+    page.write([overview(status_of(name, Config(), False)) for name in study_files()])
+    return Path("results/index.html").read_text()
+
+
+def test_the_standard_error_uses_n_minus_one():
+    assert str(Cell({0: 70.0, 1: 74.0, 2: 81.0}, planned=3)) == "75.0 ± 3.2"
+    assert str(Cell({0: 70.0}, planned=1)) == "70.0"
+
+
+def test_the_average_is_taken_within_each_complete_seed():
+    easy, hard = Cell({0: 90, 1: 80, 2: 99}, planned=3), Cell({0: 10, 1: 20}, {2}, 3)
+    assert str(average([easy, hard])) == "50.0 ± 0.0 (n = 2, 1 failed)"
+    assert str(average([easy, Cell({}, {0, 1, 2}, 3)])) == "failed"
+    assert str(average([easy, Cell(planned=3)])) == "not run"
+
+
+def test_the_outputs_agree_and_need_neither_weights_nor_data(project):
+    feature_files()
+    study(methods=["agg", "epi_r"], seeds=[0, 1], train={"steps": 6})
+    results = run_here()
+    for folder in ("data", "results/mine/weights"):
+        shutil.rmtree(folder)
+    outputs.write(Results(results.plan))
+
+    rows = pd.read_parquet("results/mine/results.parquet")
+    pd.testing.assert_frame_equal(rows, pd.read_csv("results/mine/results.csv"))
+    assert list(rows)[:8] == [
+        "study",
+        "method",
+        "sources",
+        "target",
+        "seed",
+        "scorer",
+        "accuracy",
+        "run",
+    ]
+    assert len(rows) == 12
+    expected = rows.groupby(["target", "method"]).accuracy.agg(["mean", "sem"])
+    cells = pd.read_csv("results/mine/table.csv", index_col=["target", "method"])
+    markdown = Path("results/mine/table.md").read_text()
+    for key, (mean, error) in expected.iterrows():
+        assert tuple(cells.loc[key, ["mean", "standard_error"]]) == pytest.approx((mean, error))
+        assert f"{mean:.1f} ± {error:.1f}" in markdown
+    assert re.search(r"\| Target +\| +AGG \| +Epi-R \|", markdown)
+    for name in ("targets", "curves"):
+        assert Path(f"results/mine/figures/{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert Path(f"results/mine/figures/{name}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_users_text_stays_text(project):
+    label = r"=1+1 <b>|$\x$ & 50%_"
+    feature_files(domains=["_a$b$", "<i>", "@c"])
+    study(methods={label: {"method": "agg"}}, title="<script>alert(1)</script>")
+    results = run_here()
+    outputs.write(results)
+    table, html = make_table(results), write_page()
+    assert not re.search("<(script|b|i)>", html + Path("results/mine/table.md").read_text())
+    assert "&lt;script&gt;" in html
+    header = formats.markdown(table).splitlines()[2]
+    assert len(re.findall(r"(?<!\\)\|", header)) == 3
+    assert r"\textbar{}\$\textbackslash{}x\$ \& 50\%\_" in formats.latex(table, "mine")
+    cells = [cell for row in csv.reader(io.StringIO(formats.table_csv(table))) for cell in row]
+    assert f"'{label}" in cells
+    assert not [cell for cell in cells if cell.startswith(("=", "@"))]
+
+
+def test_the_notes_say_what_the_numbers_hide(project):
+    root = image_folders()
+    put(root / "north/cat/bad.png", b"junk")
+    shutil.copytree(root / "west/cat", root / "west/yak")
+    study(dataset={"path": "data/mine", "skip_unreadable": True})
+    results = run_here()
+    path = results.records.path(next(iter(results.plan.runs.values())))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"device": "cuda"}))
+    notes = make_table(Results(results.plan)).notes
+    assert "Skipped in north: 1 unreadable image." in notes
+    assert "Counted as errors in west: 5 samples of classes in no source." in notes
+    assert "Mixes runs on cpu in float32 and cuda in float32." in notes
+
+
+def test_the_page_is_offline_and_shows_what_is_missing(stock_project):
+    image_folders()
+    study()
+    put("config/studies/broken.yaml", "datset: pacs\n")
+    outputs.write(run_here())
+    html = write_page()
+    assert html.count('src="data:image/png') == 2
+    assert "http" not in re.sub(r'src="data:[^"]*"', "", html)
+    assert "epidg run pacs_resnet18" in html
+    assert "broken.yaml:1: datset: unknown key" in html
+    for link in re.findall(r'href="(?!#|data:)([^"]+)"', html):
+        assert Path("results", link).exists()
+
+    study(seeds=[0, 1])
+    assert not outputs.is_current(Results(plan_of()))
+    html = write_page()
+    assert "(n = 1)" in html
+    assert 'src="data:image/png' not in html
+
+
+def test_own_images_are_shown_only_on_request(project):
+    image_folders()
+    study()
+    run_here()
+    assert re.search(r"<td>45</td>\s*<td>3</td>\s*<td>3</td>", write_page())
+    [data_page] = Path("results/datasets").iterdir()
+    assert "<img" not in data_page.read_text()
+    study(dataset={"path": "data/mine", "show_samples": True})
+    write_page()
+    assert data_page.read_text().count("<img") == 9
+    shutil.rmtree("data/prepared")
+    write_page()
+    assert "Unavailable" in data_page.read_text()

@@ -1,0 +1,209 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import feature_files, image_folders, jobs_for, plan_of, put, run_here, study
+
+from epidg.core.errors import Unavailable, UserError
+from epidg.core.files import fingerprint
+from epidg.core.project import Config, study_files
+from epidg.runs import default_studies, digests
+from epidg.runs.plan import Plan
+from epidg.runs.records import Records
+from epidg.workflow.jobs import at_once
+from epidg.workflow.machine import Machine
+
+TRAIN = {"steps": 30, "batch_per_domain": 8, "lr": 0.01, "validate_every": 10}
+PINNED = json.loads(Path(__file__).with_name("stock_fingerprints.json").read_text())
+
+
+def runs(**changes):
+    study(**changes)
+    return set(plan_of().runs)
+
+
+def test_the_stock_studies_keep_their_fingerprints_with_no_data_on_disk(stock_project):
+    """If this fails, users' finished runs would be trained again. New columns only add lines."""
+    found = {}
+    for name in study_files():
+        plan = plan_of(name)
+        for spec in plan.study.specs:
+            ours = [[e.run.id, e.name] for e in plan.evaluations if e.spec is spec]
+            found[f"{name}/{spec.label}"] = fingerprint(ours)
+    assert found == PINNED
+
+
+def test_the_protocols(project):
+    feature_files(domains="abcd")
+    study(targets=["b", "d"])
+    assert plan_of().splits == {("a", "c", "d"): ["b"], ("a", "b", "c"): ["d"]}
+    study(sources=["a", "b"])
+    assert plan_of().splits == {("b",): ["a"], ("a",): ["b"], ("a", "b"): ["c", "d"]}
+    study(protocol="fixed", sources=["c", "a"])
+    assert plan_of().splits == {("a", "c"): ["b", "d"]}
+    results = run_here()
+    assert (len(results.runs), len(results.scored)) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"methods": {"Baseline": {"method": "agg"}}},
+        {"methods": {"agg": {}, "again": {"method": "agg"}}},
+        {"train": TRAIN | {"momentum": 0.9, "micro_batch": 2}},
+        {"title": "New", "note": "Words", "runs_per_job": 1, "split": "auto"},
+        {"dataset": {"path": "data/mine/", "show_samples": True}},
+    ],
+    ids=str,
+)
+def test_what_changes_no_weight_changes_no_fingerprint(project, change):
+    feature_files()
+    assert runs(**change) == runs()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"train": TRAIN | {"validate_every": 5}},
+        {"methods": {"agg": {"train": {"lr": 0.02}}}},
+        {"methods": {"agg": {"network": {"scaling": "none"}}}},
+        {"split": {"validation": 0.3}},
+        {"seeds": [1]},
+    ],
+    ids=str,
+)
+def test_what_changes_the_weights_changes_every_fingerprint(project, change):
+    feature_files()
+    assert runs(**change).isdisjoint(runs())
+
+
+def test_writing_out_the_default_warm_up_changes_nothing(project):
+    feature_files()
+    assert runs(methods={"epi_f": {"warmup": 5}}) == runs(methods=["epi_f"])
+
+
+def test_a_project_without_its_data_plans_the_same_runs(project):
+    feature_files()
+    before, plan = runs(), plan_of()
+    digests.record(plan.study, plan.dataset, plan.digests)
+    shutil.rmtree("data")
+    assert runs() == before
+    with pytest.raises(Unavailable, match="data/other does not exist"):
+        runs(dataset={"path": "data/other"})
+
+
+def test_a_frozen_plan_ignores_later_edits(project):
+    feature_files()
+    before, frozen = runs(), json.dumps(plan_of().frozen())
+    study(seeds=[7])
+    feature_files(rows=30)
+    assert set(Plan.thawed(json.loads(frozen), Config()).runs) == before
+
+
+def test_lost_weights_are_trained_again_only_for_a_new_score(project):
+    feature_files(domains="abc")
+    study(protocol="fixed", sources=["a"], targets=["b"])
+    run_here()
+    shutil.rmtree("results/mine/weights")
+    assert jobs_for(plan_of(), Machine(1, 0, "cpu")) == []
+    study(protocol="fixed", sources=["a"])
+    assert [job.stage for job in jobs_for(plan_of(), Machine(1, 0, "cpu"))] == [
+        "prepare",
+        "train",
+        "evaluate",
+    ]
+
+
+@pytest.mark.parametrize(("content", "message"), [("{", "is damaged"), ('{"format": 99}', "newer")])
+def test_an_unreadable_record_is_named(project, content, message):
+    feature_files()
+    study(targets="west")
+    [run] = run_here().plan.runs.values()
+    put(Records(plan_of()).path(run), content)
+    with pytest.raises(UserError, match=f"run.json .*{message}"):
+        Records(plan_of()).read(run)
+
+
+def covered(accelerated, **config):
+    standings = [
+        default_studies.status_of(name, Config(**config), accelerated) for name in study_files()
+    ]
+    assert not [standing.error for standing in standings if standing.error]
+    return {standing.name for standing in standings if not standing.left_out}
+
+
+def test_what_the_bare_command_covers(stock_project):
+    feature_files()
+    study()
+    study("my_pacs", dataset="pacs", split="random")
+    always = {"mine", *default_studies.BUILT_IN}
+    assert covered(False, reproduce_papers=True) == always
+    assert covered(True) == always | {"my_pacs"}
+    downloadable = set(default_studies.PAPERS) - {"ixmas"}
+    assert covered(True, reproduce_papers=True) == always | {"my_pacs", *downloadable}
+    put("data/raw/pacs/pacs.parquet", b"")
+    assert covered(False) == always | {"my_pacs"}
+    put("data/raw/pacs/lists.zip", b"")
+    assert "pacs_small" in covered(False)
+
+
+def test_a_cluster_gets_few_jobs_with_the_resources_that_the_study_asks_for(project):
+    image_folders()
+    network = {"name": "convnet", "frozen": True}
+    study(network=network, seeds=list(range(20)), resources={"train": {"minutes": 5}})
+    config = Config(resources={"train": {"minutes": 9, "mem_mb": 100}, "prepare": {"threads": 3}})
+    jobs = jobs_for(plan_of(), Machine(4, 0, "cuda", True, config.resources))
+    assert [(j.stage, len(j.tasks), j.gpu, j.threads, j.mem_mb, j.minutes) for j in jobs] == [
+        *[("prepare", 1, 0, 3, 8000, 240), ("features", 1, 1, 4, 8000, 240)] * 3,
+        *[("train", 30, 1, 1, 100, 5)] * 2,
+        *[("evaluate", 30, 0, 1, 16000, 240)] * 2,
+    ]
+    assert not any(job.gpu for job in jobs_for(plan_of(), Machine(4, 0, "cpu", True)))
+
+
+def test_every_stock_study_has_its_place_in_the_bare_command(stock_project):
+    assert sorted(study_files()) == sorted(
+        default_studies.BUILT_IN
+        + default_studies.CPU_SIZED
+        + default_studies.PAPERS
+        + default_studies.BY_NAME
+    )
+
+
+def test_jobs_share_the_machine(stock_project):
+    def training(name, machine):
+        return [job for job in jobs_for(plan_of(name), machine) if job.stage == "train"]
+
+    large = training("pacs_small", Machine(32, 0, "cpu"))
+    assert [(len(job.tasks), job.threads, job.gpu) for job in large] == [(1, 4, 0)] * 8
+    assert {job.gpu for job in training("pacs_small", Machine(32, 4, "cuda"))} == {1}
+    short = training("vlcs", Machine(32, 0, "cpu"))
+    assert [job.threads for job in short] == [1] * 32
+    assert sorted(task.run for job in short for task in job.tasks) == sorted(plan_of("vlcs").runs)
+
+
+def test_only_small_networks_share_a_gpu(stock_project):
+    machine = Machine(32, 2, "cuda", jobs_per_gpu=4)
+    for name, shares, slots in (
+        ("rotated_mnist", True, 8),
+        ("digits", True, 8),
+        ("pacs_small", False, 2),
+    ):
+        training = [job for job in jobs_for(plan_of(name), machine) if job.stage == "train"]
+        assert {job.shares for job in training} == {shares}
+        assert at_once(training, machine) == slots <= len(training)
+
+
+def test_thousands_of_long_runs_share_jobs_on_one_machine_and_not_on_a_cluster(stock_project):
+    plan = plan_of("domainbed_pacs")
+    here, there = (
+        [
+            [task.run for task in job.tasks]
+            for job in jobs_for(plan, machine)
+            if job.stage == "train"
+        ]
+        for machine in (Machine(32, 5, "cuda", jobs_per_gpu=4), Machine(4, 0, "cuda", True))
+    )
+    assert (len(here), len(there)) == (50, 2400)
+    assert sorted(run for runs in here for run in runs) == sorted(plan.runs)

@@ -1,0 +1,182 @@
+import json
+import os
+import pickle
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torchvision
+from helpers import CHECKOUT, encoded, image_folders, plan_of, put, run_here, study
+from safetensors.torch import save_file
+
+from epidg.core.errors import Unavailable, UserError
+from epidg.core.files import sha256
+from epidg.data.images import decode
+from epidg.networks import NETWORKS, pretrained, resnet18_copy
+from epidg.networks.factory import Factory
+from epidg.report.tables import make_table
+from epidg.training import model
+
+BRIEF = {"steps": 2, "batch_per_domain": 2}
+
+
+def settings(name, **changes):
+    return NETWORKS[name](name=name, **changes)
+
+
+def test_the_digits_network_has_its_published_size():
+    network = Factory(settings("convnet"), (32, 32, 3), [10], 1).network()
+    assert sum(parameter.numel() for parameter in network.parameters()) == 4_547_466
+
+
+@pytest.mark.parametrize(("name", "last"), [("resnet18", "fc"), ("alexnet", "classifier.6")])
+def test_features_are_torchvisions_before_its_last_layer(project, name, last):
+    original = torchvision.models.get_model(name).eval()
+    torch.save(original.state_dict(), "weights.pth")
+    original.set_submodule(last, torch.nn.Identity())
+    network = settings(name, weights="weights.pth", image_size=64)
+    pretrained.fetch(network, Path("kept.safetensors"))
+    factory = Factory(network, (64, 64, 3), [3], 1, 0, pretrained.load(Path("kept.safetensors")))
+
+    pixels = torch.randint(256, (2, 64, 64, 3), dtype=torch.uint8)
+    normalise = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    expected = original(normalise(pixels.permute(0, 3, 1, 2) / 255))
+    ours = factory.network().eval().features(factory.input()(pixels))
+    torch.testing.assert_close(ours, expected, atol=1e-4, rtol=1e-4)
+
+
+def test_torchvisions_weights_come_through_its_own_cache(project):
+    state = torchvision.models.resnet18().state_dict()
+    name = Path(torchvision.models.ResNet18_Weights.IMAGENET1K_V1.url).name
+    torch.save(state, put(Path(os.environ["TORCH_HOME"], "hub/checkpoints", name), b""))
+    pretrained.fetch(settings("resnet18"), Path("kept.safetensors"))
+    assert torch.equal(
+        pretrained.load(Path("kept.safetensors")).state["conv1.weight"], state["conv1.weight"]
+    )
+
+
+def transformers_key(key):
+    """The reverse of the product's table, written from the other side."""
+    kinds = {"conv": "convolution", "bn": "normalization", "0": "convolution", "1": "normalization"}
+    *module, tensor = key.split(".")
+    if module == ["fc"]:
+        return f"classifier.1.{tensor}"
+    if len(module) == 1:
+        return f"resnet.embedder.embedder.{kinds[module[0][:-1]]}.{tensor}"
+    block = f"resnet.encoder.stages.{int(module[0][-1]) - 1}.layers.{module[1]}"
+    if module[2] == "downsample":
+        return f"{block}.shortcut.{kinds[module[3]]}.{tensor}"
+    return f"{block}.layer.{int(module[2][-1]) - 1}.{kinds[module[2][:-1]]}.{tensor}"
+
+
+def test_resnet18_falls_back_on_its_copy_if_the_hash_is_right(project, monkeypatch):
+    state = torchvision.models.resnet18().state_dict()
+    save_file({transformers_key(key): value for key, value in state.items()}, "copy.safetensors")
+    served = {(resnet18_copy.REPOSITORY, resnet18_copy.REVISION): "copy.safetensors"}
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download", lambda name, file, revision: served[name, revision]
+    )
+    with pytest.raises(Unavailable, match=f"has the sha256 .*, not {resnet18_copy.SHA256}"):
+        pretrained.fetch(settings("resnet18"), Path("kept.safetensors"))
+
+    monkeypatch.setattr(resnet18_copy, "SHA256", sha256(Path("copy.safetensors")))
+    image_folders()
+    study(targets="west", network={"name": "resnet18", "image_size": 32}, train=BRIEF)
+    results = run_here()
+    kept = pretrained.load(results.plan.pretrained(results.study.network)).state
+    torch.testing.assert_close(kept, dict(state), atol=0, rtol=0)
+    [record] = results.runs.values()
+    assert resnet18_copy.REVISION in record["pretrained_source"]
+    assert "came from microsoft/resnet-18" in make_table(results).caption
+    if (CHECKOUT / ".git").exists():
+        assert re.fullmatch("[0-9a-f]{40}(-dirty)?", record["versions"]["commit"])
+
+
+def test_timms_weights_bring_their_own_normalisation(project, monkeypatch):
+    save_file(torchvision.models.resnet18().state_dict(), "model.safetensors")
+    put("config.json", json.dumps({"pretrained_cfg": {"mean": [0.5] * 3, "std": [0.25] * 3}}))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda repository, file: file)
+    pretrained.fetch(settings("resnet18", weights="timm/some"), Path("kept.safetensors"))
+    assert pretrained.load(Path("kept.safetensors")).std == [0.25] * 3
+
+
+@pytest.mark.parametrize(
+    ("weights", "alternative"),
+    [
+        ("torchvision", "`timm/resnet18.a1_in1k`"),
+        ("timm/none", "`torchvision`"),
+        ("a.pth", "`none`"),
+    ],
+)
+def test_weights_that_cannot_be_had_name_the_alternatives(project, weights, alternative):
+    with pytest.raises(Unavailable, match=f"'{weights}' cannot be had") as error:
+        pretrained.fetch(settings("resnet18", weights=weights), Path("kept.safetensors"))
+    assert alternative in str(error.value)
+    assert not Path("kept.safetensors").exists()
+
+
+def test_another_networks_weights_are_refused(project):
+    torch.save(torchvision.models.resnet34().state_dict(), "deeper.pth")
+    with pytest.raises(UserError, match="not those of a resnet18"):
+        pretrained.fetch(settings("resnet18", weights="deeper.pth"), Path("kept.safetensors"))
+
+
+def test_a_weights_file_runs_no_code(project):
+    class Maker:
+        def __reduce__(self):
+            return os.mkdir, ("ran",)
+
+    put("odd.pth", pickle.dumps(Maker(), protocol=2))
+    with pytest.raises(UserError, match="holds no plain weights"):
+        pretrained.fetch(settings("resnet18", weights="odd.pth"), Path("kept.safetensors"))
+    assert not Path("ran").exists()
+
+
+def test_local_weights_are_identified_by_their_content(project):
+    image_folders()
+    put("a.pth", b"one")
+    study(network={"name": "resnet18", "weights": "a.pth"})
+    first = list(plan_of().runs)
+    put("a.pth", b"two")
+    assert set(plan_of().runs).isdisjoint(first)
+    put("b.pth", b"one")
+    study(network={"name": "resnet18", "weights": "b.pth"})
+    assert list(plan_of().runs) == first
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("name", ["mlp", "convnet", "resnet18"])
+def test_a_model_file_alone_reproduces_its_score(project, name, frozen):
+    root = image_folders()
+    network = {"name": name, "image_size": 32, "weights": "none", "frozen": frozen, "top": [8]}
+    study(network=network, train=BRIEF, targets=["west"])
+    results = run_here()
+    [(evaluation, score)] = results.scored
+    loaded = model.load(results.records.weights(evaluation.run))
+    files = sorted((root / "west").rglob("*.png"))
+    logits = loaded(torch.from_numpy(np.stack([decode(file, 32) for file in files])))
+    right = [
+        loaded.classes[i] == file.parent.name
+        for i, file in zip(logits.argmax(1), files, strict=True)
+    ]
+    assert 100 * np.mean(right) == pytest.approx(score["accuracy"])
+    assert ("frozen" in make_table(results).caption) == frozen
+
+
+def test_frozen_features_are_computed_once_for_all_runs(project):
+    image_folders()
+    network = {"name": "convnet", "hidden": [32], "frozen": True, "top": [16]}
+    methods = {"agg": {}, "linear": {"method": "agg", "network": {"top": []}}}
+    study(network=network, methods=methods, seeds=[0, 1])
+    results = run_here()
+    assert len(results.runs) == 12
+    assert len(list(Path("data/prepared/mine").glob("[!.]*-convnet-*"))) == 3
+    assert make_table(results).rows[-1].cells[0].mean > 90
+
+
+def test_a_file_that_is_no_model_is_named(project):
+    put("cut.safetensors", encoded(np.zeros((2, 2), np.uint8)))
+    with pytest.raises(UserError, match="cut.safetensors is missing, damaged or not an epidg"):
+        model.load(Path("cut.safetensors"))
