@@ -618,3 +618,16 @@ office_caltech_decaf6:
       sources:
         - url: "https://drive.google.com/uc?id=1mgEyml0ZoZjUlUQfWNfr-Srxmlot3yq6"
           file: office_caltech_decaf6.zip
+
+dsads:
+  title: Daily and Sports Activities
+  credit: Barshan and Altun
+  reader: dsads
+  kind: windows
+  window: [125, 45]
+  domains: {p1_p2: 2280, p3_p4: 2280, p5_p6: 2280, p7_p8: 2280} # two people each
+  by_hand: the archive of UCI's data set 256, or its folder `data`.
+  files:
+    - found_by: a01/p1/
+      sources:
+        - url: https://archive.ics.uci.edu/static/public/256/daily+and+sports+activities.zip

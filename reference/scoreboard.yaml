@@ -15,6 +15,10 @@ tables:
     methods: {erm: ERM}
     margin: 1.5
     lacks: an hour of CPU time
+  - title: DSADS (SDMix paper)
+    published: sdmix/dsads
+    methods: {erm: ERM}
+    lacks: half an hour of CPU time
   - title: Digits, MNIST-M / USPS (MetaCNN's benchmark)
     published: metacnn/digits
     methods: {erm: ERM, randconv: RandConv, metacnn: MetaCNN}

@@ -23,7 +23,7 @@ from epidg.data.prepare import prepare
 from epidg.data.splits import SplitSettings, split_sources
 from epidg.data.store import Store
 from epidg.report.results import Results
-from epidg.runs import reuse, stages
+from epidg.runs import stages
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
 from epidg.runs.scoring import Scorer
@@ -87,6 +87,16 @@ def feature_files(root="data/mine", domains=DOMAINS, **shape):
     return Path(root)
 
 
+def window_files(root="data/mine"):
+    """60 windows of 12 steps and 3 channels in each domain. A class raises its own channel."""
+    Path(root).mkdir(parents=True, exist_ok=True)
+    for seed, domain in enumerate(DOMAINS):
+        labels = np.arange(60) % 3
+        windows = np.random.default_rng(seed).normal(3 * np.eye(3)[labels, None], 0.5, (60, 12, 3))
+        np.savez(f"{root}/{domain}.npz", x=windows * [1, 10, 100], y=labels)
+    return Path(root)
+
+
 def zipped(files):
     raw = io.BytesIO()
     with zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -138,14 +148,13 @@ def plan_of(name="mine"):
 def run_here(name="mine"):
     """Every stage in this process: the pipeline without Snakemake's start-up time."""
     plan = plan_of(name)
-    work, scorer = Work(plan), Scorer(plan, CPU)
+    # It copies no run from another study, since tests train a study twice to compare the two.
+    work, scorer = Work(plan, retrain=Work(plan).to_copy), Scorer(plan, CPU)
     stages.make_inputs(plan, list(work.inputs().values()), CPU, 1, silent)
     for run in work.to_train:
         stages.train(plan, plan.runs[run], CPU, silent)
-    for run in work.to_copy:
-        reuse.copy_run(plan, plan.runs[run])
-    for evaluation in (e for scores in work.to_score.values() for e in scores):
-        if not reuse.copy_score(plan, evaluation):
+    for scores in work.to_score.values():
+        for evaluation in scores:
             scorer.evaluate(evaluation)
     return Results(plan)
 

@@ -257,3 +257,13 @@ def mnist_variants(colored=20):
     sizes = {angle: {"train": 20, "val": 8, "test": 20} for angle in angles}
     resize("rotated_mnist_lenet", domains=sizes)
     return images, labels
+
+
+def dsads():
+    """Two activities, with five windows for each person."""
+    resize("dsads", domains=dict.fromkeys(["p1_p2", "p3_p4", "p5_p6", "p7_p8"], 20), window=[40, 2])
+    random, files = np.random.default_rng(0), {}
+    for activity, person, segment in np.ndindex(2, 8, 5):
+        lines = (f"{a:.3f},{b:.3f}\n" for a, b in random.normal(activity, 1, (40, 2)))
+        files[f"data/a{activity + 1:02}/p{person + 1}/s{segment + 1:02}.txt"] = "".join(lines)
+    return {"daily+and+sports+activities.zip": zipped(files)}

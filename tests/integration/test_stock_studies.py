@@ -120,6 +120,11 @@ def rotated_mnist_lenet(server):
     return shrink("rotated_mnist_lenet", {}, targets=["rot0"]), []
 
 
+def dsads(server):
+    standins.serve(server, "dsads", standins.dsads())
+    return shrink("dsads", {}, targets=["p7_p8"]), []
+
+
 def test_cifar10c_is_reported_by_corruption_group_and_by_severity(stock_project, server):
     standins.serve(server, "cifar10c", standins.cifar())
     shrink("cifar10c", {"image_size": 8})
@@ -145,7 +150,7 @@ def test_cifar10c_is_reported_by_corruption_group_and_by_severity(stock_project,
 @pytest.mark.parametrize(
     "stand_in",
     [ixmas, vlcs, pacs_alexnet, pacs_resnet18, decathlon, digits, pacs_single, domainnet]
-    + [colored_mnist, rotated_mnist_lenet],
+    + [colored_mnist, rotated_mnist_lenet, dsads],
 )
 def test_a_stock_study_runs_to_its_tables_and_figures(stock_project, server, stand_in):
     columns, files = stand_in(server)
@@ -186,6 +191,7 @@ def test_the_full_size_plan_appears_in_a_dry_run(stock_project):
         "domainnet": 36,
         "colored_mnist": 15,
         "rotated_mnist_lenet": 72,
+        "dsads": 48,
     }
     for name, number in runs.items():
         assert f"{name}: {number} runs to train" in said

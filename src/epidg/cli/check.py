@@ -84,7 +84,9 @@ def _check_networks(plan: Plan, width: int) -> None:
     columns, code = plan.study.specs, plan.study.code
     for network in {c.network.name: c.network for c in columns if c.network.code}.values():
         shape = [width] if width else []
-        if plan.data.kind == "images":
+        if network.needs_windows:
+            shape = plan.data.shape
+        elif plan.data.kind == "images":
             shape = [network.image_size, network.image_size, 3]
         _report(type(network).code, selfcheck.of_network(network, METHODS["agg"], code, shape))
 

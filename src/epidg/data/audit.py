@@ -45,7 +45,7 @@ def audit(
                 continue
             label = name_key(sample.label, dataset.keep_case)
             found.spellings.setdefault(label, sample.label)
-            found.width = values.size if kind == "features" else 0
+            found.width = 0 if kind == "images" else values.size
             rows.append((label, sample.part, sample.group))
             copies[hashlib.sha256(values.tobytes()).digest()[:16]].append((domain, sample.name))
             groups[sample.group].add(domain)

@@ -61,7 +61,8 @@ class Benchmark(Dataset):
                 "digests", stamps, {d: hashes.of_domain(self.samples(d)) for d in digests}
             )
             hashes.save()
-        return Identity(entry.kind, digests, [entry.note] if entry.note else [])
+        shape = entry.window or ([entry.width] if entry.width else [])
+        return Identity(entry.kind, digests, [entry.note] if entry.note else [], shape)
 
     def samples(self, domain: str) -> list[Sample]:
         try:

@@ -56,6 +56,7 @@ class Entry(TableSettings):
     folders: Names = []  # its names in DomainBed's and Dassl's data directories
     part_folders: dict[str, str] = {}  # a part's folder, where the packaging has a split
     width: int | None = None
+    window: list[int] = []  # time steps and channels, if the samples are windows
     by_content: bool = False  # no canonical copy is known, so it is identified like own data
     skip_unreadable: bool = False
     files: list[Need] = []

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
-from epidg.core.files import fingerprint
+from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.project import PREPARED
 from epidg.core.text import slug
@@ -26,6 +26,8 @@ class Identity:
     kind: Kind
     digests: dict[str, str]  # by domain
     notes: list[str] = field(default_factory=list)  # for the caption: what was left out, and so on
+    shape: list[int] = field(default_factory=list)  # of a row or a window, if it is known
+    account: Json = field(default_factory=dict)  # how own data was read: see `Account`
 
     def prepared(self, domain: str, image_size: int | Framing) -> str:
         pixels = image_size if self.kind == "images" else None

@@ -110,8 +110,8 @@ def load_all(
 
     def load(sample: Sample) -> np.ndarray | str:
         content = sample.content() if callable(sample.content) else sample.content
-        if kind == "features":
-            return np.asarray(content, dtype=np.float32)
+        if kind != "images":
+            return np.asarray(content, dtype=np.float32).ravel()
         try:
             return images.decode(content, image_size)
         except images.BadImage as problem:

@@ -1,15 +1,18 @@
 """What every reader yields, and how names are matched and ordered."""
 
+import hashlib
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-Kind = Literal["images", "features"]
+# What a sample is. The data declares it, and a network says which kinds it takes. A window is
+# time steps by channels. It is stored as a row of features, and an MLP takes it as one.
+Kind = Literal["images", "features", "windows"]
 
 # An image file, its bytes, its pixels, a row of features, or a function that fetches one of these.
 Content = Path | bytes | np.ndarray | Callable[[], bytes | np.ndarray]
@@ -28,6 +31,18 @@ class Sample:
     content: Content
     part: str = ""  # train, val or test, where the data says so
     group: str = ""  # samples of one group stay on one side of every split
+
+
+def kind_of(shape: Sequence[int]) -> Kind:
+    return "features" if len(shape) == 1 else "windows" if len(shape) == 2 else "images"
+
+
+def category_code(text: str) -> float:
+    """What a stored row holds for a category: a whole number that float32 keeps exactly.
+
+    It depends on the text alone, so no domain's rows depend on the categories of another.
+    """
+    return float(int.from_bytes(hashlib.sha256(text.encode()).digest()[:3]))
 
 
 def name_key(name: str, keep_case: bool = False) -> str:

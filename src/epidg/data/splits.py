@@ -1,6 +1,7 @@
 """Which rows of a domain are for training, for validation and for testing."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +12,7 @@ from epidg.core import seeds
 from epidg.core.errors import UserError
 from epidg.core.files import Json
 from epidg.core.settings import Settings
-from epidg.data.samples import name_key, natural
+from epidg.data.samples import category_code, name_key, natural
 from epidg.data.store import Store
 
 
@@ -53,6 +54,18 @@ class Split:
     train: list[Rows]
     validation: list[Rows]  # empty with `split: train_only`
     classes: list[dict[str, str]]  # label -> spelling, in the order of the logits; one per head
+    shape: Sequence[int] = ()  # of a sample, if the network is to see more than a stored row
+    feature_names: Sequence[str] = ()
+
+    def categories(self) -> dict[int, list[str]]:
+        """By column: those that occur in the training rows."""
+        found: dict[int, set[str]] = {}
+        for rows in self.train:
+            for column, texts in rows.store.about.get("categories", {}).items():
+                codes = set(np.unique(rows.store.inputs[rows.index, int(column)]).tolist())
+                seen = {text for text in texts if category_code(text) in codes}
+                found.setdefault(int(column), set()).update(seen)
+        return {column: sorted(found[column]) for column in sorted(found)}
 
 
 def split_sources(

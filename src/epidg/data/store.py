@@ -16,6 +16,7 @@ import numpy as np
 from epidg.core.errors import UserError
 from epidg.core.files import Json, atomic, read_json, sha256, write_json
 from epidg.data.hashes import Hashes
+from epidg.data.samples import kind_of
 
 COLUMNS = ("name", "label", "part", "group")
 
@@ -35,6 +36,10 @@ class Store:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    @property
+    def holds_images(self) -> bool:
+        return kind_of(self.inputs.shape[1:]) == "images"
 
     @cached_property
     def manifest(self) -> dict[str, np.ndarray]:

@@ -19,7 +19,7 @@ from epidg.workflow.machine import Machine
 
 
 def describe(plan: Plan, sizes: Sizes, config: Config, progress: Progress) -> list[str]:
-    if plan.data.kind == "features" and not sizes.width:
+    if plan.data.kind != "images" and not sizes.width:
         return ["No estimate: the number of features is not known until the data is here."]
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     try:

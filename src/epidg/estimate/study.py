@@ -10,6 +10,7 @@ from epidg.core.files import fingerprint
 from epidg.core.own_code import user_traceback
 from epidg.core.progress import Progress, silent
 from epidg.data.benchmark import Benchmark
+from epidg.data.samples import kind_of
 from epidg.estimate import timing
 from epidg.networks import NetworkSettings
 from epidg.runs.pending import Work
@@ -56,12 +57,12 @@ def expected_sizes(plan: Plan) -> Sizes:
         if given:
             parts[domain] = given
     classes = len(entry.keep_classes or entry.class_names) or 10  # a head costs next to nothing
-    return Sizes(parts, dict.fromkeys(entry.domains, classes), entry.width or 0)
+    return Sizes(parts, dict.fromkeys(entry.domains, classes), math.prod(plan.data.shape or [0]))
 
 
 def _bytes(shape: tuple[int, ...]) -> int:
     """Of a stored image, or row of features."""
-    return math.prod(shape) * (1 if len(shape) > 1 else 4)
+    return math.prod(shape) * (1 if kind_of(shape) == "images" else 4)
 
 
 @dataclass
@@ -199,5 +200,7 @@ class Estimate:
         return (self._backbone(network, job)[1],) if network.frozen else self._shape(network)
 
     def _shape(self, network: NetworkSettings) -> tuple[int, ...]:
+        if network.needs_windows:
+            return tuple(self._plan.data.shape)
         side = network.image_size
         return (side, side, 3) if self._plan.data.kind == "images" else (self._sizes.width,)

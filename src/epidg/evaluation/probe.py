@@ -44,7 +44,7 @@ def features(model: Model, extractor: nn.Module, target: Store, device: torch.de
 
 def original_extractor(factory: Factory) -> nn.Module:
     """The run's network before training. Where the inputs are features, they are the originals."""
-    return nn.Identity() if len(factory.shape) == 1 else factory.network().extractor
+    return nn.Identity() if factory.kind == "features" else factory.network().extractor
 
 
 def combined(how: str, trained: Callable[[], Tensor], original: Callable[[], Tensor]) -> Tensor:

@@ -37,7 +37,7 @@ class Factorised(nn.Module):
         self.weights = Tucker(slices("weight"), error)
         self.biases = None if pooled.bias is None else nn.Parameter(slices("bias"))
         self._convolve: Callable[..., Tensor] | None
-        self._convolve = pooled._conv_forward if isinstance(pooled, nn.Conv2d) else None
+        self._convolve = pooled._conv_forward if isinstance(pooled, nn.Conv1d | nn.Conv2d) else None
 
     def bias(self) -> Tensor | None:
         return None if self.biases is None else self.biases @ self.z
@@ -77,7 +77,7 @@ class TFCNN(Method):
     def begin(self) -> None:
         self.factorised = copy.deepcopy(self.network)
         for name, pooled in self.network.named_modules():
-            if isinstance(pooled, nn.Linear | nn.Conv2d):
+            if isinstance(pooled, nn.Linear | nn.Conv1d | nn.Conv2d):
                 specific = [model.get_submodule(name) for model in self.specific]
                 layer = Factorised(pooled, specific, self.settings.error).to(pooled.weight.device)
                 self.factorised.set_submodule(name, layer)

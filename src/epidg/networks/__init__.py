@@ -1,5 +1,6 @@
 """A network is a feature extractor of named stages, and a classifier."""
 
+from epidg.networks.conv1d import Conv1d
 from epidg.networks.hub import Dinov2, Timm
 from epidg.networks.network import Network, NetworkSettings
 from epidg.networks.small import MLP, ConvNet, LeNet
@@ -10,6 +11,7 @@ NETWORKS: dict[str, type[NetworkSettings]] = {
     "mlp": MLP,
     "convnet": ConvNet,
     "lenet": LeNet,
+    "conv1d": Conv1d,
     "alexnet": AlexNet,
     "resnet18": ResNet18,
     "resnet50": ResNet50,

@@ -9,7 +9,8 @@ import torch
 from torch import nn
 
 from epidg.core import seeds
-from epidg.networks.inputs import ImageInput, RowInput
+from epidg.data.samples import Kind, kind_of
+from epidg.networks.inputs import Categories, ImageInput, RowInput, WindowInput
 from epidg.networks.network import Network, NetworkSettings, Pretrained
 from epidg.networks.small import dense
 
@@ -25,11 +26,12 @@ def seeded(seed: int, *names: str) -> Iterator[None]:
 @dataclass(frozen=True)
 class Factory:
     settings: NetworkSettings
-    shape: Sequence[int]  # of a stored sample: an image's, a row's, or a frozen network's features
+    shape: Sequence[int]  # of an image, a window, an encoded row, or a frozen network's features
     classes: Sequence[int]  # one number, or one for each source
     sources: int
     seed: int = 0
     pretrained: Pretrained = field(default_factory=Pretrained)
+    categories: Categories = field(default_factory=dict)  # those of the sources' training rows
 
     def network(self, name: str = "shared") -> Network:
         """Equal names give equal weights, so every method starts from AGG's network."""
@@ -46,17 +48,36 @@ class Factory:
     @property
     def is_flat(self) -> bool:
         """Whether the network takes its input as a row of numbers."""
-        return len(self.shape) == 1 or not self.settings.needs_images
+        return self.kind == "features" or self.settings.is_flat
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.shape)
+
+    @property
+    def input_shape(self) -> list[int]:
+        """Of a sample before its categories become one column each."""
+        return [self.shape[0] - added_columns(self.categories), *self.shape[1:]]
 
     def input(self) -> nn.Module:
-        if len(self.shape) == 1:
-            return RowInput(self.shape[0], self.settings.scaling)
+        if self.kind == "features":
+            return RowInput(self.input_shape[0], self.settings.scaling, self.categories)
+        if self.kind == "windows":
+            return WindowInput(self.shape[0], self.shape[1], self.settings.scaling)
         return ImageInput(*self.settings.pixel_scaling(self.pretrained))
+
+
+def added_columns(categories: Categories) -> int:
+    return sum(len(texts) - 1 for texts in categories.values())
 
 
 def backbone(settings: NetworkSettings, shape: Sequence[int], weights: Pretrained) -> nn.Module:
     """A frozen network: from stored samples to the features that are cached."""
     with seeded(0, "backbone"):  # one set of features serves all seeds, also without weights
         stages, _ = settings.stages(shape, weights.state)
-    first = {"input": ImageInput(*settings.pixel_scaling(weights))} if len(shape) > 1 else {}
+    first = (
+        {"input": ImageInput(*settings.pixel_scaling(weights))}
+        if kind_of(shape) == "images"
+        else {}
+    )
     return nn.Sequential(OrderedDict(first | stages)).eval().requires_grad_(False)

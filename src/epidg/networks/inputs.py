@@ -1,10 +1,14 @@
 """Stored samples as the floats that a network takes. This runs per batch, on the device."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from epidg.data.samples import category_code
+
+Categories = dict[int, list[str]]  # by column
 
 
 class ImageInput(nn.Module):
@@ -26,26 +30,56 @@ class ImageInput(nn.Module):
 
 
 class RowInput(nn.Module):
-    """Feature rows, scaled by statistics of the sources' training rows alone."""
+    """Feature rows: gaps filled, numbers scaled and categories one-hot.
 
+    All of it is fitted on the sources' training rows alone.
+    """
+
+    fill: Tensor
     mean: Tensor
     std: Tensor
+    numeric: Tensor
+    category_columns: Tensor
+    category_codes: Tensor
 
-    def __init__(self, width: int, scaling: str) -> None:
+    def __init__(self, width: int, scaling: str, categories: Categories | None = None) -> None:
         super().__init__()
-        self.scaling = scaling
+        self.scaling, self.categories = scaling, categories or {}
+        self.register_buffer("fill", torch.zeros(width))
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("std", torch.ones(width))
+        known = [(column, text) for column, texts in self.categories.items() for text in texts]
+        indices = {
+            "numeric": torch.tensor([n for n in range(width) if n not in self.categories]).long(),
+            "category_columns": torch.tensor([column for column, _ in known]).long(),
+            "category_codes": torch.tensor([category_code(text) for _, text in known]),
+        }
+        for name, values in indices.items():
+            self.register_buffer(name, values, persistent=False)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return (self._mapped(rows) - self.mean) / self.std
+        scaled = (self._mapped(rows) - self.mean) / self.std
+        if not self.categories:
+            return scaled
+        # A category that no source has, like a missing one, matches none of them.
+        one_hot = rows[:, self.category_columns] == self.category_codes
+        return torch.cat([scaled[:, self.numeric], one_hot.to(scaled.dtype)], dim=1)
 
-    def fit(self, chunks: Iterable[np.ndarray]) -> None:
-        if self.scaling == "none":
-            return
+    def fit(self, chunks: Callable[[], Iterable[np.ndarray]]) -> None:
+        present, sums = torch.zeros(()), torch.zeros(())
+        for chunk in chunks():
+            rows = torch.from_numpy(chunk).reshape(-1, len(self.fill))
+            present = present + (~rows.isnan()).sum(0)
+            sums = sums + rows.nansum(0, dtype=torch.float64)
+        self.fill.copy_(sums / present.clamp(min=1))
+        if self.scaling != "none":
+            self._standardise(chunks())
+        self.std[present == 0] = torch.inf  # nothing is learnt of it, so it must have no effect
+
+    def _standardise(self, chunks: Iterable[np.ndarray]) -> None:
         count, total, squares, origin = 0, torch.zeros(()), torch.zeros(()), None
         for chunk in chunks:
-            rows = self._mapped(torch.from_numpy(chunk)).double()
+            rows = self._mapped(torch.from_numpy(chunk).reshape(-1, len(self.fill))).double()
             origin = rows[0] if origin is None else origin  # keeps large offsets out of the sums
             rows = rows - origin
             count, total, squares = (
@@ -59,7 +93,19 @@ class RowInput(nn.Module):
         self.std.copy_(torch.where(std > 1e-12, std, 1.0))
 
     def _mapped(self, rows: Tensor) -> Tensor:
+        rows = torch.where(rows.isnan(), self.fill, rows)
         if self.scaling != "hellinger":
             return rows
         # For histograms: the square root of each bin's share.
         return rows.sign() * (rows.abs() / rows.abs().sum(1, keepdim=True).clamp(min=1e-12)).sqrt()
+
+
+class WindowInput(RowInput):
+    """Windows of time steps by channels, flat or not, to N x channels x time, scaled by channel."""
+
+    def __init__(self, steps: int, channels: int, scaling: str) -> None:
+        super().__init__(channels, scaling)
+        self.steps, self.channels = steps, channels
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return super().forward(rows.reshape(-1, self.steps, self.channels)).transpose(1, 2)

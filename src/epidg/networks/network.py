@@ -13,6 +13,7 @@ from epidg.core.files import Json
 from epidg.core.own_code import Code
 from epidg.core.settings import Settings
 from epidg.data.images import Framing
+from epidg.data.samples import Kind
 
 Stages = dict[str, nn.Module]
 Crop = Annotated[float, Field(gt=0, le=1)] | Literal["none"]
@@ -33,7 +34,8 @@ class Pretrained:
 class NetworkSettings(Settings):
     """What all networks take. Each network is a subclass that adds `stages`."""
 
-    needs_images: ClassVar[bool] = True
+    needs_images: ClassVar[bool] = True  # if not, it takes any sample as a row of numbers
+    needs_windows: ClassVar[bool] = False  # they arrive as N x channels x time
     large: ClassVar[bool] = False  # worth a job to itself, several threads and mixed precision
     code: ClassVar[Code | None] = None  # its file, if it is a project's own
 
@@ -42,12 +44,13 @@ class NetworkSettings(Settings):
     crop: Crop = "none"  # keep the middle square, as this share of the shorter side; or squash all
     interpolation: Literal["bilinear", "bicubic"] = "bilinear"  # of the resizing
     weights: str = "none"  # the pretrained ones
-    # `frozen` keeps the pretrained statistics, while scale and shift learn.
-    batch_norm: Literal["frozen", "accumulated"] = "frozen"
+    # `frozen` keeps the pretrained statistics, while scale and shift learn. `accumulated` takes
+    # them from each source's batch, and `pooled` from all sources' batches together.
+    batch_norm: Literal["frozen", "accumulated", "pooled"] = "frozen"
     frozen: bool = False  # compute the network's features once, and train an MLP on them
     top: list[PositiveInt] = [1024, 128]  # that MLP's hidden layers; `[]` is linear
-    # For features, given or frozen: standardise by the sources' training rows. `hellinger` first
-    # takes the root of each bin's share, for histograms.
+    # Standardise each feature, or each channel of a window, by the sources' training rows.
+    # `hellinger` first takes the root of each bin's share, for histograms.
     scaling: Literal["standard", "hellinger", "none"] = "standard"
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
@@ -64,7 +67,23 @@ class NetworkSettings(Settings):
 
     def build_network(self, stages: Stages, width: int, classes: Sequence[int]) -> "Network":
         """Put a classifier on the stages."""
-        return Network(stages, width, classes, self.batch_norm == "frozen")
+        network = Network(stages, width, classes, self.batch_norm == "frozen")
+        network.pools_batch_norm = self.batch_norm == "pooled"
+        return network
+
+    def takes(self, kind: Kind) -> bool:
+        if self.needs_windows:
+            return kind == "windows"
+        return kind == "images" or not self.needs_images
+
+    def sees_rows(self, kind: Kind) -> bool:
+        """Whether training is given rows of features, be they the data's or a frozen network's."""
+        return self.frozen or (kind != "images" and not self.needs_windows)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether it sees no more in a sample than a row of numbers."""
+        return not (self.needs_images or self.needs_windows)
 
     @property
     def framing(self) -> int | Framing:
@@ -89,7 +108,7 @@ class NetworkSettings(Settings):
     @property
     def is_short(self) -> bool:
         """Whether its runs take seconds, so that they should share a process."""
-        return self.frozen or not self.needs_images
+        return self.frozen or self.is_flat
 
     def backbone_identity(self) -> Json:
         """The settings that a frozen network's features depend on."""
@@ -97,6 +116,8 @@ class NetworkSettings(Settings):
 
 
 class Network(nn.Module):
+    pools_batch_norm = False
+
     def __init__(
         self, stages: Stages, width: int, classes: Sequence[int], frozen_batch_norm: bool = True
     ) -> None:
@@ -137,10 +158,10 @@ class Network(nn.Module):
         return self.frozen_batch_norm or not self._has_batch_norm
 
     def features_by_domain(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        """The same as one pass for each domain's batch, but in a single pass where possible."""
-        if not self.per_sample:
+        """In a single pass, unless batch norm is to see each domain's batch alone."""
+        if not (self.per_sample or self.pools_batch_norm):
             return [self.features(x) for x in inputs]
-        if inputs[0].device.type == "cpu" and len(inputs[0]) > LARGE_BATCH:
+        if self.per_sample and inputs[0].device.type == "cpu" and len(inputs[0]) > LARGE_BATCH:
             return [torch.cat([self.features(part) for part in x.split(PIECE)]) for x in inputs]
         return torch.split(self.features(torch.cat(list(inputs))), [len(x) for x in inputs])
 

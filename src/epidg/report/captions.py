@@ -209,7 +209,7 @@ def _shown(spec: MethodSpec) -> Json:
 def _plain(value: object) -> str:
     if isinstance(value, dict):  # `average`
         return str(value.get("use", value))
-    return ("/".join(map(str, value)) or "none") if isinstance(value, list) else str(value)
+    return ("/".join(map(str, value)) or "none") if isinstance(value, list | tuple) else str(value)
 
 
 def _without_control(columns: list[MethodSpec]) -> list[str]:

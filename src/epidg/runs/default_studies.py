@@ -22,7 +22,7 @@ CPU_SIZED = (
 PAPERS = (
     *("decathlon", "ixmas", "pacs_alexnet", "pacs_resnet18", "vlcs"),
     *("cifar10c", "digits", "domainnet", "pacs_single"),
-    *("colored_mnist", "rotated_mnist_lenet"),
+    *("colored_mnist", "rotated_mnist_lenet", "dsads"),
 )
 BY_NAME = tuple(
     f"domainbed_{name}" for name in ("domainnet", "office_home", "pacs", "terra_incognita", "vlcs")

@@ -59,7 +59,7 @@ class Plan:
         self.name, self.data = study.name, digests.data
         self.folder = root / study.name
         self.splits = splits_of(study, list(self.data.digests))
-        validation.validate(study, self.splits, self.data.kind, list(self.data.digests))
+        validation.validate(study, self.splits, self.data)
         self.headings = headings(study, self.data.kind)
         self._fingerprints: dict[tuple[int, tuple[str, ...], int], str] = {}
         self._drawn: dict[int, Identity] = {}
@@ -124,7 +124,7 @@ class Plan:
             "split": self.study.settings.split.changed()
             | ({"heads": "own"} if self.study.is_transfer else {}),
             "data": [data.prepared(source, spec.network.framing) for source in sources],
-        }
+        } | ({"window": data.shape} if spec.network.needs_windows else {})
 
     @cached_property
     def evaluations_of(self) -> dict[str, list[Evaluation]]:

@@ -38,7 +38,7 @@ def _headings(study: Study, kind: Kind) -> list[Heading]:
         if spec.method == "untrained":
             found.append(Heading(spec.label, spec.title, spec, "svm_original"))
             continue
-        given = spec.network.frozen or kind == "features"
+        given = spec.network.sees_rows(kind)
         for how in study.settings.probe.features or ("concat", "alone" if given else "mean"):
             found.append(Heading(f"{spec.label}/{how}", f"{spec.title} {how}", spec, f"svm_{how}"))
     return found

@@ -1,8 +1,10 @@
 """What every method and network must do, tried on small generated data. `epidg check` runs this."""
 
+import math
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +14,7 @@ import torch
 from epidg.core.errors import UserError
 from epidg.core.own_code import OwnCode, user_traceback
 from epidg.core.progress import Progress, silent
+from epidg.data.samples import kind_of
 from epidg.data.splits import Split, SplitSettings, split_sources
 from epidg.data.store import Store, writing
 from epidg.methods import Method, MethodSettings
@@ -67,7 +70,8 @@ def _promises(
     shape: Sequence[int] = (),
 ) -> Iterator[str]:
     side = network.image_size
-    shape = shape or ((side, side, 3) if network.needs_images else (6,))
+    usual = (side, side, 3) if network.needs_images else (6,)
+    shape = shape or ((64, 3) if network.needs_windows else usual)
     with TemporaryDirectory() as name:
         folder = Path(name)
         split = _data(folder, shape, max(3, settings.min_sources))
@@ -131,21 +135,21 @@ def _same(first: loop.Trained, second: loop.Trained) -> bool:
 
 def _data(folder: Path, shape: Sequence[int], sources: int) -> Split:
     """Three classes: a bar across, a bar down, or none; or a raised feature."""
-    stores, labels, side = [], np.arange(30) % 3, shape[0]
+    stores, labels, side, width = [], np.arange(30) % 3, shape[0], math.prod(shape)
     for source in range(sources):
         noise = np.random.default_rng(source)
         with writing(folder / str(source)) as store:
             for label in labels:
-                if len(shape) > 1:
+                if kind_of(shape) == "images":
                     row = noise.integers(0, 50, (side, side, 3), np.uint8)
                     bar = slice(side // 4, side // 2)
                     row[[(bar,), (slice(None), bar), (slice(0),)][label]] += 200
                 else:
-                    raised = 3 * np.eye(3, side)[label]
-                    row = (noise.normal(0.2 * source, 0.5, side) + raised).astype("f4")
+                    raised = 3 * np.eye(3, width)[label]
+                    row = (noise.normal(0.2 * source, 0.5, width) + raised).astype("f4")
                 store.add(row)
             blank, names = [""] * len(labels), list(map(str, labels))
             manifest = {"name": names, "label": names, "part": blank, "group": blank}
             store.describe(manifest, {"domain": str(source), "classes": {n: n for n in names}})
         stores.append(Store(folder / str(source)))
-    return split_sources(stores, SplitSettings(), 0)
+    return replace(split_sources(stores, SplitSettings(), 0), shape=shape)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
@@ -168,4 +169,8 @@ def train(
 
 def split_of(plan: Plan, run: Run) -> Split:
     stores = [opened(plan.inputs(run.spec.network, source, run.seed)) for source in run.sources]
-    return split_sources(stores, plan.study.settings.split, run.seed, not plan.study.is_transfer)
+    split = split_sources(stores, plan.study.settings.split, run.seed, not plan.study.is_transfer)
+    # The data's own word comes first: its columns may have been renamed since it was prepared.
+    names = plan.data.account.get("feature_keys") or stores[0].about.get("feature_names", [])
+    shape = plan.data.shape if run.spec.network.needs_windows else ()
+    return replace(split, shape=shape, feature_names=names)

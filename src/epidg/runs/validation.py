@@ -1,12 +1,12 @@
 """What planning refuses: parts of a study that are each valid, but do not fit together."""
 
-from collections.abc import Sequence
-
 from epidg.core.settings import Place
 from epidg.core.wording import join_truncated, suggest
+from epidg.data.dataset import Identity
 from epidg.data.samples import Kind, name_key
 from epidg.methods import METHODS
 from epidg.methods.episodic import EpisodicSettings
+from epidg.networks.conv1d import Conv1d
 from epidg.networks.small import FromScratch
 from epidg.runs.papers import published_tables
 from epidg.runs.protocols import Splits, grouped, headings
@@ -28,7 +28,8 @@ def refuse_too_many(study: Study, splits: Splits) -> None:
         )
 
 
-def validate(study: Study, splits: Splits, kind: Kind, domains: Sequence[str] = ()) -> None:
+def validate(study: Study, splits: Splits, data: Identity) -> None:
+    kind, domains = data.kind, list(data.digests)
     refuse_too_many(study, splits)
     leaves_out = bool(study.search and study.search.select != "validation")
     if study.search:
@@ -38,6 +39,7 @@ def validate(study: Study, splits: Splits, kind: Kind, domains: Sequence[str] = 
         _method(study, spec, fewest, kind)
         _checkpoint(study, spec)
         _network(study, spec, kind)
+        _inputs(study, spec, data)
         if leaves_out and len(fewest) - 1 < spec.settings.min_sources:
             raise study.error(
                 ["search", "select"],
@@ -47,7 +49,7 @@ def validate(study: Study, splits: Splits, kind: Kind, domains: Sequence[str] = 
     if not study.settings.split.validates:
         _without_validation(study)
     _figures(study, splits)
-    _tables_and_claims(study, kind, list(domains))
+    _tables_and_claims(study, kind, domains)
 
 
 def _search(study: Study, search: SearchSettings) -> None:
@@ -95,8 +97,8 @@ def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind)
             f"{title} needs {spec.settings.min_sources} or more source domains, but would train "
             f"on {', '.join(fewest)} alone. {cure}, or remove the method.",
         )
-    if kind == "features" or spec.network.frozen:
-        given = "the data is features" if kind == "features" else "a frozen network's are cached"
+    if kind != "images" or spec.network.frozen:
+        given = "a frozen network's are cached" if kind == "images" else f"the data is {kind}"
         if spec.settings.needs_pixels:
             raise study.error(place, f"{title} needs images, not features, and {given}. Remove it.")
         for key in ("augment", "validate_augment"):
@@ -106,11 +108,13 @@ def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind)
                     f"augmentation needs images, not features, and {given}. "
                     f"Give this method `train: {{{key}: []}}`.",
                 )
-    if spec.network.needs_images and kind == "features":
+    if not spec.network.takes(kind):
+        wanted = "windows of time steps by channels" if spec.network.needs_windows else "images"
+        suitable = {"images": "convnet", "features": "mlp", "windows": "conv1d"}[kind]
         raise study.error(
             ["network"],
-            f"{spec.network.name} takes images, but the data is features. "
-            "Use `network: {name: mlp}`.",
+            f"{spec.network.name} takes {wanted}, but the data is {kind}. "
+            f"Use `network: {{name: {suitable}}}`.",
         )
     if study.is_transfer and spec.settings.needs_shared_classes:
         able = [name for name, m in METHODS.items() if not m.Settings().needs_shared_classes]
@@ -121,7 +125,7 @@ def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind)
         )
     if spec.method == "untrained" and not study.is_transfer:
         raise study.error(place, "this is the baseline of `protocol: transfer` only. Remove it.")
-    if "mean" in study.settings.probe.features and (spec.network.frozen or kind == "features"):
+    if "mean" in study.settings.probe.features and spec.network.sees_rows(kind):
         raise study.error(
             ["probe", "features"],
             "given features and trained ones differ in width, so they have no mean. Remove `mean`.",
@@ -176,9 +180,25 @@ def _network(study: Study, spec: MethodSpec, kind: Kind) -> None:
             place,
             f"{spec.title} needs a logit for each class. Give it `network: {{head: softmax}}`.",
         )
-    for key in ("colours", "pixel_mean", "pixel_std") if kind == "features" else ():
+    for key in ("colours", "pixel_mean", "pixel_std") if kind != "images" else ():
         if key in network.changed():
-            raise study.error(["network", key], "this is for images, not features. Remove it.")
+            raise study.error(["network", key], "this is for images only. Remove it.")
+
+
+def _inputs(study: Study, spec: MethodSpec, data: Identity) -> None:
+    network, place = spec.network, ("methods", spec.label, "network")
+    if network.frozen and network.needs_windows:
+        raise study.error(place, "a network for windows cannot be frozen. Remove `frozen`.")
+    if isinstance(network, Conv1d) and network.steps_left(data.shape[0]) < 1:
+        raise study.error(
+            ["network"],
+            f"windows of {data.shape[0]} time steps are too short for these convolutions. "
+            "Lower `kernel`, or give fewer `filters`.",
+        )
+    if network.frozen and (data.account.get("categorical") or data.account.get("gaps")):
+        raise study.error(place, "a frozen network takes no gaps or categories. Remove `frozen`.")
+    if network.scaling == "hellinger" and data.account.get("categorical"):
+        raise study.error(place, "`scaling: hellinger` is for counts, not categories. Remove it.")
 
 
 def _column(study: Study, label: str, place: Place) -> MethodSpec:

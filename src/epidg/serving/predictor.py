@@ -13,6 +13,7 @@ from epidg.core.errors import UserError
 from epidg.core.files import FORMAT, Json, atomic, parse_json
 from epidg.core.own_code import OwnCode
 from epidg.data import images
+from epidg.data.samples import kind_of
 from epidg.training import model
 
 _ABOUT = "epidg.json"  # inside an export
@@ -29,7 +30,7 @@ class Predictor(nn.Module):
 
     @property
     def takes_images(self) -> bool:
-        return len(self.shape) > 1
+        return kind_of(self.shape) == "images"
 
     def preprocess(self, sample: Any) -> Tensor:
         """An image (a path, a PIL image or an array) as H x W x 3 bytes; or a row of features.

@@ -14,7 +14,7 @@ _VALUES_PER_BATCH = {"cpu": 400_000, "cuda": 20_000_000, "mps": 5_000_000}
 
 
 def chunks(store: Store, index: np.ndarray, device_type: str = "cpu") -> Iterator[np.ndarray]:
-    fewest = 4 if store.inputs.ndim > 2 else 1  # images, or a pass mostly reads the weights
+    fewest = 4 if store.holds_images else 1  # or a pass mostly reads the weights
     size = max(fewest, min(2048, _VALUES_PER_BATCH[device_type] // store.inputs[0].size))
     for start in range(0, len(index), size):
         yield store.inputs[index[start : start + size]]

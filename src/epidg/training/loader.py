@@ -27,7 +27,7 @@ class Feed:
     def __init__(self, rows: Rows, preprocess: nn.Module, device: torch.device, keep: bool) -> None:
         self.rows, self._preprocess, self._device, self._keep = rows, preprocess, device, keep
         # Features are never augmented, so they can be scaled once for all steps.
-        self._scaled = keep and rows.store.inputs.ndim == 2
+        self._scaled = keep and not rows.store.holds_images
         self._ahead: dict[bytes, Future[Tensor]] = {}
 
     def take(
@@ -62,11 +62,13 @@ class Feed:
 
     @cached_property
     def _kept(self) -> Tensor:
-        inputs, done = self.rows.store.inputs, 0
-        kind = torch.float32 if self._scaled else torch.as_tensor(inputs[[0]]).dtype
-        kept = torch.empty(len(self.rows), *inputs.shape[1:], dtype=kind, device=self._device)
-        for chunk in chunks(self.rows.store, self.rows.index):
+        def ready(chunk: np.ndarray) -> Tensor:
             x = send(chunk, self._device)
-            kept[done : done + len(x)] = self._preprocess(x) if self._scaled else x
-            done += len(x)
+            return self._preprocess(x) if self._scaled else x
+
+        first, done = ready(self.rows.store.inputs[[0]]), 0
+        kept = first.new_empty(len(self.rows), *first.shape[1:])
+        for chunk in chunks(self.rows.store, self.rows.index):
+            kept[done : done + len(chunk)] = ready(chunk)
+            done += len(chunk)
         return kept

@@ -12,7 +12,7 @@ from epidg.core.progress import Progress, silent
 from epidg.data.splits import Split
 from epidg.methods import Method, MethodSettings
 from epidg.networks import NetworkSettings
-from epidg.networks.factory import Factory, seeded
+from epidg.networks.factory import Factory, added_columns, seeded
 from epidg.networks.inputs import RowInput
 from epidg.networks.network import Pretrained
 from epidg.training.averaging import Averaging
@@ -75,13 +75,15 @@ class Loop:
         device: torch.device | str = "cpu",
     ) -> None:
         self.split, self.seed, self.device = split, seed, torch.device(device)
-        shape = split.train[0].store.inputs.shape[1:]
+        first, *rest = split.shape or split.train[0].store.inputs.shape[1:]
+        categories = split.categories()
+        shape = (first + added_columns(categories), *rest)
         classes = [len(head) for head in split.classes]
         weights = pretrained or Pretrained()
-        self.factory = Factory(network, shape, classes, len(split.train), seed, weights)
+        self.factory = Factory(network, shape, classes, len(split.train), seed, weights, categories)
         self.preprocess = preprocess = self.factory.input()
         if isinstance(preprocess, RowInput):
-            preprocess.fit(x for rows in split.train for x in chunks(rows.store, rows.index))
+            preprocess.fit(lambda: (x for r in split.train for x in chunks(r.store, r.index)))
         preprocess.to(self.device)
         method_settings = method_settings.for_run(settings.steps).for_network(network)
         with seeded(seed, "method"):

@@ -12,6 +12,7 @@ from epidg.core.errors import UserError, is_out_of_memory
 from epidg.core.files import FORMAT, Json, atomic, fingerprint, parse_json
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
 from epidg.core.settings import keyword
+from epidg.data.samples import category_code
 from epidg.data.splits import Split
 from epidg.methods import METHODS, Method
 from epidg.networks import NETWORKS, Network, NetworkSettings
@@ -71,15 +72,20 @@ def assemble(trained: Trained, name: str, split: Split) -> Model:
         "method": name,
         "settings": method.settings.model_dump(mode="json"),
         "network": factory.settings.model_dump(mode="json"),
-        "input_shape": stored.get("input_shape", list(factory.shape)),
+        "input_shape": stored.get("input_shape", factory.input_shape),
         "shape": list(factory.shape),
         "sources": split.domains,
         "classes": split.classes,
         "partners": len(method.partners()),
     }
     about |= _built_by(type(method), factory.settings)
-    if stored.get("feature_names"):
-        about["feature_names"] = stored["feature_names"]
+    if split.feature_names:
+        about["feature_names"] = list(split.feature_names)
+    if factory.categories:
+        about["categories"] = {
+            str(column): {text: category_code(text) for text in texts}
+            for column, texts in factory.categories.items()
+        }
     frozen = None
     if factory.settings.frozen:
         frozen = _shared_backbone(factory.settings, about["input_shape"], factory.pretrained)
@@ -142,7 +148,12 @@ def load(
         own = _own(NetworkSettings, NETWORKS_FOLDER, about, code, path)
         network = (own or NETWORKS[about["network"]["name"]]).model_validate(about["network"])
         classes = [len(head) for head in about["classes"]]
-        factory = Factory(network, about["shape"], classes, len(about["sources"]))
+        categories = {int(at): list(codes) for at, codes in about.get("categories", {}).items()}
+        sources = len(about["sources"])
+        factory = Factory(network, about["shape"], classes, sources, categories=categories)
+        if factory.kind == "features" and "preprocess.fill" not in state:  # from before gaps
+            mean = state["preprocess.mean"]
+            state["preprocess.fill"] = mean if network.scaling == "standard" else 0 * mean
         known = {k: v for k, v in about["settings"].items() if k in kind.Settings.model_fields}
         predictor = kind.predictor(kind.Settings.model_validate(known), factory)
         partners = nn.ModuleList(

@@ -25,6 +25,8 @@ def optimizer_for(module: nn.Module, settings: TrainSettings, saved: Json | None
     if settings.optimizer == "sgd":
         nesterov = settings.nesterov and settings.momentum > 0
         options |= {"momentum": settings.momentum, "nesterov": nesterov}
+    if settings.optimizer in ("adam", "adamw"):
+        options["betas"] = settings.betas
     sparse = any(getattr(layer, "sparse", False) is True for layer in module.modules())
     if settings.optimizer != "rmsprop":
         options["fused"] = (not sparse and all(map(_fusable, parameters))) or None

@@ -1,7 +1,7 @@
 """The `train:` part of a study. The defaults are those of the Episodic paper's ResNet-18 runs."""
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt, field_validator
 
@@ -10,6 +10,8 @@ from epidg.core.settings import Names, Settings, keyword
 from epidg.core.wording import suggest
 from epidg.training.augment import AUGMENTATIONS
 from epidg.training.metrics import Metric
+
+Beta = Annotated[float, Field(ge=0, lt=1)]
 
 
 class AverageSettings(Settings):
@@ -34,6 +36,7 @@ class TrainSettings(Settings):
     lr: float = Field(1e-3, gt=0, le=1e30)  # the learning rate
     momentum: float = Field(0.9, ge=0, lt=1)  # SGD's
     weight_decay: float = Field(1e-4, ge=0, le=1e30)  # on all weights
+    betas: tuple[Beta, Beta] = (0.9, 0.999)  # Adam's and AdamW's
     nesterov: bool = False  # SGD's
     schedule: Literal["constant", "cosine"] = "constant"  # of the rate
     lr_warmup: int = Field(0, ge=0)  # steps over which the rate first rises from zero

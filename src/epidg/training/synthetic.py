@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from epidg.data.samples import kind_of
 from epidg.data.splits import Rows, Split
 from epidg.data.store import COLUMNS, Store, writing
 
@@ -16,12 +17,12 @@ def noise_split(
     random, path = np.random.default_rng(0), folder / "noise"
     with writing(path) as writer:
         for _ in range(samples):
-            if len(shape) > 1:
+            if kind_of(shape) == "images":
                 writer.add(random.integers(0, 256, shape, np.uint8))
             else:
-                writer.add(random.random(shape, np.float32))
+                writer.add(random.random(shape, np.float32).ravel())
         writer.describe(dict.fromkeys(COLUMNS, [""] * samples), {"domain": "noise", "classes": {}})
     store, index = Store(path), np.arange(samples)
     rows = [Rows(store, index, index % classes[source % len(classes)]) for source in range(sources)]
     heads = [{str(label): str(label) for label in range(count)} for count in classes]
-    return Split([f"noise {source}" for source in range(sources)], rows, rows, heads)
+    return Split([f"noise {source}" for source in range(sources)], rows, rows, heads, shape)

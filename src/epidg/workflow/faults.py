@@ -15,14 +15,20 @@ OUT_OF_MEMORY = (
     "Out of memory. Set or lower `train.micro_batch`, which changes no fingerprint. If the "
     "method's samples interact, lower `train.batch_per_domain` instead."
 )
+BATCH_OF_ONE = (
+    "Batch norm has no statistics for a batch of one sample. Raise `train.batch_per_domain`, or "
+    "set `network.batch_norm: frozen`."
+)
 
 
 def explain(error: BaseException | None) -> str:
-    """Nothing, if it is no fault of the machine."""
+    """Nothing, if it is none of the known ones."""
     while error:  # torch and safetensors wrap the system's errors in their own
         text = str(error)
         if isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error):
             return OUT_OF_MEMORY
+        if isinstance(error, ValueError) and "more than 1 value per channel" in text:
+            return BATCH_OF_ONE  # PyTorch has no class of error for it
         quoted = re.search(r"\(os error (\d+)\)", text)
         number = error.errno if isinstance(error, OSError) else quoted and int(quoted[1])
         if number in _FULL:

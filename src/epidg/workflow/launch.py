@@ -1,7 +1,7 @@
 """One start of Snakemake: the input functions and resources of the rules in `workflow/rules/`.
 
-Records decide what is finished, not times of files, which do not travel with a project. So the inputs
-of a finished job are `ancient`, and one that must run although its output exists gets a new file.
+Records decide what is finished, not times of files, which do not travel with a project. So a
+finished job's inputs are `ancient`, and one that must redo its output gets a new file.
 """
 
 import atexit

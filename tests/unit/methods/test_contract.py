@@ -17,6 +17,7 @@ from helpers import (
     put,
     run_here,
     study,
+    window_files,
 )
 
 from epidg.methods import METHODS
@@ -88,6 +89,18 @@ def test_it_runs_on_a_convolutional_network_in_mixed_precision(project, method):
     results = run_here()
     assert results.complete
     assert results.study.specs[0].network.frozen == METHODS[method].needs_rows
+
+
+@pytest.mark.parametrize(
+    "method", [n for n in METHODS if n != "untrained" and not METHODS[n].Settings.needs_pixels]
+)
+def test_it_learns_from_windows(project, method):
+    window_files()
+    network = {"name": "conv1d", "filters": [4], "kernel": 3, "width": 16}
+    train = TRAIN | {"optimizer": "adam", "lr": 0.01}
+    study(network=network, train=train, targets="west", methods=[method])
+    [(_, score)] = run_here().scored
+    assert score["accuracy"] > 85
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].fits_once])

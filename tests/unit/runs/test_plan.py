@@ -112,6 +112,7 @@ def test_lost_weights_are_trained_again_only_for_a_new_score(project):
         "prepare",
         "train",
         "evaluate",
+        "evaluate",
     ]
 
 

@@ -15,6 +15,7 @@ from epidg.report import outputs
 from epidg.report.results import Results
 from epidg.report.tables import make_table
 from epidg.runs import default_studies, stages
+from epidg.runs.records import StoredRun
 from epidg.runs.scoring import Scorer
 
 TRAIN = {"steps": 8, "batch_per_domain": 8, "lr": 0.01}
@@ -79,7 +80,7 @@ def test_the_choice_is_the_best_on_validation_and_the_report_shows_it(project):
         stages.train(plan, run, CPU, silent)
     assert str(make_table(Results(plan)).rows[0].cells[0]) == "not run"  # a trial is outstanding
 
-    Results(plan).records.fail(wild, "run", "NaN")
+    StoredRun(plan.name, wild.id).fail("run", "NaN")
     for run in (slow, good):
         Scorer(plan, CPU).evaluate(*plan.evaluations_of[run.id])
     results = Results(plan)

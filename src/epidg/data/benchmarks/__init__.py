@@ -5,6 +5,7 @@ from epidg.data.benchmarks.builtin import Glyphs, RotatedMnist
 from epidg.data.benchmarks.cifar import Cifar10C
 from epidg.data.benchmarks.coco import Decathlon, TerraIncognita
 from epidg.data.benchmarks.digits import Digits
+from epidg.data.benchmarks.dsads import Dsads
 from epidg.data.benchmarks.features import Features
 from epidg.data.benchmarks.mnist_variants import (
     ColoredMnist,
@@ -23,6 +24,7 @@ READERS: dict[str, type[Benchmark]] = {
     "colored_mnist": ColoredMnist,
     "packaged_colored_mnist": PackagedColoredMnist,
     "rotated_mnist_subset": RotatedMnistSubset,
+    "dsads": Dsads,
     "cifar10c": Cifar10C,
     "decathlon": Decathlon,
     "terra_incognita": TerraIncognita,

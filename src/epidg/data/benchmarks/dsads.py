@@ -1,0 +1,35 @@
+"""Daily and Sports Activities: `a<activity>/p<person>/s<segment>.txt`, a window in each file."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from epidg.core.errors import UserError
+from epidg.data.benchmark import Benchmark
+from epidg.data.folders import listing
+from epidg.data.samples import Sample
+
+
+class Dsads(Benchmark):
+    def read(self, domain: str) -> list[Sample]:
+        """The domain `p1_p2` is the people `p1` and `p2`."""
+        root = self.require(domain, "a01/p1/").parents[1]
+        return [
+            Sample(
+                f"{activity.name}/{person}/{file.name}", activity.name, partial(self._window, file)
+            )
+            for activity in listing(root)[0]
+            for person in domain.split("_")
+            for file in sorted((activity / person).glob("s*.txt"))
+        ]
+
+    def _window(self, file: Path) -> np.ndarray:
+        steps, channels = self.entry.window
+        try:
+            window = np.loadtxt(file, np.float32, delimiter=",")
+        except ValueError:
+            window = np.empty(0)
+        if window.shape != (steps, channels):
+            raise UserError(f"{file} is not {steps} lines of {channels} numbers. Get it again.")
+        return window

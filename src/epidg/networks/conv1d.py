@@ -1,0 +1,43 @@
+"""A network for windows of sensor readings: convolutions along time."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from epidg.networks.network import NetworkSettings, Stages
+
+
+class Conv1d(NetworkSettings):
+    """For windows of time steps by channels. The defaults are the network of Lu et al. 2022."""
+
+    needs_images: ClassVar[bool] = False
+    needs_windows: ClassVar[bool] = True
+
+    weights: Literal["none"] = "none"
+    scaling: Literal["standard", "none"] = "standard"  # of each channel
+    batch_norm: Literal["accumulated", "pooled"] = "pooled"  # over each source's batch, or all
+    filters: list[PositiveInt] = Field([16, 32], min_length=1)  # each block's output channels
+    kernel: PositiveInt = 9  # time steps that a filter spans
+    width: PositiveInt = 256  # of the features
+
+    def steps_left(self, steps: int) -> int:
+        for _ in self.filters:
+            steps = (steps - self.kernel + 1) // 2
+        return steps
+
+    def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        steps, channels = shape
+        stages: Stages = {}
+        for number, filters in enumerate(self.filters, 1):
+            stages[f"conv{number}"] = nn.Sequential(
+                nn.Conv1d(channels, filters, self.kernel),
+                nn.BatchNorm1d(filters),
+                nn.ReLU(),
+                nn.MaxPool1d(2),
+            )
+            channels = filters
+        linear = nn.Linear(channels * self.steps_left(steps), self.width)
+        stages["bottleneck"] = nn.Sequential(nn.Flatten(), linear, nn.BatchNorm1d(self.width))
+        return stages, self.width
