@@ -40,8 +40,12 @@ def distance(a: Tensor, b: Tensor, *others: Tensor) -> Tensor:
         centred = x - x.mean(0)
         return centred.T @ centred / max(1, len(x) - 1)
 
+    def variance(x: Tensor) -> Tensor:
+        """Over the sources, as a mean over the entries. `x.var(0)` is many times slower."""
+        return (x - x.mean(0)).pow(2).mean() * len(x) / (len(x) - 1)
+
     with torch.autocast(a.device.type, enabled=False):
         features = [x.float() for x in (a, b, *others)]
         means = torch.stack([x.mean(0) for x in features])
         covariances = torch.stack([covariance(x) for x in features])
-        return 2 * (means.var(0).mean() + covariances.var(0).mean())
+        return 2 * (variance(means) + variance(covariances))

@@ -29,13 +29,14 @@ class Conv1d(NetworkSettings):
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
         steps, channels = shape
-        stages: Stages = {}
+        # As images of one row: on a CPU, their channels-last kernels take half the time.
+        stages: Stages = {"row": nn.Unflatten(2, (1, steps))}
         for number, filters in enumerate(self.filters, 1):
             stages[f"conv{number}"] = nn.Sequential(
-                nn.Conv1d(channels, filters, self.kernel),
-                nn.BatchNorm1d(filters),
-                nn.ReLU(),
-                nn.MaxPool1d(2),
+                nn.Conv2d(channels, filters, (1, self.kernel)),
+                nn.BatchNorm2d(filters),
+                nn.MaxPool2d((1, 2)),
+                nn.ReLU(),  # the same as before the pooling, for half the work
             )
             channels = filters
         linear = nn.Linear(channels * self.steps_left(steps), self.width)
