@@ -9,6 +9,13 @@ from torch import Tensor, nn
 from epidg.networks.network import NetworkSettings, Stages
 
 
+class AsImageRow(nn.Module):
+    """N x time x channels as a channels-last image of one row, whose kernels take half the time."""
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return windows[:, None].permute(0, 3, 1, 2)
+
+
 class Conv1d(NetworkSettings):
     """For windows of time steps by channels. The defaults are the network of Lu et al. 2022."""
 
@@ -29,8 +36,7 @@ class Conv1d(NetworkSettings):
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
         steps, channels = shape
-        # As images of one row: on a CPU, their channels-last kernels take half the time.
-        stages: Stages = {"row": nn.Unflatten(2, (1, steps))}
+        stages: Stages = {"row": AsImageRow()}
         for number, filters in enumerate(self.filters, 1):
             stages[f"conv{number}"] = nn.Sequential(
                 nn.Conv2d(channels, filters, (1, self.kernel)),

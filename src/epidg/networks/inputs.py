@@ -101,11 +101,11 @@ class RowInput(nn.Module):
 
 
 class WindowInput(RowInput):
-    """Windows of time steps by channels, flat or not, to N x channels x time, scaled by channel."""
+    """Windows, flat or not, as N x time x channels and scaled by channel."""
 
     def __init__(self, steps: int, channels: int, scaling: str) -> None:
         super().__init__(channels, scaling)
         self.steps, self.channels = steps, channels
 
     def forward(self, rows: Tensor) -> Tensor:
-        return super().forward(rows.reshape(-1, self.steps, self.channels)).transpose(1, 2)
+        return super().forward(rows.reshape(-1, self.steps, self.channels))

@@ -35,7 +35,7 @@ class NetworkSettings(Settings):
     """What all networks take. Each network is a subclass that adds `stages`."""
 
     needs_images: ClassVar[bool] = True  # if not, it takes any sample as a row of numbers
-    needs_windows: ClassVar[bool] = False  # they arrive as N x channels x time
+    needs_windows: ClassVar[bool] = False  # they arrive as N x time x channels
     large: ClassVar[bool] = False  # worth a job to itself, several threads and mixed precision
     code: ClassVar[Code | None] = None  # its file, if it is a project's own
 
