@@ -20,8 +20,7 @@ from PIL import Image
 JOB = """
 import os, time
 import epidg.workflow.worker
-from epidg.data.own import OwnData
-from epidg.data.own import OwnSettings
+from epidg.data.own import OwnData, OwnSettings
 from epidg.data.prepare import prepare
 started = time.perf_counter()
 data = OwnData(OwnSettings(path="images"))

@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import yaml
@@ -95,6 +96,28 @@ def window_files(root="data/mine"):
         windows = np.random.default_rng(seed).normal(3 * np.eye(3)[labels, None], 0.5, (60, 12, 3))
         np.savez(f"{root}/{domain}.npz", x=windows * [1, 10, 100], y=labels)
     return Path(root)
+
+
+def patients(sizes=(150, 120, 90), effect=2.5, seed=0):
+    """A table of several hospitals, with gaps, a category and an outcome that a fifth have."""
+    random, rows = np.random.default_rng(seed), sum(sizes)
+    age, smoker = random.normal(55, 10, rows), random.random(rows) < 0.3
+    risk = effect * ((age - 55) / 10 + smoker) + random.logistic(size=rows)
+    frame = {
+        "id": range(1, rows + 1),
+        "hospital": np.repeat([f"site{number}" for number in range(len(sizes))], sizes),
+        "age": age.round(1),
+        "smoker": np.where(smoker, "yes", "no"),
+        "pressure": np.where(random.random(rows) < 0.2, np.nan, random.normal(130, 15, rows)),
+        "outcome": (risk > np.quantile(risk, 0.8)).astype(int),
+    }
+    return pd.DataFrame(frame)
+
+
+def patient_study(frame, **changes):
+    put("data/patients.csv", frame.to_csv(index=False))
+    columns = {"label": "outcome", "domain": "hospital", "categorical": "auto"}
+    study(dataset={"path": "data/patients.csv", "columns": columns}, **changes)
 
 
 def zipped(files):

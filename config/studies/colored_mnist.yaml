@@ -27,7 +27,8 @@ methods:
     halves: false
   vrex: {<<: *penalised, spread: difference}
   fishr: {<<: *penalised, ema: 0, distance: sum}
-  grey: # ERM without the colour
+  grey:
+    title: ERM on grey images
     method: erm
     network: {hidden: [83, 83], colours: grey}
     train: {steps: 101, lr: 0.0028171488133821726, weight_decay: 0.0017205737730576766}

@@ -18,14 +18,14 @@ methods:
     method: metacnn
     network: &small {hidden: [500]} # fits the supplement's 1.81M parameters and 26M FLOPs
     train: &recipe {augment: [affine, randconv], validate_augment: randconv}
-  no_block: {method: erm, network: *small, train: *recipe}
-  alpha_2_0: {<<: *metacnn, alpha1: constant, alpha2: "off"}
-  alpha_2_1: {<<: *metacnn, alpha1: constant, alpha2: constant}
-  alpha_2_warmup: {<<: *metacnn, alpha1: constant}
-  selected_1_2: {<<: *metacnn, selected: [1, 2]}
-  selected_2_4: {<<: *metacnn, selected: [2, 4]}
-  selected_8_16: {<<: *metacnn, selected: [8, 16]}
-  no_usage_bias: {<<: *metacnn, usage_bias: 0}
+  no_block: {title: No block, method: erm, network: *small, train: *recipe}
+  alpha_2_0: {<<: *metacnn, title: No reconstruction, alpha1: constant, alpha2: "off"}
+  alpha_2_1: {<<: *metacnn, title: Constant weights, alpha1: constant, alpha2: constant}
+  alpha_2_warmup: {<<: *metacnn, title: Second weight warmed up, alpha1: constant}
+  selected_1_2: {<<: *metacnn, title: 1 and 2 atoms, selected: [1, 2]}
+  selected_2_4: {<<: *metacnn, title: 2 and 4 atoms, selected: [2, 4]}
+  selected_8_16: {<<: *metacnn, title: 8 and 16 atoms, selected: [8, 16]}
+  no_usage_bias: {<<: *metacnn, title: No usage bias, usage_bias: 0}
 tables:
   main: {methods: [erm, randconv, pro_randconv, metacnn, no_block], published: metacnn/digits}
   cost: {title: "Digits, what the blocks cost", cost: metacnn, published: metacnn/table1}

@@ -10,14 +10,14 @@ train: {steps: 500, optimizer: adam, lr: 1e-3, weight_decay: 0, schedule: cosine
 seeds: [0]
 runs_per_job: 3
 methods:
-  alpha_2_0: {method: metacnn, alpha1: constant, alpha2: "off"}
-  alpha_2_1: {method: metacnn, alpha1: constant, alpha2: constant}
-  alpha_2_warmup: {method: metacnn, alpha1: constant}
+  alpha_2_0: {title: No reconstruction, method: metacnn, alpha1: constant, alpha2: "off"}
+  alpha_2_1: {title: Constant weights, method: metacnn, alpha1: constant, alpha2: constant}
+  alpha_2_warmup: {title: Second weight warmed up, method: metacnn, alpha1: constant}
   metacnn: {}
-  no_block: {method: erm}
-  selected_2_4: {method: metacnn, selected: [2, 4]}
-  selected_8_16: {method: metacnn, selected: [8, 16]}
-  no_usage_bias: {method: metacnn, usage_bias: 0}
+  no_block: {title: No block, method: erm}
+  selected_2_4: {title: 2 and 4 atoms, method: metacnn, selected: [2, 4]}
+  selected_8_16: {title: 8 and 16 atoms, method: metacnn, selected: [8, 16]}
+  no_usage_bias: {title: No usage bias, method: metacnn, usage_bias: 0}
 tables:
   main: {methods: [alpha_2_0, alpha_2_1, alpha_2_warmup, metacnn, no_block], published: metacnn/table3}
   blocks:

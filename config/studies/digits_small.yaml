@@ -14,7 +14,7 @@ methods:
   randconv: {}
   pro_randconv: {}
   metacnn: {train: &recipe {augment: [affine, randconv]}}
-  no_block: {method: erm, train: *recipe}
+  no_block: {title: No block, method: erm, train: *recipe}
 tables:
   main: {published: metacnn/digits}
   cost: {title: "Digits, what the blocks cost", cost: metacnn, published: metacnn/table1}

@@ -10,8 +10,8 @@ runs_per_job: 4
 methods:
   erm: {}
   metacnn: {}
-  selected_2_4: {method: metacnn, selected: [2, 4]}
-  no_usage_bias: {method: metacnn, usage_bias: 0}
+  selected_2_4: {title: 2 and 4 atoms, method: metacnn, selected: [2, 4]}
+  no_usage_bias: {title: No usage bias, method: metacnn, usage_bias: 0}
 tables:
   cost: {title: What the blocks cost, cost: metacnn}
 figures:

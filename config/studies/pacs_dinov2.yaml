@@ -35,7 +35,7 @@ methods:
   mixup: {}
   rsc: {}
   swad: {}
-  epi_fcr_swad: {method: epi_fcr, train: {average: swad}}
+  epi_fcr_swad: {title: Epi-FCR with SWAD, method: epi_fcr, train: {average: swad}}
 claims:
   - {text: Epi-FCR beats AGG, beats: {epi_fcr: agg}}
   - {text: Weight averaging helps, beats: {swad: agg, epi_fcr_swad: epi_fcr}}

@@ -24,7 +24,7 @@ methods: # the competitors' settings are our choice: their defaults, untuned
   crossgrad: {} # this and the next are in the paper's later version
   metareg: {}
   epi_fcr: {lambda_f: 2.0, lambda_c: 0.05, lambda_r: 0.1, warmup: 500} # code
-  agg_accumulated: {method: agg, network: {batch_norm: accumulated}} # paper, section 4.4
+  agg_accumulated: {title: AGG with accumulated batch norm, method: agg, network: {batch_norm: accumulated}} # paper, section 4.4
 tables:
   main:
     methods: [agg, dann, mldg, reptile, crossgrad, metareg, epi_fcr]

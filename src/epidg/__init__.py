@@ -1,7 +1,7 @@
 """A domain generalization pipeline, from raw downloads to finished tables."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # torch and pandas are imported when they are used, so that help is instant
     import pandas as pd
@@ -21,8 +21,31 @@ def load(path: str | Path, project: str | Path | None = None) -> "Predictor":
     return load(Path(path).expanduser(), Path(project) if project else None)
 
 
-def results(*studies: str, project: str | Path = ".") -> "pd.DataFrame":
-    """A row for each score in the studies' tables so far. By default, of every study."""
+def run(
+    study: "str | dict[str, Any]",
+    data: "pd.DataFrame | None" = None,
+    *,
+    name: str = "",
+    project: str | Path = ".",
+) -> "pd.DataFrame":
+    """Run a study, given by its name or as a dict of its keys, and return its scores.
+
+    `data` takes the place of the study's table. A dict, or a study with `data`, is saved in the
+    project as `name`. A folder that is no project becomes one.
+    """
+    from epidg.cli.launching import run
+
+    return run(study, data, name, Path(project))
+
+
+def results(
+    *studies: str, project: str | Path = ".", settings: bool = False, curves: bool = False
+) -> "pd.DataFrame":
+    """A row for each score in the studies' tables so far. By default, of every study.
+
+    `settings` adds a column for each setting, such as `train.lr`. With `curves`, a row is a point
+    of a run's curves in place of a score: its `step`, the `curve` and its `value`.
+    """
     from epidg.report.frame import of_project
 
-    return of_project(list(studies), Path(project))
+    return of_project(list(studies), Path(project), settings, curves)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import CHECKOUT, command, put, snakemake
+from helpers import CHECKOUT, command, patients, put, snakemake
 
 from epidg.cli.init import create
 from epidg.core.errors import UserError
@@ -58,10 +58,11 @@ def test_a_wheel_makes_a_project_that_runs_rotated_mnist_offline(installed, monk
         assert f"Run it with: epidg run {name}\n" in said
 
 
-def test_the_tutorial_works_as_it_is_written(installed, monkeypatch):
+def follow(page, monkeypatch):
+    """Type a page's blocks into a shell. Returns the files that it wrote, and the result."""
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    blocks = re.findall(r"(?s)```(\w+)\n(.*?)```", (CHECKOUT / "docs/tutorial.md").read_text())
+    blocks = re.findall(r"(?s)```(\w+)\n(.*?)```", (CHECKOUT / "docs" / page).read_text())
     script, files = ["set -e"], {}
     for language, text in blocks:
         if named := re.match(r"# (\S+\.(py|yaml))\n", text):
@@ -71,6 +72,23 @@ def test_the_tutorial_works_as_it_is_written(installed, monkeypatch):
             script.append(text if language == "sh" else f"python - <<'END'\n{text}END")
     done = subprocess.run(["bash", "-c", "\n".join(script)], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    return files, done
+
+
+def test_the_tutorial_for_sites_works_as_it_is_written(installed, monkeypatch):
+    patients([150, 120]).to_csv("patients.csv", index=False)
+    new = patients([100], seed=1)
+    new.drop(columns="outcome").iloc[::-1, ::-1].to_csv("new_patients.csv", index=False)
+    _, done = follow("tutorial-sites.md", monkeypatch)
+    assert "Read with label: outcome; domain: hospital" in done.stderr
+    said = pd.read_csv("lab/predictions.csv").merge(new, on="id")
+    assert list(said)[:5] == ["id", "prediction", "confidence", "p(0)", "p(1)"] and len(said) == 100
+    assert (said.prediction == said.outcome).mean() > 0.8
+    assert re.search(r"logistic +\d+\.\d+\nmajority +\d", done.stdout)
+
+
+def test_the_tutorial_works_as_it_is_written(installed, monkeypatch):
+    files, done = follow("tutorial.md", monkeypatch)
     assert len(files["methods/decoupled.py"].splitlines()) < 40
     assert "decoupled.py learns, repeats exactly, resumes exactly, saves and loads." in done.stdout
     rows = pd.read_csv("lab/results/mine/results.csv")

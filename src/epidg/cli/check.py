@@ -27,6 +27,7 @@ from epidg.report.searches import sentence
 from epidg.runs import selfcheck
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records
+from epidg.training.metrics import TITLES
 
 _MAX_CLASSES = 400  # rows of counts
 
@@ -69,10 +70,11 @@ def examine(name: str, estimate: bool = False) -> None:
     )
     parts = _parts(plan, found)
     print(f"\n{_counts(plan, found, parts)}\n")
-    for note in [*plan.data.notes, *(f"Skipped: {problem}" for problem in found.unreadable)]:
+    for note in [*plan.data.told(50), *(f"Skipped: {problem}" for problem in found.unreadable)]:
         print(note)
     for warning in found.warnings + _class_warnings(plan, found):
-        print(f"Warning: {warning}")
+        if warning not in plan.data.account.get("warnings", []):
+            print(f"Warning: {warning}")
     if estimate:
         sizes_found = {domain: Counter(rows) for domain, rows in parts.items()}
         classes = {domain: len(counts) for domain, counts in found.counts.items()}
@@ -163,7 +165,14 @@ def _class_warnings(plan: Plan, found: Audit) -> list[str]:
     warnings = []
     for sources, targets in () if plan.study.is_transfer else plan.splits.items():
         learnt = {label for source in sources for label in found.counts[source]}
+        if len(learnt) < 2:
+            raise UserError(
+                f"Only one class, '{found.spellings[min(learnt)]}', is there to learn from "
+                f"{join_truncated(sources)}. Check the labels above."
+            )
         for target in targets:
+            if len(found.counts[target]) == 1 and (ranking := _ranking_metrics(plan)):
+                warnings.append(f"{target} has one class, so its {ranking} is undefined.")
             unseen = [
                 found.spellings[label] for label in found.counts[target] if label not in learnt
             ]
@@ -177,4 +186,9 @@ def _class_warnings(plan: Plan, found: Audit) -> list[str]:
                     f"no source has {join_truncated(unseen)}, "
                     f"so those samples of {target} count as errors."
                 )
-    return warnings
+    return list(dict.fromkeys(warnings))
+
+
+def _ranking_metrics(plan: Plan) -> str:
+    used = {plan.study.settings.metric, *(spec.train.select_by for spec in plan.study.specs)}
+    return " and ".join(TITLES[name] for name in ("auroc", "average_precision") if name in used)

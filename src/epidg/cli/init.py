@@ -25,6 +25,7 @@ _GITIGNORE = """\
 /.snakemake/
 /logs/
 /data/downloads/
+/data/frames/
 /data/prepared/
 /data/pretrained/
 /data/raw/
@@ -43,7 +44,8 @@ _FOR_DVC = (
 _EARLIER_DVC_YAML = "df7d15cd7be95853baad5fe702ea945ce67e5a5fcce22f17344fb23b8d6dcd69"
 
 
-def create(directory: Path) -> None:
+def create(directory: Path, only_to_run: bool = False) -> None:
+    """With `only_to_run`: without the stock studies, git and DVC."""
     copied = [
         path
         for folder in (STUDIES, "profiles")
@@ -61,24 +63,30 @@ def create(directory: Path) -> None:
         CONFIG: config,
         DATASETS: _DATASETS,
     }
+    if only_to_run:
+        needed = (Path("Snakefile"), Path("profiles/default/config.yaml"))
+        files = {name: files[name] for name in needed}
     snakefile = directory / "Snakefile"
     if snakefile.is_file() and "epidg" not in snakefile.read_text(errors="replace"):
         raise UserError(f"{snakefile} belongs to another workflow. Choose another folder.")
     kept = [name for name in files if (directory / name).exists()]
     if Path("dvc.yaml") in kept and sha256(directory / "dvc.yaml") == _EARLIER_DVC_YAML:
         kept.remove(Path("dvc.yaml"))
+    folders = [STUDIES] if only_to_run else [RAW, Path(METHODS_FOLDER), Path(NETWORKS_FOLDER)]
     try:
-        for folder in (RAW, METHODS_FOLDER, NETWORKS_FOLDER):
+        for folder in folders:
             (directory / folder).mkdir(parents=True, exist_ok=True)
         for name in files.keys() - kept:
             (directory / name).parent.mkdir(parents=True, exist_ok=True)
             (directory / name).write_text(files[name])
     except OSError as error:
         raise UserError(f"{directory}: {error.strerror}. Choose another folder.") from None
+    if only_to_run:
+        return
     _start_git(directory)
     if kept:
         print(f"Added {len(files) - len(kept)} files, and kept the {len(kept)} that were there.")
-    print(f"{directory} is ready. In it, try: epidg run rotated_mnist")
+    print(f"{directory} is ready. In it, try `epidg new NAME PATH` or `epidg run rotated_mnist`.")
 
 
 def _start_git(directory: Path) -> None:

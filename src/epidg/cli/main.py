@@ -17,6 +17,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 Studies = Annotated[list[str] | None, typer.Argument(metavar="[STUDY]...")]
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...")]
 Device = Annotated[str, typer.Option(help="auto, cuda, mps or cpu")]
+Encoding = Annotated[str, typer.Option(help="Of a text table, such as cp1251.")]
 
 
 def main() -> None:
@@ -44,6 +45,37 @@ def init(directory: Path) -> None:
     from epidg.cli.init import create
 
     create(directory)
+
+
+@app.command()
+def new(
+    name: str,
+    path: Path,
+    label: Annotated[str, typer.Option(help="The column of classes.")] = "",
+    domain: Annotated[str, typer.Option(help="The column of sites, people or the like.")] = "",
+    encoding: Encoding = "auto",
+) -> None:
+    """Look at the data in PATH, and write a study of it that is ready to run."""
+    path = Path(os.path.abspath(path.expanduser()))
+    _enter_project()
+    from epidg.cli.new import write_study
+
+    write_study(name, path, label, domain, encoding)
+
+
+@app.command()
+def deploy(
+    study: str,
+    method: Annotated[str, typer.Argument(help="By default the best in the study's table.")] = "",
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("model.safetensors"),
+) -> None:
+    """Train one of a study's methods on all its domains, and save the model."""
+    output = output.resolve()
+    _enter_project()
+    name = _study(study)
+    from epidg.cli.deploy import deploy
+
+    deploy(name, method, output)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -123,25 +155,36 @@ def check(
 @app.command()
 def table(
     studies: Annotated[list[str], typer.Argument(metavar="STUDY...")],
-    metric: Annotated[str, typer.Option(help="As a study's `metric`.")] = "accuracy",
+    metric: Annotated[
+        str, typer.Option(help="By default accuracy; with --targets the study's.")
+    ] = "",
     baseline: Annotated[str, typer.Option(help="The column to test against.")] = "",
     output: Annotated[Path | None, typer.Option("--output", "-o", help=".md, .tex or .csv")] = None,
+    targets: Annotated[bool, typer.Option("--targets", help="One study's, in columns.")] = False,
+    bare: Annotated[bool, typer.Option("--bare", help="A LaTeX tabular and no more.")] = False,
 ) -> None:
-    """Print the table of methods by studies, from the finished runs."""
+    """Print the table of methods by studies, or by targets, from the finished runs."""
     output = output and output.resolve()
     _enter_project()
     names = [_study(study) for study in studies]
     from epidg.cli.table import show
 
-    show(names, metric, baseline, output)
+    show(names, metric, baseline, output, targets, bare)
 
 
 @app.command()
-def predict(model: Path, inputs: Inputs, device: Device = "auto") -> None:
-    """Classify images or feature files, or folders of them. CSV goes to standard output."""
+def predict(
+    model: Path,
+    inputs: Inputs,
+    device: Device = "auto",
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Of each class.")] = False,
+    id_column: Annotated[str, typer.Option("--id", help="A column that names the rows.")] = "",
+    encoding: Encoding = "auto",
+) -> None:
+    """Classify images or tables, or folders of them. CSV goes to standard output."""
     from epidg.cli import use
 
-    use.predict(model, inputs, device)
+    use.predict(model, inputs, device, probabilities, id_column, encoding)
 
 
 @app.command()
@@ -160,10 +203,10 @@ def embed(
 @app.command()
 def export(
     model: Path,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A .pt2 file.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help=".pt2 or .onnx")] = None,
     features: Annotated[bool, typer.Option("--features", help="In place of logits.")] = False,
 ) -> None:
-    """Write a torch.export program, which runs without epidg or your own code."""
+    """Write a torch.export program or ONNX, which runs without epidg or your own code."""
     from epidg.cli import use
 
     use.export(model, output, features)

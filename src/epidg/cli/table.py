@@ -10,30 +10,44 @@ from epidg.core.wording import suggest
 from epidg.report import formats
 from epidg.report.combined import combined_table
 from epidg.report.results import Results
-from epidg.report.table import Table
+from epidg.report.table import Table, for_papers
+from epidg.report.tables import make_table
 from epidg.runs.plan import Plan
 from epidg.training import metrics
 
 
-def show(names: list[str], metric: str, baseline: str, output: Path | None) -> None:
+def show(
+    names: list[str],
+    metric: str,
+    baseline: str,
+    output: Path | None,
+    targets: bool = False,
+    bare: bool = False,
+) -> None:
     writers = {".md": formats.markdown, ".tex": _latex, ".csv": formats.table_csv}
+    writers = {".tex": formats.tabular} if bare else writers
     if output and output.suffix.lower() not in writers:
         raise UserError(f"{output}: name a file that ends in {', '.join(writers)}.")
-    if (metric := keyword(metric)) not in metrics.TITLES:
+    if (metric := keyword(metric)) and metric not in metrics.TITLES:
         raise UserError(f"--metric: unknown metric '{metric}'. {suggest(metric, metrics.TITLES)}")
+    if targets and names[1:]:
+        raise UserError("--targets shows one study's targets. Name one study.")
     config = read_config()
     studies = [Results(Plan.named(name, config)) for name in dict.fromkeys(names)]
-    for results in studies:
-        if metric in metrics.FURTHER and any("metrics" not in s for _, s in results.scored):
+    for results in studies if metric in metrics.FURTHER else ():
+        if any(metric not in score.get("metrics", {}) for _, score in results.scored):
             raise UserError(
-                f"Some scores of {results.plan.name} hold the accuracy alone. Score them again: "
+                f"Some scores of {results.plan.name} lack this metric. Score them again: "
                 f"epidg run {results.plan.name} --forcerun evaluate"
             )
-    table = combined_table(studies, metric, baseline)
+    if targets:
+        table = for_papers(make_table(studies[0], metric=metric, baseline=baseline))
+    else:
+        table = combined_table(studies, metric or "accuracy", baseline)
     if output:
         write_text(output, writers[output.suffix.lower()](table))
     else:
-        print(formats.markdown(table), end="")
+        print(next(iter(writers.values()))(table), end="")
 
 
 def _latex(table: Table) -> str:

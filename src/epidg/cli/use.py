@@ -12,20 +12,29 @@ from epidg.core.project import find_root
 from epidg.core.text import csv_of
 from epidg.core.wording import plural
 from epidg.serving import embeddings, inputs, predictor
+from epidg.serving import export as exporting
 from epidg.training import devices
 
 
 class _Reading:
     """A file that cannot be read is named at once, and fails the command only at its end."""
 
-    def __init__(self, model: Path, paths: list[Path], device: str) -> None:
+    def __init__(
+        self,
+        model: Path,
+        paths: list[Path],
+        device: str,
+        id_column: str = "",
+        encoding: str = "auto",
+    ) -> None:
         if device not in ("auto", "cuda", "mps", "cpu"):
             raise UserError(f"--device {device}: choose auto, cuda, mps or cpu.")
         self.model = predictor.load(model, find_root())
         # An export is traced for the CPU.
         self._device = "cpu" if "exported" in self.model.about else devices.choose(device)
         self.model.to(self._device)
-        self._batches, self._skipped = inputs.batches(self.model, paths, self._skip), 0
+        self._skipped = 0
+        self._batches = inputs.batches(self.model, paths, self._skip, id_column, encoding)
 
     def outputs(self, function: Callable[[Tensor], Tensor]) -> Iterator[tuple[list[str], Tensor]]:
         for names, x in self._batches:
@@ -46,13 +55,24 @@ class _Reading:
         print(f"Skipped: {reason}", file=sys.stderr)
 
 
-def predict(model: Path, paths: list[Path], device: str) -> None:
-    reading = _Reading(model, paths, device)
-    header, classes = ["input", "prediction", "confidence"], reading.model.classes
+def predict(
+    model: Path,
+    paths: list[Path],
+    device: str,
+    probabilities: bool = False,
+    id_column: str = "",
+    encoding: str = "auto",
+) -> None:
+    reading = _Reading(model, paths, device, id_column, encoding)
+    header, classes = [id_column or "input", "prediction", "confidence"], reading.model.classes
+    header += [f"p({name})" for name in classes] if probabilities else []
     for names, logits in reading.outputs(reading.model):
-        said = [classes[number] for number in logits.argmax(1).tolist()]
-        confidences = [f"{chance:.4f}" for chance in logits.softmax(1).amax(1).tolist()]
-        text = csv_of(header, zip(names, said, confidences, strict=True))
+        lines = []
+        for name, chances in zip(names, logits.softmax(1).tolist(), strict=True):
+            shown = [max(chances), *chances] if probabilities else [max(chances)]
+            said = classes[chances.index(max(chances))]
+            lines.append([name, said, *(f"{chance:.4f}" for chance in shown)])
+        text = csv_of(header, lines)
         print(text.encode(errors="backslashreplace").decode(), end="", flush=True)
         header = []
     reading.end()
@@ -69,7 +89,7 @@ def embed(model: Path, paths: list[Path], output: Path, device: str) -> None:
 
 def export(model: Path, output: Path | None, features: bool) -> None:
     output = output or Path(model.with_suffix(".pt2").name)
-    if output.suffix != ".pt2":
-        raise UserError(f"{output}: name a file that ends in .pt2.")
-    predictor.export(predictor.load(model, find_root()), output, features)
+    if output.suffix not in (".pt2", ".onnx"):
+        raise UserError(f"{output}: name a file that ends in .pt2 or .onnx.")
+    exporting.export(predictor.load(model, find_root()), output, features)
     print(output)

@@ -16,13 +16,20 @@ from epidg.core.errors import UserError
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
-def decode(raw: bytes, path: Path) -> tuple[str, str]:
+def decode(raw: bytes, path: Path, encoding: str = "auto") -> tuple[str, str]:
     """The text, with plain newlines, and the encoding that an editor or a spreadsheet gave it."""
-    best = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=100).best()  # however odd it looks
-    if best is None or "\0" in (text := str(best)):
+    if encoding == "auto":  # with no threshold, since tables look odd to it
+        best = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=100).best()
+        text, encoding = (str(best), best.encoding) if best is not None else ("\0", "")
+    else:
+        try:
+            text = raw.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise UserError(f"{path}: {error}. Correct `encoding`, or remove it.") from None
+    if "\0" in text:
         raise UserError(f"{path} is not a text file. Save it as plain text in UTF-8.")
     text = text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
-    return text, best.encoding
+    return text, "utf-8" if encoding == "ascii" else encoding.replace("_", "-")
 
 
 def read_text(path: Path) -> str:

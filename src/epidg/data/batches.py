@@ -27,6 +27,21 @@ def _epoch(count: int, seed: int, *names: str | int) -> np.ndarray:
     return seeds.generator(seed, "batches", *names).permutation(count)
 
 
+class Balanced:
+    """One domain's rows, with every class as often as any other."""
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self._rows = np.argsort(labels, kind="stable")
+        _, self._starts, self._sizes = np.unique(
+            labels[self._rows], return_index=True, return_counts=True
+        )
+
+    def draw(self, batch: int, step: int, seed: int, *stream: str | int) -> np.ndarray:
+        random = seeds.generator(seed, "balanced", *stream, step)
+        classes = random.permutation(np.resize(random.permutation(len(self._sizes)), batch))
+        return np.asarray(self._rows[self._starts[classes] + random.integers(self._sizes[classes])])
+
+
 class Aligned:
     """Tuples of one sample from each domain, all of one class."""
 

@@ -16,7 +16,7 @@ from epidg.data.catalog import Entry, Need
 from epidg.data.copies import Copies
 from epidg.data.dataset import Dataset, Identity
 from epidg.data.folders import listing
-from epidg.data.hashes import Hashes, stamp
+from epidg.data.hashes import Hashes, digest_of, stamp
 from epidg.data.samples import Sample, name_key
 
 
@@ -57,9 +57,10 @@ class Benchmark(Dataset):
             stamps = [
                 [str(file), *stamp(file)] for file in self.copies.find_all("*") if file.exists()
             ]
-            digests = hashes.recall("digests", stamps) or hashes.remember(
-                "digests", stamps, {d: hashes.of_domain(self.samples(d)) for d in digests}
-            )
+            if not (known := hashes.recall("digests", stamps)):
+                read = {name: self.domain(name) for name in digests}
+                known = {name: digest_of(d, hashes.of_samples(d)) for name, d in read.items()}
+            digests = hashes.remember("digests", stamps, known)
             hashes.save()
         shape = entry.window or ([entry.width] if entry.width else [])
         return Identity(entry.kind, digests, [entry.note] if entry.note else [], shape)

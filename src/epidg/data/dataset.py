@@ -11,8 +11,9 @@ from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.project import PREPARED
 from epidg.core.text import slug
+from epidg.data.account import Account
 from epidg.data.images import Framing
-from epidg.data.samples import Kind, Sample
+from epidg.data.samples import Domain, Kind, Sample
 
 VERSION = 1  # of reading, resizing and splitting. Raising it prepares and trains everything anew.
 
@@ -32,6 +33,10 @@ class Identity:
     def prepared(self, domain: str, image_size: int | Framing) -> str:
         pixels = image_size if self.kind == "images" else None
         return _prepared(VERSION, domain, self.digests[domain], pixels)
+
+    def told(self, limit: int = 15) -> list[str]:
+        """How the data was read, with at most `limit` items in each list."""
+        return Account(**self.account).lines(limit) if self.account else self.notes
 
     def drawn(self, seed: int) -> "Identity":
         """Of the data that a `per_seed` dataset generates for this seed."""
@@ -70,6 +75,9 @@ class Dataset(ABC):
     def samples(self, domain: str) -> list[Sample]:
         """In an order that depends on neither the packaging nor the file system."""
 
+    def domain(self, name: str) -> Domain:
+        return Domain.of(self.samples(name))
+
     @abstractmethod
     def missing(self, domains: list[str]) -> str:
         """Why these domains cannot be read from this disk as it is, or nothing if they can."""
@@ -89,9 +97,9 @@ class Dataset(ABC):
         """What a table's reader should know about the copy that `samples` has just read."""
         return []
 
-    def feature_names(self) -> list[str]:
-        """In the order of a stored row, if the files name them."""
-        return []
+    def about_columns(self, domain: str) -> Json:
+        """For its store: the `feature_names` and the `categories`, if there are any."""
+        return {}
 
     def store_path(self, identity: Identity, domain: str, image_size: int | Framing) -> Path:
         return PREPARED / self.name / f"{slug(domain)}-{identity.prepared(domain, image_size)}"

@@ -63,35 +63,44 @@ def as_on_disk(path: Path) -> Path:
     return folder / (matches[0] if len(matches) == 1 else path.name)
 
 
-def read_domain(folder: Path) -> list[Sample]:
+def read_domain(folder: Path, others: list[Path] | None = None) -> list[Sample]:
+    """The files that are no images are added to `others`."""
     children, _ = listing(folder)
     parts = [child for child in children if child.name.lower() in PARTS]
     # `train` is also a class, in a set of vehicles. A part has class folders inside it.
     if not any(listing(part)[0] for part in parts):
-        return read_classes(folder)
-    if others := [child.name for child in children if child not in parts]:
+        return read_classes(folder, others=others)
+    if strays := [child.name for child in children if child not in parts]:
         raise UserError(
             f"{folder} holds both parts ({join_truncated(part.name for part in parts)}) "
-            f"and other folders ({join_truncated(others)}). "
+            f"and other folders ({join_truncated(strays)}). "
             f"Move the class folders into a part, or out of {folder.name}."
         )
     return [
         sample
         for part in parts
-        for sample in read_classes(part, PARTS[part.name.lower()], f"{part.name}/")
+        for sample in read_classes(part, PARTS[part.name.lower()], f"{part.name}/", others)
     ]
 
 
-def read_classes(folder: Path, part: str = "", prefix: str = "") -> list[Sample]:
+def read_classes(
+    folder: Path, part: str = "", prefix: str = "", others: list[Path] | None = None
+) -> list[Sample]:
     classes, files = listing(folder)
     if loose := [file.name for file in files if is_image(file.name)]:
         raise UserError(
             f"{folder} has images that are in no class folder: {join_truncated(loose, 3)}. "
-            "The layout is <path>/<domain>/<class>/<image>."
+            "The layout is <path>/<domain>/<class>/<image>. Or give a table with the columns "
+            "`path`, `label` and `domain`."
         )
-    skip = len(folder.parts)
-    return [
-        Sample(portable(prefix + "/".join(file.parts[skip:])), portable(child.name), file, part)
-        for child in classes
-        for file in images_under(child, frozenset([folder.resolve()]))
-    ]
+    skip, samples, rest = len(folder.parts), [], files
+    for child in classes:
+        for file in files_under(child, frozenset([folder.resolve()])):
+            if is_image(file.name):
+                name = portable(prefix + "/".join(file.parts[skip:]))
+                samples.append(Sample(name, portable(child.name), file, part))
+            else:
+                rest.append(file)
+    if others is not None:
+        others += rest
+    return samples

@@ -11,7 +11,7 @@ import numpy as np
 from epidg.core.errors import UserError
 from epidg.core.files import Json, fingerprint, read_json, sha256, write_json
 from epidg.core.project import SCRATCH
-from epidg.data.samples import Sample, name_key
+from epidg.data.samples import Content, Domain, name_key
 
 
 def stamp(file: Path) -> list[int]:
@@ -49,22 +49,38 @@ class Hashes:
         except OSError:
             return "unreadable"  # preparation names it, together with all the others
 
-    def of_sample(self, sample: Sample) -> str:
-        if isinstance(sample.content, Path):
-            return self.of(sample.content)
-        content = sample.content() if callable(sample.content) else sample.content
+    def of_samples(self, domain: Domain) -> list[str]:
+        if isinstance(domain.contents, np.ndarray):
+            raw, size = memoryview(domain.contents.tobytes()), domain.contents[0].nbytes
+            starts = range(0, len(raw), size)
+            return [hashlib.sha256(raw[at : at + size]).hexdigest() for at in starts]
+        return list(map(self._of_content, domain.contents))
+
+    def _of_content(self, content: Content) -> str:
+        if isinstance(content, Path):
+            return self.of(content)
+        content = content() if callable(content) else content
         raw = content if isinstance(content, bytes) else np.ascontiguousarray(content).tobytes()
         return hashlib.sha256(raw).hexdigest()
-
-    def of_domain(self, samples: list[Sample], keep_case: bool = False) -> str:
-        digest = hashlib.sha256()
-        for sample in samples:
-            label = name_key(sample.label, keep_case)
-            row = [name_key(sample.name), label, sample.part, sample.group, self.of_sample(sample)]
-            digest.update(json.dumps(row).encode())
-        return digest.hexdigest()[:16]
 
     def save(self) -> None:
         if self._now != self._before:
             with suppress(OSError):
                 write_json(self._path, {"entries": self._now})
+
+
+def digest_of(domain: Domain, samples: list[str], keep_case: bool = False) -> str:
+    """Of each sample's `[name, label, part, group, digest]` as JSON, written out for speed."""
+    described = list(zip(domain.labels, domain.parts, domain.groups, strict=True))
+    middles = {
+        row: json.dumps([name_key(row[0], keep_case), *row[1:]])[1:-1] for row in set(described)
+    }
+    names = [
+        f'"row_{name[4:]}"'
+        if name[:4] == "row " and name[4:].isascii() and name[4:].isdecimal()
+        else json.dumps(name_key(name))
+        for name in domain.names
+    ]
+    rows = zip(names, described, samples, strict=True)
+    text = "".join([f'[{name}, {middles[row]}, "{sample}"]' for name, row, sample in rows])
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

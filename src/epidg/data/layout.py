@@ -1,89 +1,114 @@
 """Work out which of the three shapes a user's data has, and read it as samples by domain."""
 
+import re
 from pathlib import Path
 
 from epidg.core.errors import UserError
-from epidg.core.wording import join_truncated, plural
+from epidg.core.wording import join_truncated
 from epidg.data import folders, lists
+from epidg.data.account import Account
 from epidg.data.folders import images_under, listing, portable
+from epidg.data.images import is_image
 from epidg.data.samples import PARTS, Sample, name_key, natural
-from epidg.data.tables import reading
+from epidg.data.tables import suffixes
 from epidg.data.tables.table import TableSettings
 
 Domains = dict[str, list[Sample]]
 
 _LAYOUTS = (
-    "Expected <path>/<domain>/<class>/<image>, a feature file for each domain (.mat, .npz, .h5, "
-    ".csv, .parquet), or one table with `domain` and `label` columns."
+    "Expected <path>/<domain>/<class>/<image>, a table or an array file for each domain (such as "
+    ".csv, .xlsx, .parquet, .npz or .mat), or one table with `domain` and `label` columns."
 )
+_NOTES = re.compile(r"readme|licen[cs]e|citation|changelog|notice|copying", re.IGNORECASE)
 
 
-def table_files(path: Path, settings: TableSettings) -> list[Path]:
+def table_files(path: Path, settings: TableSettings, account: Account) -> list[Path]:
     """The tables or feature files that make up the data. None if it is image folders."""
     if path.is_file():
         return [path]
     children, files = listing(path)
-    tables = [file for file in files if file.suffix.lower() in reading.SUFFIXES]
-    if not any(next(images_under(child), None) for child in children):
-        if not tables:
-            held = join_truncated([entry.name for entry in children + files]) or "nothing"
-            raise UserError(f"{path} holds no data that can be read (it has {held}). {_LAYOUTS}")
-        return tables
-    return [table for table in tables if _names_images(table, settings)]
+    tables = [file for file in files if file.suffix.lower() in suffixes.ALL]
+    tables = [t for t in tables if t.suffix.lower() in suffixes.SURE or not _NOTES.match(t.name)]
+    if any(map(is_image, (f.name for f in files))) or any(any(images_under(c)) for c in children):
+        lists_images = [table for table in tables if _names_images(table, settings)]
+        if lists_images or any(any(images_under(child)) for child in children):
+            others = [table.name for table in tables if lists_images and table not in lists_images]
+            account.leave_out("no list of the images", others)
+            return lists_images
+    if not tables:
+        held = join_truncated([entry.name for entry in children + files]) or "nothing"
+        raise UserError(f"{path} holds no data that can be read (it has {held}). {_LAYOUTS}")
+    account.leave_out("no table", (entry.name for entry in children + files if entry not in tables))
+    return tables
 
 
 def _names_images(file: Path, settings: TableSettings) -> bool:
     """Whether a table beside the image folders lists them. Any other table is just a table."""
-    from epidg.data.tables.delimited import Delimited
-    from epidg.data.tables.table import find_roles
+    from epidg.data.tables.formats import parse
+    from epidg.data.tables.frame import Frame
+    from epidg.data.tables.names import find_roles
 
-    try:
-        if file.suffix.lower() in reading.DELIMITED:
-            names = Delimited(file, settings).names
-        elif file.suffix.lower() in reading.PARQUET:
-            import pyarrow.parquet as pq
-
-            names = pq.read_schema(file).names
-        else:
-            return False
-    except (UserError, OSError, ValueError):
+    if file.suffix.lower() not in suffixes.DELIMITED | suffixes.PARQUET | suffixes.WORKBOOKS:
         return False
-    return "path" in find_roles(names, settings.columns, file)
+    try:
+        frame = parse(file, settings)[0]
+        return isinstance(frame, Frame) and "path" in find_roles(
+            frame.names, settings.columns, file
+        )
+    except UserError:
+        with file.open("rb") as raw:  # a damaged list must be refused, not passed over
+            return bool(re.search(rb"(?i)\.(jpe?g|png|tiff?|bmp|webp)\b", raw.read(10_000)))
 
 
-def read_folders(path: Path) -> tuple[Domains, list[str]]:
-    """The domains, and notes on what was left out."""
+def read_folders(path: Path, account: Account) -> Domains:
+    account.roles |= {"domain": ["the top folders"], "label": ["the folders inside them"]}
     children, files = listing(path)
     shelves = [child for child in children if _holds_only_lists(child)]
     children = [child for child in children if child not in shelves]
     if [child.name.lower() for child in children] == ["images"]:  # as Dassl lays it out
         children, _ = listing(children[0])
 
+    places = [("", files), *(("", listing(shelf)[1]) for shelf in shelves)]
+    places += [(name_key(portable(child.name)), listing(child)[1]) for child in children]
+    others = [file for _, found in places for file in found if not lists.named_part(file)]
     domains: Domains = {}
     if all(child.name.lower() in PARTS and _depth(child) >= 2 for child in children):
         for part in children:  # <path>/<part>/<domain>/<class>/
             for folder in listing(part)[0]:
-                found = folders.read_classes(folder, PARTS[part.name.lower()], f"{part.name}/")
+                found = folders.read_classes(
+                    folder, PARTS[part.name.lower()], f"{part.name}/", others
+                )
                 domains.setdefault(_spelling(folder, domains), []).extend(found)
     else:
+        if level := _needless_level(children):
+            account.remarks.append(f"The classes are the folders inside each domain's {level}/.")
         for folder in children:
             if _spelling(folder, domains) in domains:
                 raise UserError(
                     f"{path} has two folders for domain '{folder.name}'. Merge or rename them."
                 )
-            domains[portable(folder.name)] = folders.read_domain(folder)
+            domains[portable(folder.name)] = folders.read_domain(folder / level, others)
     if empty := [domain for domain, samples in domains.items() if not samples]:
         raise UserError(
             f"{path}: no images in domain {join_truncated(repr(name) for name in empty)}. "
             "Fill it as <domain>/<class>/<image>, or remove the folder."
         )
 
-    places = [("", files), *(("", listing(shelf)[1]) for shelf in shelves)]
-    places += [(name_key(portable(child.name)), listing(child)[1]) for child in children]
-    notes = _apply_lists(domains, places)
+    _apply_lists(domains, places, account)
+    others = [file for file in others if not lists.named_part(file)]
+    account.leave_out("no image in a class folder", (file.relative_to(path) for file in others))
     for samples in domains.values():
         samples.sort(key=lambda sample: natural(sample.name))
-    return domains, notes
+    return domains
+
+
+def _needless_level(domains: list[Path]) -> str:
+    """As in Office-31's `<domain>/images/<class>/`, which would otherwise be one class."""
+    inside = [listing(domain)[0] for domain in domains]
+    names = {folder.name for found in inside for folder in found}
+    if len(names) == 1 and all(found and _depth(found[0]) > 0 for found in inside):
+        return "" if min(names).lower() in PARTS else min(names)
+    return ""
 
 
 def _spelling(folder: Path, domains: Domains) -> str:
@@ -100,7 +125,7 @@ def _holds_only_lists(folder: Path) -> bool:
     return any(map(lists.named_part, listing(folder)[1])) and not next(images_under(folder), None)
 
 
-def _apply_lists(domains: Domains, places: list[tuple[str, list[Path]]]) -> list[str]:
+def _apply_lists(domains: Domains, places: list[tuple[str, list[Path]]], account: Account) -> None:
     keys = {name_key(domain) for domain in domains}
     found = []
     for folder_domain, files in places:
@@ -113,16 +138,17 @@ def _apply_lists(domains: Domains, places: list[tuple[str, list[Path]]]) -> list
                     )
                 found.append((named[0] or folder_domain, named[1], file))
     if not found:
-        return []
-    lists.assign_parts(domains, found)
-    notes = []
+        return
+    one_folder = len({sample.label for samples in domains.values() for sample in samples}) == 1
+    if one_folder:
+        account.roles["label"] = ["the lists"]
+    lists.assign_parts(domains, found, take_labels=one_folder)
     for domain, samples in domains.items():
         parts = {sample.part for sample in samples}
         if "" in parts and "train" in parts:
             domains[domain] = [sample for sample in samples if sample.part]
-            unlisted = plural(len(samples) - len(domains[domain]), "image")
-            notes.append(f"Left out of {domain}, being in no split list: {unlisted}.")
+            unlisted = (f"{domain}/{sample.name}" for sample in samples if not sample.part)
+            account.leave_out("in no split list", unlisted)
         elif len(parts) > 1:  # only held-out parts are listed: the rest is for training
             for sample in samples:
                 sample.part = sample.part or "train"
-    return notes

@@ -60,7 +60,9 @@ def read_list(file: Path) -> list[Listed]:
     return listed
 
 
-def assign_parts(domains: dict[str, list[Sample]], lists: list[tuple[str, str, Path]]) -> None:
+def assign_parts(
+    domains: dict[str, list[Sample]], lists: list[tuple[str, str, Path]], take_labels: bool = False
+) -> None:
     """Set the part of each listed sample. A list is (its domain or "", its part, its file)."""
     index: dict[str, list[tuple[str, Sample]]] = defaultdict(list)
     for domain, samples in domains.items():
@@ -76,7 +78,8 @@ def assign_parts(domains: dict[str, list[Sample]], lists: list[tuple[str, str, P
                 absent.append(f"line {entry.line}: {entry.path}")
                 continue
             domain, sample = found
-            _check_label(entry, domain, sample, numbering)
+            if not take_labels:
+                _check_label(entry, domain, sample, numbering)
             claims[domain].setdefault(id(sample), (sample, {}))[1][part] = entry
         if absent:
             raise UserError(
@@ -95,6 +98,8 @@ def assign_parts(domains: dict[str, list[Sample]], lists: list[tuple[str, str, P
                     f"{second}: {second.path} is also in {first}. An image belongs to one part."
                 )
             [sample.part] = parts
+            if take_labels:
+                sample.label = parts[sample.part].label
 
 
 def _match(
@@ -129,5 +134,6 @@ def _check_label(
             raise UserError(
                 f"{entry}: {entry.path} has label {entry.label}, but line {earlier.line} gives "
                 f"{earlier.path} label {earlier.label}. Labels must follow the class folders: "
-                "correct the label, or move the image."
+                "correct the label, or move the image. For images that are in no class folders, "
+                "give a table with the columns `path`, `label` and `domain`."
             )

@@ -1,20 +1,28 @@
 """The user's own data. Its identity is its content."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from epidg.core.errors import Unavailable
-from epidg.core.files import Json, fingerprint
+from epidg.core.files import Json, fingerprint, read_json, remove
 from epidg.core.progress import Progress
-from epidg.core.project import user_path
+from epidg.core.project import RESULTS, user_path
 from epidg.core.text import slug
-from epidg.data import consistency, layout
+from epidg.data import labels, layout, leaks
+from epidg.data.account import Account
 from epidg.data.dataset import VERSION, Dataset, Identity
-from epidg.data.hashes import Hashes, stamp
-from epidg.data.samples import Sample, natural
-from epidg.data.tables.reading import domains_of, read_alike, with_named_features
-from epidg.data.tables.table import Table, TableSettings
+from epidg.data.folders import listing
+from epidg.data.hashes import Hashes, digest_of, stamp
+from epidg.data.prepare import prepare, staged_path
+from epidg.data.samples import Domain, Kind, Sample, natural
+from epidg.data.tables.domains import domains_of, named_by_file, number_rows
+from epidg.data.tables.table import TableSettings, label_text
 
 
 class OwnSettings(TableSettings):
@@ -25,14 +33,30 @@ class OwnSettings(TableSettings):
     letter_case: Literal["auto", "ignore", "keep"] = "auto"
     # Like `{site_a: 0, site_b: 1}`, where files number the classes differently.
     first_label: dict[str, int] = {}
+    # New labels for old ones: `{10: 0}` for all domains, or `{west: {10: 0}}` for one. `~` as the
+    # new label leaves the samples out.
+    label_map: labels.LabelMap = {}
     show_samples: bool = False  # put a grid of your images in the report
+
+
+@dataclass
+class Contents:
+    domains: dict[str, Domain]
+    categories: dict[int, dict[float, str]] = field(default_factory=dict)  # by column, then code
 
 
 class OwnData(Dataset):
     by_content = True
 
-    def __init__(self, settings: OwnSettings) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: OwnSettings,
+        as_images: bool = False,
+        is_source: Callable[[str], bool] = lambda domain: True,
+    ) -> None:
+        """With `as_images`, arrays of pixels are images: the study's network needs those."""
+        self.settings, self._as_images, self._is_source = settings, as_images, is_source
+        self._account = Account()
         self.path = user_path(settings.path)
         self.title = self.path.name or settings.path
         self.name = slug(self.title)
@@ -53,50 +77,129 @@ class OwnData(Dataset):
             raise Unavailable(reason)
 
     def samples(self, domain: str) -> list[Sample]:
-        return self._contents[0][domain]
+        return self.domain(domain).samples()
 
-    def feature_names(self) -> list[str]:
-        named = with_named_features(self._read)
-        return named[0].names if named else []
+    def domain(self, name: str) -> Domain:
+        domains = self._contents.domains
+        return domains.get(name) or next(domains[d] for d in domains if label_text(d) == name)
+
+    @property
+    def holds_pixels(self) -> bool:
+        """Whether its arrays look like images: they have a short last or first axis of colours."""
+        first = next(iter(self._contents.domains.values())).contents[0]
+        return np.ndim(first) == 3 and bool({1, 3} & set(np.shape(first)[::2]))  # type: ignore[arg-type]
+
+    def about_columns(self, domain: str) -> Json:
+        about: Json = {"feature_names": names} if (names := self._account.feature_keys) else {}
+        for column, texts in self._contents.categories.items():
+            codes = np.unique(np.asarray(self.domain(domain).contents)[:, column]).tolist()
+            found = sorted(texts[code] for code in codes if code in texts)
+            about.setdefault("categories", {})[str(column)] = found
+        return about
 
     def identity(self) -> Identity:
         if reason := self.missing([]):
             raise Unavailable(reason)
-        hashes = Hashes(VERSION, self.settings.changed("show_samples"))
+        hashes = Hashes(VERSION, self.settings.changed("show_samples"), self._as_images)
         # Feature files are slow to parse, so what they came to is remembered as a whole.
-        stamps = [[str(file), *stamp(file)] for file in self._tables if file.exists()]
-        found = hashes.recall("features", stamps)
-        if found is None:
-            found = self._digest(hashes)
-            if found["kind"] == "features":
-                hashes.remember("features", stamps, found)
+        files = [self.path] if self.path.is_file() else sum(listing(self.path), [])
+        stamps = [[str(f), *stamp(f), self._is_source(f.stem)] for f in files if f.exists()]
+        if found := hashes.recall("identity", stamps):
+            return self._as_in_earlier_runs(Identity(**found))
+        read = self._identify(hashes)
+        identity = self._as_in_earlier_runs(read)
+        if all(isinstance(d.contents, np.ndarray) for d in self._contents.domains.values()):
+            hashes.remember("identity", stamps, asdict(read))
         hashes.save()
-        return Identity(**found)
+        if identity.kind != "images":
+            self._stage(identity)
+        return identity
 
-    def _digest(self, hashes: Hashes) -> Json:
-        domains, notes = self._contents
-        digests = {d: hashes.of_domain(samples, self.keep_case) for d, samples in domains.items()}
+    def _identify(self, hashes: Hashes) -> Identity:
+        domains, account = self._contents.domains, replace(self._account)
+        samples = {name: hashes.of_samples(domain) for name, domain in domains.items()}
+        digests = {
+            name: digest_of(domains[name], samples[name], self.keep_case) for name in domains
+        }
         if self.skip_unreadable:
             digests = {domain: fingerprint([digest, "skip"]) for domain, digest in digests.items()}
-        images = isinstance(next(iter(domains.values()))[0].content, Path)
-        return {"kind": "images" if images else "features", "digests": digests, "notes": notes}
+        account.warnings = account.warnings + leaks.warnings(domains, samples, within=False)
+        first = next(iter(domains.values())).contents[0]
+        shape = list(first.shape) if isinstance(first, np.ndarray) and first.dtype != "u1" else []
+        kind: Kind = "images" if not shape else "windows" if len(shape) == 2 else "features"
+        if len(shape) > 2:
+            shape = [int(np.prod(shape))]
+            account.remarks = [*account.remarks, "Each sample is flattened to a row of features."]
+        return Identity(kind, digests, account.notes(), shape, asdict(account))
+
+    def _stage(self, identity: Identity) -> None:
+        stores = {domain: self.store_path(identity, domain, 0) for domain in identity.digests}
+        staged = {d: staged_path(store) for d, store in stores.items() if not store.exists()}
+        with suppress(OSError):  # it only saves time
+            for folder in {path.parent for path in staged.values()}:
+                remove(folder)
+            prepare(self, staged, identity.kind, 0)
+
+    def _as_in_earlier_runs(self, identity: Identity) -> Identity:
+        """A digest holds neither a domain's name nor its columns', but the project's runs do."""
+
+        def stored(domain: str, digest: str) -> Json | None:
+            store = self.store_path(replace(identity, digests={domain: digest}), domain, 0)
+            files = [*sorted(RESULTS.glob(f"*/domains/{store.name}.json")), store / "store.json"]
+            return next((read_json(file) for file in files if file.exists()), None)
+
+        digests, names = {}, identity.account["feature_keys"]
+        for domain, digest in identity.digests.items():
+            # Format 1 dropped the zeros of `007`. Where it has runs, that name stays.
+            short = label_text(domain)
+            is_clear = [label_text(other) for other in identity.digests].count(short) == 1
+            if short != domain and is_clear and any(RESULTS.glob(f"*/domains/{slug(short)}-*")):
+                domain = short
+            if names:  # a model that knows the columns by other names must not be taken for this
+                renamed, earlier = fingerprint([digest, names]), stored(domain, digest)
+                if (
+                    earlier.get("feature_names", names) != names
+                    if earlier
+                    else stored(domain, renamed)
+                ):
+                    digest = renamed
+            digests[domain] = digest
+        return replace(identity, digests=digests)
 
     @cached_property
-    def _tables(self) -> list[Path]:
-        return layout.table_files(self.path, self.settings)
+    def _contents(self) -> Contents:
+        account, settings, path = self._account, self.settings, self.path
+        files = layout.table_files(path, settings, account)
+        contents = self._read_tables(files) if files else self._read_folders()
+        domains = contents.domains
+        if not domains:
+            raise Unavailable(f"No row of {path} has a domain. Fill in that column.")
+        labels.map_labels(domains, settings.label_map, path, account)
+        if files or "" in {label for domain in domains.values() for label in domain.labels}:
+            labels.drop_unlabelled(domains, settings.label_map, path, account)
+        if settings.letter_case == "auto":
+            labels.check_letter_case(domains, path)
+        if files:
+            labels.refuse_regression(domains, path, account)
+            for domain in domains.values():
+                number_rows(domain)
+        labels.align_numbering(domains, settings.first_label, path, account)
+        leaks.refuse_cut_groups(domains, path)
+        contents.domains = {name: domains[name] for name in sorted(domains, key=natural)}
+        return contents
 
-    @cached_property
-    def _read(self) -> list[Table]:
-        return read_alike(self._tables, self.settings)
+    def _read_folders(self) -> Contents:
+        folders = layout.read_folders(self.path, self._account)
+        return Contents({name: Domain.of(samples) for name, samples in folders.items()})
 
-    @cached_property
-    def _contents(self) -> tuple[layout.Domains, list[str]]:
-        if self._tables:
-            domains, notes = domains_of(self._read)
-        else:
-            domains, notes = layout.read_folders(self.path)
-        if self.settings.letter_case == "auto":
-            consistency.check_letter_case(domains, self.path)
-        consistency.align_numbering(domains, self.settings.first_label, self.path)
-        consistency.check_groups(domains, self.path)
-        return {domain: domains[domain] for domain in sorted(domains, key=natural)}, notes
+    def _read_tables(self, files: list[Path]) -> Contents:
+        from epidg.data.tables.reading import read_alike  # pyarrow is slow to import
+
+        tables = read_alike(
+            files, self.settings, self._as_images, lambda t: self._is_source(named_by_file(t)[0])
+        )
+        contents = Contents(domains_of(tables, self.settings, self._account))
+        for table in tables:
+            for name, texts in table.categories.items():
+                contents.categories.setdefault(table.names.index(name), {}).update(texts)
+        return contents

@@ -1,6 +1,7 @@
 """Turn a dataset's domains into stores, in parallel and without holding them in memory."""
 
-import hashlib
+import logging
+import shutil
 from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from epidg.core.errors import UserError
-from epidg.core.files import sole_writer
+from epidg.core.files import atomic, sole_writer
 from epidg.core.progress import Progress, silent
+from epidg.core.project import SCRATCH
 from epidg.core.wording import plural
 from epidg.data import images
 from epidg.data.dataset import Dataset
@@ -62,41 +64,63 @@ def _prepare_domain(
     threads: int,
     progress: Progress,
 ) -> None:
-    samples = dataset.samples(domain)
-    kept: list[Sample] = []
-    problems: list[str] = []
-    digest = hashlib.sha256()
+    if (staged := staged_path(path)) != path and staged.exists():
+        with atomic(path) as partial:
+            shutil.move(staged, partial)
+        return
+    read, problems, blank = dataset.domain(domain), list[str](), list[str]()
     with writing(path) as store:
-        rows = load_all(samples, kind, image_size, threads)
-        for done, (sample, row) in enumerate(zip(samples, rows, strict=True), 1):
-            if isinstance(row, str):
-                problems.append(f"{place_of(sample, domain)}: {row}")
-            else:
-                store.add(row)
-                digest.update(np.ascontiguousarray(row).data)
-                kept.append(sample)
-            progress(f"preparing {domain}", done, len(samples))
-        if problems and not (dataset.skip_unreadable and kept):
-            raise Unreadable(dataset, problems)
-        spellings = {s.label: name_key(s.label, dataset.keep_case) for s in kept}
+        if kind != "images" and isinstance(read.contents, np.ndarray):
+            store.add_all(read.contents.reshape(len(read.contents), -1))
+        else:
+            samples, kept = read.samples(), []
+            for row, values in enumerate(load_all(samples, kind, image_size, threads)):
+                if isinstance(values, str):
+                    problems.append(f"{place_of(samples[row], domain)}: {values}")
+                else:
+                    store.add(values)
+                    kept.append(row)
+                    if kind == "images" and dataset.by_content and is_blank(values):
+                        blank.append(place_of(samples[row], domain))
+                progress(f"preparing {domain}", row + 1, len(samples))
+            if problems and not (dataset.skip_unreadable and kept):
+                raise Unreadable(dataset, problems)
+            read = read.take(kept)
+        for warning in about_blank(blank):
+            logging.getLogger("epidg").warning(warning)
+        keys = {label: name_key(label, dataset.keep_case) for label in dict.fromkeys(read.labels)}
+        labels = [keys[label] for label in read.labels]
         store.describe(
-            {
-                "name": [s.name for s in kept],
-                "label": [spellings[s.label] for s in kept],
-                "part": [s.part for s in kept],
-                "group": [s.group for s in kept],
-            },
+            {"name": read.names, "label": labels, "part": read.parts, "group": read.groups},
             {
                 "domain": domain,
-                "classes": {label: spelling for spelling, label in spellings.items()},
-                "counts": Counter(spellings[s.label] for s in kept),
-                "parts": Counter(s.part for s in kept if s.part),
+                "classes": {key: spelling for spelling, key in keys.items()},
+                "counts": Counter(labels),
+                "parts": Counter(filter(None, read.parts)),
                 "skipped": problems,
-                "remarks": dataset.remarks(domain),
-                "sha256": digest.hexdigest(),
-                **({"feature_names": names} if (names := dataset.feature_names()) else {}),
+                "remarks": dataset.remarks(domain) + [f"Warning: {w}" for w in about_blank(blank)],
+                "sha256": store.digest.hexdigest(),
+                **dataset.about_columns(domain),
             },
         )
+
+
+def staged_path(store: Path) -> Path:
+    """Where planning leaves a table's store, so that the file need not be parsed again."""
+    return SCRATCH / "parsed" / store.parent.name / store.name
+
+
+def is_blank(pixels: np.ndarray) -> bool:
+    return bool(pixels.max() < 20)
+
+
+def about_blank(places: list[str]) -> list[str]:
+    if not places:
+        return []
+    return [
+        f"blank or nearly black after scaling: {plural(len(places), 'image')}, such as "
+        f"{places[0]}. 16-bit values are scaled over their full range, so stretch dim ones first."
+    ]
 
 
 def place_of(sample: Sample, domain: str) -> str:

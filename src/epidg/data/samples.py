@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,6 +16,8 @@ Kind = Literal["images", "features", "windows"]
 
 # An image file, its bytes, its pixels, a row of features, or a function that fetches one of these.
 Content = Path | bytes | np.ndarray | Callable[[], bytes | np.ndarray]
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})  # in any letter case
 
 PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -31,6 +33,31 @@ class Sample:
     content: Content
     part: str = ""  # train, val or test, where the data says so
     group: str = ""  # samples of one group stay on one side of every split
+
+
+@dataclass
+class Domain:
+    """All of a domain's samples, as columns: half a million objects would take too long."""
+
+    names: list[str]
+    labels: list[str]
+    contents: list[Content] | np.ndarray  # or one array, with a sample in each row
+    parts: list[str]
+    groups: list[str]
+
+    @classmethod
+    def of(cls, samples: list[Sample]) -> "Domain":
+        keys = ("name", "label", "content", "part", "group")
+        return cls(*([getattr(sample, key) for sample in samples] for key in keys))
+
+    def samples(self) -> list[Sample]:
+        return list(map(Sample, self.names, self.labels, self.contents, self.parts, self.groups))
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Domain":
+        def taken(column: Any) -> Any:
+            return column[rows] if isinstance(column, np.ndarray) else [column[row] for row in rows]
+
+        return Domain(*map(taken, vars(self).values()))
 
 
 def kind_of(shape: Sequence[int]) -> Kind:

@@ -6,6 +6,7 @@ manifest.parquet  a row for each: name, label, part, group
 store.json        format version, shape, type, the classes' spellings, what was skipped
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -14,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from epidg.core.errors import UserError
-from epidg.core.files import Json, atomic, read_json, sha256, write_json
+from epidg.core.files import Json, atomic, read_json, write_json
 from epidg.data.hashes import Hashes
 from epidg.data.samples import kind_of
 
@@ -73,12 +74,17 @@ class StoreWriter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._inputs = (folder / "inputs.bin").open("wb")
-        self._count = 0
+        self._count, self.digest = 0, hashlib.sha256()
 
     def add(self, row: np.ndarray) -> None:
-        self._inputs.write(row.tobytes())
-        self._count += 1
-        self._shape, self._dtype = row.shape, row.dtype.name
+        self.add_all(row[None])
+
+    def add_all(self, rows: np.ndarray) -> None:
+        raw = np.ascontiguousarray(rows).data
+        self._inputs.write(raw)
+        self.digest.update(raw)
+        self._count += len(rows)
+        self._shape, self._dtype = rows.shape[1:], rows.dtype.name
 
     def describe(self, manifest: Mapping[str, Iterable[str]], about: Json) -> None:
         import pyarrow as pa
@@ -90,8 +96,7 @@ class StoreWriter:
         write_json(self._folder / "store.json", about | layout)
 
     def add_digest(self) -> None:
-        self._inputs.flush()
-        (self._folder / "inputs.sha256").write_text(sha256(self._folder / "inputs.bin"))
+        (self._folder / "inputs.sha256").write_text(self.digest.hexdigest())
 
     def close(self) -> None:
         self._inputs.close()

@@ -1,6 +1,7 @@
 """Training methods, one to a file."""
 
 from epidg.methods.agg import AGG, ERM, SWAD, agg_loss, pooled_loss
+from epidg.methods.boosting import Boosting
 from epidg.methods.ccsa import CCSA
 from epidg.methods.coral import CORAL
 from epidg.methods.crossgrad import CrossGrad
@@ -13,7 +14,9 @@ from epidg.methods.fishr import Fishr
 from epidg.methods.fusion import Fusion
 from epidg.methods.group_dro import GroupDRO
 from epidg.methods.irm import IRM
+from epidg.methods.logistic import Logistic
 from epidg.methods.lre_svm import LRESVM
+from epidg.methods.majority import Majority
 from epidg.methods.metacnn import MetaCNN
 from epidg.methods.metareg import MetaReg
 from epidg.methods.method import Batch, Losses, Method, Step, by_source
@@ -64,6 +67,9 @@ METHODS: dict[str, type[Method]] = {
     "mixstyle": MixStyle,
     "rsc": RSC,
     "swad": SWAD,
+    "majority": Majority,
+    "logistic": Logistic,
+    "boosting": Boosting,
     "untrained": Untrained,
 }
 

@@ -4,10 +4,14 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from epidg.methods.method import Batch
 from epidg.networks.factory import Factory
+
+NEVER = -1e4  # the logit of a class that no training row has
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
@@ -66,3 +70,9 @@ def squared_distances(a: Tensor, b: Tensor) -> Tensor:
     with torch.autocast(a.device.type, enabled=False):
         a, b = (rows.float() if rows.dtype == torch.bfloat16 else rows for rows in (a, b))
         return (a.pow(2).sum(1, keepdim=True) + b.pow(2).sum(1) - 2 * a @ b.T).clamp(min=0)
+
+
+def pooled_rows(batches: list[Batch]) -> tuple[np.ndarray, np.ndarray]:
+    """All sources' samples and labels, for scikit-learn."""
+    x, y = (torch.cat(column).cpu() for column in zip(*batches, strict=True))
+    return x.flatten(1).numpy(), y.numpy()

@@ -32,6 +32,7 @@ class Factory:
     seed: int = 0
     pretrained: Pretrained = field(default_factory=Pretrained)
     categories: Categories = field(default_factory=dict)  # those of the sources' training rows
+    class_counts: Sequence[int] = ()  # in those rows, if the sources share their classes
 
     def network(self, name: str = "shared") -> Network:
         """Equal names give equal weights, so every method starts from AGG's network."""

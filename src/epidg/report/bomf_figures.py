@@ -11,7 +11,7 @@ from epidg.core.files import Json
 from epidg.methods.metacnn import MetaCNNSettings
 from epidg.report.figures import Looks
 from epidg.report.results import Results
-from epidg.report.tables import summary_of
+from epidg.report.rows import summary_of
 
 
 def selected_data(results: Results) -> pd.DataFrame:

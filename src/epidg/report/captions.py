@@ -17,38 +17,67 @@ from epidg.training import metrics
 from epidg.training.settings import TrainSettings
 
 _SHOWN_FAILURES = 10
-_STAND_IN = "Stand-in data: config/datasets.yaml changes this benchmark's sizes."
 
 
-def caption(results: Results, metric: str = "accuracy") -> str:
-    plan, study = results.plan, results.study
-    dataset, train, seeds = plan.dataset, study.train, len(study.settings.seeds)
+def caption(results: Results, metric: str, caveats: list[str]) -> str:
+    """One sentence on what is shown, and one on all that is reduced, substituted or quoted."""
+    dataset, settings = results.plan.dataset, results.study.settings
+    seeds = len(settings.seeds)
     credit = f" ({dataset.credit})" if dataset.credit else ""
     spread = "mean ± standard error over" if seeds > 1 else "no standard error from"
-    where = "unseen domains" if study.settings.protocol != "deploy" else "the validation parts"
-    reduced = arithmetic(results.runs.values())
+    where = "unseen domains" if settings.protocol != "deploy" else "the validation parts"
+    first = (
+        f"{metrics.sentence_case(metrics.TITLES[metric])} (%){_positive(results, metric)} on "
+        f"{where} of {dataset.title}{credit}; {spread} n = {plural(seeds, 'seed')}."
+    )
+    second = f"{metrics.sentence_case('; '.join(caveats))}." if caveats else ""
+    return " ".join(filter(None, [settings.note.strip(), first, second]))
+
+
+def caveats(results: Results) -> list[str]:
+    plan, found = results.plan, []
+    if not plan.data.account:  # a benchmark's own note, as on how it differs from its paper's
+        found += [note.strip().rstrip(".") for note in plan.data.notes]
+    if is_stand_in(plan):
+        found.append("stand-in data: config/datasets.yaml changes this benchmark's sizes")
+    if resnet18_copy.source() in {run.get("pretrained_source") for run in results.runs.values()}:
+        found.append(f"the weights came from {resnet18_copy.REPOSITORY}, a copy on Hugging Face")
+    if reduced := arithmetic(results.runs.values()):
+        found.append(f"trained {reduced}")
+    if plan.unscored_domains:
+        found.append(f"not scored, and in no average: {join_truncated(plan.unscored_domains)}")
+    if results.study.settings.protocol == "deploy":
+        found.append(
+            "no domain is unseen, and the checkpoints were chosen on these very samples, so this "
+            "says nothing of new domains"
+        )
+    return found
+
+
+def details(results: Results) -> str:
+    plan, train = results.plan, results.study.train
     sentences = [
-        study.settings.note,
-        f"{metrics.sentence_case(metrics.TITLES[metric])} (%) on {where} of "
-        f"{dataset.title}{credit}, {_protocol(results)}; "
-        f"{spread} n = {plural(seeds, 'seed')}.",
-        *plan.data.notes,
-        _STAND_IN if is_stand_in(plan) else "",
-        f"Network: {describe(study.network, plan.data.kind == 'images')}.",
-        _weights_copy(results),
+        f"{metrics.sentence_case(_protocol(results))}.",
+        *(plan.data.notes if plan.data.account else ()),
+        f"Network: {describe(results.study.network, plan.data.kind == 'images')}.",
         f"{plural(train.steps, 'step')} of {_batch(train)}.",
-        f"Trained {reduced}." if reduced else "",
         f"Augmentation: {', '.join(train.augment)}." if train.augment else "",
-        f"Not scored, and in no average: {join_truncated(plan.unscored_domains)}."
-        if plan.unscored_domains
-        else "",
         _checkpoint(results),
-        "Weights are averaged by SWAD, in place of that choice."
-        if train.average.use != "none"
-        else "",
-        searches.sentence(results),
     ]
-    return " ".join(sentence.strip() for sentence in sentences if sentence)
+    if train.average.use != "none":
+        sentences.append("Weights are averaged by SWAD, in place of that choice.")
+    return " ".join(text.strip() for text in [*sentences, searches.sentence(results)] if text)
+
+
+def warnings(results: Results) -> list[str]:
+    return list(map(metrics.sentence_case, results.plan.data.account.get("warnings", [])))
+
+
+def _positive(results: Results, metric: str) -> str:
+    if metric not in metrics.OF_THE_POSITIVE or not results.scored:
+        return ""
+    classes = results.scored[0][1].get("classes", [])
+    return f" for the class '{classes[1]}'" if len(classes) == 2 else ", as a mean over classes,"
 
 
 def arithmetic(runs: Iterable[Json]) -> str:
@@ -62,18 +91,12 @@ def arithmetic(runs: Iterable[Json]) -> str:
     return f"{' or '.join(found)}, not in plain float32" if found else ""
 
 
-def _weights_copy(results: Results) -> str:
-    sources = {run.get("pretrained_source") for run in results.runs.values()}
-    if resnet18_copy.source() not in sources:
-        return ""
-    return f"Those weights came from {resnet18_copy.REPOSITORY}, a copy on Hugging Face."
-
-
 def _batch(train: TrainSettings) -> str:
     if train.batches == "full":
         return "all training samples"
     aligned = ", aligned by class" if train.batches == "aligned" else ""
-    return f"{train.batch_per_domain} samples per source{aligned}"
+    balanced = ", drawn evenly from its classes" if train.balance == "classes" else ""
+    return f"{train.batch_per_domain} samples per source{aligned}{balanced}"
 
 
 def _checkpoint(results: Results) -> str:
@@ -150,10 +173,9 @@ def _protocol(results: Results) -> str:
             "trained and the original features joined as each column says"
         )
     if results.study.settings.protocol == "deploy":
-        return (
-            f"trained for deployment on {', '.join(next(iter(splits)))}. No domain is unseen, and "
-            "the checkpoints were chosen on these very samples, so this says nothing of new domains"
-        )
+        return f"trained for deployment on {join_truncated(next(iter(splits)), 20)}"
+    if results.study.settings.protocol == "k_fold":
+        return f"the domains are dealt into {len(splits)} folds, which are held out in turn"
     if len(splits) == 1:
         return f"trained on {', '.join(next(iter(splits)))}"
     if results.plan.by_source:

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 from epidg.core.errors import UserError
-from epidg.report import significance
-from epidg.report.captions import caption, notes
+from epidg.report import captions, significance
 from epidg.report.results import Results
+from epidg.report.rows import AVERAGE, summary_of
 from epidg.report.table import Cell, Row, Table, average
-from epidg.report.tables import AVERAGE, summary_of
 from epidg.runs.protocols import Heading
 from epidg.training import metrics
 
@@ -39,10 +38,21 @@ def combined_table(studies: list[Results], metric: str, baseline: str = "") -> T
     text = (
         f"{metrics.sentence_case(metrics.TITLES[metric])} (%) {over}, as mean ± standard "
         "error over seeds. The average is over the seeds that all studies share. "
-    ) + significance.mark(rows, headings, place, rows[-1])
-    said = [
-        f"{results.plan.name}: "
-        + " ".join([caption(results, metric), *notes(results, list(results.study.by_label))])
-        for results in studies
-    ]
-    return Table("Methods by study", headings, rows, text.strip(), said, "Method", transposed=True)
+    )
+    marks, said = significance.mark(rows, headings, place, rows[-1]), []
+    for results in studies:
+        name, caveats = results.plan.name, captions.caveats(results)
+        text += f"In {name}, {'; '.join(caveats)}. " if caveats else ""
+        parts = [captions.caption(results, metric, []), captions.details(results)]
+        parts += captions.warnings(results) + captions.notes(results, list(results.study.by_label))
+        said.append(f"{name}: {' '.join(parts)}")
+    return Table(
+        "Methods by study",
+        headings,
+        rows,
+        text.strip(),
+        said,
+        "Method",
+        transposed=True,
+        details=marks,
+    )

@@ -29,6 +29,7 @@ class Summary:
     stores: dict[str, Path] = field(default_factory=dict)
     show_samples: bool = False
     shared_classes: bool = True
+    account: list[str] = field(default_factory=list)
 
     @property
     def classes(self) -> dict[str, str]:
@@ -58,6 +59,7 @@ def summarise(studies: list[Results]) -> list[Summary]:
         images = plan.data.kind == "images"
         summary = Summary(dataset, f"datasets/{name}.html", len(plan.data.digests), images)
         summary = summaries.setdefault(name, summary)
+        summary.account = plan.data.told(limit=10_000) if plan.data.account else []
         summary.studies.append(plan.name)
         summary.shared_classes &= not plan.study.is_transfer
         summary.show_samples |= dataset.show_samples

@@ -16,8 +16,9 @@ from matplotlib.lines import Line2D
 
 from epidg.core.files import Json, atomic
 from epidg.report.results import Results
+from epidg.report.rows import VD_SCORE
 from epidg.report.table import Table
-from epidg.report.tables import VD_SCORE, make_table
+from epidg.report.tables import make_table
 
 T = TypeVar("T")
 

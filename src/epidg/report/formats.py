@@ -1,12 +1,13 @@
 """A table as Markdown, LaTeX and CSV. In each of them, a user's text stays text."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import tabulate
 
 from epidg.core.text import csv_of as csv_of
 from epidg.report.claims import EXPLANATION, Verdict
+from epidg.report.lines import Entry, Line, lines_of
 from epidg.report.table import Table
 
 tabulate.MIN_PADDING = 0  # a column is as wide as its widest cell
@@ -22,6 +23,7 @@ _LATEX = {
     "±": r"$\pm$",
     "▲": r"$\uparrow$",
     "▼": r"$\downarrow$",
+    "†": r"$\dagger$",
     "→": r"$\to$",
     "[": "{[}",  # after a line break, these would be read as its options
     "]": "{]}",
@@ -39,22 +41,11 @@ def latex_text(text: str) -> str:
 
 
 def _grid(table: Table, text: Callable[[str], str], bold: str, quoted: str) -> list[list[str]]:
-    """The header, then each row, with the reference and the published figures on lines under it."""
-    grid = [[text(table.corner), *(text(heading.title) for heading in table.headings)]]
-    for row in table.rows:
-        cells = [
-            (bold if row.is_best(cell) else "{}").format(text(str(cell)))
-            + (cell.mark and f" {text(cell.mark)}")
-            for cell in row.cells
-        ]
-        grid.append([text(row.label), *cells])
-        if row.has_reference:
-            ours = ["reference", *(text(str(cell.reference or "")) for cell in row.cells)]
-            grid.append([figure and quoted.format(figure) for figure in ours])
-        if row.has_quotes:
-            quotes = ["quoted", *(cell.quotation for cell in row.cells)]
-            grid.append([quote and quoted.format(quote) for quote in quotes])
-    return [list(line) for line in zip(*grid, strict=True)] if table.transposed else grid
+    def shown(entry: Entry, line: Line) -> str:
+        style = bold if entry.is_best else quoted if line.is_beside and entry.text else "{}"
+        return style.format(text(entry.text)) + (f" {text(entry.mark)}" if entry.mark else "")
+
+    return [[shown(entry, line) for entry in line.entries] for line in lines_of(table)]
 
 
 def markdown_grid(grid: list[list[str]]) -> str:
@@ -65,47 +56,54 @@ def markdown_grid(grid: list[list[str]]) -> str:
 
 
 def markdown(table: Table) -> str:
-    notes = "\n".join(f"- {markdown_text(note)}" for note in table.notes)
     parts = [
         f"# {markdown_text(table.title)}",
         markdown_grid(_grid(table, markdown_text, "**{}**", "*{}*")),
         markdown_text(table.caption),
-        notes,
+        *(f"**Warning:** {markdown_text(warning)}" for warning in table.warnings),
+        markdown_text(table.details),
+        "\n".join(f"- {markdown_text(note)}" for note in table.notes),
     ]
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
-def latex(table: Table, label: str) -> str:
-    def line(cells: Iterable[str]) -> str:
-        return "    " + " & ".join(cells) + r" \\"
+def tabular(table: Table) -> str:
+    """For a paper that has its own caption. What that must say is in the comments."""
+    return "\n".join([*_comments([table.caption, *table.warnings]), *_tabular(table), ""])
 
-    header, *lines = _grid(table, latex_text, r"\textbf{{{}}}", r"\textit{{\footnotesize {}}}")
-    summaries = {latex_text(row.label) for row in table.rows if row.is_summary}
-    body = []
-    for cells in lines:
-        if cells[0].startswith(r"\textit"):
-            cells = [r"\quad " + cells[0], *(cell.replace("-", "$-$") for cell in cells[1:])]
-        if cells[0] in summaries:
-            body.append(r"    \midrule")
-        body.append(line(cells))
+
+def latex(table: Table, label: str) -> str:
+    *start, end = _tabular(table)
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table*}[t]",
             r"  \centering",
-            rf"  \caption{{{latex_text(' '.join([table.caption, *table.notes]))}}}",
+            rf"  \caption{{{latex_text(' '.join([table.caption, *table.warnings]))}}}",
             rf"  \label{{tab:{label}}}",
             r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"  \begin{{tabular}}{{l{'c' * len(header[1:])}}}",
-            r"    \toprule",
-            line(header),
-            r"    \midrule",
-            *body,
-            r"    \bottomrule",
-            r"  \end{tabular}}",
-            "\\end{table*}\n",
+            *(f"  {line}" for line in [*start, end + "}"]),
+            r"\end{table*}",
+            *_comments([table.details, *table.notes]),
+            "",
         ]
     )
+
+
+def _comments(texts: list[str]) -> list[str]:
+    return [f"% {latex_text(text)}" for text in texts if text]
+
+
+def _tabular(table: Table) -> list[str]:
+    grid = _grid(table, latex_text, r"\textbf{{{}}}", r"\textit{{\footnotesize {}}}")
+    body = [rf"\begin{{tabular}}{{l{'c' * len(grid[0][1:])}}}", r"  \toprule"]
+    for number, (line, cells) in enumerate(zip(lines_of(table), grid, strict=True)):
+        if line.is_beside:
+            cells = [r"\quad " + cells[0], *(cell.replace("-", "$-$") for cell in cells[1:])]
+        if number == 1 or (line.is_summary and not line.is_beside):
+            body.append(r"  \midrule")
+        body.append("  " + " & ".join(cells) + r" \\")
+    return [*body, r"  \bottomrule", r"\end{tabular}"]
 
 
 def table_csv(table: Table) -> str:

@@ -7,8 +7,8 @@ from statistics import fmean
 
 from epidg.evaluation.routing import PATHS
 from epidg.report.results import Results
+from epidg.report.rows import cells_of
 from epidg.report.table import average
-from epidg.report.tables import cells_of
 from epidg.training import metrics
 
 BySeed = dict[str, dict[int, float]]  # by column, then by seed

@@ -8,6 +8,7 @@ from epidg.core.text import slug
 from epidg.report import by_class, formats, searches
 from epidg.report.claims import verdicts
 from epidg.report.results import COLUMNS, Results
+from epidg.report.table import for_papers
 from epidg.report.tables import make_table, table_names
 from epidg.runs.plan import Plan
 from epidg.runs.study_settings import MAIN
@@ -79,7 +80,9 @@ def write(results: Results) -> None:
     for name in table_names(results):
         table, stem = make_table(results, name), table_stem(name)
         texts[f"{stem}.csv"] = formats.table_csv(table)
-        texts[f"{stem}.tex"] = formats.latex(table, slug(plan.name) + stem.removeprefix("table"))
+        label = slug(plan.name) + stem.removeprefix("table")
+        texts[f"{stem}.tex"] = formats.latex(table, label)
+        texts[f"{stem}.paper.tex"] = formats.latex(for_papers(table), label)
         texts[f"{stem}.md"] = formats.markdown(table)
     if judged := verdicts(results):
         texts |= {

@@ -15,7 +15,7 @@ from epidg.runs.protocols import Heading
 from epidg.runs.records import Records
 from epidg.training import metrics
 
-LAYOUT = 3  # of the report. Raise it when the same records give other files.
+LAYOUT = 4  # of the report. Raise it when the same records give other files.
 COLUMNS = {
     **dict.fromkeys(["study", "method", "sources", "target"], "str"),
     "seed": "int64",
@@ -26,9 +26,10 @@ COLUMNS = {
     "validation_accuracy": "float64",
     **dict.fromkeys(["device", "precision"], "str"),
     "train_seconds": "float64",
-    **dict.fromkeys(metrics.FURTHER, "float64"),
+    **{name: "float64" for name in metrics.FURTHER if name not in metrics.OF_THE_POSITIVE},
     "trial": "int64",
     **dict.fromkeys(["model", "predictions"], "str"),
+    **dict.fromkeys(metrics.OF_THE_POSITIVE, "float64"),  # last, so that no column has moved
 }
 
 

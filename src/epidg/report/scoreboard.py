@@ -13,9 +13,10 @@ from epidg.core.text import read_text
 from epidg.report.captions import arithmetic
 from epidg.report.formats import markdown_text
 from epidg.report.published import departures
+from epidg.report.quoting import reference_cells
 from epidg.report.results import Results
+from epidg.report.rows import AVERAGE
 from epidg.report.table import Cell
-from epidg.report.tables import AVERAGE, reference_cells
 from epidg.runs import reference
 from epidg.runs.papers import PublishedTable, published_tables
 from epidg.runs.protocols import Heading

@@ -17,8 +17,10 @@ def baseline_of(headings: Sequence[Heading], wanted: str = "") -> int:
     fair = [place for place, heading in enumerate(headings) if not heading.oracle]
     named = [place for place in fair if headings[place].key == wanted]
     untrained = [place for place in fair if headings[place].spec.method == "untrained"]
+    # `majority` is a floor, and the question is whether a method beats ordinary training.
+    trained = [place for place in fair if headings[place].spec.method != "majority"]
     plain = [place for place in fair if headings[place].spec.method in ("agg", "erm")]
-    return (named + untrained + plain + fair)[0]
+    return (named + untrained + plain + trained + fair)[0]
 
 
 def mark(rows: list[Row], headings: Sequence[Heading], baseline: int, average: Row) -> str:

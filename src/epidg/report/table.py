@@ -1,13 +1,14 @@
 """A table's cells and their statistics."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import sqrt
 from statistics import fmean, stdev
 
 from epidg.runs.protocols import Heading
 
 LEVEL = 0.05  # of significance
+TOO_FEW = 30  # samples. An accuracy on fewer can be 18 points off by chance, at that level.
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Cell:
     detectable: float | None = None  # the smallest true difference that this test would find
     reference: "Cell | None" = None  # the same cell of the reference runs
     rival: bool = True  # false for an oracle's cell, which cannot be the best
+    undefined: set[int] = field(default_factory=set)  # seeds whose samples do not admit the metric
 
     @property
     def mark(self) -> str:
@@ -44,7 +46,7 @@ class Cell:
 
     @property
     def complete(self) -> bool:
-        return self.n == self.planned
+        return self.n + len(self.undefined) == self.planned
 
     @property
     def difference(self) -> float | None:
@@ -59,10 +61,10 @@ class Cell:
 
     def __str__(self) -> str:
         if self.mean is None:
-            return "failed" if self.failed else "not run"
+            return "failed" if self.failed else "undefined" if self.undefined else "not run"
         error = "" if self.n < 2 else f" ± {self.standard_error:.{self.decimals}f}"
         failed = f", {len(self.failed)} failed" if self.failed else ""
-        gaps = "" if self.complete else f" (n = {self.n}{failed})"
+        gaps = "" if self.n == self.planned else f" (n = {self.n}{failed})"
         return f"{self.mean:.{self.decimals}f}{error}{gaps}"
 
 
@@ -74,14 +76,17 @@ class Row:
     covers: str = ""  # what an average is over, if not over all that it might be
     ranked: bool = True  # whether any cell is the best
     lower_is_better: bool = False
+    samples: int = 0  # that are scored, if the table shows it
 
     @property
     def label(self) -> str:
         return f"{self.name} ({self.covers})" if self.covers else self.name
 
     @property
-    def has_quotes(self) -> bool:
-        return any(cell.quoted is not None for cell in self.cells)
+    def size(self) -> str:
+        if not self.samples:
+            return ""
+        return f"{self.samples:,}†" if self.samples < TOO_FEW else f"{self.samples:,}"
 
     @property
     def has_reference(self) -> bool:
@@ -106,14 +111,36 @@ class Table:
     corner: str = "Target"  # what the rows are
     transposed: bool = False  # written with the headings down the side
     measure: str = "accuracy"
+    details: str = ""  # of the protocol. The caption is short, and names only what departs from it.
+    warnings: list[str] = field(default_factory=list)
+    footnotes: list[str] = field(default_factory=list)  # those of the notes that explain a cell
+    by_worst: bool = False  # whether the metric is the worst target's, and not the average
+    baseline: int = 0  # its place among the headings
+
+    @property
+    def average(self) -> Row:
+        return next(row for row in self.rows if row.is_summary)
+
+    @property
+    def has_sizes(self) -> bool:
+        return any(row.samples for row in self.rows)
+
+
+def for_papers(table: Table) -> Table:
+    """With methods in rows and targets in columns, as the field prints it."""
+    return table if table.corner == "Cost" else replace(table, transposed=True, corner="Method")
 
 
 def average(cells: list[Cell], combine: Callable[[list[float]], float] = fmean) -> Cell:
     """Combined within each seed first: the targets of one seed are not independent samples.
 
     A seed that lacks a target is left out, or an easy or hard target's absence would move it.
+    A target where the metric is undefined is left out of every column alike.
     """
-    seeds = [seed for seed in cells[0].by_seed if all(seed in cell.by_seed for cell in cells)]
-    values = {seed: combine([cell.by_seed[seed] for cell in cells]) for seed in seeds}
+    defined = [cell for cell in cells if cell.n or cell.failed or not cell.undefined]
+    if not defined:
+        return Cell(planned=cells[0].planned, undefined=cells[0].undefined)
+    seeds = [seed for seed in defined[0].by_seed if all(seed in c.by_seed for c in defined)]
+    values = {seed: combine([cell.by_seed[seed] for cell in defined]) for seed in seeds}
     failed = set().union(*(cell.failed for cell in cells))
     return Cell(values, failed, cells[0].planned, rival=all(cell.rival for cell in cells))

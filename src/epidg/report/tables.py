@@ -1,206 +1,100 @@
 """A study's tables, laid out like the paper's: a row for each target, a column for each method."""
 
-from collections import defaultdict
-from dataclasses import replace
-from functools import partial
-
-from epidg.core.settings import keyword
+from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated
-from epidg.evaluation.decathlon import decathlon_score
-from epidg.report import significance
-from epidg.report.captions import caption, notes
+from epidg.report import captions, significance
 from epidg.report.cost import cost_table
-from epidg.report.published import departures
+from epidg.report.quoting import add_reference, quote
 from epidg.report.results import Results
-from epidg.report.table import Cell, Row, Table, average
-from epidg.runs import reference
-from epidg.runs.papers import published_tables
-from epidg.runs.plan import Plan
-from epidg.runs.protocols import Heading, grouped
+from epidg.report.rows import layout_of, majority_average, rows_of, summary_of
+from epidg.report.table import TOO_FEW, Table
+from epidg.runs.protocols import Heading
 from epidg.runs.study_settings import MAIN, TableEntry
 from epidg.training import metrics
-
-AVERAGE = "Average"
-WORST = "Worst"
-VD_SCORE = "VD score"
 
 
 def table_names(results: Results) -> list[str]:
     return list(dict.fromkeys([MAIN, *results.study.settings.tables]))
 
 
-def cells_of(results: Results, metric: str = "") -> dict[str, dict[str, Cell]]:
-    """By heading, then by target, or by "source → target" if there are several single sources."""
-    cells: dict[str, dict[str, Cell]] = defaultdict(lambda: defaultdict(Cell))
-    for heading, outcome in results.shown:
-        run, target = outcome.evaluation.run, outcome.evaluation.target
-        cell = cells[heading.key][_case(results.plan, run.sources, target)]
-        cell.planned, cell.rival = cell.planned + 1, not heading.oracle
-        value = outcome.score and metrics.value(
-            outcome.score, metric or results.study.settings.metric
-        )
-        if isinstance(value, float):
-            cell.by_seed[run.seed] = value
-        elif outcome.failure or outcome.score:  # as for the AUROC of a target with one class
-            cell.failed.add(run.seed)
-    return cells
-
-
-def summary_of(results: Results, metric: str) -> dict[str, Cell]:
-    """By heading: the main table's average, or the worst target if that is the metric."""
-    _, layout = _layout(results.plan, results.study.settings.tables.get(MAIN, TableEntry()))
-    combine = partial(metrics.across_domains, metric=metric)
-    return {
-        key: average([average([cells[case] for case in row]) for row in layout.values()], combine)
-        for key, cells in cells_of(results, metric).items()
-    }
-
-
-def make_table(results: Results, name: str = MAIN) -> Table:
+def make_table(results: Results, name: str = MAIN, metric: str = "", baseline: str = "") -> Table:
+    """`metric` and `baseline` take the place of the study's."""
     plan, study = results.plan, results.study
     entry = study.settings.tables.get(name, TableEntry())
     if entry.cost:
         return cost_table(results, entry)
-    metric, labels = entry.metric or study.settings.metric, entry.methods or list(study.by_label)
+    metric = metric or entry.metric or study.settings.metric
+    labels = entry.methods or list(study.by_label)
     headings = [h for label in labels for h in plan.headings if h.spec.label == label]
-    corner, layout = _layout(plan, entry)
+    if baseline and baseline not in (keys := [heading.key for heading in headings]):
+        raise UserError(f"--baseline: no column '{baseline}'. Choose from: {', '.join(keys)}.")
+    corner, layout = layout_of(plan, entry)
     rows = rows_of(results, entry, headings, metric)
     mean = next(row for row in rows if row.is_summary)
 
-    text = caption(results, metric)
+    details, caveats = [captions.details(results)], captions.caveats(results)
     if entry.groups and corner == "Targets":
-        members = (f"{row}: {join_truncated(cases, 5)}" for row, cases in layout.items())
-        text += f" A row is a mean over targets ({'; '.join(members)}), and the average is of rows."
+        members = "; ".join(f"{row}: {join_truncated(cases, 5)}" for row, cases in layout.items())
+        details.append(f"A row is a mean over targets ({members}), and the average is of rows.")
     elif corner == "Source":
-        text += " A row is the mean over the targets of the networks trained on that source."
-    baseline = significance.baseline_of(headings, study.settings.baseline)
-    text = f"{text} {significance.mark(rows, headings, baseline, mean)}".strip()
+        details.append("A row is the mean over the targets of the networks trained on that source.")
+    place = significance.baseline_of(headings, baseline or study.settings.baseline)
+    details.append(significance.mark(rows, headings, place, mean))
     if entry.published and metric in metrics.FROM_ACCURACY:
-        text += _add_reference(results, entry.published, headings, rows, metric)
-        text += " " + _quote(results, entry.published, headings, rows)
-    title = entry.title or (study.title if name == MAIN else f"{study.title}: {name}")
+        details.append(add_reference(results, entry.published, headings, rows, metric))
+        quoted, more = quote(results, entry.published, headings, rows)
+        caveats, details = [*caveats, *quoted], [*details, more]
+    footnotes = _about_undefined(results, metric)
+    if any(row.size.endswith("†") for row in rows):
+        footnotes.append(f"† Fewer than {TOO_FEW} samples: too few to judge a method by.")
     return Table(
-        title, headings, rows, text, notes(results, labels), corner, measure=metrics.TITLES[metric]
+        entry.title or (study.title if name == MAIN else f"{study.title}: {name}"),
+        headings,
+        rows,
+        captions.caption(results, metric, caveats),
+        footnotes + captions.notes(results, labels),
+        corner,
+        measure=metrics.TITLES[metric],
+        details=" ".join(filter(None, details)),
+        warnings=_against_majority(results, entry, headings, metric) + captions.warnings(results),
+        footnotes=footnotes,
+        by_worst=metric == "worst_domain",
+        baseline=place,
     )
 
 
-def rows_of(results: Results, entry: TableEntry, headings: list[Heading], metric: str) -> list[Row]:
-    """A row for each target or group of targets, then the average and any further summary."""
-    plan, cells = results.plan, cells_of(results, metric)
-    _, layout = _layout(plan, entry)
-    targets = list(layout)
-    by_heading = [
-        [average([cells[heading.key][case] for case in cases]) for cases in layout.values()]
-        for heading in headings
+def judged_by(metric: str) -> str:
+    """A constant answer can be perfect by some metrics. Against it, those yield to accuracy."""
+    return "accuracy" if metric in ("calibration_error", "sensitivity", "specificity") else metric
+
+
+def _against_majority(
+    results: Results, entry: TableEntry, headings: list[Heading], metric: str
+) -> list[str]:
+    metric = judged_by(metric)
+    if (majority := majority_average(results, entry, metric).mean) is None:
+        return []
+    ours = summary_of(results, metric, entry)
+    means = {h.title: ours[h.key].mean for h in headings if h.spec.method != "majority"}
+    beaten = [title for title, mean in means.items() if mean is not None and mean < majority + 0.05]
+    if not beaten:
+        return []
+    return [
+        f"{join_truncated(beaten, 12)} {'do' if beaten[1:] else 'does'} not beat the "
+        f"majority class: always answering the sources' commonest class gives "
+        f"{majority:.1f}% {metrics.TITLES[metric]}."
     ]
 
-    rows = [Row(target, [spec[i] for spec in by_heading]) for i, target in enumerate(targets)]
-    rows.append(Row(AVERAGE, list(map(average, by_heading)), True, _covered(plan)))
-    if metric == "worst_domain":
-        rows.append(Row(WORST, [average(spec, min) for spec in by_heading], is_summary=True))
-    rows = [replace(row, lower_is_better=metrics.lower_is_better(metric)) for row in rows]
-    if results.study.source == "decathlon" and metric in metrics.FROM_ACCURACY:
 
-        def score(accuracies: list[float]) -> float:
-            return decathlon_score(dict(zip(targets, accuracies, strict=True)))
-
-        scores = [replace(average(spec, score), decimals=0) for spec in by_heading]
-        rows.append(Row(VD_SCORE, scores, is_summary=True))
-    return rows
-
-
-def _case(plan: Plan, sources: tuple[str, ...], target: str) -> str:
-    return f"{sources[0]} → {target}" if plan.by_source else target
-
-
-def _layout(plan: Plan, entry: TableEntry) -> tuple[str, dict[str, list[str]]]:
-    """What the rows are, and the cases that each of them averages."""
-    splits = plan.splits.items()
-
-    def cases(wanted: list[str]) -> list[str]:
-        return [_case(plan, s, t) for t in wanted for s, targets in splits if t in targets]
-
-    groups = {row: cases(grouped(plan.domains, names)) for row, names in entry.groups.items()}
-    if groups := {row: members for row, members in groups.items() if members}:
-        return "Targets", groups
-    if not plan.by_source:
-        corner = "Validated on" if plan.study.settings.protocol == "deploy" else "Target"
-        return corner, {case: [case] for case in cases(plan.domains)}
-    by_source = {s[0]: [_case(plan, s, t) for t in targets] for s, targets in splits}
-    if entry.pairs:
-        return "Source → target", {case: [case] for row in by_source.values() for case in row}
-    return "Source", by_source
-
-
-def _covered(plan: Plan) -> str:
-    if plan.study.settings.protocol != "single_source" or not plan.unscored_domains:
-        return ""
-    scored = list(dict.fromkeys(target for targets in plan.splits.values() for target in targets))
-    total = len(scored) + len(plan.unscored_domains)
-    return f"{len(scored)} of {total} targets" if scored[3:] else f"{', '.join(scored)} only"
-
-
-def reference_cells(name: str, metric: str = "accuracy") -> tuple[Results, dict[str, Row]] | None:
-    """The reference runs of a published table, and their rows by label, with all columns."""
-    if not (plan := reference.plan_of(published_tables()[name][1].study)):
-        return None
-    results = Results(plan)
-    return results, {
-        row.label: row for row in rows_of(results, TableEntry(), plan.headings, metric)
-    }
-
-
-def _add_reference(
-    results: Results, name: str, headings: list[Heading], rows: list[Row], metric: str
-) -> str:
-    """Put the reference runs into the cells, and return what the caption must say of them."""
-    if not (found := reference_cells(name, metric)):
-        return ""
-    ours, our_rows = found
-    places = {keyword(heading.key): place for place, heading in enumerate(ours.plan.headings)}
-    same_targets = {row.name for row in rows if not row.is_summary} == {
-        row.name for row in our_rows.values() if not row.is_summary
-    }
-    for row in rows:
-        if row.label not in our_rows or (row.is_summary and not same_targets):
-            continue
-        for heading, cell in zip(headings, row.cells, strict=True):
-            if (key := keyword(heading.key)) in places:
-                other = our_rows[row.label].cells[places[key]]
-                cell.reference = other if other.n else None
-    if not any(row.has_reference for row in rows):
-        return ""
-    return (
-        f" Rows marked reference are the full-size runs of {ours.plan.name} that come with "
-        "epidg, not this project's."
-    )
-
-
-def _quote(results: Results, name: str, headings: list[Heading], rows: list[Row]) -> str:
-    """Put the published figures into the cells, and return what the caption must say of them."""
-    paper, published = published_tables()[name]
-    all_targets = {row.name for row in rows if not row.is_summary} >= set(published.targets)
-    # A mean over fewer targets than the paper's is no match for its figure.
-    all_targets &= not _covered(results.plan)
-    means = results.plan.by_source and bool(_covered(results.plan))
-    departing: dict[str, list[str]] = {}
-    for place, heading in enumerate(headings):
-        key = keyword(heading.key)
-        if key not in published.columns:
-            continue
-        quoted = dict(zip([*published.targets, AVERAGE], published.columns[key], strict=True))
-        quoted[VD_SCORE] = published.scores.get(key)
-        departing[heading.spec.title] = departures(results.plan, heading.spec, published)
-        for row in rows:
-            if all_targets or not (row.is_summary or means):
-                row.cells[place].quoted = quoted.get(row.name)
-                row.cells[place].comparable = not departing[heading.spec.title]
-
-    text = f"Rows marked quoted are from {published.cited(paper)}, not our runs"
-    odd = [title for title, found in departing.items() if found]
-    text += "; in brackets, ours minus theirs." if len(odd) < len(departing) else "."
-    if odd:
-        which = "" if len(odd) == len(departing) else f" for {join_truncated(odd, 12)}"
-        reasons = "; ".join(dict.fromkeys(reason for title in odd for reason in departing[title]))
-        text += f" This is not the paper's protocol{which} ({reasons}), so no difference is given."
-    return f"{text} {published.note}".strip()
+def _about_undefined(results: Results, metric: str) -> list[str]:
+    why = {}
+    for evaluation, score in results.scored:
+        if metrics.value(score, metric) is None and "samples_by_class" in score:
+            counts = zip(score["classes"], score["samples_by_class"], strict=True)
+            found = [name for name, number in counts if number]
+            why[evaluation.target] = f"only '{found[0]}'" if len(found) == 1 else "other classes"
+    if not why:
+        return []
+    where = join_truncated((f"{target} ({classes})" for target, classes in why.items()), 10)
+    title = metrics.sentence_case(metrics.TITLES[metric])
+    return [f"{title} is undefined on a target with one class, and in no average: {where}."]

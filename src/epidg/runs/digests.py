@@ -63,6 +63,14 @@ def record(study: Study, dataset: Dataset, digests: Digests) -> None:
         write_json(path, content)
 
 
+def changed_domains(study: Study, data: Identity) -> list[str]:
+    """Those whose digests are not the recorded ones."""
+    recorded = read_json(_file(study))["data"]["digests"] if _file(study).exists() else {}
+    return [
+        name for name, digest in data.digests.items() if recorded and recorded.get(name) != digest
+    ]
+
+
 def _file(study: Study) -> Path:
     return RESULTS / study.name / "data.json"
 

@@ -5,6 +5,7 @@ from fnmatch import fnmatch
 
 from epidg.core.wording import join_truncated, suggest
 from epidg.data.samples import Kind, name_key
+from epidg.data.tables.table import label_text
 from epidg.runs.study import MethodSpec, Study
 
 Splits = dict[tuple[str, ...], list[str]]  # sources -> targets
@@ -67,6 +68,8 @@ def splits_of(study: Study, domains: list[str]) -> Splits:
                 raise study.error(["sources"], f"leaving out '{target}' leaves no source. Add one.")
             splits.setdefault(rest, []).append(target)
         return splits
+    if study.settings.protocol == "k_fold":
+        return _folds(study, sources or domains, targets or domains)
     if study.settings.protocol == "single_source":
         for source in sources or domains:
             if others := [domain for domain in targets or domains if domain != source]:
@@ -88,6 +91,22 @@ def splits_of(study: Study, domains: list[str]) -> Splits:
     return {tuple(sources): targets or [domain for domain in domains if domain not in sources]}
 
 
+def _folds(study: Study, sources: list[str], targets: list[str]) -> Splits:
+    """The targets are dealt to the folds like cards, in the order of their names."""
+    folds = study.settings.folds
+    if folds > len(targets):
+        raise study.error(
+            ["folds"],
+            f"{folds} folds need as many targets, and there are {len(targets)}. Lower it.",
+        )
+    splits: Splits = {}
+    for held_out in (targets[fold::folds] for fold in range(folds)):
+        if not (rest := tuple(domain for domain in sources if domain not in held_out)):
+            raise study.error(["sources"], "one fold holds all the sources. Add one.")
+        splits.setdefault(rest, []).extend(held_out)
+    return splits
+
+
 def grouped(targets: list[str], patterns: list[str]) -> list[str]:
     """The targets in one of a table's `groups`."""
     return [t for t in targets if any(t == p or fnmatch(t.lower(), p.lower()) for p in patterns)]
@@ -97,8 +116,13 @@ def _chosen(study: Study, key: str, domains: list[str]) -> list[str]:
     """In the dataset's order, so that reordering the list changes no run."""
     known = {name_key(domain): domain for domain in domains}
     written: list[str] = getattr(study.settings, key)
+    # `7` and `007` find each other, unless the data has both.
+    by_number = {label_text(domain): name_key(domain) for domain in domains}
+    wanted = set()
     for name in written:
-        if name_key(name) not in known:
+        if not (
+            found := name_key(name) if name_key(name) in known else by_number.get(label_text(name))
+        ):
             raise study.error([key], f"there is no domain '{name}'. {suggest(name, domains)}")
-    wanted = {name_key(name) for name in written}
+        wanted.add(found)
     return [domain for domain in domains if name_key(domain) in wanted]

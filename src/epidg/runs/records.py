@@ -137,8 +137,8 @@ class Records:
     def score(self, evaluation: Evaluation) -> Json | None:
         """One that lacks what the study shows has yet to be made."""
         score = self.read(evaluation.run, evaluation.name)
-        lacking = score and "accuracy" in score and "metrics" not in score
-        return None if lacking and self.plan.study.needs_metrics else score
+        has = score.get("metrics", {}).keys() if score and "accuracy" in score else None
+        return None if has is not None and self.plan.study.needs_metrics - has else score
 
     def predictions(self, evaluation: Evaluation) -> Path:
         folder = StoredRun(self.study, evaluation.run.id).predictions

@@ -14,6 +14,7 @@ from epidg.data import catalog
 from epidg.data.benchmarks import READERS
 from epidg.data.dataset import Dataset
 from epidg.data.own import OwnData, OwnSettings
+from epidg.data.samples import name_key
 from epidg.methods import METHODS, Method, MethodSettings
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.runs.extending import read_study
@@ -23,6 +24,12 @@ from epidg.training.metrics import FURTHER
 from epidg.training.settings import TrainSettings
 
 BASELINE = "pretrained"
+UNSEARCHED = (
+    "untrained",
+    "majority",
+    "logistic",
+    "boosting",
+)  # they choose on validation themselves
 MAX_RUNS = 20_000
 
 
@@ -82,10 +89,11 @@ class Study:
         return self.settings.title or self.name
 
     @cached_property
-    def needs_metrics(self) -> bool:
-        """Whether it shows more of a score than the accuracy, which older scores hold alone."""
+    def needs_metrics(self) -> set[str]:
+        """What it shows of a score besides the accuracy. Older scores hold less."""
         shown = {self.settings.metric, *(table.metric for table in self.settings.tables.values())}
-        return bool(shown & set(FURTHER) or self.settings.figures.confusion)
+        counted = {"macro_f1"} if self.settings.figures.confusion else set()
+        return {metric for metric in FURTHER if metric in shown} | counted
 
     def trials(self, spec: MethodSpec, seed: int) -> list[MethodSpec]:
         """The column with each trial's settings. Without a search, it is its own only trial."""
@@ -108,13 +116,19 @@ class Study:
 
     def dataset(self, config: Config, entry: catalog.Entry | None = None) -> Dataset:
         if isinstance(self.source, OwnSettings):
-            return OwnData(self.source)
+            as_images = any(spec.network.needs_images for spec in self.specs)
+            return OwnData(self.source, as_images, self._may_be_source)
         entry = entry or catalog.entry(self.source)
         if entry.reader not in READERS:
             hint = suggest(entry.reader, READERS)
             raise UserError(f"{DATASETS}: {self.source}: unknown reader '{entry.reader}'. {hint}")
         official_split = self.settings.split.use in ("auto", "official")
         return READERS[entry.reader](self.source, entry, config, official_split)
+
+    def _may_be_source(self, domain: str) -> bool:
+        sources, targets = self.settings.sources, self.settings.targets
+        is_listed = name_key(domain) in map(name_key, sources or targets)
+        return is_listed if sources else not is_listed
 
     def error(self, place: Place, message: str) -> UserError:
         return self.document.error(place, message)
@@ -146,6 +160,8 @@ class Study:
                 (*place, "method") if "method" in taken else place,
                 f"unknown method '{written}'. {hint}{tip}",
             )
+        if "title" in taken and "title" in kind.Settings.model_fields:  # the method's own
+            given["title"] = taken.pop("title")
         self._refuse_unknown_keys(given, kind.Settings, place)
         changes = self.document.parse(Overrides, taken, place)
         recipe = _merged(_merged(self.settings.train, kind.recipe), changes.train)
@@ -159,9 +175,12 @@ class Study:
         except Refused as refusal:
             raise self.error((*place, refusal.key), str(refusal)) from None
         title = (vars(kind).get("title") or method) if label == method else label
+        title = changes.title or title
+        if changes.search and method in UNSEARCHED:
+            raise self.error((*place, "search"), f"{title} is not searched. List its values.")
         shared = self.settings.search or SearchSettings()
         space = shared.space | changes.search
-        search = Search(space, shared.trials) if space and method != "untrained" else None
+        search = Search(space, shared.trials) if space and method not in UNSEARCHED else None
         return MethodSpec(label, method, settings, network, train, title, own, search)
 
     def _refuse_unknown_keys(self, given: Json, kind: type[Settings], place: Place) -> None:

@@ -39,6 +39,8 @@ class TableEntry(Settings):
     published: str = ""  # the published table to quote, like `episodic/table3`
     metric: Metric | None = None  # in place of the study's
     groups: dict[str, Names] = {}  # a row, and patterns for the targets that it averages
+    # Show each target's samples, the pooled score and the worst target. `k_fold` always does.
+    sizes: bool = False
     pairs: bool = False  # with several single sources: a row for each source and target
     cost: str = ""  # in place of accuracies, the parameters and FLOPs of this MetaCNN column
 
@@ -76,9 +78,10 @@ class StudySettings(Settings):
     note: str = ""  # the start of its caption
     dataset: Any  # a benchmark's name, or `{path: ...}`
     # Which domains are trained on, and which are scored.
-    protocol: Literal["leave_one_out", "single_source", "fixed", "transfer", "deploy"] = (
+    protocol: Literal["leave_one_out", "single_source", "fixed", "transfer", "deploy", "k_fold"] = (
         "leave_one_out"
     )
+    folds: int = Field(5, ge=2)  # with `k_fold`: the groups of domains that are held out in turn
     sources: Names = Field([], min_length=1)  # the only domains that may be trained on
     targets: Names = Field([], min_length=1)  # the only domains that are scored
     split: SplitSettings = SplitSettings()  # each domain's parts
@@ -106,8 +109,8 @@ class StudySettings(Settings):
     # `first_seed` deletes the other seeds' models once they are scored. A new score then trains
     # them again.
     keep_weights: Literal["all", "first_seed"] = "all"
-    # Runs that share a process. By default up to 50 short ones, and 1 long one unless there
-    # are over 200 on one machine.
+    # Runs that share a job on a cluster, or in a large sweep. By default up to 50 short ones, or
+    # one long one.
     runs_per_job: int | None = Field(None, ge=1)
     # What jobs ask a cluster for, by rule: `prepare`, `features`, `train`, `evaluate`.
     resources: Resources = Resources()
@@ -134,6 +137,7 @@ class Overrides(Settings):
     """The keys of a method's entry that are not the method's own settings."""
 
     method: str = ""  # its name, if the label is not
+    title: str = ""  # its name in tables and figures
     train: Json = {}  # changes to the study's
     network: Network = {}  # changes to the study's
     search: Space = {}  # its own settings to search, and their values, as in `search.space`

@@ -11,7 +11,7 @@ from epidg.networks.small import FromScratch
 from epidg.runs.papers import published_tables
 from epidg.runs.protocols import Splits, grouped, headings
 from epidg.runs.search import SearchSettings
-from epidg.runs.study import MAX_RUNS, MethodSpec, Study
+from epidg.runs.study import MAX_RUNS, UNSEARCHED, MethodSpec, Study
 
 
 def refuse_too_many(study: Study, splits: Splits) -> None:
@@ -32,6 +32,8 @@ def validate(study: Study, splits: Splits, data: Identity) -> None:
     kind, domains = data.kind, list(data.digests)
     refuse_too_many(study, splits)
     leaves_out = bool(study.search and study.search.select != "validation")
+    if "folds" in study.settings.model_fields_set and study.settings.protocol != "k_fold":
+        raise study.error(["folds"], "this is for `protocol: k_fold`. Set that, or remove it.")
     if study.search:
         _search(study, study.search)
     fewest = min(splits, key=len)
@@ -55,7 +57,7 @@ def validate(study: Study, splits: Splits, data: Identity) -> None:
 def _search(study: Study, search: SearchSettings) -> None:
     """Methods are compared fairly only if each is given as many tries."""
     budgets = {}
-    for spec in (spec for spec in study.specs if spec.method != "untrained"):
+    for spec in (spec for spec in study.specs if spec.method not in UNSEARCHED):
         if not spec.search:
             raise study.error(
                 ("methods", spec.label),
@@ -63,6 +65,8 @@ def _search(study: Study, search: SearchSettings) -> None:
                 "Add `search: {space: {train.lr: [...]}}` to the study.",
             )
         budgets[spec.label] = spec.search.budget
+    if not budgets:
+        raise study.error(["search"], "these methods have nothing to search. Remove it.")
     if not all(budgets.values()):
         raise study.error(["search"], "a range has no grid. Say how many draws: `trials: 20`.")
     if len(set(budgets.values())) > 1:

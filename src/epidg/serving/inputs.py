@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -13,9 +12,10 @@ from torch import Tensor
 from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated
 from epidg.data import images
+from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.folders import files_under
-from epidg.data.tables import reading
-from epidg.data.tables.table import Columns, Table, Unlabelled
+from epidg.data.tables import suffixes
+from epidg.serving import rows
 from epidg.serving.predictor import Predictor
 
 Batch = tuple[list[str], Tensor]  # the samples' names, and the samples
@@ -24,14 +24,18 @@ Skip = Callable[[str], None]  # is told why a file is left out
 IMAGES, ROWS = 32, 1024  # in a batch
 
 
-def batches(predictor: Predictor, paths: list[Path], skip: Skip) -> Iterator[Batch]:
+def batches(
+    predictor: Predictor, paths: list[Path], skip: Skip, id_column: str = "", encoding: str = "auto"
+) -> Iterator[Batch]:
+    if id_column and predictor.takes_images:
+        raise UserError("--id names a column of a table, but this model takes images.")
     if absent := [path for path in paths if not path.exists()]:
         raise UserError(f"There is no {join_truncated(absent)}. Check the path.")
 
     def wanted(file: Path) -> bool:
         if predictor.takes_images:
             return images.is_image(file.name)
-        return file.suffix.lower() in reading.SUFFIXES
+        return file.suffix.lower() in suffixes.ALL - {".txt"}
 
     def files() -> Iterator[Path]:
         for path in paths:
@@ -43,7 +47,9 @@ def batches(predictor: Predictor, paths: list[Path], skip: Skip) -> Iterator[Bat
                 yield first
                 yield from found
 
-    return (_images if predictor.takes_images else _rows)(predictor, files(), skip)
+    if predictor.takes_images:
+        return _images(predictor, files(), skip)
+    return _rows(predictor, files(), skip, id_column, encoding)
 
 
 def _images(predictor: Predictor, files: Iterator[Path], skip: Skip) -> Iterator[Batch]:
@@ -66,40 +72,18 @@ def _images(predictor: Predictor, files: Iterator[Path], skip: Skip) -> Iterator
                 yield names, torch.stack(samples)
 
 
-def _rows(predictor: Predictor, files: Iterator[Path], skip: Skip) -> Iterator[Batch]:
+def _rows(
+    predictor: Predictor, files: Iterator[Path], skip: Skip, id_column: str, encoding: str
+) -> Iterator[Batch]:
     for file in files:
         try:
-            tables = _tables(file, predictor.shape[0], predictor.about.get("feature_names", []))
-        except UserError as error:
+            if images.is_image(file.name):
+                raise UserError(f"{file} is an image, but this model takes rows of features.")
+            tables = rows.read(file, predictor.about, id_column, encoding)
+        except (UserError, OSError) as error:
             # The readers' cures are settings of a study, and there is none here.
-            cure = "Or save just the model's features, with their names above them."
-            skip(f"{error} {cure}" if "in the study" in str(error) else str(error))
+            skip(str(error).replace(IN_THE_STUDY, "(or here, save just the model's features)"))
             continue
-        for table in tables:
-            assert table.features is not None
-            part = table.unit.removesuffix("row").removesuffix("line")
-            names = [f"{file}:{part}{number}" for number in table.numbers]
+        for names, x in tables:
             for start in range(0, len(names), ROWS):
-                yield (
-                    names[start : start + ROWS],
-                    torch.tensor(table.features[start : start + ROWS]),
-                )
-
-
-def _tables(file: Path, width: int, names: list[str]) -> list[Table]:
-    """Named features are matched by name, and others by their place."""
-    if images.is_image(file.name):
-        raise UserError(f"{file} is an image, but this model takes rows of {width} features.")
-    if names and file.suffix.lower() in reading.DELIMITED | reading.PARQUET:
-        with suppress(UserError):
-            return reading.read_tables(
-                file, Unlabelled(width=width, columns=Columns(features=names))
-            )
-    tables = reading.read_tables(file, Unlabelled(width=width))
-    for table in tables:
-        if (found := 0 if table.features is None else table.features.shape[1]) != width:
-            raise UserError(f"{file} has {found} features, but the model takes {width}.")
-        if set(table.names) & set(names) and table.names != names:
-            lacking = join_truncated(name for name in names if name not in table.names)
-            raise UserError(f"{file} lacks the model's feature {lacking}. Add it, or rename one.")
-    return tables
+                yield names[start : start + ROWS], x[start : start + ROWS]

@@ -1,22 +1,24 @@
 """`epidg.load`: a model file as a plain module, with its preprocessing and its class names."""
 
-import json
 import zipfile
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from epidg.core.errors import UserError
-from epidg.core.files import FORMAT, Json, atomic, parse_json
+from epidg.core.files import Json, parse_json
 from epidg.core.own_code import OwnCode
 from epidg.data import images
 from epidg.data.samples import kind_of
+from epidg.serving import rows
 from epidg.training import model
 
-_ABOUT = "epidg.json"  # inside an export
+if TYPE_CHECKING:
+    import pandas as pd
+
+ABOUT = "epidg.json"  # inside an export
 
 
 class Predictor(nn.Module):
@@ -33,12 +35,12 @@ class Predictor(nn.Module):
         return kind_of(self.shape) == "images"
 
     def preprocess(self, sample: Any) -> Tensor:
-        """An image (a path, a PIL image or an array) as H x W x 3 bytes; or a row of features.
+        """An image (a path, a PIL image or an array) as H x W x 3 bytes; or a row or a window.
 
-        Normalisation is inside the module.
+        A Series or a dict is matched by its names. Scaling and filling gaps are inside the module.
         """
         if not self.takes_images:
-            return torch.as_tensor(np.asarray(sample, np.float32))
+            return rows.of_one(sample, self.about)
         network = self.about["network"]
         crop = None if network.get("crop", "none") == "none" else network["crop"]
         framing = images.Framing(self.shape[0], crop, network.get("interpolation", "bilinear"))
@@ -63,6 +65,30 @@ class Predictor(nn.Module):
         """What the classifier is given."""
         return self._output("features", x)
 
+    @torch.no_grad()
+    def predict_proba(self, samples: Any) -> "pd.DataFrame":
+        """A column for each class. `samples` is a DataFrame, an array, or a list of samples.
+
+        A DataFrame's columns are matched by name, and those that are no features are passed over.
+        """
+        import pandas as pd
+
+        index = samples.index if isinstance(samples, pd.DataFrame) else None
+        if isinstance(samples, pd.DataFrame) and not self.takes_images:
+            batches = iter(rows.of_dataframe(samples, self.about).split(1024))
+        else:
+            listed = list(samples)
+            starts = range(0, len(listed), 32)
+            batches = (torch.stack(list(map(self.preprocess, listed[n : n + 32]))) for n in starts)
+        device = next(iter(self.buffers()), torch.zeros(())).device
+        chances = [self(x.to(device)).float().softmax(1).cpu() for x in batches if len(x)]
+        found = torch.cat(chances) if chances else torch.empty(0, len(self.classes))
+        return pd.DataFrame(found.numpy(), index, self.classes)
+
+    def predict(self, samples: Any) -> "pd.Series[str]":
+        """Each sample's likeliest class, by name."""
+        return self.predict_proba(samples).idxmax(axis=1).astype(str).rename("prediction")
+
     def train(self, mode: bool = True) -> Self:
         """An export has no modes."""
         return self if "exported" in self.about else super().train(mode)
@@ -85,46 +111,16 @@ class Predictor(nn.Module):
 
 def load(path: Path, project: Path | None = None) -> Predictor:
     """`project` is where to find the code of an architecture of your own."""
+    if path.suffix.lower() == ".onnx":
+        raise UserError(f"{path} is for onnxruntime. Give epidg the .safetensors or .pt2 file.")
     if path.suffix.lower() != ".pt2":
         core = model.load(path, code=OwnCode(project=project) if project else None)
         return Predictor(core, core.about).eval()
-    extras = {_ABOUT: ""}
+    extras = {ABOUT: ""}
     if not zipfile.is_zipfile(path):
         raise UserError(f"{path} is missing or damaged. Check the path, or export the model again.")
     try:
         program = torch.export.load(path, extra_files=extras)
     except Exception as error:  # another version of PyTorch can fail in any way
         raise UserError(f"{path} cannot be loaded ({error!s:.200}). Export it again.") from None
-    return Predictor(program.module(), parse_json(extras[_ABOUT], path))
-
-
-def export(predictor: Predictor, path: Path, features: bool = False) -> None:
-    """As a `torch.export` program that takes any number of preprocessed samples."""
-    if "exported" in predictor.about:
-        raise UserError("That is an export already. Give the .safetensors file.")
-    module = _Features(predictor) if features else predictor
-    kind = torch.uint8 if predictor.takes_images else torch.float32
-    example = torch.ones(2, *predictor.shape, dtype=kind)
-    with torch.no_grad():
-        module(example)  # so that our own errors come as they are
-    try:
-        program = torch.export.export(
-            module, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},)
-        )
-    except Exception as error:
-        raise UserError(
-            f"torch.export cannot trace this network: {error!s:.300}\n"
-            "Its forward pass must not branch on the data, or fix the size of the batch."
-        ) from None
-    about = {"format": FORMAT, **predictor.about, "exported": "features" if features else "logits"}
-    with atomic(path) as partial, partial.open("wb") as file:
-        torch.export.save(program, file, extra_files={_ABOUT: json.dumps(about)})
-
-
-class _Features(nn.Module):
-    def __init__(self, predictor: Predictor) -> None:
-        super().__init__()
-        self.predictor = predictor
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.predictor.features(x)
+    return Predictor(program.module(), parse_json(extras[ABOUT], path))

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -80,7 +81,10 @@ class Loop:
         shape = (first + added_columns(categories), *rest)
         classes = [len(head) for head in split.classes]
         weights = pretrained or Pretrained()
-        self.factory = Factory(network, shape, classes, len(split.train), seed, weights, categories)
+        labels = np.concatenate([rows.labels for rows in split.train])
+        counts = np.bincount(labels, minlength=classes[0]).tolist() if len(classes) == 1 else []
+        sources = len(split.train)
+        self.factory = Factory(network, shape, classes, sources, seed, weights, categories, counts)
         self.preprocess = preprocess = self.factory.input()
         if isinstance(preprocess, RowInput):
             preprocess.fit(lambda: (x for r in split.train for x in chunks(r.store, r.index)))

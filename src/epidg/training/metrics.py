@@ -1,6 +1,6 @@
 """What predictions are judged by, in percent. Selection and tables share these."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from statistics import fmean
 from typing import Literal
 
@@ -17,6 +17,9 @@ Metric = Literal[
     "calibration_error",
     "worst_class",
     "worst_domain",
+    "average_precision",
+    "sensitivity",
+    "specificity",
 ]
 TITLES = {
     "accuracy": "accuracy",
@@ -26,34 +29,68 @@ TITLES = {
     "calibration_error": "calibration error",
     "worst_class": "worst-class accuracy",
     "worst_domain": "accuracy",
+    "average_precision": "average precision",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
 }
 FROM_ACCURACY = ("accuracy", "worst_domain")  # every score has what these need
 FURTHER = [metric for metric in TITLES if metric not in FROM_ACCURACY]
+OF_THE_POSITIVE = ("average_precision", "sensitivity", "specificity")  # if there are two classes
 BINS = 15
 
 
-def measure(logits: Tensor, labels: np.ndarray) -> dict[str, float | None]:
-    """All of `FURTHER`. A label beyond the logits is a class that the model never saw."""
-    from sklearn.metrics import roc_auc_score
-
+def measure(
+    logits: Tensor, labels: np.ndarray, wanted: Collection[str] = FURTHER
+) -> dict[str, float | None]:
+    """None where it is undefined. A label beyond the logits is a class that the model never saw."""
     chances = logits.double().softmax(1).numpy()
     predicted, confidence = logits.argmax(1).numpy(), chances.max(1)
     right, classes = predicted == labels, max(chances.shape[1], labels.max() + 1)
     hits, actual, said = (
         np.bincount(x, minlength=classes) for x in (labels[right], labels, predicted)
     )
-    areas = [
-        roc_auc_score(labels == number, chances[:, number])
-        for number in range(chances.shape[1])
-        if 0 < actual[number] < len(labels)
-    ]
     bins = np.ceil(BINS * confidence).astype(int)
-    return {
+    found: dict[str, float | None] = {
         **from_counts(hits, actual, said),
-        "auroc": 100 * fmean(areas) if areas else None,  # each class against the rest
+        **detection(hits, actual, said, chances.shape[1]),
         "calibration_error": 100
         * float(abs(np.bincount(bins, right - confidence)).sum() / len(bins)),
     }
+    if {"auroc", "average_precision"} & set(wanted):
+        from sklearn.metrics import average_precision_score, roc_auc_score
+
+        # Each class against the rest, if the domain has both.
+        ranked = [n for n in range(chances.shape[1]) if 0 < actual[n] < len(labels)]
+        found["auroc"] = _mean(roc_auc_score(labels == n, chances[:, n]) for n in ranked)
+        found["average_precision"] = _mean(
+            average_precision_score(labels == n, chances[:, n])
+            for n in ranked
+            if n in positives(chances.shape[1])
+        )
+    return {metric: found[metric] for metric in wanted}
+
+
+def positives(classes: int) -> range:
+    """Of two classes, the second: `1`, `yes` or `true`. Of more, each in turn."""
+    return range(1, 2) if classes == 2 else range(classes)
+
+
+def detection(
+    hits: np.ndarray, actual: np.ndarray, said: np.ndarray, classes: int
+) -> dict[str, float | None]:
+    """`classes` is how many the model knows."""
+    negatives, false_alarms = actual.sum() - actual, said - hits
+    return {
+        "sensitivity": _mean(hits[n] / actual[n] for n in positives(classes) if actual[n]),
+        "specificity": _mean(
+            1 - false_alarms[n] / negatives[n] for n in positives(classes) if negatives[n]
+        ),
+    }
+
+
+def _mean(shares: Iterable[float]) -> float | None:
+    listed = list(shares)
+    return 100 * fmean(listed) if listed else None
 
 
 def from_counts(hits: np.ndarray, actual: np.ndarray, said: np.ndarray | None) -> dict[str, float]:

@@ -107,12 +107,15 @@ class Selection:
         return found
 
     def _further(self) -> dict[str, float]:
-        values = {}
-        for domain, (logits, labels) in self._logits.items():
-            if (value := metrics.measure(logits, labels)[self._metric]) is None:
-                raise UserError(
-                    f"The validation part of '{domain}' has one class, so it has no AUROC. "
-                    "Set another `train.select_by`."
-                )
-            values[domain] = value
+        """Of the sources where the metric is defined: a small one may have a single class."""
+        values = {
+            domain: value
+            for domain, (logits, labels) in self._logits.items()
+            if (value := metrics.measure(logits, labels, [self._metric])[self._metric]) is not None
+        }
+        if not values:
+            raise UserError(
+                f"The validation part of every source has one class, which leaves "
+                f"{metrics.TITLES[self._metric]} undefined. Set another `train.select_by`."
+            )
         return values

@@ -1,12 +1,12 @@
 """The `train:` part of a study. The defaults are those of the Episodic paper's ResNet-18 runs."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from epidg.core.files import Json
-from epidg.core.settings import Names, Settings, keyword
+from epidg.core.settings import Names, Refused, Settings, keyword
 from epidg.core.wording import suggest
 from epidg.training.augment import AUGMENTATIONS
 from epidg.training.metrics import Metric
@@ -31,6 +31,8 @@ class TrainSettings(Settings):
     # `aligned` batches have the same classes from every source. `full` ones are all of a source's
     # training samples, whatever `batch_per_domain` and `micro_batch` say.
     batches: Literal["random", "aligned", "full"] = "random"
+    # `classes` draws each source's batch evenly from the classes that it has, with replacement.
+    balance: Literal["none", "classes"] = "none"
     reduction: Literal["sum", "mean"] = "sum"  # of the loss over the sources
     optimizer: Literal["sgd", "adam", "adamw", "rmsprop"] = "sgd"  # PyTorch's
     lr: float = Field(1e-3, gt=0, le=1e30)  # the learning rate
@@ -72,6 +74,12 @@ class TrainSettings(Settings):
             if keyword(name) not in known:
                 raise ValueError(f"unknown augmentation '{name}'. {suggest(name, known)}")
         return [part for name in names for part in known[keyword(name)]]
+
+    @model_validator(mode="after")
+    def _balanced_batches_are_drawn(self) -> Self:
+        if self.balance != "none" and self.batches != "random":
+            raise Refused("balance", f"`batches: {self.batches}` cannot be balanced. Remove one.")
+        return self
 
     def identity(self) -> Json:
         return self.changed("micro_batch", "compile")

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from epidg.core import seeds
 from epidg.core.errors import UserError
 from epidg.core.files import Json
-from epidg.data.batches import Aligned, draw
+from epidg.data.batches import Aligned, Balanced, draw
 from epidg.data.splits import Rows
 from epidg.methods import Batch, Losses, Method
 from epidg.training.augment import augmented
@@ -60,6 +60,8 @@ class Stepper:
         self._optimizers: dict[str, tuple[torch.optim.Optimizer, TrainSettings]] = {}
         self._resumed: Json = {}  # optimisers that have not been needed again yet
         self._aligned: Aligned | None = None
+        is_balanced = settings.balance == "classes"
+        self._balanced = [Balanced(rows.labels) for rows in sources] if is_balanced else []
         self._full: list[Batch] = []
         self._updates: Counter[str] = Counter()  # of each module, in this step
         self._sums: dict[str, Tensor] = {}  # kept on the device: reading them would make it wait
@@ -78,8 +80,7 @@ class Stepper:
             return self._full_batches(stream)
 
         def positions(number: int, source: int) -> np.ndarray:
-            count, size = len(self._sources[source]), self._settings.batch_per_domain
-            return draw(count, size, number, self._seed, stream, source)
+            return self._draw(source, self._settings.batch_per_domain, number, stream)
 
         return self._drawn(positions, stream)
 
@@ -90,10 +91,7 @@ class Stepper:
         """All training rows, or the same share of each source if they are more than `limit`."""
         share = min(1, limit / sum(map(len, self._sources)))
         sizes = [max(1, int(share * len(rows))) for rows in self._sources]
-        chosen = [
-            np.sort(draw(len(rows), size, 0, self._seed, "fit", source))
-            for source, (rows, size) in enumerate(zip(self._sources, sizes, strict=True))
-        ]
+        chosen = [np.sort(self._draw(source, size, 0, "fit")) for source, size in enumerate(sizes)]
         return self._batches(chosen, "fit")
 
     def random(self, stream: str) -> np.random.Generator:
@@ -150,6 +148,11 @@ class Stepper:
         self._resumed = state["optimizers"]
         self._sums = {term: value.to(self._device) for term, value in state["sums"].items()}
         self._steps = {term: set(numbers) for term, numbers in state["steps"].items()}
+
+    def _draw(self, source: int, size: int, number: int, stream: str) -> np.ndarray:
+        if self._balanced:
+            return self._balanced[source].draw(size, number, self._seed, stream, source)
+        return draw(len(self._sources[source]), size, number, self._seed, stream, source)
 
     def _full_batches(self, stream: str) -> list[Batch]:
         """Without augmentation, every step gets the same tensors: they must not be changed."""

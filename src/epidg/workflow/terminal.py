@@ -12,6 +12,7 @@ from typing import ParamSpec, TypeVar
 from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated, plural, size
 from epidg.runs.default_studies import StudyStatus
+from epidg.runs.digests import changed_domains
 from epidg.runs.pending import Work
 from epidg.runs.records import Records
 from epidg.workflow import faults
@@ -64,6 +65,13 @@ def announce(work: Work, held: int) -> None:
             parts.append(f"{plural(unknown, 'file')} of unknown size")
         line += f"; to download: {' and '.join(parts)}"
     say(line)
+    for told in plan.data.told() if plan.data.account else ():
+        say(f"    {told}")
+    if changed := changed_domains(plan.study, plan.data):
+        say(
+            f"    {join_truncated(changed)}: the data or its columns' names have changed since the "
+            "last launch, or it was read otherwise than above. So its runs and scores are new."
+        )
 
 
 def list_left_out(studies: list[StudyStatus]) -> None:

@@ -3,13 +3,14 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from helpers import own, put
 from hypothesis import given
 from hypothesis import strategies as st
 
 from epidg.core.errors import UserError
-from epidg.data.tables.numbers import parse_row
+from epidg.data.tables.numbers import parse_column
 from epidg.data.tables.reading import read_tables
 from epidg.data.tables.table import TableSettings
 
@@ -87,7 +88,10 @@ def test_features_are_matched_by_name_and_what_is_left_out_is_noted(project):
         "".join(",".join(line.split(",")[::-1]) + "\n" for line in CLEAN.split()),
     )
     assert [sample.content.tolist() for sample in own().samples("south")] == VALUES
-    assert own().identity().notes == ["Not used, being text: column Remarks."]
+    assert own().identity().notes == [
+        "Not used, being text: column Remarks.",
+        "south.csv's columns are matched by name.",
+    ]
     put("data/mine/south.csv", CLEAN.replace("f3", "f4"))
     with pytest.raises(UserError, match="only one has f3, f4"):
         own().identity()
@@ -102,12 +106,12 @@ def test_numpys_savetxt_with_labels_last(tmp_path):
 @pytest.mark.parametrize(
     ("saved", "message"),
     [
-        (CLEAN.replace(",40,", ",NaN,").replace(",6,", ",,"), "features in 2 lines: line 3, 5"),
+        (CLEAN.replace(",40,", ",inf,").replace(",6,", ",-Inf,"), "features in 2 lines: line 3, 5"),
         (CLEAN.replace("1234.5", "1e60"), "infinite features in 1 line: line 2"),
         (CLEAN.replace(",40,", ",4o,"), "line 3: '4o' in 'f3' is not a number"),
         (CLEAN.replace(",40,", ","), "line 3: 3 values where 4 are expected"),
         (CLEAN.replace(",40,", ",40,1,"), "line 3: 5 values where 4 are expected"),
-        (CLEAN.replace("40,dog", "40,"), "line 3: the label is empty"),
+        ("note,label\nfine,a\nawful,b\nfine,a\n", "text is not supported"),
         (CLEAN + "Total,,,\n", "line 6"),
         (CLEAN.replace("f2", "patient_id"), "'patient_id' does not look like a feature"),
         (CLEAN.replace("f2", "class"), "'class' does not look like a feature"),
@@ -144,4 +148,4 @@ def test_settings_settle_the_doubt(tmp_path):
 def test_any_number_survives_its_locale(number, thousands, european):
     text = f"{number:,.4f}".replace(",", thousands)
     text = text.translate(str.maketrans(",.", ".,")) if european else text
-    assert parse_row([text], "," if european else ".")[0] == float(f"{number:.4f}")
+    assert parse_column(pa.array([text]), "," if european else ".")[0] == float(f"{number:.4f}")

@@ -143,7 +143,7 @@ def test_doubt_is_named_and_a_setting_settles_it(project, write, message, cure):
 @pytest.mark.parametrize(
     ("write", "message"),
     [
-        (lambda: npz(x=np.where(np.arange(12)[:, None] == 6, np.nan, X), y=Y), "in 1 row: row 7"),
+        (lambda: npz(x=np.where(np.arange(12)[:, None] == 6, np.inf, X), y=Y), "in 1 row: row 7"),
         (lambda: npz(x=X, y=Y[:-1]), "12 samples but 11 labels"),
         (lambda: npz(x=X), "does not look like labels"),
         (lambda: put("north.mat", Path(mat(x=X, y=Y)).read_bytes()[:200]), "cannot be read"),
@@ -153,7 +153,8 @@ def test_doubt_is_named_and_a_setting_settles_it(project, write, message, cure):
             lambda: parquet(pd.DataFrame({"x": [[1.0], [1.0, 2]], "label": [0, 1]})),
             "row 2: 'x' holds 2",
         ),
-        (lambda: put("north.xlsx", b"PK"), "Save it as CSV"),
+        (lambda: put("north.xlsx", b"PK"), "cannot be read as a workbook"),
+        (lambda: put("north.pkl", b""), "Save it as CSV"),
     ],
 )
 def test_damage_is_named(project, write, message):
@@ -180,12 +181,12 @@ def test_unequal_widths_name_the_files(project):
 
 def test_files_that_count_from_0_and_from_1_are_not_mixed_in_silence(project):
     root = feature_files()
-    clean = own().identity()
+    clean = own().identity().digests
     features, labels = blobs(2)
     np.savez(root / "west.npz", x=features, y=labels + 1)
     with pytest.raises(UserError, match="first_label: {north: 0, south: 0, west: 1}"):
         own().identity()
-    assert own(first_label={"west": 1}).identity() == clean
+    assert own(first_label={"west": 1}).identity().digests == clean
 
 
 def test_one_table_is_the_same_data_as_a_file_for_each_domain(project):
@@ -196,7 +197,8 @@ def test_one_table_is_the_same_data_as_a_file_for_each_domain(project):
     ]
     pd.concat(frames).to_csv("data/all.tsv", sep="\t")
     pd.concat(frames).to_parquet("data/all.parquet")
-    assert own("data/all.tsv").identity() == own("data/all.parquet").identity() == own().identity()
+    for path in ("data/all.tsv", "data/all.parquet"):
+        assert own(path).identity().digests == own().identity().digests
 
 
 @needs_real_data

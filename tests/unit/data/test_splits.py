@@ -115,7 +115,7 @@ def test_what_lists_leave_out_is_noted_and_a_test_list_of_everything_holds_nothi
     root = image_folders()
     for part, numbers in (("train", [0, 1]), ("crossval", [2]), ("test", [0, 1, 2])):
         put(root / f"north_{part}_kfold.txt", lines(numbers))
-    assert own().identity().notes == ["Left out of north, being in no split list: 6 images."]
+    assert len(own().identity().account["left_out"]["in no split list"]) == 6
     assert Counter(listed_parts().values()) == {"train": 6, "val": 3}
 
 
@@ -144,7 +144,7 @@ def test_a_table_of_paths_with_groups(project):
     ]
     assert len(held_out) == 3
     assert len(set(held_out)) == 1
-    assert own(Path("data/mine/index.csv")).identity() == own().identity()
+    assert own(Path("data/mine/index.csv")).identity().digests == own().identity().digests
 
 
 def test_a_given_split_that_cuts_through_a_group_is_refused(project):

@@ -50,7 +50,7 @@ def stripes(domain, wrong=0):
     return images, labels
 
 
-@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"untrained"}))
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"untrained", "majority"}))
 def test_it_learns_repeats_loads_and_never_sees_the_target(project, method):
     settings = {"targets": ["west"], "methods": {method: {}}} | data_for(method)
     pixels = "network" in settings
@@ -92,7 +92,12 @@ def test_it_runs_on_a_convolutional_network_in_mixed_precision(project, method):
 
 
 @pytest.mark.parametrize(
-    "method", [n for n in METHODS if n != "untrained" and not METHODS[n].Settings.needs_pixels]
+    "method",
+    [
+        n
+        for n in METHODS
+        if n not in ("untrained", "majority") and not METHODS[n].Settings.needs_pixels
+    ],
 )
 def test_it_learns_from_windows(project, method):
     window_files()

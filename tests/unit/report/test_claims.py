@@ -111,10 +111,9 @@ def test_arithmetic_below_float32_is_named(stock_project, device, precision, nam
 
 def test_an_average_of_some_targets_is_not_set_beside_the_papers(stock_project):
     edit("pacs_resnet18", "\nseeds:", "\ntargets: [photo]\nseeds:")
-    assert [row.has_quotes for row in make_table(recorded("pacs_resnet18", made_up)).rows] == [
-        True,
-        False,
-    ]
+    photo, average = make_table(recorded("pacs_resnet18", made_up)).rows
+    assert any(cell.quoted for cell in photo.cells)
+    assert not any(cell.quoted for cell in average.cells)
 
 
 def test_the_decathlon_table_scores_each_seed(stock_project):

@@ -57,7 +57,7 @@ def test_with_some_targets_on_disk_the_user_is_told_how_and_the_average_says_so(
         ("usps", 78.21),
         ("Average (mnist_m, usps only)", None),
     ]
-    assert "Not scored, and in no average: svhn, syn." in table.caption
+    assert "not scored, and in no average: svhn, syn" in table.caption.lower()
 
 
 @pytest.mark.parametrize(

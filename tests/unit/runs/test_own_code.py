@@ -18,9 +18,7 @@ from epidg.runs.plan import Plan
 METHOD = """\
 import random
 import torch
-from epidg.methods import Method
-from epidg.methods import MethodSettings
-from epidg.methods import pooled_loss
+from epidg.methods import Method, MethodSettings, pooled_loss
 
 class Mine(Method):
     class Settings(MethodSettings):
@@ -104,8 +102,7 @@ def test_the_modules_that_it_imports_are_part_of_its_runs(project, statement):
 
 OWN_ADAM = """\
 import torch
-from epidg.methods import Method
-from epidg.methods import pooled_loss
+from epidg.methods import Method, pooled_loss
 
 class Mine(Method):
     title = "AGG"

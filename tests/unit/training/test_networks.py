@@ -162,7 +162,7 @@ def test_a_model_file_alone_reproduces_its_score(project, name, frozen):
         for i, file in zip(logits.argmax(1), files, strict=True)
     ]
     assert 100 * np.mean(right) == pytest.approx(score["accuracy"])
-    assert ("frozen" in make_table(results).caption) == frozen
+    assert ("frozen" in make_table(results).details) == frozen
 
 
 def test_frozen_features_are_computed_once_for_all_runs(project):

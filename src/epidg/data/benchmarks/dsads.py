@@ -29,7 +29,7 @@ class Dsads(Benchmark):
         try:
             window = np.loadtxt(file, np.float32, delimiter=",")
         except ValueError:
-            window = np.empty(0)
+            window = np.empty(0, np.float32)
         if window.shape != (steps, channels):
             raise UserError(f"{file} is not {steps} lines of {channels} numbers. Get it again.")
         return window

@@ -3,18 +3,19 @@
 from pathlib import Path
 
 from epidg.core.errors import UserError
+from epidg.data.account import Account
 from epidg.data.benchmark import Benchmark
 from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.samples import Sample, name_key
-from epidg.data.tables.reading import SUFFIXES, read_domains
+from epidg.data.tables.suffixes import SURE
 
 
 class Features(Benchmark):
     def read(self, domain: str) -> list[Sample]:
         names = self.spellings(domain, "{domain}")
-        if file := self.find(domain, *(f"{{domain}}{suffix}" for suffix in SUFFIXES)):
+        if file := self.find(domain, *(f"{{domain}}{suffix}" for suffix in SURE)):
             samples = [s for found in self._domains(file).values() for s in found]
-        elif file := self.copies.find(*(f"{self.name}{suffix}" for suffix in SUFFIXES)):
+        elif file := self.copies.find(*(f"{self.name}{suffix}" for suffix in SURE)):
             wanted = {name_key(name) for name in names}  # one table, with a `domain` column
             domains = self._domains(file)
             samples = [s for name in domains if name_key(name) in wanted for s in domains[name]]
@@ -26,10 +27,20 @@ class Features(Benchmark):
         return self._kept(samples) if self.entry.keep_classes else samples
 
     def _domains(self, file: Path) -> dict[str, list[Sample]]:
+        from epidg.data.tables.domains import domains_of, number_rows
+        from epidg.data.tables.reading import read_alike
+
         try:
-            return read_domains([file], self.entry)[0]
+            domains = domains_of(read_alike([file], self.entry), self.entry, Account())
         except UserError as error:
             raise UserError(str(error).replace(IN_THE_STUDY, self.settings_place)) from None
+        for name, domain in domains.items():
+            if "" in domain.labels:
+                raise self.partial(
+                    f"{domain.names[domain.labels.index('')]} of {name} has no label"
+                )
+            number_rows(domain)
+        return {name: domain.samples() for name, domain in domains.items()}
 
     def _kept(self, samples: list[Sample]) -> list[Sample]:
         """Labels are the classes' names, or their numbers in that order, from 0 or from 1."""

@@ -43,7 +43,7 @@ def read_arrays(file: Path) -> dict[str, np.ndarray]:
 def _dense(arrays: Arrays, file: Path) -> dict[str, np.ndarray]:
     dense = {}
     for name, array in arrays:
-        _limit(array.shape, name, file)
+        refuse_if_huge(array.shape, name, file)
         if scipy.sparse.issparse(array):
             if hasattr(array, "check_format"):
                 array.check_format()  # indices from a damaged file would be followed unchecked
@@ -52,7 +52,7 @@ def _dense(arrays: Arrays, file: Path) -> dict[str, np.ndarray]:
     return dense
 
 
-def _limit(shape: tuple[int, ...], name: str, file: Path) -> None:
+def refuse_if_huge(shape: tuple[int, ...], name: str, file: Path) -> None:
     if np.prod(shape, dtype=float) > MAX_VALUES:
         raise UserError(
             f"{file}: '{name}' is {' x '.join(map(str, shape))}, over the limit of "
@@ -69,7 +69,7 @@ def _npz(file: Path) -> Arrays:
                 major, _ = np.lib.format.read_magic(raw)
                 header = getattr(np.lib.format, f"read_array_header_{min(major, 2)}_0")
                 shape, _, dtype = header(raw)
-                _limit(shape, name, file)
+                refuse_if_huge(shape, name, file)
                 raw.seek(0)
                 # A pickled array is left unread. Its name remains, so that it can be refused.
                 found[name] = (
@@ -104,7 +104,7 @@ def _hdf5(group: h5py.Group, prefix: str, file: Path) -> Arrays:
         matlab = item.attrs.get("MATLAB_class")
         if isinstance(item, h5py.Dataset):
             if item.shape:
-                _limit(item.shape, name, file)
+                refuse_if_huge(item.shape, name, file)
                 yield name, _matlab_array(item, matlab) if matlab else _plain_array(item)
         elif "MATLAB_sparse" in item.attrs:
             shape = int(item.attrs["MATLAB_sparse"]), len(item["jc"]) - 1

@@ -1,5 +1,6 @@
 """Find the features and labels among a file's arrays, by their shapes and their usual names."""
 
+import math
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -8,19 +9,23 @@ import numpy as np
 
 from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated
+from epidg.data.account import Account
 from epidg.data.samples import PARTS
 from epidg.data.tables.arrays import read_arrays
-from epidg.data.tables.table import (
+from epidg.data.tables.names import (
     USUAL_NAMES,
+    find_column,
+    find_roles,
+    labels_are_last,
+    looks_like_labels,
+)
+from epidg.data.tables.table import (
     Table,
     TableSettings,
     Unlabelled,
     column_key,
-    find_column,
-    find_roles,
+    domain_text,
     label_text,
-    labels_are_last,
-    looks_like_labels,
     setting_hint,
 )
 
@@ -45,6 +50,7 @@ def read_matrices(file: Path, settings: TableSettings) -> list[Table]:
         tables.append(table := _table(parts[part], file, settings))
         table.text["split"] = [part] * len(table.numbers)
         table.unit = f"{part} row"
+    tables[0].account.leave_out("in no part", (f"array {name}" for name in by_part[""]))
     return tables
 
 
@@ -55,6 +61,7 @@ def _is_matrix(array: np.ndarray) -> bool:
 def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -> Table:
     columns = settings.columns
     ignored = {column_key(name) for name in columns.ignore}
+    account, given = Account(), list(arrays)
     arrays = {n: a for n, a in arrays.items() if a.size > 1 and column_key(n) not in ignored}
     inside = columns.label if columns.label in ("first", "last") else None
     names = list(arrays)
@@ -103,21 +110,28 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
         )
 
     values = {role: _vector(arrays[name], matrix, file) for role, name in named.items()}
-    if (
-        "label" not in values
-        and isinstance(settings, Unlabelled)
-        and settings.width in matrix.shape
-    ):
-        matrix = matrix if matrix.shape[-1] == settings.width else matrix.T
-        return Table(file, {}, matrix.reshape(len(matrix), -1), range(1, len(matrix) + 1))
+    if "label" not in values and isinstance(settings, Unlabelled):
+        if math.prod(matrix.shape[1:]) == settings.width:
+            return Table(file, {}, matrix, range(1, len(matrix) + 1))
+        if matrix.shape[0] == settings.width:
+            return Table(file, {}, matrix.T, range(1, len(matrix.T) + 1))
     if inside or "label" not in values:
         matrix, values["label"] = _cut_labels(matrix, inside, file, settings)
+        named["label"] = f"the {inside or 'last'} value of each sample"
     elif _is_transposed(matrix, len(values["label"]), file, settings):
         matrix = np.moveaxis(matrix, -1, 0)
     if odd := [role for role, vector in values.items() if len(vector) != len(matrix)]:
         raise unclear(f"there are {len(matrix)} samples but {len(values[odd[0]])} {odd[0]}s")
-    text = {role: [label_text(v) for v in vector.tolist()] for role, vector in values.items()}
-    return Table(file, text, matrix.reshape(len(matrix), -1), range(1, len(matrix) + 1))
+    text = {
+        role: list(map(domain_text if role == "domain" else label_text, vector.tolist()))
+        for role, vector in values.items()
+    }
+    size = " x ".join(map(str, matrix.shape[1:]))
+    account.roles = {role: [name] for role, name in named.items()}
+    account.roles["samples"] = [f"{matrices[0]}, each {size}"]
+    unused = [name for name in given if name not in (*named.values(), matrices[0])]
+    account.leave_out("neither features nor labels", (f"array {name}" for name in unused))
+    return Table(file, text, matrix, range(1, len(matrix) + 1), account=account)
 
 
 def _vector(array: np.ndarray, features: np.ndarray, file: Path) -> np.ndarray:
@@ -163,5 +177,5 @@ def _cut_labels(
             transposed = True
     matrix = matrix.T if transposed else matrix
     if end is None:
-        labels_are_last(matrix[:, 0].tolist(), matrix[:, -1].tolist(), file)
+        labels_are_last(matrix[:, 0].tolist(), matrix[:, -1].tolist(), "the last column", file)
     return np.delete(matrix, position, axis=1), matrix[:, position]

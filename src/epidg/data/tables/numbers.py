@@ -3,11 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-_EMPTY = {"", "na", "n/a", "#n/a", "null", "none", "?", "-"}
-_VALUES = _EMPTY | {"nan", "inf", "true", "false"}
+from epidg.data.samples import MISSING
+
+_EMPTY = MISSING | {"none", "-"}
+_VALUES = _EMPTY | {"inf", "true", "false"}
 _NOISE = str.maketrans({"\u2212": "-", "'": " ", "\u2019": " "})
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 may be a thousand times 1,234
 _SHAPES = {
@@ -48,23 +53,42 @@ def decimal_mark(cells: Iterable[str]) -> tuple[str, str]:
     return "", doubtful
 
 
-def parse_row(cells: list[str], mark: str) -> np.ndarray:
-    """Empty cells become NaN. The ValueError for a cell that is no number holds its position."""
-    joined = "\0".join(cells)
-    if "_" not in joined and (mark == "." or "." not in joined):
+def holds_text(column: pa.Array) -> bool:
+    """Words, and not one number. A stray word among numbers is damage, and is named."""
+    if any(map(is_number, column[:20].to_pylist())):
+        return False
+    distinct = column.unique()
+    wordy = pc.match_substring_regex(distinct, "[a-df-zA-DF-Z]")  # which spares most the parsing
+    if any(map(is_number, distinct.filter(pc.invert(wordy)).to_pylist())):
+        return False
+    return not all(map(is_value, distinct[:100].to_pylist()))
+
+
+def parse_column(column: pa.Array, mark: str) -> np.ndarray:
+    """Empty cells become NaN. The ValueError for a cell that is no number holds its row."""
+    empty = pc.is_in(column, pa.array(sorted(_EMPTY | set(map(str.upper, _EMPTY)))))
+    with suppress(pa.ArrowInvalid):  # most columns have nothing that pyarrow cannot read
+        plain = pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
+        if mark == ",":
+            plain = pc.replace_substring(pc.replace_substring(plain, ".", "!"), ",", ".")
+        return np.asarray(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    encoded, values = column.dictionary_encode(), []
+    for cell in encoded.dictionary.to_pylist():
         try:
-            return np.array(cells if mark == "." else joined.replace(",", ".").split("\0"), float)
+            values.append(_parse(cell, mark))
         except ValueError:
-            pass
-    return np.array([_parse(cell, mark, position) for position, cell in enumerate(cells)])
+            raise ValueError(pc.index(column, cell).as_py()) from None
+    return np.asarray(np.array(values)[encoded.indices.to_numpy()])
 
 
-def _parse(cell: str, mark: str, position: int) -> float:
+def _parse(cell: str, mark: str) -> float:
     text = _plain(cell).lower()
-    if text in _EMPTY or text.lstrip("+-") in ("nan", "inf"):
+    if text in _EMPTY:
         return np.nan
+    if text.lstrip("+-") in ("nan", "inf"):
+        return float(text)
     if text in ("true", "false"):
         return float(text == "true")
     if not _SHAPES[mark].fullmatch(text) or re.match(r"[+-]?0[ .,]", text.replace(mark, "")):
-        raise ValueError(position)
+        raise ValueError(cell)
     return float(re.sub(r"[ .,]", lambda found: "." if found[0] == mark else "", text))

@@ -1,0 +1,75 @@
+"""`epidg.run`: write a study's file, launch it and wait."""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from epidg.cli import init, new
+from epidg.core.errors import UserError
+from epidg.core.files import Json, atomic, fingerprint, sha256, write_text
+from epidg.core.project import STUDIES, find_root, read_config, study_file, study_files
+from epidg.data.tables.formats import arrow_table
+from epidg.report.frame import of_project
+from epidg.runs.plan import Plan
+
+FRAMES = Path("data/frames")
+_MARK = "# Written by epidg, which may write it again. To keep your edits, remove this line.\n"
+
+
+def run(study: str | Json, data: pd.DataFrame | None, name: str, project: Path) -> pd.DataFrame:
+    if not (root := find_root(project)):
+        init.create(root := project.resolve(), only_to_run=True)
+    with chdir(root):
+        content: Json = (
+            {"extends": study_file(study).stem} if isinstance(study, str) else dict(study)
+        )
+        if data is not None:
+            if isinstance(given := content.get("dataset", {}), str):
+                raise UserError(f"The study has `dataset: {given}` and `data` too. Remove one.")
+            content["dataset"] = given | {"path": _saved(data).as_posix()}
+        if isinstance(study, str) and data is None:
+            name = content["extends"]
+        else:
+            if isinstance(content.get("dataset"), dict) and "extends" not in content:
+                needed = [key for key in ("network", "train", "methods") if key not in content]
+                usual = new.recipe_for(content["dataset"]) if needed else {}
+                content |= {key: usual[key] for key in needed}
+            name = name or f"python_{fingerprint(new.as_yaml(content))}"
+            write_generated(name, content)
+        launch(name)
+        return of_project([name], Path())
+
+
+def write_generated(name: str, content: Json) -> None:
+    file = study_files().get(name, STUDIES / f"{name}.yaml")
+    if file.parent != STUDIES or (
+        file.exists() and not file.read_bytes().startswith(_MARK.encode())
+    ):
+        raise UserError(f"{file} is not epidg's to write. Choose another name, or move it away.")
+    write_text(file, _MARK + new.as_yaml(content))
+
+
+def launch(name: str) -> None:
+    plan = Plan.named(name, read_config())  # so that a mistake is raised here, with its message
+    command = [sys.executable, "-m", "epidg", "run", plan.name]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        for line in process.stderr or ():  # a notebook shows only what Python itself prints
+            print(line, end="", file=sys.stderr, flush=True)
+    if process.returncode:
+        raise UserError(f"{name} did not finish: see above. Its finished runs are kept.")
+
+
+def _saved(data: pd.DataFrame) -> Path:
+    """Named by its content, so that the same data is the same study."""
+    with tempfile.TemporaryDirectory() as folder:
+        pq.write_table(arrow_table(data), file := Path(folder, "data"))
+        path = FRAMES / f"{sha256(file)[:12]}.parquet"
+        if not path.exists():
+            with atomic(path) as partial:
+                partial.write_bytes(file.read_bytes())
+    return path

@@ -1,0 +1,128 @@
+"""A table as a library has parsed it, before its columns have roles. Cells may lie under titles."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from epidg.core.errors import UserError
+from epidg.data.account import Account
+from epidg.data.tables.names import ROLES, USUAL_NAMES, NoTable
+from epidg.data.tables.numbers import is_number
+from epidg.data.tables.table import Columns, column_key
+
+HEAD = 60  # rows to work out the layout from
+
+Row = tuple[int, list[str]]  # a line's number and its cells
+
+
+@dataclass
+class Frame:
+    file: Path
+    names: list[str]
+    columns: list[pa.Array]
+    numbers: Sequence[int]  # of each row, as the user's editor counts them
+    unit: str = "row"
+    has_header: bool = True
+    delimiter: str = ""
+    sheet: str = ""
+    account: Account = field(default_factory=Account)
+
+    def place(self, row: int) -> str:
+        sheet = f", sheet {self.sheet}" if self.sheet else ""
+        return f"{self.file}{sheet}, {self.unit} {self.numbers[row]}"
+
+
+class Grid:
+    """Rows of text, as in a CSV file or a sheet: finds the header, and where the samples start."""
+
+    def __init__(self, file: Path, head: list[Row], columns: Columns, unit: str, cure: str) -> None:
+        """`cure` ends the message for a row of the wrong width."""
+        if not head:
+            raise NoTable(f"{file} holds no samples. Fill it or remove it.")
+        self.file, self.unit, self._cure, self.account = file, unit, cure, Account()
+        self.header, self.first_line = _find_header(head, columns)
+        above = [line for line, _ in head if line < self.first_line][: -1 if self.header else None]
+        self.account.leave_out("above the table", (f"{file.name} {unit} {n}" for n in above))
+        body = [cells for line, cells in head if line >= self.first_line]
+        if self.header and body and all(len(c) == len(self.header) + 1 and c[-1] for c in body):
+            if not all(re.fullmatch(r"\d+", cells[0]) for cells in body):
+                raise self._misfit(self.first_line, len(body[0]), len(self.header))
+            self.header = ["", *self.header]  # R writes no name above its row numbers
+        self.width = max(map(used, [self.header] if self.header else body[:5]))
+
+    def frame(self, columns: list[pa.Array], numbers: Sequence[int]) -> Frame:
+        names = self.header[: self.width] or [f"column {n + 1}" for n in range(self.width)]
+        has_header = bool(self.header)
+        return Frame(
+            self.file, names, columns, numbers, self.unit, has_header, account=self.account
+        )
+
+    def frame_of_rows(self, rows: Iterable[Row]) -> Frame:
+        lines, body, repeated = [], [], []
+        for line, cells in rows:
+            if line < self.first_line:
+                continue
+            if cells == self.header:  # of files that were joined
+                repeated.append(f"{self.file.name} {self.unit} {line}")
+            elif len(cells) < self.width or used(cells) > self.width:
+                raise self._misfit(line, len(cells), self.width)
+            else:
+                lines.append(line)
+                body.append(cells)
+        self.account.leave_out("the header again", repeated)
+        columns = [pa.array([cells[n] for cells in body], pa.string()) for n in range(self.width)]
+        return self.frame(columns, lines)
+
+    def _misfit(self, line: int, found: int, width: int) -> UserError:
+        return UserError(
+            f"{self.file}, {self.unit} {line}: {found} values "
+            f"where {width} are expected{self._cure}"
+        )
+
+
+def _find_header(head: list[Row], columns: Columns) -> tuple[list[str], int]:
+    """The header, if there is one, and the line where the samples start."""
+    known = {name for role in ROLES for name in USUAL_NAMES[role].split()}
+    known |= {column_key(getattr(columns, role) or "label") for role in ROLES}
+    usual = sorted(_filled(cells) for _, cells in head)[len(head) * 2 // 3]
+    above: Row | None = None
+    for place, (line, cells) in enumerate(head):
+        filled, figures = _filled(cells), sum(map(is_number, cells))
+        names = [cell for cell in cells if cell and not is_number(cell)]
+        is_sample = _recurs(cells, [later for _, later in head[place + 1 :] if later != cells])
+        is_full = figures and used(cells) >= max(2, usual)
+        if filled <= max(1, usual / 2) and figures <= filled / 2 and not (is_sample or is_full):
+            continue  # a title
+        counted = [cell for cell in cells if cell and cell not in names]
+        # pandas calls unnamed columns 0, 1, 2...
+        counting = len(counted) > 1 and all(
+            cell == str(int(counted[0] == "1") + i) for i, cell in enumerate(counted)
+        )
+        named = any(column_key(name) in known for name in names)
+        wide = filled >= usual - 1 or (len(cells) >= usual and len(names) > 2)
+        if wide and ((named and (counting or not figures)) or (counting and len(counted) > 4)):
+            return cells, line + 1
+        if figures or is_sample:
+            return (above[1], above[0] + 1) if above else ([], line)
+        above = (line, cells) if filled >= usual - 1 else above
+    first_line, first = next((row for row in head if _filled(row[1]) >= usual), head[0])
+    return first, first_line + 1
+
+
+def _recurs(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether one of its words is a value of that column, as a class's name is."""
+    words = [(n, cell) for n, cell in enumerate(cells) if cell and not is_number(cell)]
+    alike = [later for later in below if len(later) == len(cells) > 1]
+    return any(sum(later[n] == cell for later in alike) > 1 for n, cell in words)
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def used(cells: list[str]) -> int:
+    """The width without the empty cells that spreadsheets add on the right."""
+    return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)

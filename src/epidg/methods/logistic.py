@@ -1,0 +1,46 @@
+"""Logistic regression on the pooled sources, by scikit-learn. Source validation picks its C."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import nn
+
+from epidg.core.files import Json
+from epidg.methods.method import Batch, Method
+from epidg.methods.parts import NEVER, pooled_rows
+from epidg.methods.settings import MethodSettings
+from epidg.networks import Network
+from epidg.networks.factory import Factory
+
+
+class Logistic(Method):
+    title = "Logistic regression"
+    competitor = False
+    needs_rows = fits_once = True
+
+    class Settings(MethodSettings):
+        # The inverse weights of the L2 penalty. Of those that tie, the first is chosen.
+        c: list[PositiveFloat] = Field([1, 0.1, 0.01, 10], min_length=1)
+        max_samples: PositiveInt = 200_000  # training rows, of which more are sampled down
+
+    @classmethod
+    def predictor(cls, settings: Settings, factory: Factory) -> Network:
+        width = torch.Size(factory.shape).numel()
+        return Network({"flatten": nn.Flatten()}, width, factory.classes)
+
+    @torch.no_grad()
+    def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
+        from sklearn.linear_model import LogisticRegression
+
+        x, y = pooled_rows(draw(self.settings.max_samples))
+        weight, bias = map(self.network.classifier().get_parameter, ("weight", "bias"))
+        for c in self.settings.c:
+            fitted = LogisticRegression(C=c, max_iter=300).fit(x, y)
+            weight.zero_()
+            bias.fill_(NEVER)
+            bias[fitted.classes_] = 0
+            modelled = fitted.classes_[-len(fitted.coef_) :]  # of two classes, only the second
+            weight[modelled] = weight.new_tensor(fitted.coef_)
+            bias[modelled] = bias.new_tensor(fitted.intercept_)
+            yield {"c": c}

@@ -1,0 +1,62 @@
+"""A model as a program that runs without epidg: for `torch.export`, or as ONNX."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from epidg.core.errors import UserError
+from epidg.core.files import FORMAT, Json, atomic
+from epidg.serving.predictor import ABOUT, Predictor
+
+
+def export(predictor: Predictor, path: Path, features: bool = False) -> None:
+    """It takes any number of preprocessed samples. The ending of `path` chooses the format."""
+    is_onnx = path.suffix.lower() == ".onnx"
+    if is_onnx and not find_spec("onnxscript"):
+        raise UserError("ONNX needs the extra `onnx`. In epidg's checkout: pip install '.[onnx]'")
+    if "exported" in predictor.about:
+        raise UserError("That is an export already. Give the .safetensors file.")
+    module = _Features(predictor) if features else predictor
+    kind = torch.uint8 if predictor.takes_images else torch.float32
+    example = torch.ones(2, *predictor.shape, dtype=kind)
+    with torch.no_grad():
+        module(example)  # so that our own errors come as they are
+    try:
+        program = torch.export.export(
+            module, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},)
+        )
+    except Exception as error:
+        raise UserError(
+            f"torch.export cannot trace this network: {error!s:.300}\n"
+            "Its forward pass must not branch on the data, or fix the size of the batch."
+        ) from None
+    about = {"format": FORMAT, **predictor.about, "exported": "features" if features else "logits"}
+    with atomic(path) as partial:
+        if is_onnx:
+            _save_onnx(program, about, partial)
+        else:
+            with partial.open("wb") as file:
+                torch.export.save(program, file, extra_files={ABOUT: json.dumps(about)})
+
+
+def _save_onnx(program: torch.export.ExportedProgram, about: Json, path: Path) -> None:
+    try:
+        names = {"input_names": ["samples"], "output_names": [about["exported"]]}
+        converted = torch.onnx.export(program, verbose=False, **names)  # type: ignore[arg-type]
+    except Exception as error:
+        raise UserError(f"ONNX cannot hold this network: {error!s:.300}\nExport a .pt2.") from None
+    assert converted
+    converted.model.metadata_props["epidg"] = json.dumps(about)
+    path.write_bytes(converted.model_proto.SerializeToString())
+
+
+class _Features(nn.Module):
+    def __init__(self, predictor: Predictor) -> None:
+        super().__init__()
+        self.predictor = predictor
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.predictor.features(x)

@@ -1,0 +1,105 @@
+"""Rows of features as a model takes them: read as in training, and matched to its columns."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from epidg.core.errors import UserError
+from epidg.core.files import Json
+from epidg.core.wording import join_truncated
+from epidg.data.tables.table import Columns, Table, Unlabelled, column_key
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from epidg.data.tables.frame import Frame
+
+
+def of_one(sample: Any, about: Json) -> Tensor:
+    import pandas as pd
+
+    names = about.get("feature_names")
+    by_name = isinstance(sample, Mapping) or (
+        isinstance(sample, pd.Series) and not pd.api.types.is_integer_dtype(sample.index)
+    )
+    if names and by_name:
+        return of_dataframe(pd.DataFrame([dict(sample)]), about)[0]
+    if about.get("categories") and len(sample) == len(names or ()):
+        return of_dataframe(pd.DataFrame([list(sample)], columns=names), about)[0]
+    values = np.array(list(sample.values()) if isinstance(sample, Mapping) else sample, np.float32)
+    shape = about["input_shape"]
+    is_flat_form = 1 in (values.ndim, len(shape)) and values.size == math.prod(shape)
+    return torch.from_numpy(values.reshape(shape) if is_flat_form else values)
+
+
+def of_dataframe(data: "pd.DataFrame", about: Json) -> Tensor:
+    from epidg.data.tables.formats import arrow_table, frame_of
+
+    if not len(data):
+        return torch.empty(0, *about["input_shape"])
+    frame = frame_of(arrow_table(data), Path("The DataFrame"))
+    frame.has_header = data.columns.dtype.kind != "i"
+    return of_table(_table(frame, about), about)
+
+
+def read(
+    file: Path, about: Json, id_column: str = "", encoding: str = "auto"
+) -> list[tuple[list[str], Tensor]]:
+    """For each table in the file: its rows' names, or their values in `id_column`, and the rows."""
+    from epidg.data.tables import formats
+    from epidg.data.tables.names import find_column
+    from epidg.data.tables.reading import floats_of, reorder
+
+    found, width = [], math.prod(about["input_shape"])
+    for part in formats.parse(file, Unlabelled(width=width, encoding=encoding)):
+        table = part if isinstance(part, Table) else _table(part, about, id_column)
+        if table.is_sparse:
+            reorder(table, about.get("feature_names") or [str(n + 1) for n in range(width)])
+        table.features = floats_of(table)
+        which = f"{table.sheet} " if table.sheet else table.unit.removesuffix("row")
+        names = [f"{file}:{which.removesuffix('line')}{number}" for number in table.numbers]
+        if id_column and isinstance(part, Table):
+            raise UserError(f"{file} has no columns, so none is called '{id_column}'.")
+        if id_column and not isinstance(part, Table):
+            ids = part.columns[find_column(part.names, id_column, file)].to_pylist()
+            names = ["" if value is None else str(value) for value in ids]
+        found.append((names, of_table(table, about)))
+    return found
+
+
+def of_table(table: Table, about: Json) -> Tensor:
+    shape = about["input_shape"]
+    rows = np.zeros((1, 0), np.float32) if table.features is None else table.features
+    if rows[0].size != math.prod(shape):
+        raise UserError(
+            f"{table.file} has {rows[0].size} features, but the model takes {math.prod(shape)}."
+        )
+    if 1 not in (rows.ndim - 1, len(shape)) and list(rows.shape[1:]) != shape:
+        raise UserError(f"{table.file} has samples of {rows.shape[1:]}, not {tuple(shape)}.")
+    return torch.tensor(rows.reshape(-1, *shape))
+
+
+def _table(frame: "Frame", about: Json, id_column: str = "") -> Table:
+    """Named features are matched by name, and others by their place."""
+    from epidg.data.tables.roles import table_of
+
+    names, keys = about.get("feature_names", []), set(map(column_key, frame.names))
+    width, lacking = math.prod(about["input_shape"]), [name for name in names if name not in keys]
+    coded = [int(place) for place in about.get("categories", {})]
+    if names and not lacking:
+        columns = Columns(features=names, categorical=[names[place] for place in coded])
+    elif names and frame.has_header and (coded or len(lacking) < len(names)):
+        raise UserError(
+            f"{frame.file} lacks the model's feature {join_truncated(lacking)}. "
+            "Add it, or rename one."
+        )
+    elif len(frame.names) == width and not id_column:
+        columns = Columns(features=frame.names, categorical=[frame.names[n] for n in coded])
+    else:
+        columns = Columns(ignore=[id_column] if id_column else [])
+    return table_of(frame, Unlabelled(width=width, columns=columns))
