@@ -145,7 +145,7 @@ def test_a_model_that_does_not_fit_in_memory_is_not_called_damaged(project, monk
     feature_files()
     study(targets="west")
     run_here()
-    monkeypatch.setattr(model, "Factory", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(model, "Factory", lambda *_, **__: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(UserError, match="too little memory to load"):
         model.load(min(stamps("*.safetensors")))
 

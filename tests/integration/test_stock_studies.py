@@ -1,4 +1,4 @@
-"""The papers' studies through Snakemake, on tiny data in the real formats."""
+"""The papers' studies, on tiny data in the real formats."""
 
 import re
 from pathlib import Path
@@ -11,6 +11,7 @@ import torchvision
 import yaml
 from helpers import put, run_here, snakemake
 
+from epidg.cli.report import report
 from epidg.runs.default_studies import PAPERS
 
 SIZES = {"steps", "batch_per_domain", "validate_every"}
@@ -128,7 +129,8 @@ def dsads(server):
 def test_cifar10c_is_reported_by_corruption_group_and_by_severity(stock_project, server):
     standins.serve(server, "cifar10c", standins.cifar())
     shrink("cifar10c", {"image_size": 8})
-    snakemake("results/cifar10c/table.md")
+    run_here("cifar10c")
+    report(["cifar10c"])
     scores = pd.read_csv("results/cifar10c/results.csv").set_index(["method", "target"]).accuracy
     assert len(scores) == 4 * 75
 
@@ -155,13 +157,19 @@ def test_cifar10c_is_reported_by_corruption_group_and_by_severity(stock_project,
 def test_a_stock_study_runs_to_its_tables_and_figures(stock_project, server, stand_in):
     columns, files = stand_in(server)
     folder = Path("results", stand_in.__name__)
-    snakemake(str(folder / "table.md"))
+    # These need every rule between them. The others are spared the start of a launch.
+    if stand_in in (decathlon, colored_mnist):
+        snakemake(str(folder / "table.md"))
+    else:
+        run_here(folder.name)
+        report([folder.name])
     rows = pd.read_csv(folder / "results.csv")
     assert len(rows.groupby(["method", "scorer"])) == columns
     table = (folder / "table.md").read_text()
     assert "*quoted*" in table
     assert "not the paper's protocol" in table and "copies of the data that differ" not in table
-    assert not re.search("failed|not run", table + (folder / "claims.md").read_text())
+    claims = (folder / "claims.md").read_text() if stand_in is not dsads else ""  # it has none
+    assert not re.search("failed|not run", table + claims)
     for name in ["figures/curves.png", "figures/targets.png", *files]:
         assert (folder / name).stat().st_size > 200
     assert "the paper&#39;s protocol" in Path("results/index.html").read_text()

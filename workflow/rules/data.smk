@@ -13,6 +13,8 @@ rule download:
 
 
 rule pretrained:
+    input:
+        launch.after("pretrained"),
     output:
         update("data/pretrained/{weights}.safetensors"),
     log:
