@@ -1,23 +1,24 @@
-"""Write reference.md from the settings' classes: python docs/reference.py
+"""Write reference.md and the JSON schema from the settings' classes: python docs/reference.py
 
 A key's meaning is the comment beside its field, or else the comment lines right above it.
 """
 
 import inspect
 import re
-from functools import cache
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 import yaml
 
-from epidg.core.project import Config
+from epidg.core.project import SCHEMA, Config
 from epidg.core.resources import Request
 from epidg.core.settings import Settings
 from epidg.data.own import OwnSettings
 from epidg.data.tables.table import Columns
 from epidg.methods import METHODS
+from epidg.methods.domainbed import NAME, DomainBed
 from epidg.networks import NETWORKS, NetworkSettings
+from epidg.runs import schema
 from epidg.runs.study_settings import Overrides, StudySettings
 from epidg.training.settings import TrainSettings
 
@@ -28,25 +29,6 @@ INTRODUCTION = """\
 Every key of a study, with its default. [Study files](studies.md) explains how they fit together.
 This page is generated from the settings by `python docs/reference.py`.
 """
-
-
-def meaning(kind: type[Settings], name: str) -> str:
-    for base in kind.__mro__:
-        if name in vars(base).get("__annotations__", {}) and (text := _comment(base, name)):
-            return text
-    raise SystemExit(f"{kind.__module__}.{kind.__qualname__}.{name} needs a comment for {PAGE}.")
-
-
-@cache
-def _source(kind: type) -> str:
-    return inspect.getsource(kind)
-
-
-def _comment(kind: type, name: str) -> str:
-    found = re.search(rf"(?m)((?:^ +# .*\n)*)^ +{name}: .*?(?:  # (.*))?$", _source(kind))
-    assert found
-    text = found[2] or " ".join(line.strip().removeprefix("# ") for line in found[1].splitlines())
-    return (text[:1].upper() + text[1:]).rstrip(".")
 
 
 def _parts(annotation: object) -> list[object]:
@@ -71,7 +53,9 @@ def table(kind: type[Settings], names: list[str] | None = None) -> str:
             w for p in _parts(field.annotation) if get_origin(p) is Literal for w in get_args(p)
         ]
         choices = f". One of {', '.join(f'`{word}`' for word in words)}" if words[1:] else ""
-        lines.append(f"| `{name}` | {default} | {meaning(kind, name)}{choices} |")
+        if not (meaning := schema.meaning(kind, name)):
+            raise SystemExit(f"{kind.__module__}.{kind.__qualname__}.{name} needs a comment.")
+        lines.append(f"| `{name}` | {default} | {meaning}{choices} |")
     return "\n".join(lines)
 
 
@@ -101,7 +85,7 @@ def text() -> str:
         ]
         parts += [f"### {name}", table(network, own)]
     parts += ["## `methods.<label>`", table(Overrides)]
-    for name, method in METHODS.items():
+    for name, method in (METHODS | {NAME: DomainBed}).items():
         # Epi-FCR's ablations have its settings, with some terms off.
         if method.Settings.model_fields and (name == "epi_fcr" or not name.startswith("epi_")):
             parts += [f"### {name}", table(method.Settings)]
@@ -111,3 +95,4 @@ def text() -> str:
 
 if __name__ == "__main__":
     PAGE.write_text(text())
+    (PAGE.parents[1] / SCHEMA).write_text(schema.text())

@@ -174,8 +174,9 @@ def run_here(name="mine"):
     # It copies no run from another study, since tests train a study twice to compare the two.
     work, scorer = Work(plan, retrain=Work(plan).to_copy), Scorer(plan, CPU)
     stages.make_inputs(plan, list(work.inputs().values()), CPU, 1, silent)
-    for run in work.to_train:
-        stages.train(plan, plan.runs[run], CPU, silent)
+    for run in plan.runs.values():  # in which a run's members come before it
+        if run.id in work.to_train:
+            stages.train(plan, run, CPU, silent)
     for scores in work.to_score.values():
         for evaluation in scores:
             scorer.evaluate(evaluation)

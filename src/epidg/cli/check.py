@@ -19,7 +19,7 @@ from epidg.data.audit import Audit, audit
 from epidg.data.prepare import Unreadable
 from epidg.estimate import advice
 from epidg.estimate.study import Sizes, expected_sizes
-from epidg.methods import METHODS, Method, MethodSettings
+from epidg.methods import METHODS, Combining, Method, MethodSettings
 from epidg.networks import NetworkSettings
 from epidg.report.captions import describe
 from epidg.report.results import Results
@@ -45,7 +45,7 @@ def examine(name: str, estimate: bool = False) -> None:
     )
     if study.search:
         print(sentence(Results(plan)))
-    for spec in {spec.method: spec for spec in study.specs if spec.own}.values():
+    for spec in {spec.kind: spec for spec in study.specs if spec.own}.values():
         _check_method(spec.kind, study.code, spec.settings)
     if missing := dataset.missing(plan.domains):
         sizes = dataset.download_size(plan.domains)
@@ -120,6 +120,12 @@ def examine_file(file: Path) -> None:
 
 def _check_method(kind: type[Method], code: OwnCode, given: MethodSettings | None = None) -> None:
     """With its defaults: a study's values may suit only its own length and network."""
+    if kind.foreign and given:
+        print(f"{kind.title} {', '.join(selfcheck.of_method(kind, given, code))}.")
+        return
+    if kind.fits_once and issubclass(kind.Settings, Combining):
+        print(f"{kind.title} is built from other runs, so only a launch can try it.")
+        return
     required = {name for name, field in kind.Settings.model_fields.items() if field.is_required()}
     settings = kind.Settings.model_validate(given.model_dump(include=required) if given else {})
     _report(kind.code, selfcheck.of_method(kind, settings, code))

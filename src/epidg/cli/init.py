@@ -7,7 +7,7 @@ from pathlib import Path
 from epidg.core.errors import UserError
 from epidg.core.files import sha256
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER
-from epidg.core.project import CONFIG, DATASETS, NOT_FOR_GIT, RAW, STOCK, STUDIES
+from epidg.core.project import CONFIG, DATASETS, NOT_FOR_GIT, RAW, SCHEMA, STOCK, STUDIES
 
 _SNAKEFILE = """\
 # The rules come from the installed epidg, so an upgrade reaches this project.
@@ -52,7 +52,7 @@ def create(directory: Path, only_to_run: bool = False) -> None:
         for path in sorted((STOCK / folder).rglob("*"))
         if path.is_file()
     ]
-    copied += [STOCK / name for name in _FOR_DVC]
+    copied += [STOCK / name for name in (*_FOR_DVC, SCHEMA, ".vscode/settings.json")]
     files = {path.relative_to(STOCK): path.read_text() for path in copied}
     config = (
         (STOCK / CONFIG).read_text().replace("reproduce_papers: true", "reproduce_papers: false")

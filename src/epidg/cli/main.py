@@ -64,6 +64,18 @@ def new(
 
 
 @app.command()
+def schema() -> None:
+    """Write config/study.schema.json, by which editors complete and check study files."""
+    _enter_project()
+    from epidg.core.files import write_text
+    from epidg.core.own_code import OwnCode
+    from epidg.runs.schema import text
+
+    write_text(project.SCHEMA, text(OwnCode()))
+    print(f"Wrote {project.SCHEMA}, with this project's own methods and networks.")
+
+
+@app.command()
 def deploy(
     study: str,
     method: Annotated[str, typer.Argument(help="By default the best in the study's table.")] = "",

@@ -57,9 +57,10 @@ def write_study(
     print(f"Wrote {file}, with {plural(len(plan.runs), 'run')}. Check it, then: epidg run {name}")
 
 
-_HEADER = (
-    "# Written by `epidg new`. Check the columns' roles. The rest is a start, and is not tuned.\n"
-)
+_HEADER = """\
+# yaml-language-server: $schema=../study.schema.json
+# Written by `epidg new`. Check the columns' roles. The rest is a start, and is not tuned.
+"""
 
 
 def as_yaml(content: Json) -> str:

@@ -39,6 +39,7 @@ class OwnCode:
         self._frozen, self._project = frozen, project
         self.used: dict[str, str] = dict(frozen or {})  # texts, by file
         self._codes: dict[str, Code] = {}
+        self.checkouts: dict[str, None] = {}  # of DomainBed, that the project's studies name
 
     def files(self, folder: str) -> dict[str, str]:
         """By the name that a study knows them by."""
@@ -47,20 +48,20 @@ class OwnCode:
         return {
             keyword(path.stem): path.as_posix()
             for path in paths
-            if path.parent.name == folder and not path.name.startswith((".", "_"))
+            if path.parent == Path(folder) and not path.name.startswith((".", "_"))
         }
 
     def find(self, folder: str, name: str, base: type[T]) -> type[T] | None:
         if not (file := self.files(folder).get(name)):
             return None
         if file not in self._codes:
-            texts = own_modules.reached_from(file, self._text)
+            texts = own_modules.reached_from(file, self.text)
             self._codes[file] = Code(file, texts.pop(file), tuple(sorted(texts.items())))
         if (code := self._codes[file]) not in _DEFINED:
             _DEFINED[code] = _define(code, base)
         return _DEFINED[code]
 
-    def _text(self, file: str) -> str | None:
+    def text(self, file: str) -> str | None:
         if file not in self.used and self._frozen is None and (self._project / file).is_file():
             self.used[file] = read_text(self._project / file)
         return self.used.get(file)

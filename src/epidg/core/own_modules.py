@@ -8,7 +8,8 @@ import ast
 import builtins
 import linecache
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -33,12 +34,14 @@ def reached_from(start: str, text_of: Callable[[str], str | None]) -> dict[str, 
     return texts
 
 
-def _imported_files(file: str, text: str) -> Iterator[str]:
+@lru_cache(maxsize=256)
+def _imported_files(file: str, text: str) -> list[str]:
     """Every file that its imports could mean, if the project has it."""
+    files = []
     try:
         statements = list(ast.walk(ast.parse(text)))
     except SyntaxError:  # running it names the line
-        return
+        return []
     for statement in statements:
         if isinstance(statement, ast.Import):
             modules = [alias.name.split(".") for alias in statement.names]
@@ -51,12 +54,17 @@ def _imported_files(file: str, text: str) -> Iterator[str]:
         for parts in modules:
             for length in range(1, len(parts) + 1):  # a module's packages are run too
                 path = "/".join(parts[:length])
-                yield from (f"{path}.py", f"{path}/__init__.py")
+                files += [f"{path}.py", f"{path}/__init__.py"]
+    return files
+
+
+def package_of(texts: dict[str, str]) -> str:
+    """The name of a package that has these files."""
+    return _Package(PREFIX + fingerprint(texts), texts).name
 
 
 def load(file: str, texts: dict[str, str]) -> ModuleType:
     package = _Package(PREFIX + fingerprint([file, texts]), texts)
-    sys.meta_path.insert(0, package)  # for good: a function may import when it is called
     # Not by `import_module`, since a file's name may be no module's, like `my.method.py`.
     folder, _, name = file.removesuffix(".py").rpartition("/")
     parent = import_module(f"{package.name}.{folder}").__name__
@@ -71,6 +79,7 @@ class _Package(MetaPathFinder, Loader):
     def __init__(self, name: str, texts: dict[str, str]) -> None:
         self.name, self._texts = name, texts
         self._top_level = {file.removesuffix(".py").partition("/")[0] for file in texts}
+        sys.meta_path.insert(0, self)  # for good: a function may import when it is called
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         first, *rest = fullname.split(".")

@@ -19,6 +19,7 @@ STOCK = _PACKAGE / "stock" if (_PACKAGE / "stock").is_dir() else _PACKAGE.parent
 CONFIG = Path("config/config.yaml")
 DATASETS = Path("config/datasets.yaml")
 PAPERS = Path("config/papers")
+SCHEMA = Path("config/study.schema.json")
 STUDIES = Path("config/studies")
 RAW = Path("data/raw")  # the user's copies: never written to
 DOWNLOADS = Path("data/downloads")

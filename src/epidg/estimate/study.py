@@ -16,7 +16,7 @@ from epidg.networks import NetworkSettings
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import Records
-from epidg.runs.study import MethodSpec
+from epidg.runs.specs import MethodSpec
 from epidg.training import devices, loader
 from epidg.training.settings import TrainSettings
 from epidg.workflow import faults
@@ -123,7 +123,7 @@ class Estimate:
         return samples * pace
 
     def _training(self, run: Run, job: Job) -> float:
-        if not (cost := self._cost(run, job)):
+        if run.members or not (cost := self._cost(run, job)):
             return 0
         spec, train = run.spec, run.spec.train
         each = train.steps * cost.step + spec.settings.earlier_steps * cost.earlier_step
@@ -157,7 +157,7 @@ class Estimate:
         if label not in self._costs:
             spec, line = self._plan.study.by_label[label], self.lines.setdefault(label, Line())
             self._progress(f"timing {label}", len(self._costs), len(self._plan.study.specs))
-            self._costs[label] = None
+            self._costs[label], spec = None, spec.member or spec
             if spec.kind.fits_once:
                 line.untimed = "it is fitted at once, without steps."
                 return None

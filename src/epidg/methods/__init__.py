@@ -8,6 +8,7 @@ from epidg.methods.crossgrad import CrossGrad
 from epidg.methods.d_mtae import DMTAE
 from epidg.methods.dann import DANN
 from epidg.methods.dica import DICA, UDICA
+from epidg.methods.diwa import DiWA
 from epidg.methods.dsn import DSN
 from epidg.methods.episodic import EpiC, EpiF, EpiFC, EpiFCR, EpiR
 from epidg.methods.fishr import Fishr
@@ -15,11 +16,12 @@ from epidg.methods.fusion import Fusion
 from epidg.methods.group_dro import GroupDRO
 from epidg.methods.irm import IRM
 from epidg.methods.logistic import Logistic
+from epidg.methods.lp_ft import LPFT
 from epidg.methods.lre_svm import LRESVM
 from epidg.methods.majority import Majority
 from epidg.methods.metacnn import MetaCNN
 from epidg.methods.metareg import MetaReg
-from epidg.methods.method import Batch, Losses, Method, Step, by_source
+from epidg.methods.method import Batch, Gradients, Losses, Member, Method, Step, by_source
 from epidg.methods.mixstyle import MixStyle
 from epidg.methods.mixup import Mixup
 from epidg.methods.mldg import MLDG
@@ -28,7 +30,9 @@ from epidg.methods.pro_randconv import ProRandConv
 from epidg.methods.randconv import RandConv
 from epidg.methods.reptile import Reptile
 from epidg.methods.rsc import RSC
-from epidg.methods.settings import MethodSettings
+from epidg.methods.sagm import SAGM
+from epidg.methods.sam import SAM
+from epidg.methods.settings import Combining, MethodSettings
 from epidg.methods.tf_cnn import TFCNN
 from epidg.methods.untrained import Untrained
 from epidg.methods.vrex import VREx
@@ -67,6 +71,10 @@ METHODS: dict[str, type[Method]] = {
     "mixstyle": MixStyle,
     "rsc": RSC,
     "swad": SWAD,
+    "sam": SAM,
+    "sagm": SAGM,
+    "lp_ft": LPFT,
+    "diwa": DiWA,
     "majority": Majority,
     "logistic": Logistic,
     "boosting": Boosting,
@@ -76,7 +84,10 @@ METHODS: dict[str, type[Method]] = {
 __all__ = [
     "METHODS",
     "Batch",
+    "Combining",
+    "Gradients",
     "Losses",
+    "Member",
     "Method",
     "MethodSettings",
     "Step",

@@ -1,12 +1,14 @@
 """What a method is: its settings, its modules, a step, and the predictor that it leaves."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
 from epidg.core.files import Json
 from epidg.core.own_code import Code
@@ -21,7 +23,16 @@ class Batch(NamedTuple):
 
 
 Losses = dict[str, Tensor]  # terms by name, already weighted: their sum is minimised
+Gradients = dict[str, Tensor]  # by the names of a module's parameters
 M = TypeVar("M")
+
+
+class Member(NamedTuple):
+    """A finished run that another run is built from."""
+
+    run: str
+    merit: float  # its score on source validation; more is better
+    weights: Callable[[], dict[str, Tensor]]  # reads its network's `state_dict`
 
 
 class Step(Protocol):
@@ -30,6 +41,7 @@ class Step(Protocol):
     number: int  # from 0
     total: int
     lr: float  # the study's, at this step
+    reduction: str  # "sum" or "mean": how the loop combines the sources' losses
 
     def batches(self, stream: str = "main") -> list[Batch]:
         """One batch from each source. Streams are independent, and alike for all methods."""
@@ -58,6 +70,24 @@ class Step(Protocol):
         `recipe` replaces some of the study's `train:` settings for this module's optimiser.
         """
 
+    def gradients(
+        self,
+        module: nn.Module,
+        loss: Callable[[list[Batch]], Losses],
+        batches: list[Batch],
+        per_sample: bool = False,
+    ) -> Gradients:
+        """The first half of `update`: the gradient of `loss(batches)`, and no step.
+
+        Calls between two steps of `module` meet the same dropout.
+        """
+
+    def apply(self, module: nn.Module, gradients: Gradients, recipe: Json | None = None) -> None:
+        """The second half of `update`: one step of `module`'s optimiser, with these gradients."""
+
+    def log(self, values: Mapping[str, Tensor | float]) -> None:
+        """Add numbers to the run's curves, without optimising them."""
+
 
 class Method(nn.Module):
     title: ClassVar[str]  # as the paper writes it
@@ -66,7 +96,8 @@ class Method(nn.Module):
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
     competitor: ClassVar[bool] = True  # so its defaults were not chosen for the paper's benchmarks
     needs_rows: ClassVar[bool] = False  # it has no use for a deep network, except as a frozen one
-    fits_once: ClassVar[bool] = False  # it has `fit` in place of `step`
+    fits_once: ClassVar[bool] = False  # it has `fit` or `combine` in place of `step`
+    foreign: ClassVar[bool] = False  # another framework's code, whose modules we must not tune
     recipe: ClassVar[Json] = {}  # `train:` settings that are part of the method
     code: ClassVar[Code | None] = None  # its file, if it is a project's own
 
@@ -99,12 +130,35 @@ class Method(nn.Module):
         """
         raise NotImplementedError
 
+    def combine(self, members: list[Member], validate: Callable[[], float]) -> Json:
+        """Build the predictor from other runs, if the settings are `Combining`.
+
+        `validate()` scores it as it stands on source validation. Return the choices made.
+        """
+        raise NotImplementedError
+
+    def loose_state(self) -> Json:
+        """What a checkpoint needs beyond the `state_dict`: optimisers and schedules of its own."""
+        return {name: kept.state_dict() for name, kept in _optimizers_in(self)}
+
+    def resume_loose_state(self, state: Json) -> None:
+        for name, kept in _optimizers_in(self):
+            if name in state:
+                kept.load_state_dict(state[name])
+
     def before_validation(self) -> None:
         """Bring the predictor up to date, if it is not what the steps move."""
 
     def partners(self) -> nn.ModuleList:
         """A network for each source, to be saved beside the predictor. Figure 5 uses them."""
         return nn.ModuleList()
+
+
+def _optimizers_in(method: Method) -> Iterator[tuple[str, Optimizer | LRScheduler]]:
+    for place, module in method.named_modules():
+        for name, value in vars(module).items():
+            if isinstance(value, Optimizer | LRScheduler):
+                yield f"{place}.{name}", value
 
 
 def total(terms: Iterable[Tensor]) -> Tensor:

@@ -2,8 +2,9 @@
 
 from typing import ClassVar, Self
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
+from epidg.core.files import Json
 from epidg.core.settings import Refused, Settings
 from epidg.core.wording import suggest
 from epidg.networks import NetworkSettings
@@ -13,9 +14,7 @@ class MethodSettings(Settings):
     sources_needed: ClassVar[int] = 1
     heterogeneous: ClassVar[bool] = False  # whether each source may have classes of its own
     needs_pixels: ClassVar[bool] = False  # it cannot work on features, given or cached
-    needs_linear_head: ClassVar[bool] = (
-        False  # it reads or replaces the head's weight for each class
-    )
+    needs_linear_head: ClassVar[bool] = False  # it reads or replaces each class's weights
 
     def for_run(self, steps: int) -> Self:
         """Fill in what depends on the length of the run, or raise Refused."""
@@ -75,6 +74,17 @@ class WarmingUp(MethodSettings):
     @property
     def warmup_steps(self) -> int:
         return self.warmup or 0
+
+
+class Combining(MethodSettings):
+    """For methods that are built from the finished trials of another method's search."""
+
+    # That method: a column's label, or else a method's name. Its runs make the fingerprint.
+    of: str = Field("erm", exclude=True)
+
+    def usual_search(self, lr: float) -> Json:
+        """The grid of trials, if the study gives no search. `lr` is the study's."""
+        return {}
 
 
 class Pretraining(MethodSettings):

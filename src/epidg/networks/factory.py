@@ -33,6 +33,7 @@ class Factory:
     pretrained: Pretrained = field(default_factory=Pretrained)
     categories: Categories = field(default_factory=dict)  # those of the sources' training rows
     class_counts: Sequence[int] = ()  # in those rows, if the sources share their classes
+    device: torch.device = torch.device("cpu")  # the run's. Networks are built on the CPU.
 
     def network(self, name: str = "shared") -> Network:
         """Equal names give equal weights, so every method starts from AGG's network."""

@@ -12,7 +12,7 @@ from epidg.networks.small import FromScratch
 from epidg.report import searches
 from epidg.report.published import is_stand_in
 from epidg.report.results import Results
-from epidg.runs.study import MethodSpec
+from epidg.runs.specs import MethodSpec
 from epidg.training import metrics
 from epidg.training.settings import TrainSettings
 
@@ -214,9 +214,13 @@ def _column(results: Results, spec: MethodSpec) -> str:
     if spec.network != study.network:
         images, own_top = results.plan.data.kind == "images", spec.kind.needs_rows
         parts.append(f"network {describe(spec.network, images, not own_top)}")
+    if spec.member and spec.member.search:
+        trials, varied = spec.member.search.budget, ", ".join(spec.member.search.space)
+        parts.append(f"{trials} runs of {spec.member.title} that differ in {varied}")
     if not parts and spec.label == spec.method and not spec.kind.code:
         return ""
     what = f"this project's {spec.kind.code.file}" if spec.kind.code else spec.method
+    what = f"the DomainBed checkout's {spec.kind.title}" if spec.kind.foreign else what
     return f"{spec.title} is {what}" + (f" with {', '.join(parts)}." if parts else ".")
 
 
@@ -224,6 +228,9 @@ def _shown(spec: MethodSpec) -> Json:
     """The many defaults are in the records. The Episodic paper's own weights are always named."""
     if isinstance(spec.settings, EpisodicSettings):
         return {key: value for key, value in spec.settings.model_dump().items() if value}
+    if spec.kind.foreign:
+        own = {f"hparams.{k}": v for k, v in spec.settings.model_dump()["hparams"].items()}
+        return own | spec.settings.changed("algorithm", "hparams", "all_hparams")
     changed = spec.settings.changed()
     return {key: value for key, value in changed.items() if (key, value) != ("pretrain_steps", 0)}
 

@@ -138,9 +138,12 @@ def curves(results: Results, looks: Looks) -> Figure:
         bottom.set_xlabel("Step")
         for label in labels:
             records = runs[sources, label].values()
-            # A method that never calls `update` has reported no loss, which is not a loss of 0.
-            points = [p for run in records for p in run["curve"] if p.keys() != {"step"}]
-            losses = [(p["step"], _classification(p)) for p in points]
+            losses = [
+                (point["step"], loss)
+                for run in records
+                for point in run["curve"]
+                if (loss := _classification(point, run.get("logged", []))) is not None
+            ]
             _mean_line(top, losses, **looks[label] | {"marker": ""})
             checks = [(p["step"], p["accuracy"]) for run in records for p in run["validation"]]
             _mean_line(bottom, checks, **looks[label], markersize=2.5)
@@ -150,9 +153,11 @@ def curves(results: Results, looks: Looks) -> Figure:
     return figure
 
 
-def _classification(point: Json) -> float:
-    """AGG's term, or all terms together for a method that has split it up."""
-    return float(point.get("agg", sum(value for term, value in point.items() if term != "step")))
+def _classification(point: Json, logged: list[str]) -> float | None:
+    """AGG's term, or else all terms together. A method that reports none has no loss of 0."""
+    terms = [value for term, value in point.items() if term != "step" and term not in logged]
+    loss = point.get("agg", sum(terms)) if terms else point.get("loss")  # DomainBed's name for it
+    return None if loss is None else float(loss)
 
 
 def _mean_line(axes: Axes, points: Iterable[tuple[float, float]], **style: Any) -> None:

@@ -44,7 +44,10 @@ def of_project(
 
 def _points(record: Json) -> Iterator[tuple[int, str, float]]:
     for point in record["curve"]:
-        yield from ((point["step"], f"loss.{k}", v) for k, v in point.items() if k != "step")
+        for name, value in point.items():
+            if name != "step":
+                kind = "logged" if name in record.get("logged", ()) else "loss"
+                yield point["step"], f"{kind}.{name}", value
     for check in record["validation"]:
         yield check["step"], "validation", check["accuracy"]
         yield from ((check["step"], f"validation.{d}", v) for d, v in check["by_source"].items())

@@ -7,7 +7,7 @@ from epidg.data.benchmark import Benchmark
 from epidg.data.splits import SplitSettings
 from epidg.runs.papers import PublishedTable, Stated
 from epidg.runs.plan import Plan
-from epidg.runs.study import MethodSpec
+from epidg.runs.specs import MethodSpec
 
 
 def is_stand_in(plan: Plan) -> bool:

@@ -52,7 +52,7 @@ class Results:
 
     def _outcome(self, evaluation: Evaluation) -> Outcome:
         records, run = self.records, evaluation.run
-        if not (evaluation.partner or records.is_started(run)):
+        if not (evaluation.partner or run.members or records.is_started(run)):
             return Outcome(evaluation, None, "")
         try:
             if run.id not in self.runs and (record := records.read(run)):

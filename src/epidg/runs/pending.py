@@ -48,8 +48,10 @@ class Work:
         for run in plan.runs.values():
             whole = run.id in retrain or run.id in rescore or not self._records.has(run)
             scores = plan.evaluations_of[run.id] if whole else self._records.unscored(run)
-            users = [run, *(e.partner for e in plan.evaluations_of[run.id] if e.partner)]
-            if scores and not any(user.id in held for user in users):
+            users = [run, *run.members]
+            users += [e.partner for e in plan.evaluations_of[run.id] if e.partner]
+            # A run that only serves to build another has no score of its own.
+            if (scores or whole) and not any(user.id in held for user in users):
                 self.to_score[run.id] = scores
                 self._need_model(run)
         for scores in list(self.to_score.values()):
@@ -68,6 +70,8 @@ class Work:
         twin = None if again else reuse.twin_of(run, self._others)
         if twin is None:
             self.to_train.add(run.id)
+            for member in run.members:
+                self._need_model(member)
             return
         self.to_copy.add(run.id)
         if run.id not in self.rescore:

@@ -18,7 +18,8 @@ from epidg.networks import NetworkSettings, pretrained
 from epidg.runs import extending, validation
 from epidg.runs.digests import Digests, identify
 from epidg.runs.protocols import headings, splits_of
-from epidg.runs.study import MethodSpec, Study
+from epidg.runs.specs import MethodSpec
+from epidg.runs.study import Study
 from epidg.training import loop
 
 
@@ -30,6 +31,7 @@ class Run:
     spec: MethodSpec
     sources: tuple[str, ...]
     seed: int
+    members: tuple["Run", ...] = ()  # the runs that it is built from
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,15 @@ class Plan:
                 users[evaluation.partner.id].append(evaluation)
         return users
 
+    @cached_property
+    def built_from(self) -> dict[str, list[Run]]:
+        """The runs that need each run's weights."""
+        users: dict[str, list[Run]] = {run: [] for run in self.runs}
+        for run in self.runs.values():
+            for member in run.members:
+                users[member.id].append(run)
+        return users
+
     @property
     def domains(self) -> list[str]:
         """Those that the study uses."""
@@ -215,6 +226,9 @@ class Plan:
     def _run(self, spec: MethodSpec, sources: tuple[str, ...], seed: int) -> Run:
         if (key := (id(spec), sources, self.draw(seed))) not in self._fingerprints:
             self._fingerprints[key] = fingerprint(self.describe(spec, sources, seed))
-        last = f"seed{seed}-{fingerprint([self._fingerprints[key], seed])}"
-        name = f"{spec.method}/{slug('+'.join(sources))}/{last}"
-        return self.runs.setdefault(name, Run(name, spec, sources, seed))
+        identity: list[object] = [self._fingerprints[key], seed]
+        trials = self.study.trials(spec.member, seed) if spec.member else []
+        members = {run.id: run for run in (self._run(trial, sources, seed) for trial in trials)}
+        identity += [sorted(members)] if members else []
+        name = f"{spec.method}/{slug('+'.join(sources))}/seed{seed}-{fingerprint(identity)}"
+        return self.runs.setdefault(name, Run(name, spec, sources, seed, tuple(members.values())))

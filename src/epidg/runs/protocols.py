@@ -6,7 +6,8 @@ from fnmatch import fnmatch
 from epidg.core.wording import join_truncated, suggest
 from epidg.data.samples import Kind, name_key
 from epidg.data.tables.table import label_text
-from epidg.runs.study import MethodSpec, Study
+from epidg.runs.specs import MethodSpec
+from epidg.runs.study import Study
 
 Splits = dict[tuple[str, ...], list[str]]  # sources -> targets
 

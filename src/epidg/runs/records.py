@@ -109,6 +109,7 @@ class Records:
         run = evaluation.run
         for owner, name in (
             (run, TRAINING),
+            *((member, TRAINING) for member in run.members),
             (evaluation.partner, TRAINING),
             (run, evaluation.name),
         ):
@@ -185,6 +186,7 @@ class Records:
     def drop_spare_weights(self, run: Run) -> None:
         """Once nothing needs them any more."""
         spare = self.is_spare(run) and not self.is_tracked(run)
+        spare &= all(map(self.has, self.plan.built_from[run.id]))
         if spare and all(self.has(e.run, e.name) for e in self.plan.users_of[run.id]):
             self.weights(run).unlink(missing_ok=True)
 

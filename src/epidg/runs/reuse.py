@@ -29,6 +29,7 @@ def twin_of(run: Run, others: list[Records]) -> Records | None:
 def is_enough(twin: Records, run: Run) -> bool:
     """Whether it has all the scores, so that its model is not needed."""
     serves_another = any(user.run is not run for user in twin.plan.users_of[run.id])
+    serves_another |= bool(twin.plan.built_from[run.id])
     return not (serves_another or twin.unscored(run))
 
 

@@ -11,7 +11,8 @@ from epidg.core import seeds
 from epidg.core.files import Json
 from epidg.core.settings import Names, Refused, Settings, keyword
 
-PARTS = ("train", "network")
+PARTS = ("train", "network")  # that every method has
+NESTED = (*PARTS, "hparams")
 _MAX_SHUFFLED = 100_000
 
 
@@ -45,7 +46,7 @@ def _flat(given: Any) -> Any:
         return given
     flat: Json = {}
     for key, value in given.items():
-        nested = keyword(key) in PARTS and isinstance(value, dict)
+        nested = keyword(key) in NESTED and isinstance(value, dict)
         flat |= {f"{key}.{inner}": v for inner, v in value.items()} if nested else {key: value}
     return {
         keyword(key): value if isinstance(value, dict) else {"choice": _as_list(value)}

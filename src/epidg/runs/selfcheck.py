@@ -38,7 +38,10 @@ def of_method(kind: type[Method], settings: MethodSettings, code: OwnCode) -> It
         network = NETWORKS["convnet"].model_validate({"name": "convnet", "hidden": [32]})
         network = network.model_copy(update={"image_size": 16})
     file = kind.code.file if kind.code else kind.title
-    return _guarded(file, _promises(kind, settings, network, _TRAIN, code))
+    # A foreign method's learning rate is the study's, and may not suit this little problem.
+    return _guarded(
+        file, _promises(kind, settings, network, _BRIEF if kind.foreign else _TRAIN, code)
+    )
 
 
 def of_network(

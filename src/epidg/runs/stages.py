@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -18,14 +18,16 @@ from epidg.data.images import Framing
 from epidg.data.prepare import prepare as prepare_stores
 from epidg.data.splits import Split, split_sources
 from epidg.data.store import Store
+from epidg.methods import Member
 from epidg.networks import pretrained
 from epidg.runs import provenance
 from epidg.runs.pending import Input, unprepared
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
-from epidg.training import devices, loop, model
+from epidg.training import devices, loop, metrics, model
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.features import cache_features
+from epidg.training.selection import score_of
 from epidg.training.tensorboard import following
 
 
@@ -111,6 +113,10 @@ def train(
     tensorboard: bool = False,
 ) -> None:
     records, spec = Records(plan), run.spec
+    for member in run.members:  # a launch has trained them first, unless it failed to
+        with records.locked(member):
+            if not (records.has_model(member) or records.is_tracked(member)):
+                train(plan, member, device, progress, checkpoint_minutes, tensorboard)
     checkpoints = Checkpoints(records.checkpoint(run), 60 * checkpoint_minutes)
     split = split_of(plan, run)
     versions = provenance.versions()  # now: a checkout may move on while a long run trains
@@ -128,10 +134,11 @@ def train(
             progress,
             checkpoints,
             follow,
+            [_as_member(records, member) for member in run.members],
         )
     clear_partials(records.weights(run))
-    with atomic(records.weights(run)) as partial:  # a full disk must not cost the earlier model
-        model.save(model.assemble(trained, spec.method, split), partial)
+    with atomic(records.weights(run)) as file:  # a full disk must not cost the earlier model
+        model.save(model.assemble(trained, spec.method, split), file)
         records.forget(run)
     for rows in split.train:
         records.note_domain(run, rows.store)
@@ -165,6 +172,16 @@ def train(
     }
     records.write(run, TRAINING, record)
     checkpoints.discard()
+    for member in run.members:
+        records.drop_spare_weights(member)
+
+
+def _as_member(records: Records, run: Run) -> Member:
+    records.verify(run)
+    score = score_of((records.read(run) or {})["selected"])
+    load = partial(model.load, records.weights(run), False, records.plan.study.code, False)
+    merit = metrics.merit(score, run.spec.train.select_by)
+    return Member(run.id, merit, lambda: load().network.state_dict())
 
 
 def split_of(plan: Plan, run: Run) -> Split:

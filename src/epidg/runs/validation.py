@@ -11,13 +11,15 @@ from epidg.networks.small import FromScratch
 from epidg.runs.papers import published_tables
 from epidg.runs.protocols import Splits, grouped, headings
 from epidg.runs.search import SearchSettings
-from epidg.runs.study import MAX_RUNS, UNSEARCHED, MethodSpec, Study
+from epidg.runs.specs import MethodSpec
+from epidg.runs.study import MAX_RUNS, Study
 
 
 def refuse_too_many(study: Study, splits: Splits) -> None:
     """By arithmetic, before any trial is listed."""
     leaves_out = bool(study.search and study.search.select != "validation")
-    trials = sum(spec.search.budget if spec.search else 1 for spec in study.specs)
+    specs = study.specs + [spec.member for spec in study.specs if spec.member]
+    trials = sum(spec.search.budget if spec.search else 1 for spec in specs)
     trainings = sum(1 + leaves_out * len(sources) for sources in splits)
     runs = trials * trainings * len(study.settings.seeds)
     if runs > MAX_RUNS:
@@ -42,6 +44,7 @@ def validate(study: Study, splits: Splits, data: Identity) -> None:
         _checkpoint(study, spec)
         _network(study, spec, kind)
         _inputs(study, spec, data)
+        _shared_start(study, spec)
         if leaves_out and len(fewest) - 1 < spec.settings.min_sources:
             raise study.error(
                 ["search", "select"],
@@ -57,7 +60,7 @@ def validate(study: Study, splits: Splits, data: Identity) -> None:
 def _search(study: Study, search: SearchSettings) -> None:
     """Methods are compared fairly only if each is given as many tries."""
     budgets = {}
-    for spec in (spec for spec in study.specs if spec.method not in UNSEARCHED):
+    for spec in (spec for spec in study.specs if spec.is_searched):
         if not spec.search:
             raise study.error(
                 ("methods", spec.label),
@@ -65,6 +68,9 @@ def _search(study: Study, search: SearchSettings) -> None:
                 "Add `search: {space: {train.lr: [...]}}` to the study.",
             )
         budgets[spec.label] = spec.search.budget
+    budgets |= {
+        c.label: c.member.search.budget for c in study.specs if c.member and c.member.search
+    }
     if not budgets:
         raise study.error(["search"], "these methods have nothing to search. Remove it.")
     if not all(budgets.values()):
@@ -134,6 +140,17 @@ def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind)
             ["probe", "features"],
             "given features and trained ones differ in width, so they have no mean. Remove `mean`.",
         )
+
+
+def _shared_start(study: Study, spec: MethodSpec) -> None:
+    space = spec.member.search.space if spec.member and spec.member.search else {}
+    for key in space:
+        if key.startswith("network.") and key != "network.dropout":
+            raise study.error(
+                ("methods", spec.label),
+                f"{spec.title} combines trials that start from the same weights, and the search "
+                f"changes `{key}`. Take that out of the search.",
+            )
 
 
 def _checkpoint(study: Study, spec: MethodSpec) -> None:
@@ -242,7 +259,11 @@ def _figures(study: Study, splits: Splits) -> None:
         settings = episodic.settings
         if not (isinstance(settings, EpisodicSettings) and settings.needs_shared_classes):
             raise study.error(where, "`episodic` must be a method with the F or the C term.")
-        if baseline.network != episodic.network or baseline.kind.needs_rows:
+        if (
+            baseline.network != episodic.network
+            or baseline.kind.needs_rows
+            or baseline.kind.foreign
+        ):
             raise study.error(where, "`baseline` and `episodic` must train the same network.")
         domains = sorted({domain for pair in splits.items() for side in pair for domain in side})
         if routing.without and name_key(routing.without) not in map(name_key, domains):

@@ -1,6 +1,7 @@
 """`epidg.load`: a model file as a plain module, with its preprocessing and its class names."""
 
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 from epidg.core.errors import UserError
 from epidg.core.files import Json, parse_json
 from epidg.core.own_code import OwnCode
+from epidg.core.project import STUDIES
+from epidg.core.settings import Document, keyword
 from epidg.data import images
 from epidg.data.samples import kind_of
 from epidg.serving import rows
@@ -114,7 +117,7 @@ def load(path: Path, project: Path | None = None) -> Predictor:
     if path.suffix.lower() == ".onnx":
         raise UserError(f"{path} is for onnxruntime. Give epidg the .safetensors or .pt2 file.")
     if path.suffix.lower() != ".pt2":
-        core = model.load(path, code=OwnCode(project=project) if project else None)
+        core = model.load(path, code=_code_of(project) if project else None)
         return Predictor(core, core.about).eval()
     extras = {ABOUT: ""}
     if not zipfile.is_zipfile(path):
@@ -124,3 +127,15 @@ def load(path: Path, project: Path | None = None) -> Predictor:
     except Exception as error:  # another version of PyTorch can fail in any way
         raise UserError(f"{path} cannot be loaded ({error!s:.200}). Export it again.") from None
     return Predictor(program.module(), parse_json(extras[ABOUT], path))
+
+
+def _code_of(project: Path) -> OwnCode:
+    """With the DomainBed checkouts that its studies name. A model's file names no code to run."""
+    code = OwnCode(project=project)
+    for file in sorted((project / STUDIES).glob("*.y*ml")):
+        with suppress(UserError, AttributeError):  # a broken study, or a plain list of methods
+            parts = {keyword(key): value for key, value in Document(file).content.items()}
+            for entry in filter(None, parts.get("methods", {}).values()):
+                places = (value for key, value in entry.items() if keyword(key) == "checkout")
+                code.checkouts |= dict.fromkeys(map(str, places))
+    return code

@@ -1,6 +1,7 @@
 """Train one method on one split with one seed, and keep the best model on source validation."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from epidg.core import seeds
 from epidg.core.files import Json
 from epidg.core.progress import Progress, silent
 from epidg.data.splits import Split
-from epidg.methods import Method, MethodSettings
+from epidg.methods import Member, Method, MethodSettings
 from epidg.networks import NetworkSettings
 from epidg.networks.factory import Factory, added_columns, seeded
 from epidg.networks.inputs import RowInput
@@ -19,7 +20,6 @@ from epidg.networks.network import Pretrained
 from epidg.training.averaging import Averaging
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.inference import chunks
-from epidg.training.optimizers import held_by
 from epidg.training.performance import tune
 from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
@@ -50,9 +50,13 @@ def train(
     progress: Progress = silent,
     checkpoints: Checkpoints | None = None,
     follow: Follower | None = None,
+    members: Sequence[Member] = (),
 ) -> Trained:
     loop = Loop(kind, method_settings, network, settings, split, seed, pretrained, device)
-    if kind.fits_once:
+    if members:
+        progress("combining", 0, 0)
+        loop.combine(list(members))
+    elif kind.fits_once:
         progress("fitting", 0, 0)
         loop.fit()
     else:
@@ -84,7 +88,9 @@ class Loop:
         labels = np.concatenate([rows.labels for rows in split.train])
         counts = np.bincount(labels, minlength=classes[0]).tolist() if len(classes) == 1 else []
         sources = len(split.train)
-        self.factory = Factory(network, shape, classes, sources, seed, weights, categories, counts)
+        self.factory = Factory(
+            network, shape, classes, sources, seed, weights, categories, counts, self.device
+        )
         self.preprocess = preprocess = self.factory.input()
         if isinstance(preprocess, RowInput):
             preprocess.fit(lambda: (x for r in split.train for x in chunks(r.store, r.index)))
@@ -100,6 +106,7 @@ class Loop:
         averaged = settings.average.use != "none"
         self.averaging = Averaging(settings.average, method.network) if averaged else None
         self.curve: list[Json] = []
+        self.logged: set[str] = set()
         self.earlier: int = method.settings.earlier_steps
         self.started = time.monotonic()
 
@@ -109,7 +116,13 @@ class Loop:
             settings = settings.model_copy(update={"steps": self.earlier})
             seed = seeds.derive(seed, "earlier")
         tuned = self.device, self.precision, self.compiler
-        return Stepper(self.method, self.preprocess, self.split.train, settings, seed, *tuned)
+        stepper = Stepper(self.method, self.preprocess, self.split.train, settings, seed, *tuned)
+        stepper.logged = self.logged
+        return stepper
+
+    def combine(self, members: list[Member]) -> None:
+        choices = self.method.combine(members, self.selection.merit)
+        self.selection.settle_on(self.settings.steps, **choices)
 
     def fit(self) -> None:
         for number, choices in enumerate(self.method.fit(self.stepper(False).sample), 1):
@@ -166,7 +179,7 @@ class Loop:
             "selected": self.selection.best,
             "validation": self.selection.checks,
             "curve": self.curve,
-        }
+        } | ({"logged": sorted(self.logged)} if self.logged else {})
 
     def _state(self, done: int, step: Stepper) -> Json:
         """No random state and no loader's: every draw is a function of the step's number."""
@@ -175,7 +188,8 @@ class Loop:
             "seconds": time.monotonic() - self.started,
             "method": self.method.state_dict(),
             "stepper": step.state(),
-            "own_optimizers": {name: kept.state_dict() for name, kept in held_by(self.method)},
+            "own_optimizers": self.method.loose_state(),
+            "logged": sorted(self.logged),
             "selection": self.selection.state(),
             "curve": self.curve,
             "compiled": self.compiler.used,
@@ -190,9 +204,8 @@ class Loop:
         if state:
             self.method.load_state_dict(state["method"])
             step.resume(state["stepper"])
-            for name, kept in held_by(self.method):
-                if saved := state.get("own_optimizers", {}).get(name):
-                    kept.load_state_dict(saved)
+            self.method.resume_loose_state(state.get("own_optimizers", {}))
+            self.logged.update(state.get("logged", ()))
             self.selection.resume(state["selection"])
             self.curve, self.compiler.used = state["curve"], state.get("compiled", False)
             if self.averaging:

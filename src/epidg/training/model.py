@@ -1,6 +1,7 @@
 """A trained model and its file, which holds all that is needed to use it, and no code."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -8,13 +9,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from epidg.core.errors import UserError, is_out_of_memory
+from epidg.core.errors import Unavailable, UserError, is_out_of_memory
 from epidg.core.files import FORMAT, Json, atomic, fingerprint, parse_json
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
 from epidg.core.settings import keyword
 from epidg.data.samples import category_code
 from epidg.data.splits import Split
-from epidg.methods import METHODS, Method
+from epidg.methods import METHODS, Method, domainbed
+from epidg.methods.domainbed.checkout import checkout_at
 from epidg.networks import NETWORKS, Network, NetworkSettings
 from epidg.networks.factory import Factory, backbone
 from epidg.networks.network import Pretrained
@@ -98,7 +100,9 @@ def _built_by(kind: type[Method], network: NetworkSettings) -> Json:
     """Most of a project's own methods leave a stock architecture, which loads without them."""
     needed = {NETWORKS_FOLDER: network.code} if network.code else {}
     about: Json = {}
-    if kind.code:
+    if kind.code and kind.foreign:
+        about["checkout"] = kind.code.digest
+    elif kind.code:
         builder = next(base for base in kind.__mro__ if "predictor" in vars(base))
         stock = {other: name for name, other in METHODS.items()} | {Method: "agg"}
         if name := next(
@@ -144,7 +148,8 @@ def load(
                 k: file.get_tensor(k) for k in file.offset_keys() if not k.startswith(left_out)
             }
         name = about.get("predictor") or about["method"]
-        kind = _own(Method, METHODS_FOLDER, about, code, path) or METHODS[name]
+        kind = _of_domainbed(about, code, path) or _own(Method, METHODS_FOLDER, about, code, path)
+        kind = kind or METHODS[name]
         own = _own(NetworkSettings, NETWORKS_FOLDER, about, code, path)
         network = (own or NETWORKS[about["network"]["name"]]).model_validate(about["network"])
         classes = [len(head) for head in about["classes"]]
@@ -173,6 +178,23 @@ def load(
             "from a copy. If a newer epidg made it, upgrade."
         ) from None
     return model.eval()
+
+
+def _of_domainbed(about: Json, code: OwnCode | None, path: Path) -> type[Method] | None:
+    """From a checkout that a study of the project names, with the source as it was in training."""
+    if "checkout" not in about:
+        return None
+    algorithm = about["settings"]["algorithm"]
+    for place in list(code.checkouts) if code else ():
+        with suppress(Unavailable):
+            checkout = checkout_at(place, code or OwnCode())
+            if checkout.code(algorithm).digest == about["checkout"]:
+                return domainbed.bound_to(checkout, algorithm)[0]
+    raise UserError(
+        f"{path} needs DomainBed's {algorithm}, which is not in the model's file. In the project, "
+        f"with the checkout as it was in training, run `epidg export {path}`, and take the .pt2 "
+        "file."
+    )
 
 
 def _own(

@@ -1,11 +1,10 @@
 """PyTorch's optimisers, fused into one pass over the weights where it offers that."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import LRScheduler
 
 from epidg.core.files import Json
 from epidg.training.settings import TrainSettings
@@ -37,14 +36,6 @@ def optimizer_for(module: nn.Module, settings: TrainSettings, saved: Json | None
     for parameter in parameters if options.get("fused") else ():
         _lay_out(optimizer, parameter)
     return optimizer
-
-
-def held_by(method: nn.Module) -> Iterator[tuple[str, Optimizer | LRScheduler]]:
-    """Optimisers and schedules in a method's own attributes, which its `state_dict` leaves out."""
-    for place, module in method.named_modules():
-        for name, value in vars(module).items():
-            if isinstance(value, Optimizer | LRScheduler):
-                yield f"{place}.{name}", value
 
 
 def _fusable(parameter: Tensor) -> bool:

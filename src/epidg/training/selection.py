@@ -57,6 +57,10 @@ class Selection:
         found = self._measure(step) if self._split.validation else {"step": step, "accuracy": None}
         self._keep(found | about)
 
+    def merit(self) -> float:
+        """Of the predictor as it is now. More is better."""
+        return metrics.merit(score_of(self._measure(0)), self._metric)
+
     def validate(self, step: int) -> dict[str, float]:
         """The accuracy on each source. Their logits are left in `_logits`."""
         method, split = self._method, self._split

@@ -1,7 +1,7 @@
 """The loop's side of a step: batches, random numbers, backward passes and optimisers."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 
@@ -14,7 +14,7 @@ from epidg.core.errors import UserError
 from epidg.core.files import Json
 from epidg.data.batches import Aligned, Balanced, draw
 from epidg.data.splits import Rows
-from epidg.methods import Batch, Losses, Method
+from epidg.methods import Batch, Gradients, Losses, Method
 from epidg.training.augment import augmented
 from epidg.training.compiling import Compiler
 from epidg.training.devices import seed_draws
@@ -47,6 +47,8 @@ class Stepper:
         compiler: Compiler | None = None,
     ) -> None:
         self.number, self.total, self.lr = 0, settings.steps, settings.lr
+        self.reduction: str = settings.reduction
+        self.logged: set[str] = set()  # the curves that are no terms of a loss
         self.takes_whole_batches = False  # whether any update has had no use for micro-batches
         self._method, self._sources = method, sources
         keep = fits(sum(len(rows) * rows.store.inputs[0].nbytes for rows in sources), device)
@@ -64,7 +66,7 @@ class Stepper:
         self._balanced = [Balanced(rows.labels) for rows in sources] if is_balanced else []
         self._full: list[Batch] = []
         self._updates: Counter[str] = Counter()  # of each module, in this step
-        self._sums: dict[str, Tensor] = {}  # kept on the device: reading them would make it wait
+        self._sums: dict[str, Tensor | float] = {}  # on the device: reading them would make it wait
         self._steps: dict[str, set[int]] = {}
 
     def run(self, number: int, earlier: bool = False) -> None:
@@ -109,32 +111,44 @@ class Stepper:
         per_sample: bool = False,
         recipe: Json | None = None,
     ) -> None:
-        name = self._names[module]
-        optimizer, settings = self._optimizer(name, module, recipe)
-        parameters = optimizer.param_groups[0]["params"]
-        # Dropout in one module must not depend on what other modules drew before it.
-        stream = name + "+" * self._updates[name]
-        seed_draws(self._device, seeds.derive(self._seed, "update", stream, self.number))
-        self._updates[name] += 1
-        divisible = per_sample and self._method.network.per_sample
-        divisible &= self._settings.batches != "full"  # pieces need batches of one size
-        self.takes_whole_batches |= bool(batches) and not divisible
-        pieces = pieces_of(batches, self._settings.micro_batch if divisible else None, loss)
-        work = partial(self._backward, loss, pieces, parameters)
-        for term, value in self._compiler.attempt(work, optimizer.zero_grad):
-            self._sums[term] = self._sums.get(term, 0) + value
-            self._steps.setdefault(term, set()).add(self.number)
-        optimizer.param_groups[0]["lr"] = settings.rate(self.number)
-        optimizer.step()
-        optimizer.zero_grad()
+        optimizer, settings = self._optimizer(self._names[module], module, recipe)
+        self._differentiate(module, optimizer.param_groups[0]["params"], loss, batches, per_sample)
+        self._descend(module, optimizer, settings)
+
+    def gradients(
+        self,
+        module: nn.Module,
+        loss: Callable[[list[Batch]], Losses],
+        batches: list[Batch],
+        per_sample: bool = False,
+    ) -> Gradients:
+        learning = {name: p for name, p in module.named_parameters() if p.requires_grad}
+        self._differentiate(module, list(learning.values()), loss, batches, per_sample)
+        found = {name: p.grad for name, p in learning.items() if p.grad is not None}
+        module.zero_grad()
+        return found
+
+    def apply(self, module: nn.Module, gradients: Gradients, recipe: Json | None = None) -> None:
+        for name, gradient in gradients.items():
+            parameter = module.get_parameter(name)
+            # A fused step walks through raw memory, so both must lie alike.
+            parameter.grad = torch.empty_like(parameter).copy_(gradient.detach())
+        self._descend(module, *self._optimizer(self._names[module], module, recipe))
+
+    def log(self, values: Mapping[str, Tensor | float]) -> None:
+        for name, value in values.items():
+            name = "step_" if name == "step" else name  # a curve's points have that key already
+            self.logged.add(name)
+            self._add(name, value.detach().float() if isinstance(value, Tensor) else float(value))
 
     def mean_losses(self) -> dict[str, float]:
-        """Each term's mean for a step, since the last call."""
+        """Each term's mean for a step, since the last call. A logged NaN is only a gap."""
         means = {term: float(value) / len(self._steps[term]) for term, value in self._sums.items()}
         self._sums, self._steps = {}, {}
-        if bad := [term for term, value in means.items() if not np.isfinite(value)]:
-            raise Diverged(f"The loss '{bad[0]}'", self.number + 1)
-        return {term: float(f"{value:.5g}") for term, value in means.items()}
+        bad = [term for term, value in means.items() if not np.isfinite(value)]
+        if losses := [term for term in bad if term not in self.logged]:
+            raise Diverged(f"The loss '{losses[0]}'", self.number + 1)
+        return {term: float(f"{value:.5g}") for term, value in means.items() if term not in bad}
 
     def state(self) -> Json:
         optimizers = {
@@ -146,7 +160,10 @@ class Stepper:
 
     def resume(self, state: Json) -> None:
         self._resumed = state["optimizers"]
-        self._sums = {term: value.to(self._device) for term, value in state["sums"].items()}
+        self._sums = {
+            term: value.to(self._device) if isinstance(value, Tensor) else value
+            for term, value in state["sums"].items()
+        }
         self._steps = {term: set(numbers) for term, numbers in state["steps"].items()}
 
     def _draw(self, source: int, size: int, number: int, stream: str) -> np.ndarray:
@@ -183,6 +200,37 @@ class Stepper:
             Batch(*feed.take(at, partial(augment, source) if self._settings.augment else None))
             for source, (feed, at) in enumerate(zip(self._feeds, chosen, strict=True))
         ]
+
+    def _differentiate(
+        self,
+        module: nn.Module,
+        parameters: list[Tensor],
+        loss: Callable[[list[Batch]], Losses],
+        batches: list[Batch],
+        per_sample: bool,
+    ) -> None:
+        # Dropout in one module must not depend on what other modules drew before it.
+        stream = self._names[module] + "+" * self._updates[self._names[module]]
+        seed_draws(self._device, seeds.derive(self._seed, "update", stream, self.number))
+        divisible = per_sample and self._method.network.per_sample
+        divisible &= self._settings.batches != "full"  # pieces need batches of one size
+        self.takes_whole_batches |= bool(batches) and not divisible
+        pieces = pieces_of(batches, self._settings.micro_batch if divisible else None, loss)
+        work = partial(self._backward, loss, pieces, parameters)
+        for term, value in self._compiler.attempt(work, module.zero_grad):
+            self._add(term, value)
+
+    def _descend(
+        self, module: nn.Module, optimizer: torch.optim.Optimizer, settings: TrainSettings
+    ) -> None:
+        self._updates[self._names[module]] += 1
+        optimizer.param_groups[0]["lr"] = settings.rate(self.number)
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def _add(self, term: str, value: Tensor | float) -> None:
+        self._sums[term] = self._sums.get(term, 0) + value
+        self._steps.setdefault(term, set()).add(self.number)
 
     def _backward(
         self, loss: Callable[[list[Batch]], Losses], pieces: Pieces, parameters: list[Tensor]

@@ -65,6 +65,9 @@ class StudyJobs:
         job = self._job("train", self._records.path(run), run)
         if trains := run.id in self.work.to_train:
             job.after += self._fetched(run)
+        for member in run.members:
+            if trains or self._records.has(member):
+                job.after.append(self._trainer(member))
         if trains or run.id in self.work.to_copy:
             job.tasks.append(Task(run.id, force=run.id in self.work.retrain))
             job.after += self._download
@@ -90,7 +93,10 @@ class StudyJobs:
         runs = [run for run in self.plan.runs.values() if run.id in self.work.to_score]
         count = len(self.work.to_train) + sum(map(len, self.work.to_score.values()))
         packed = self._machine.cluster or count > MAX_JOBS
-        groups = self._groups(runs) if packed else [[run] for run in runs]
+        # Runs that are built from others are kept apart, or two packs could wait for each other.
+        stages = [r for r in runs if not r.members], [r for r in runs if r.members]
+        groups = [[run] for stage in stages for run in stage]
+        groups = [group for stage in stages for group in self._groups(stage)] if packed else groups
         jobs = []
         for group in groups:
             if trainings := [job for job in map(self.training, group) if job.tasks]:
@@ -98,7 +104,7 @@ class StudyJobs:
                 self._trainers |= {task.run: jobs[-1].output for task in jobs[-1].tasks}
         for group in groups:
             scorings = [self.scoring(e) for run in group for e in self.work.to_score[run.id]]
-            jobs += [self._pack(scorings)] if packed else scorings
+            jobs += [self._pack(scorings)] if packed and scorings else scorings
         return jobs
 
     def _trainer(self, run: Run) -> str:

@@ -1,0 +1,73 @@
+"""An algorithm's `predict` as a network that our loop can validate, select and save."""
+
+from contextlib import nullcontext
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from epidg.methods.domainbed.featurizer import Featurizer, calling
+from epidg.networks import Network
+from epidg.networks.factory import Factory, seeded
+
+
+class Predicting(Network):
+    """Its state is the tensors that a new algorithm has, each of them once.
+
+    Algorithms hold one module under several names, and some add or resize tensors as they go.
+    """
+
+    def __init__(self, algorithm: Any, factory: Factory) -> None:
+        featurizers = [module for module in algorithm.modules() if isinstance(module, Featurizer)]
+        super().__init__({}, featurizers[0].n_outputs if featurizers else 0, [])
+        self.algorithm, self._factory = algorithm, factory
+        tensors = [*self.named_parameters(), *self.named_buffers()]
+        self._kept = {name for name, _ in tensors}
+        self.register_state_dict_post_hook(_drop_the_rest)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_pre_hook(_leave_the_rest)  # type: ignore[no-untyped-call]
+
+    def forward(self, x: Tensor, source: int = 0) -> Tensor:
+        # MTL draws noise even here, and a model's score must repeat.
+        draws = nullcontext() if torch.compiler.is_exporting() else seeded(0, "predict")
+        with draws, calling(type(self.algorithm).__name__, self._factory):
+            logits: Tensor = self.algorithm.predict(x.contiguous())
+        return logits
+
+    def features(self, x: Tensor) -> Tensor:
+        """Those of the first featurizer that `predict` calls."""
+        found: list[Tensor] = []
+        hooks = [
+            module.register_forward_hook(lambda _, __, output: found.append(output))
+            for module in self.algorithm.modules()
+            if isinstance(module, Featurizer)
+        ]
+        try:
+            logits = self(x)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return found[0] if found else logits
+
+    def train(self, mode: bool = True) -> Self:
+        """As DomainBed does it: TRM's `train` takes no argument."""
+        self.training = mode
+        if mode:
+            self.algorithm.train()
+        else:
+            self.algorithm.eval()
+        return self
+
+
+def _drop_the_rest(network: Predicting, state: dict[str, Tensor], prefix: str, _: object) -> None:
+    for name in list(state):
+        if name.startswith(prefix) and name.removeprefix(prefix) not in network._kept:
+            del state[name]
+
+
+def _leave_the_rest(network: nn.Module, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    assert isinstance(network, Predicting)
+    for name, tensor in network.algorithm.state_dict(prefix="algorithm.", keep_vars=True).items():
+        if name not in network._kept:
+            state[prefix + name] = tensor
+        elif (saved := state.get(prefix + name)) is not None and saved.shape != tensor.shape:
+            tensor.data = tensor.new_empty(saved.shape)

@@ -1,0 +1,35 @@
+"""LP-FT: Kumar et al. 2022, "Fine-Tuning can Distort Pretrained Features and Underperform
+Out-of-Distribution".
+
+A linear probe is trained on the frozen features first, so that fine-tuning starts from a good head
+and changes the features less. The probe takes gradient steps, which is one of the authors' two
+ways. Its recipe is our choice, and is its own so that a search's trials share their start.
+"""
+
+import torch
+from pydantic import PositiveFloat
+
+from epidg.methods.agg import AGG, agg_loss
+from epidg.methods.method import Batch, Losses, Step
+from epidg.methods.settings import Pretraining
+
+
+class LPFT(AGG):
+    title = "LP-FT"
+    competitor = True
+
+    class Settings(Pretraining):
+        heterogeneous = True
+
+        probe_lr: PositiveFloat = 1e-3  # of Adam, for the linear probe
+
+    def earlier_step(self, step: Step) -> None:
+        recipe = {"optimizer": "adam", "lr": self.settings.probe_lr, "weight_decay": 0}
+        self.network.eval()  # batch norm's statistics are frozen too
+        step.update(self.network.heads, self.probe_losses, step.batches(), True, recipe)
+        self.network.train()
+
+    def probe_losses(self, batches: list[Batch]) -> Losses:
+        with torch.no_grad():
+            features = self.network.features_by_domain([x for x, _ in batches])
+        return {"probe": agg_loss(self.network, features, batches)}

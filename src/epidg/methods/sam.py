@@ -1,0 +1,53 @@
+"""SAM: Foret et al. 2021, "Sharpness-Aware Minimization for Efficiently Improving Generalization".
+
+The step takes the gradient at the worst point within `rho` of the weights. Weight decay is left to
+the optimiser, where the authors' code has it in the loss.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor, nn
+
+from epidg.methods.agg import AGG, pooled_loss
+from epidg.methods.method import Batch, Gradients, Losses, Step
+
+
+class SAM(AGG):
+    title = "SAM"
+    competitor = True
+
+    class Settings(AGG.Settings):
+        rho: NonNegativeFloat = 0.05  # the radius of the neighbourhood
+
+    def step(self, step: Step) -> None:
+        network, batches = self.network, step.batches()
+        gradient = step.gradients(network, self.losses, batches, per_sample=True)
+        with moved(network, gradient, self.settings.rho / norm(gradient)):  # Eq. 2
+            sharp = step.gradients(network, self.perturbed_losses, batches, per_sample=True)
+        step.apply(network, sharp)
+
+    def perturbed_losses(self, batches: list[Batch]) -> Losses:
+        return {"perturbed": pooled_loss(self.network, batches)}
+
+
+def norm(gradient: Gradients) -> Tensor:
+    """Never quite zero, so that it can divide."""
+    total: Tensor = torch.stack([part.norm() for part in gradient.values()]).norm()
+    return total + 1e-12
+
+
+@contextmanager
+def moved(network: nn.Module, direction: Gradients, scale: Tensor) -> Iterator[None]:
+    """Afterwards the weights are exactly as before, and so are batch norm's statistics."""
+    tensors = [*network.parameters(), *network.buffers()]
+    with torch.no_grad():
+        before = [tensor.clone() for tensor in tensors]
+        for name, part in direction.items():
+            network.get_parameter(name).add_(scale * part)
+    yield
+    with torch.no_grad():
+        for tensor, old in zip(tensors, before, strict=True):
+            tensor.copy_(old)

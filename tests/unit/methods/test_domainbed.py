@@ -1,0 +1,163 @@
+"""`method: domainbed`, on the look-alike in tests/lookalike/."""
+
+import json
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import CHECKOUT, CPU, blobs, feature_files, image_folders, plan_of, run_here, study
+
+import epidg
+from epidg.cli import use
+from epidg.cli.check import examine
+from epidg.cli.verify import verify_all
+from epidg.core.errors import UserError
+from epidg.core.project import read_config
+from epidg.report import outputs
+from epidg.runs import stages
+from epidg.runs.plan import Plan
+from epidg.runs.records import Records
+
+ADAM = {"steps": 30, "batch_per_domain": 8, "optimizer": "adam", "lr": 0.01, "reduction": "mean"}
+ALGORITHMS = Path("fork/domainbed/algorithms.py")
+
+
+@pytest.fixture(autouse=True)
+def fork(project):
+    shutil.copytree(CHECKOUT / "tests/lookalike", "fork")
+
+
+def theirs(algorithm, **more):
+    return {"method": "domainbed", "algorithm": algorithm, "checkout": "fork"} | more
+
+
+def one(algorithm, name="mine", train=ADAM, **more):
+    study(name, targets="west", train=train, methods={"it": theirs(algorithm, **more)})
+
+
+def edit(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def test_its_erm_is_ours_and_its_values_are_curves(project):
+    feature_files()
+    methods = {"erm": {}, "Plain": {"method": "domainbed", "checkout": "fork"}}
+    study(
+        targets="west", train=ADAM | {"weight_decay": 1e-3, "checkpoint": "last"}, methods=methods
+    )
+    outputs.write(results := run_here())
+    x = torch.from_numpy(blobs(2)[0])
+    ours, adapted = (epidg.load(row["model"], project=".") for row in results.rows())
+    torch.testing.assert_close(adapted(x), ours(x), atol=1e-4, rtol=0)
+    torch.testing.assert_close(adapted.features(x), ours.features(x), atol=1e-4, rtol=0)
+    curves = epidg.results(curves=True).groupby("curve").value.apply(list)
+    assert curves["logged.loss"] == pytest.approx(curves["loss.agg"], rel=1e-3)
+    assert "Plain is the DomainBed checkout's Plain" in Path("results/mine/table.md").read_text()
+
+
+def test_state_outside_the_state_dict_resumes_to_the_same_bytes(project):
+    image_folders()
+    network = {"name": "convnet", "image_size": 16, "hidden": [8]}
+    train = {"steps": 6, "batch_per_domain": 3, "validate_every": 2, "checkpoint": "last"}
+    for name in ("whole", "broken"):
+        methods = {"it": theirs("Restless")}
+        study(name, targets="west", network=network, train=train, methods=methods)
+    whole, plan, steps = run_here("whole"), plan_of("broken"), []
+    [run] = plan.runs.values()
+
+    def stop(what, done, total):
+        steps.append(done)
+        if done < total:
+            raise KeyboardInterrupt
+
+    for _ in range(6):
+        with suppress(KeyboardInterrupt):
+            stages.train(plan, run, CPU, stop, checkpoint_minutes=0)
+    assert steps == [1, 2, 3, 4, 5, 6]
+    assert Records(plan).weights(run).read_bytes() == whole.records.weights(run).read_bytes()
+    assert Records(plan).read(run)["curve"] == whole.runs[run.id]["curve"]
+
+
+def test_its_own_source_is_in_the_fingerprint_and_its_neighbours_and_its_place_are_not(project):
+    feature_files()
+    one("Plain")
+    run_here()
+    runs = set(plan_of().runs)
+    edit(ALGORITHMS, "*= 1.1", "*= 1.2")
+    edit(ALGORITHMS, '"Widening"]', '"Widening", "New"]')
+    edit(ALGORITHMS, "class Widening", "class New(Plain):\n    pass\n\n\nclass Widening")
+    shutil.copytree("fork", "moved")
+    one("plain", checkout="moved/domainbed")
+    assert set(plan_of().runs) == runs and verify_all(["mine"], 0)
+
+    one("Plain")
+    frozen = json.loads(json.dumps(plan_of().frozen()))
+    for file, old, new in (
+        (ALGORITHMS, "self.adam.step()", "self.adam.step(None)"),
+        (Path("fork/domainbed/lib/tools.py"), "/ 2", "/ 3"),
+        (Path("fork/domainbed/hparams_registry.py"), '"lr": 123.0', '"lr": 1.0, "new": 1'),
+    ):
+        before = set(plan_of().runs)
+        edit(file, old, new)
+        assert set(plan_of().runs) != before
+    assert set(Plan.thawed(frozen, read_config()).runs) == runs
+
+
+def test_its_hparams_are_searched_and_typed(project):
+    feature_files()
+    search = {"hparams.pull": [0, 1e-2], "hparams_seed": [0]}
+    one("Restless", hparams={"switch_at": 20}, search=search)
+    outputs.write(results := run_here())
+    given = [record["settings"]["all_hparams"] for record in results.runs.values()]
+    assert [(h["pull"], h["switch_at"], h["lr"], h["batch_size"]) for h in given] == [
+        (0, 20, 0.01, 8),
+        (0.01, 20, 0.01, 8),
+    ]
+    assert "hparams.pull" in Path("results/mine/search.md").read_text()
+    one("Restless", hparams_seed=7)
+    assert plan_of().study.specs[0].settings.all_hparams["pull"] == 0.07
+
+
+@pytest.mark.slow
+def test_its_model_needs_the_project_and_its_export_does_not(project, capsys):
+    feature_files()
+    one("Restless")
+    examine("mine")
+    assert "Restless trains, repeats exactly, resumes exactly, saves" in capsys.readouterr().out
+    model, x = Path(run_here().rows()[0]["model"]), torch.from_numpy(blobs(2)[0])
+    with pytest.raises(UserError, match="needs DomainBed's Restless.*epidg export"):
+        epidg.load(model)
+    use.export(model, Path("model.pt2"), features=False)
+    expected = epidg.load(model, project=".")(x)
+    shutil.rmtree("fork")
+    torch.testing.assert_close(epidg.load("model.pt2")(x), expected)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        (theirs("Plane"), r"mine.yaml:\d+: methods.it.algorithm: .* no 'Plane'.*Plain"),
+        (theirs("Plain", checkout=None), "checkout: this key is required"),
+        (theirs("Plain", checkout="elsewhere"), "elsewhere has no domainbed/algorithms.py"),
+        (theirs("Restless", hparams={"pul": 1}), "never reads `pul`.*pull"),
+        (theirs("Plain", hparams={"batch_size": 4}), "Set `train.batch_per_domain`"),
+        (theirs("Widening"), "Widening adds to its input"),
+        (theirs("Forgetful"), "Forgetful predicts otherwise once it is saved"),
+    ],
+)
+def test_what_cannot_work_is_refused_by_name(project, entry, message):
+    feature_files()
+    study(targets="west", methods={"it": entry})
+    with pytest.raises(UserError, match=message):
+        run_here()
+
+
+def test_a_package_that_the_fork_lacks_is_named_with_its_line(project):
+    feature_files()
+    one("Plain")
+    edit(ALGORITHMS, "import copy", "import copy, not_installed")
+    with pytest.raises(UserError, match="algorithms.py:3: .*not_installed.*Install"):
+        plan_of()
