@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
+import re
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +53,7 @@ class Hashes:
 
     def of_samples(self, domain: Domain) -> list[str]:
         if isinstance(domain.contents, np.ndarray):
-            raw, size = memoryview(domain.contents.tobytes()), domain.contents[0].nbytes
+            raw, size = domain.contents.tobytes(), domain.contents[0].nbytes
             starts = range(0, len(raw), size)
             return [hashlib.sha256(raw[at : at + size]).hexdigest() for at in starts]
         return list(map(self._of_content, domain.contents))
@@ -71,16 +73,15 @@ class Hashes:
 
 def digest_of(domain: Domain, samples: list[str], keep_case: bool = False) -> str:
     """Of each sample's `[name, label, part, group, digest]` as JSON, written out for speed."""
-    described = list(zip(domain.labels, domain.parts, domain.groups, strict=True))
+    described = partial(zip, domain.labels, domain.parts, domain.groups, strict=True)
     middles = {
-        row: json.dumps([name_key(row[0], keep_case), *row[1:]])[1:-1] for row in set(described)
+        row: json.dumps([name_key(row[0], keep_case), *row[1:]])[1:-1] for row in set(described())
     }
-    names = [
-        f'"row_{name[4:]}"'
-        if name[:4] == "row " and name[4:].isascii() and name[4:].isdecimal()
-        else json.dumps(name_key(name))
-        for name in domain.names
-    ]
-    rows = zip(names, described, samples, strict=True)
-    text = "".join([f'[{name}, {middles[row]}, "{sample}"]' for name, row, sample in rows])
+    listed = "\n".join(domain.names)
+    if re.fullmatch(r"(?:row [0-9]++\n)++", listed + "\n"):  # a table's
+        names = listed.replace(" ", "_").split("\n")
+    else:
+        names = [json.dumps(name_key(name))[1:-1] for name in domain.names]
+    rows = zip(names, described(), samples, strict=True)
+    text = "".join([f'["{name}", {middles[row]}, "{sample}"]' for name, row, sample in rows])
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -52,7 +52,9 @@ def _regular(text: str, delimiter: str, grid: Grid) -> Frame | None:
             pyarrow.csv.ParseOptions(delimiter=delimiter),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
-        columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+        columns = [column.combine_chunks() for column in table.columns]
+        if not body.isascii() or b" " in body or b"\t" in body:
+            columns = list(map(pc.utf8_trim_whitespace, columns))
         signs = [pc.match_substring_regex(columns[0], "^(#|```)")]
         signs += [pc.equal(columns[-1], grid.header[grid.width - 1])] if grid.header else []
         is_empty = not any(column[-1].as_py() for column in columns)
