@@ -32,6 +32,8 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/step.py
 	$(BIN)/python benchmarks/run.py $(if $(PACS),--pacs "$(PACS)")
 	$(BIN)/python benchmarks/launches.py
+	$(BIN)/python benchmarks/small_runs.py
+	$(BIN)/python benchmarks/tables.py
 
 # All that needs a CUDA GPU: the tests, the benchmarks, and two of the papers' studies at full size.
 gpu: .venv/installed

@@ -28,7 +28,7 @@ from torch import nn
 
 from epidg.methods import METHODS
 from epidg.networks import NETWORKS
-from epidg.training import devices
+from epidg.training import devices, winograd
 from epidg.training.loop import Loop
 from epidg.training.settings import TrainSettings
 from epidg.training.synthetic import noise_split
@@ -37,6 +37,8 @@ SIZE, SOURCES, BATCH, CLASSES = 224, 3, 32, 7
 SLICES = 25
 DEVICE = torch.device(devices.choose())
 RATE = 1e-7  # the weights are random, and must not overflow
+VARIANTS = {"bfloat16": {"precision": "bfloat16"}, "no_winograd": {"winograd": "false"}}
+VARIANTS |= {"winograd": {"winograd": "true"}}
 # Theirs, ours, and how many times as fast ours should be.
 TARGETS = [
     ("authors", "epi_fcr", 1.8),
@@ -48,9 +50,10 @@ TARGETS = [
 
 def ours(name: str, folder: Path) -> Callable[[], object]:
     devices.configure_cpu(CORES)
-    name, _, precision = name.partition(":")
+    name, _, variant = name.partition(":")
     kind, network = METHODS[name], NETWORKS["resnet18"](name="resnet18", weights="none")
-    settings = TrainSettings(steps=10**6, lr=RATE, precision=precision or "float32")
+    settings = TrainSettings(steps=10**6, lr=RATE, precision="float32")
+    settings = settings.model_copy(update=VARIANTS.get(variant, {}))
     split = noise_split(folder, (SIZE, SIZE, 3), [CLASSES], SOURCES, 640)
     step = Loop(kind, kind.Settings(), network, settings, split, 0, None, DEVICE).stepper()
     numbers = count(settings.steps // 2)  # past the warm-up, so that every term is on
@@ -151,6 +154,9 @@ def compare(rounds: int, peers: list[list[str]]) -> None:
     native = devices.precision_for("auto", DEVICE, True) == "bfloat16"
     names = ["plain_erm", "agg", "epi_r", "epi_fcr", "plain_algorithm_1"]
     names += ["agg:bfloat16", "epi_fcr:bfloat16"] * native
+    if DEVICE.type == "cpu":  # whichever `auto` does not choose here
+        other = "no_winograd" if winograd.pays(DEVICE, "float32") else "winograd"
+        names += [f"agg:{other}", f"epi_fcr:{other}"]
     commands = {name: [sys.executable, __file__, "--contend", name] for name in names}
     commands |= {name: shlex.split(command) for name, command in peers}
     print(f"The step: {devices.describe(DEVICE)}, {CORES} cores, torch {torch.__version__}")
@@ -172,6 +178,9 @@ def compare(rounds: int, peers: list[list[str]]) -> None:
         method = name.partition(":")[0]
         if other := {"agg": "plain_erm", "epi_fcr": "plain_algorithm_1"}.get(method):
             ratio(f"{other} / {name}", times[other], times[name])
+        peer = {"agg": "domainbed", "epi_fcr": "authors"}.get(method)
+        if peer in times and "winograd" in name:
+            ratio(f"{peer} / {name}", times[peer], times[name])
     for peer, name, least in TARGETS:
         if {peer, name} <= times.keys():
             ratio(f"{peer} / {name}", times[peer], times[name], least=least)

@@ -497,8 +497,6 @@ office_home:
         - url: "https://drive.google.com/uc?id=1uY0pj7oFsjMxRwaD3Sxy0jgel0fsYXLC" # DomainBed's
           file: office_home.zip
           md5: b1c14819770c4448fd5b6d931031c91c
-        - url: https://wjdcloud.blob.core.windows.net/dataset/OfficeHome.zip
-          file: OfficeHome_mirror.zip
 
 office_home_dassl:
   title: Office-Home, with Dassl's split
@@ -520,6 +518,7 @@ vlcs_images:
   reader: pictures
   domains: {Caltech101: 1415, LabelMe: 2656, SUN09: 3282, VOC2007: 3376}
   folders: [VLCS]
+  truncated_jpegs: true
   by_hand: "DomainBed's VLCS, packed or unpacked. Dassl's packaging is `dataset: vlcs_dassl`."
   files:
     - found_by: [Caltech101/, SUN09/, VOC2007/] # LabelMe is in Dassl's packaging too
@@ -527,6 +526,8 @@ vlcs_images:
         - url: "https://drive.google.com/uc?id=1skwblH1_okBwxWxmRsp9_qi15hyPpxg8" # DomainBed's
           file: VLCS.tar.gz
           md5: 8870171eba660927d9668f4e515928e4
+        - url: https://huggingface.co/datasets/PTeterwak/DomainBed_OOP/resolve/main/all/VLCS.tar.gz
+          bytes: 3838010386
 
 vlcs_dassl:
   title: VLCS, images with a fixed 70/30 split

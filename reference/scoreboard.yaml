@@ -17,13 +17,17 @@ tables:
     lacks: an hour of CPU time
   - title: DSADS (SDMix paper)
     published: sdmix/dsads
-    methods: {erm: ERM}
-    lacks: half an hour of CPU time
+    methods: {erm: ERM, mixup: Mixup, coral: CORAL, epi_fcr: Epi-FCR}
+    unjudged:
+      mixup: &unknown the paper does not give its settings
+      coral: *unknown
+      epi_fcr: it is not in the paper
+    lacks: two hours of CPU time
   - title: Digits, MNIST-M / USPS (MetaCNN's benchmark)
     published: metacnn/digits
     methods: {erm: ERM, randconv: RandConv, metacnn: MetaCNN}
     targets: [mnist_m, usps]
-    lacks: about six hours of CPU time
+    lacks: about eight hours of CPU time
   - title: MetaCNN supplement, Table 1 (cost)
     lacks: accuracies to judge; the manual counts our parameters and FLOPs
   - title: MetaCNN supplement, Table 2 (DomainNet)

@@ -15,6 +15,7 @@ default-resources:
 # set-resources:
 #   train: {slurm_partition: gpu}
 #   features: {slurm_partition: gpu}
+#   evaluate: {slurm_partition: gpu}
 
 # A job that is out of time, cancelled or pre-empted carries on from its checkpoint. One that gets
 # no further three times running gives up by itself.

@@ -1,4 +1,4 @@
-"""Twenty `kill -9` of the whole pipeline: pytest -s tests/workflow/check_kills.py
+"""Twenty `kill -9` of the whole pipeline: pytest -s tests/integration/check_kills.py
 
 It takes minutes, so the file's name keeps it out of the default tests.
 """

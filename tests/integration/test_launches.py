@@ -31,6 +31,11 @@ train = stages.train
 {}
 runpy.run_module("epidg.workflow.worker", run_name="__main__")
 """
+TWO_GPUS = """
+import torch
+torch.cuda.device_count, torch.cuda.is_available = lambda: 2, lambda: True
+torch.cuda.get_arch_list = list
+"""
 HOLD = """
 def held(plan, run, device, progress, *rest):
     def hold(what, done, total):
@@ -197,7 +202,7 @@ def noted(plan, run, *rest):
     train(plan, run, *rest)
 stages.train = noted
 """,
-        controller="import torch\ntorch.cuda.device_count = lambda: 2\n",
+        controller=TWO_GPUS,
     )
     said = command("snakemake", "--cores", "3", status=1)
     assert sorted(path.name for path in Path().glob("used *")) == ["used 4", "used 7"]
@@ -209,7 +214,10 @@ stages.train = noted
 
 def test_small_jobs_run_side_by_side_on_the_one_gpu_that_they_are_allowed(project, monkeypatch):
     feature_files()
-    study(targets=["north", "south"])
+    # A module may start CUDA as it is imported, so its job must have been shown a GPU by then.
+    seen = "import os\nopen('imported on ' + os.environ['CUDA_VISIBLE_DEVICES'], 'w').close()\n"
+    put("methods/mine.py", seen + "from epidg.methods.agg import AGG\nclass Mine(AGG): pass")
+    study(targets=["north", "south"], methods=["mine"])
     put("config/config.yaml", "jobs_per_gpu: 2")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
     alter(
@@ -225,8 +233,9 @@ def together(plan, run, *rest):
     train(plan, run, *rest)
 stages.train = together
 """,
-        controller="import torch\ntorch.cuda.device_count = lambda: 2\n",
+        controller=TWO_GPUS,
     )
     command("snakemake", "results/mine/table.md", "--cores", "2", "--resources", "gpu=1")
     assert [path.name.split()[1] for path in Path().glob("on *")] == ["4", "4"]
+    assert Path("imported on 4").exists()
     assert len(stamps("*.safetensors")) == 2

@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import feature_files, plan_of, put, stamps, study, unbroken, wait_for
+from helpers import feature_files, plan_of, put, snakemake, stamps, study, unbroken, wait_for
 
 from epidg.report.results import Results
 
@@ -108,6 +108,7 @@ def test_jobs_that_are_cancelled_or_out_of_time_carry_on(settings):
         controller.kill()
     states = {id: state for id, state, _, _ in jobs()}
     assert [states[steps(seed)[0][0]] for seed in (0, 1)] == ["CANCELLED", "TIMEOUT"]
+    assert "TIMEOUT" in Path("said").read_text()
     for seed in (0, 1):
         done = [int(step) for _, _, step in steps(seed)]
         assert done == sorted(set(done)), "a step was taken twice: SIGTERM saved no checkpoint"
@@ -171,3 +172,21 @@ def test_a_pack_outlives_a_killed_run_and_a_failed_run_is_submitted_once(setting
     trainings = [id for id, _, rule, _ in jobs() if rule == "train"]
     memory = slurm("squeue", "--noheader", "--states=all", "--format=%m", "-j", ",".join(trainings))
     assert memory.split() == ["1234M", "1234M"]
+
+
+def test_a_refused_job_is_submitted_once_and_slurms_reason_is_told(settings, monkeypatch):
+    study(targets="west")
+    snakemake("prepared", "--config", "studies=mine")
+    counting = put("bin/sbatch", f'#!/bin/sh\necho >> calls\nexec {shutil.which("sbatch")} "$@"\n')
+    counting.chmod(0o755)
+    monkeypatch.setenv("PATH", str(counting.parent.resolve()), prepend=os.pathsep)
+    profile = Path("profiles/slurm/config.yaml")
+    put(profile, profile.read_text() + "set-resources: {train: {slurm_partition: nowhere}}\n")
+    controller = launch()
+    try:
+        assert controller.wait(600) == 1
+    finally:
+        controller.kill()
+    said = Path("said").read_text()
+    assert "refused the job" in said and "invalid partition" in said
+    assert Path("calls").read_text() == "\n" and "too little memory" not in said

@@ -64,6 +64,15 @@ def new(
 
 
 @app.command()
+def doctor() -> None:
+    """Say whether this machine is ready: versions, device, disk, Slurm and the DVC remote."""
+    _enter_project()
+    from epidg.cli.doctor import examine
+
+    raise typer.Exit(0 if examine() else 1)
+
+
+@app.command()
 def schema() -> None:
     """Write config/study.schema.json, by which editors complete and check study files."""
     _enter_project()
@@ -280,6 +289,11 @@ def track(
 ) -> None:
     """Give each finished model a DVC pointer, and update the files of `dvc metrics`."""
     _enter_project()
+    if "/.dvc/tmp/exps/" in f"{Path.cwd().as_posix()}/":
+        raise UserError(
+            "`dvc exp run` with `--temp` or `--queue` works in a copy of the project, and would "
+            "throw the trained models away. Use `dvc repro`, or `dvc exp run` without them."
+        )
     status = subprocess.call([sys.executable, "-m", "snakemake", *_for_snakemake([])]) if run else 0
     from epidg.cli.track import track_all
 

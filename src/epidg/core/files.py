@@ -1,9 +1,12 @@
 """Stored files: written whole or not at all, versioned, and named by fingerprints."""
 
+import errno
+import fcntl
 import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,6 +44,16 @@ def sole_writer(path: Path) -> Iterator[None]:
     with FileLock(path.with_name(f".{path.name}.lock")):
         clear_partials(path)
         yield
+
+
+def has_flock(folder: Path) -> bool:
+    """Without it, filelock falls back in silence on files that may outlive a killed process."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+    except OSError as error:
+        return error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+    return True
 
 
 def clear_partials(path: Path) -> None:

@@ -11,6 +11,8 @@ from torch import Tensor
 
 def send(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
     tensor = torch.as_tensor(values)
+    if device.type == "cpu" and tensor.is_cpu:
+        return tensor
     if device.type == "cuda":
         tensor = tensor.pin_memory()  # PyTorch keeps it until the copy is done
     return tensor.to(device, non_blocking=device.type != "mps")  # MPS has no such safeguard

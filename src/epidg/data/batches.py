@@ -12,14 +12,11 @@ def draw(count: int, batch: int, step: int, seed: int, *stream: str | int) -> np
     """Positions among `count` rows: an endless series of shuffled epochs, cut into batches."""
     start, stop = step * batch, (step + 1) * batch
     epochs = range(start // count, (stop - 1) // count + 1)
-    return np.concatenate(
-        [
-            _epoch(count, seed, *stream, epoch)[
-                max(0, start - epoch * count) : stop - epoch * count
-            ]
-            for epoch in epochs
-        ]
-    )
+    pieces = [
+        _epoch(count, seed, *stream, epoch)[max(0, start - epoch * count) : stop - epoch * count]
+        for epoch in epochs
+    ]
+    return np.concatenate(pieces) if pieces[1:] else pieces[0].copy()
 
 
 @lru_cache(maxsize=4096)  # more than a step needs: one for each source and stream

@@ -55,6 +55,7 @@ class Entry(TableSettings):
     keep_classes: Names = []  # all of them if empty
     folders: Names = []  # its names in DomainBed's and Dassl's data directories
     part_folders: dict[str, str] = {}  # a part's folder, where the packaging has a split
+    truncated_jpegs: bool = False  # read them as far as they go, as DomainBed does
     width: int | None = None
     window: list[int] = []  # time steps and channels, if the samples are windows
     by_content: bool = False  # no canonical copy is known, so it is identified like own data

@@ -13,6 +13,8 @@ from epidg.networks import Network
 
 def agg_loss(network: Network, features: Sequence[Tensor], batches: list[Batch]) -> Tensor:
     """Eq. 1. Summed over domains, as in the authors' code: their learning rates assume it."""
+    if _are_alike(network, batches):
+        return _in_one_pass(network, torch.cat(list(features)), batches)
     return total(
         cross_entropy(network.classifier(i)(features[i]), y) for i, (_, y) in enumerate(batches)
     )
@@ -20,7 +22,20 @@ def agg_loss(network: Network, features: Sequence[Tensor], batches: list[Batch])
 
 def pooled_loss(network: Network, batches: list[Batch]) -> Tensor:
     """Eq. 1, for a caller with no other use for the features."""
-    return agg_loss(network, network.features_by_domain([x for x, _ in batches]), batches)
+    inputs = [x for x, _ in batches]
+    if _are_alike(network, batches) and network.takes_together(inputs):
+        return _in_one_pass(network, network.features(torch.cat(inputs)), batches)
+    return agg_loss(network, network.features_by_domain(inputs), batches)
+
+
+def _are_alike(network: Network, batches: list[Batch]) -> bool:
+    """With one head and batches of one size, the sum of their means is a multiple of one mean."""
+    return len(network.heads) == 1 and len({y.shape[0] for _, y in batches}) == 1
+
+
+def _in_one_pass(network: Network, features: Tensor, batches: list[Batch]) -> Tensor:
+    labels = torch.cat([y for _, y in batches])
+    return len(batches) * cross_entropy(network.classifier()(features), labels)
 
 
 def risks(logits: Sequence[Tensor], batches: list[Batch]) -> Tensor:

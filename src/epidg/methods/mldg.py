@@ -10,6 +10,7 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.func import functional_call
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import cross_entropy
 
 from epidg.methods.method import Batch, Losses, Method, Step, total
@@ -43,7 +44,8 @@ class MLDG(Method):
         batches = step.batches()
         held_out = int(step.random("held out").integers(len(batches)))
         alpha = step.lr if self.settings.alpha is None else self.settings.alpha
-        step.update(self.network, lambda b: self.losses(b, held_out, alpha), batches)
+        with sdpa_kernel(SDPBackend.MATH):  # fused attention has no second derivative
+            step.update(self.network, lambda b: self.losses(b, held_out, alpha), batches)
 
     def losses(self, batches: list[Batch], held_out: int, alpha: float) -> Losses:
         network, (x, y) = self.network, batches[held_out]

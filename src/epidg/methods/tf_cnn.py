@@ -87,7 +87,9 @@ class TFCNN(Method):
     def select(self, source: int | None) -> None:
         """z has a one for the shared slice, and another for the source's, if there is a source."""
         z = torch.zeros(self.sources + 1, device=next(self.parameters()).device)
-        z[[-1] if source is None else [source, -1]] = 1
+        z[-1].fill_(1)
+        if source is not None:
+            z[source].fill_(1)
         for layer in self.layers.values():
             layer.z = z
 

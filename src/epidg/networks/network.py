@@ -157,13 +157,18 @@ class Network(nn.Module):
         """Whether a sample's output is independent of the rest of its batch."""
         return self.frozen_batch_norm or not self._has_batch_norm
 
+    def takes_together(self, inputs: Sequence[Tensor]) -> bool:
+        """Whether the domains' batches go through it in a single pass."""
+        if not self.per_sample:
+            return self.pools_batch_norm
+        return not (inputs[0].is_cpu and inputs[0].shape[0] > LARGE_BATCH)
+
     def features_by_domain(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        """In a single pass, unless batch norm is to see each domain's batch alone."""
-        if not (self.per_sample or self.pools_batch_norm):
-            return [self.features(x) for x in inputs]
-        if self.per_sample and inputs[0].device.type == "cpu" and len(inputs[0]) > LARGE_BATCH:
+        if self.takes_together(inputs):
+            return torch.split(self.features(torch.cat(list(inputs))), [len(x) for x in inputs])
+        if self.per_sample:
             return [torch.cat([self.features(part) for part in x.split(PIECE)]) for x in inputs]
-        return torch.split(self.features(torch.cat(list(inputs))), [len(x) for x in inputs])
+        return [self.features(x) for x in inputs]  # batch norm sees each domain's batch alone
 
     def logits_by_domain(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         return [self.classifier(i)(z) for i, z in enumerate(self.features_by_domain(inputs))]

@@ -44,6 +44,7 @@ def fetch(network: NetworkSettings, path: Path) -> None:
         state = {key: value.contiguous().clone() for key, value in weights.state.items()}
         with atomic(path) as partial:
             save_file(state, partial, {"epidg": about})
+            partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
 
 
 def load(path: Path | None) -> Pretrained:
@@ -72,6 +73,8 @@ def _download(network: NetworkSettings) -> Pretrained:
     try:
         if network.weights == "torchvision":
             return _from_torchvision(network.name)
+        if network.weights.startswith("timm/") and (found := _timms_from_elsewhere(network)):
+            return found
         from huggingface_hub import hf_hub_download
 
         state = load_file(hf_hub_download(network.weights, "model.safetensors"))
@@ -83,6 +86,29 @@ def _download(network: NetworkSettings) -> Pretrained:
         return Pretrained(state, published["mean"], published["std"], source)
     except Exception as error:  # two HTTP clients and a checksum, each with errors of its own
         raise unavailable(network, _first_line(error)) from None
+
+
+def _timms_from_elsewhere(network: NetworkSettings) -> Pretrained | None:
+    """Some of timm's pretrained models are not at `timm/<name>`. Its configuration says where."""
+    import timm
+
+    name = network.weights.removeprefix("timm/")
+    config = timm.get_pretrained_cfg(name) if name in timm.list_pretrained() else None
+    if config is None or config.hf_hub_id == network.weights:
+        return None
+    if config.hf_hub_id:
+        state = timm.models.load_state_dict_from_hf(config.hf_hub_id, weights_only=True)
+    else:
+        state = torch.hub.load_state_dict_from_url(
+            str(config.url), map_location="cpu", progress=False, weights_only=True
+        )
+    source = f"{config.hf_hub_id} on Hugging Face" if config.hf_hub_id else str(config.url)
+    return Pretrained(_tensors_in(state), config.mean, config.std, source)
+
+
+def _tensors_in(saved: Any) -> dict[str, torch.Tensor]:
+    state = saved.get("state_dict", saved.get("model", saved.get("encoder", saved)))
+    return {key.removeprefix("module."): value.detach() for key, value in state.items()}
 
 
 def _from_torchvision(name: str) -> Pretrained:
@@ -116,8 +142,7 @@ def _read_file(file: Path, network: NetworkSettings) -> Pretrained:
             state = load_file(file)
         else:  # weights_only: tensors are read, and no code in the file is run
             state = torch.load(file, map_location="cpu", weights_only=True)
-        state = state.get("state_dict", state.get("model", state))
-        state = {key.removeprefix("module."): value.detach() for key, value in state.items()}
+        state = _tensors_in(state)
     except Exception:  # a file of any other kind can fail in any way
         state = {}
     if not state:

@@ -21,7 +21,7 @@ from epidg.runs import reference
 from epidg.runs.papers import PublishedTable, published_tables
 from epidg.runs.protocols import Heading
 
-REPRODUCED, SHORT, NOT_RUN = "reproduced", "short", "not run"
+REPRODUCED, SHORT, NOT_RUN, NOT_JUDGED = "reproduced", "short", "not run", "not judged"
 SEEDS = 3
 HEADER = ("Table", "Method", "Published (quoted)", "Ours", "Verdict")
 RULE = (
@@ -39,6 +39,7 @@ class Entry(Settings):
     title: str
     published: str = ""  # its name in `config/papers/`, if it holds accuracies
     methods: dict[str, str] = {}  # titles, by column
+    unjudged: dict[str, str] = {}  # for those of them that have no figure to reach: why
     targets: Names = []  # a figure is judged for each. By default the average is.
     margin: PositiveFloat = 3  # points
     lacks: str  # what its unfinished runs need
@@ -80,7 +81,8 @@ def _lines(entry: Entry) -> list[Line]:
                 del waiting[heading.key]
                 found.append(_judged(entry, table, results, heading, cells))
     if waiting or not found:
-        quoted = ", ".join(_figures(_quoted(entry, table, key)) for key in waiting) if table else ""
+        figures = (_figures(_quoted(entry, table, key)) for key in waiting if table)
+        quoted = ", ".join(filter(None, figures))
         methods = ", ".join(waiting.values())
         found.append(Line(entry.title, methods, quoted, "", NOT_RUN, f"lacks {entry.lacks}"))
     return found
@@ -90,13 +92,16 @@ def _judged(
     entry: Entry, table: PublishedTable, results: Results, heading: Heading, cells: list[Cell]
 ) -> Line:
     quoted, seeds = _quoted(entry, table, heading.key), min(cell.n for cell in cells)
-    gaps = [(cell.mean or 0) - figure for cell, figure in zip(cells, quoted, strict=True)]
     if seeds < SEEDS:
         verdict, remarks = NOT_RUN, [f"{seeds} of {SEEDS} seeds"]
+    elif heading.key in entry.unjudged:
+        verdict, remarks = NOT_JUDGED, [entry.unjudged[heading.key]]
     else:
+        gaps = [(cell.mean or 0) - figure for cell, figure in zip(cells, quoted, strict=True)]
         verdict = REPRODUCED if max(map(abs, gaps)) <= entry.margin else SHORT
         remarks = [f"{' / '.join(f'{gap:+z.1f}' for gap in gaps)}, margin {entry.margin:g}"]
-    remarks += departures(results.plan, heading.spec, table)
+    if heading.key not in entry.unjudged:
+        remarks += departures(results.plan, heading.spec, table)
     ids = {e.run.id for e, _ in results.scored if e.spec is heading.spec}
     remarks += filter(None, [arithmetic(results.runs[id] for id in ids)])
     ours = " / ".join(str(Cell(cell.by_seed, planned=cell.n)) for cell in cells)
@@ -105,6 +110,8 @@ def _judged(
 
 
 def _quoted(entry: Entry, table: PublishedTable, key: str) -> list[float]:
+    if key not in table.columns:
+        return []
     by_row = dict(zip([*table.targets, AVERAGE], table.columns[key], strict=True))
     return [figure for row in entry.targets or [AVERAGE] if (figure := by_row[row]) is not None]
 
@@ -116,7 +123,7 @@ def _figures(values: list[float]) -> str:
 def markdown() -> str:
     rows, previous = [list(HEADER), [":--"] * len(HEADER)], ""
     for line in lines():
-        verdict = line.verdict if line.verdict == NOT_RUN else f"**{line.verdict}**"
+        verdict = line.verdict if line.verdict in (NOT_RUN, NOT_JUDGED) else f"**{line.verdict}**"
         rows.append(
             [
                 "" if line.table == previous else markdown_text(line.table),

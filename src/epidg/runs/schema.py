@@ -89,11 +89,13 @@ def _columns(methods: dict[str, type[Method]]) -> Json:
 def _network(networks: dict[str, type[NetworkSettings]]) -> Json:
     """All networks' keys together, since a column may change some without giving the name."""
     properties: Json = {}
-    for kind in (NetworkSettings, *networks.values()):
+    kinds: list[type[Settings]] = [NetworkSettings, *networks.values()]
+    for kind in kinds:
         for key, schema in _object(kind)["properties"].items():
-            options = properties.setdefault(key, schema | {"anyOf": []})["anyOf"]
+            if key not in properties:
+                properties[key] = {"description": schema["description"], "anyOf": []}
+            options = properties[key]["anyOf"]
             options += [option for option in schema["anyOf"] if option not in options]
-            properties[key].pop("default", None)  # each network has its own
     properties["name"] |= _suggested(networks)
     settings = {"type": "object", "properties": properties, "additionalProperties": False}
     return {"anyOf": [_suggested(networks), settings]}
@@ -101,7 +103,7 @@ def _network(networks: dict[str, type[NetworkSettings]]) -> Json:
 
 def _object(kind: type[Settings], **given: Json) -> Json:
     """No key is required and any may be empty, since `extends` may give or remove it."""
-    properties = {}
+    properties: Json = {}
     for name, field in kind.model_fields.items():
         schema = given.get(name) or _of_type(field.annotation, field.metadata)
         options = schema.get("anyOf", [schema])

@@ -86,6 +86,8 @@ def prepare(plan: Plan, inputs: list[Input], threads: int, progress: Progress) -
         finally:
             if plan.data.kind == "images":  # a table's rows were hashed as they are in memory
                 _refuse_changed_data(plan, stores.values())
+        for path in stores.values():
+            Store(path).verify()  # it is remembered, so that no job does it while it holds a GPU
 
 
 def _refuse_changed_data(plan: Plan, made: Iterable[Path] = ()) -> None:

@@ -19,7 +19,7 @@ from epidg.runs.records import TRAINING, Records
 from epidg.runs.scoring import Scorer
 
 ROUNDING = 0.1  # points, or one sample: another processor may tip a near tie the other way
-_NO_PART_OF_A_FINGERPRINT = ("micro_batch", "compile")
+_NO_PART_OF_A_FINGERPRINT = ("micro_batch", "compile", "winograd")
 
 
 class Verifier:

@@ -1,8 +1,11 @@
 """Choose the device and the precision."""
 
 import ctypes
+import logging
 import os
 import platform
+import re
+import warnings
 from pathlib import Path
 
 import torch
@@ -19,11 +22,50 @@ def visible_gpus() -> list[str]:
     return [name.strip() for name in listed.split(",")][:count]
 
 
+def cuda_problem() -> str:
+    """Why PyTorch cannot use the GPUs that it counts. Counting them only asks the driver."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # PyTorch's own are long, and come with a stack
+        if not torch.cuda.is_available():
+            return (
+                f"The NVIDIA driver cannot run this PyTorch's CUDA {torch.version.cuda}. Update "
+                "the driver, or install a build of PyTorch for an older CUDA, from pytorch.org."
+            )
+        built = [
+            re.fullmatch(r"(sm|compute)_(\d+)\w?", name) for name in torch.cuda.get_arch_list()
+        ]
+        kernels = [(found[1], int(found[2])) for found in built if found]  # none for ROCm
+        for gpu in range(torch.cuda.device_count()) if kernels else ():
+            major, minor = torch.cuda.get_device_capability(gpu)
+            # Compiled kernels run within their generation. PTX is compiled for any later GPU.
+            fitting = (n for kind, n in kernels if kind == "compute" or n // 10 == major)
+            if not any(number <= 10 * major + minor for number in fitting):
+                return (
+                    f"This PyTorch has no kernels for the {torch.cuda.get_device_name(gpu)} "
+                    f"(sm_{major}{minor}). Hide it with CUDA_VISIBLE_DEVICES, or install a build "
+                    "that has, from pytorch.org."
+                )
+    return ""
+
+
+def usable() -> list[str]:
+    """The kinds of device, best first."""
+    has_cuda = bool(visible_gpus()) and not cuda_problem()
+    present = {"cuda": has_cuda, "mps": torch.backends.mps.is_available(), "cpu": True}
+    return [kind for kind, there in present.items() if there]
+
+
 def choose(wanted: str = "auto") -> str:
-    present = {"cuda": bool(visible_gpus()), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if wanted == "cpu":
+        return wanted
+    kinds, problem = usable(), cuda_problem() if visible_gpus() else ""
     if wanted == "auto":
-        return next(kind for kind, there in present.items() if there)
-    if not present[wanted]:
+        if problem:
+            logging.getLogger("epidg").warning("The GPU is not used. %s", problem)
+        return kinds[0]
+    if wanted == "cuda" and problem:
+        raise UserError(f"The device is set to cuda. {problem}")
+    if wanted not in kinds:
         raise UserError(
             f"The device is set to {wanted}, but PyTorch sees no such device here. "
             "Set `device: auto` in config/config.yaml, or pass `--config device=auto`."

@@ -1,5 +1,6 @@
 """Pass a domain through a frozen network once. The result is a store, shared by all runs."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,13 @@ import torch
 
 from epidg.core.files import sole_writer
 from epidg.core.progress import Progress, silent
+from epidg.core.sending import send
 from epidg.data.store import Store, writing
 from epidg.networks.factory import backbone
 from epidg.networks.network import NetworkSettings, Pretrained
 from epidg.training.inference import chunks
+
+QUEUED = 16  # chunks
 
 
 @torch.no_grad()
@@ -29,10 +33,11 @@ def cache_features(
         frozen = backbone(network, shape, weights).to(device)
         done = 0
         with writing(path) as store:
-            for chunk in chunks(source, np.arange(len(source)), device.type):
-                for row in frozen(torch.from_numpy(chunk).to(device)).cpu().numpy():
-                    store.add(row)
-                done += len(chunk)
+            pieces = chunks(source, np.arange(len(source)), device.type)
+            # Several at a time, so that the next is read while the device works.
+            while group := [frozen(send(chunk, device)) for chunk in islice(pieces, QUEUED)]:
+                store.add_all(features := torch.cat(group).cpu().numpy())
+                done += len(features)
                 progress(f"computing features of {source.domain}", done, len(source))
             store.describe(source.manifest, source.about | {"input_shape": shape})
             store.add_digest()

@@ -18,7 +18,7 @@ def tune(
     large = network.trains_large and not (method.fits_once or method.foreign)
     precision = devices.precision_for(settings.precision, device, large)
     micro_batch = network.cpu_micro_batch(precision) if large and device.type == "cpu" else None
-    if large and settings.compile != "true" and winograd.pays(device, precision):
+    if large and settings.compile != "true" and winograd.pays(device, precision, settings.winograd):
         winograd.speed_up(method)
         micro_batch = micro_batch and max(micro_batch, winograd.PIXELS // network.image_size**2)
     if device.type == "cuda":

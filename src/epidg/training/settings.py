@@ -58,8 +58,11 @@ class TrainSettings(Settings):
     micro_batch: int | None = Field(None, ge=1)
     # Whether to use `torch.compile`. `auto` tries it on a CUDA GPU, if the run is long enough.
     compile: Literal["auto", "true", "false"] = "auto"
+    # Winograd's algorithm for a large network's 3 x 3 convolutions, in float32 on a CPU. `auto`
+    # uses it where the CPU has AVX2 and no AVX-512.
+    winograd: Literal["auto", "true", "false"] = "auto"
 
-    @field_validator("compile", mode="before")
+    @field_validator("compile", "winograd", mode="before")
     @classmethod
     def _yes_or_no(cls, given: object) -> str:
         word = keyword(given)
@@ -82,7 +85,7 @@ class TrainSettings(Settings):
         return self
 
     def identity(self) -> Json:
-        return self.changed("micro_batch", "compile")
+        return self.changed("micro_batch", "compile", "winograd")
 
     def rate(self, step: int) -> float:
         rate = self.lr * self.lr_drop_factor ** sum(step >= drop for drop in self.lr_drops)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 import numpy as np
 import torch
@@ -226,7 +226,8 @@ class Stepper:
         self._updates[self._names[module]] += 1
         optimizer.param_groups[0]["lr"] = settings.rate(self.number)
         optimizer.step()
-        optimizer.zero_grad()
+        for parameter in optimizer.param_groups[0]["params"]:
+            parameter.grad = None  # `zero_grad` takes longer than a small layer's step
 
     def _add(self, term: str, value: Tensor | float) -> None:
         self._sums[term] = self._sums.get(term, 0) + value
@@ -241,9 +242,10 @@ class Stepper:
         for share, piece in pieces:
             with self._precision():
                 terms = loss(piece)
-            values = scale * share * torch.stack([value.float() for value in terms.values()])
-            values.sum().backward(inputs=parameters)
-            parts += zip(terms, values.detach(), strict=True)
+            weight = scale * share
+            values = [v.float() if weight == 1 else weight * v.float() for v in terms.values()]
+            reduce(torch.add, values).backward(inputs=parameters)
+            parts += zip(terms, map(Tensor.detach, values), strict=True)
         return parts
 
     def _optimizer(

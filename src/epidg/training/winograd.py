@@ -18,10 +18,11 @@ MAX_BYTES = 100_000_000  # of a layer's tiles, which are kept for the backward p
 PIXELS = 6 * 224**2  # for each source in a micro-batch. With 4, Epi-FCR is slower and smaller.
 
 
-def pays(device: torch.device, precision: str) -> bool:
+def pays(device: torch.device, precision: str, wanted: str = "auto") -> bool:
     """It was measured with AVX2. With wider vectors, the plain convolution may well keep up."""
-    plain_cpu = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2"
-    return plain_cpu and precision == "float32"
+    if wanted == "false" or device.type != "cpu" or precision != "float32":
+        return False
+    return wanted == "true" or torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
 def speed_up(model: nn.Module) -> None:

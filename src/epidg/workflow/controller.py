@@ -9,12 +9,14 @@ from functools import cached_property
 from typing import Any
 
 from epidg.core.errors import UserError
-from epidg.core.project import PAGE, study_files
+from epidg.core.files import has_flock
+from epidg.core.project import PAGE, SCRATCH, study_files
 from epidg.runs import default_studies, digests
 from epidg.runs.default_studies import StudyStatus
+from epidg.runs.disk import lack_of_room
 from epidg.training import devices
 from epidg.training.signals import CTRL_C_SECONDS
-from epidg.workflow import orphans, outcome, terminal
+from epidg.workflow import faults, orphans, outcome, terminal
 from epidg.workflow.jobs import Job, StudyJobs, at_once
 from epidg.workflow.launch_dir import LaunchDir, sole_controller
 from epidg.workflow.machine import Gpus
@@ -45,6 +47,10 @@ class Controller:
         except UserError:
             atexit.unregister(self.list_left_out)
             raise
+        if not has_flock(SCRATCH):
+            terminal.say(f"Warning: {faults.NO_FLOCK}")
+        if reason := lack_of_room(study.work for study in self.studies):
+            raise UserError(reason)
         if self.orphans:
             if any(study.work.rescore for study in self.studies):
                 raise UserError(

@@ -4,6 +4,7 @@ They are set from the Snakefile, because each project has its own copy of the pr
 """
 
 import logging
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any
 
 from snakemake.logging import LogEvent, logger
 
+from epidg.core.files import Json
+from epidg.workflow import terminal
 from epidg.workflow.launch_dir import LaunchDir
 from epidg.workflow.runner import JobFailed
 
@@ -47,19 +50,32 @@ def _trust_our_outputs(persistence: Any, is_ours: Callable[[object], bool]) -> N
 def _on_event(record: logging.LogRecord, workflow: Any, folder: LaunchDir) -> bool:
     """Whether to show it."""
     if getattr(record, "event", None) == LogEvent.JOB_ERROR and workflow.is_main_process:
-        _retry_only_if_it_helps(workflow, vars(record)["jobid"], folder)
+        _retry_only_if_it_helps(workflow, vars(record), folder)
     error = sys.exception()
     explained = error is not None and isinstance(error.__context__, JobFailed)
     return logger.isEnabledFor(logging.DEBUG) or not (explained or record.funcName in _CHATTY)
 
 
-def _retry_only_if_it_helps(workflow: Any, jobid: int, folder: LaunchDir) -> None:
-    """A job that came to its end has failed by itself, as with a NaN."""
+def _retry_only_if_it_helps(workflow: Any, event: Json, folder: LaunchDir) -> None:
+    """Not if the job has failed by itself, as with a NaN, or the cluster has refused it."""
     for job in list(workflow.scheduler.running):
-        if not job.is_group() and job.jobid == jobid and job.output:
-            report = folder.read(folder.report_file(str(job.output[0])))
-            if report and report.state == "ended" and report.problems:
+        if job.is_group() or job.jobid != event["jobid"] or not job.output:
+            continue
+        output, said = str(job.output[0]), event.get("rule_msg") or ""
+        report = folder.read(folder.report_file(output))
+        if report and report.state == "ended" and report.problems:
+            job.attempt = job.restart_times + 1
+        elif workflow.non_local_exec and not job.is_local:
+            # The plugin's message is all that holds Slurm's reason, and a quiet profile hides it.
+            reason = re.split(r"\s+sbatch call:|For further error details", said)[0].strip()
+            if "external_jobid" in event["aux"]:
+                terminal.say(f"{job.rule.name}: {reason}")
+            else:
                 job.attempt = job.restart_times + 1
+                reason = (
+                    f"The cluster refused the job. {reason} Check the profile and `resources:`."
+                )
+            folder.cluster_reasons[output] = reason
 
 
 def share_overrides(workflow: Any, rule: str, like: str) -> None:
@@ -67,3 +83,8 @@ def share_overrides(workflow: Any, rule: str, like: str) -> None:
     overrides = workflow.resource_settings._parsed_overwrite_resources
     for name in (like, rule):
         workflow.get_rule(rule).resources.update(overrides.get(name, {}))
+
+
+def rules_with_override(workflow: Any, resource: str) -> set[str]:
+    overrides = workflow.resource_settings._parsed_overwrite_resources
+    return {rule for rule, resources in overrides.items() if resource in resources}

@@ -19,6 +19,10 @@ BATCH_OF_ONE = (
     "Batch norm has no statistics for a batch of one sample. Raise `train.batch_per_domain`, or "
     "set `network.batch_norm: frozen`."
 )
+NO_FLOCK = (
+    "This file system has no `flock`, so a killed job may leave a lock behind. Mount it with "
+    "`flock`, or move the project to one that has it."
+)
 
 
 def explain(error: BaseException | None) -> str:

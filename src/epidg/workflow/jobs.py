@@ -84,6 +84,7 @@ class StudyJobs:
         if computes := pending and self.work.computes(evaluation):
             job.after += self._fetched(run) if self.plan.study.is_transfer else []
         job.after += [self._trainer(used) for used in (run, evaluation.partner) if used]
+        job.gpu = job.gpu if computes else 0
         job.stores = self._reads(run, evaluation.reads, needed=computes)
         return job
 
@@ -201,7 +202,10 @@ class StudyJobs:
         if stage not in DEFAULTS:
             return job
         large = run is not None and run.spec.network.trains_large
-        asked = dict(DEFAULTS[stage], gpu=int(stage in ("features", "train")))
+        # A small network is scored in a moment, and scikit-learn would leave a GPU idle.
+        takes_steps = run is not None and stage == "train" and not run.spec.kind.fits_once
+        is_heavy = large and (stage == "train" or machine.scores_on_gpu)
+        asked = dict(DEFAULTS[stage], gpu=int(stage == "features" or is_heavy or takes_steps))
         if run and not large:
             asked["threads"] = 1  # more would gain little, and change a small run's bytes
         elif not machine.cluster:
@@ -213,7 +217,8 @@ class StudyJobs:
         if machine.cluster:  # on one machine, the jobs share the cores that there are
             job.threads = asked["threads"]
         job.gpu = 0 if machine.device == "cpu" else asked["gpu"]
-        job.shares = stage == "train" and machine.jobs_per_gpu > 1 and not large
+        is_light = stage == "evaluate" or (stage == "train" and not large)
+        job.shares = is_light and machine.jobs_per_gpu > 1
         job.mem_mb, job.minutes = asked["mem_mb"], asked["minutes"]
         return job
 

@@ -60,6 +60,7 @@ class Report:
 class LaunchDir:
     def __init__(self, name: str) -> None:
         self.name, self.path = name, LAUNCHES / name
+        self.cluster_reasons: dict[str, str] = {}  # why it last ended or refused a job, by output
 
     @classmethod
     def running(cls) -> "LaunchDir | None":

@@ -18,6 +18,7 @@ class Machine:
     cluster: bool = False
     resources: Resources = Resources()
     jobs_per_gpu: int = 1
+    scores_on_gpu: bool = True  # large networks
 
     @classmethod
     def here(cls, cores: int, config: Config) -> "Machine":

@@ -27,7 +27,8 @@ def collect_failures(
         report = reader.reports.get(output, Report(output))
         own = list(report.problems)
         if output in failed_logs and not (report.state == "ended" and own):
-            own.append(_death(job, report, Path(failed_logs[output])))
+            said = reader.folder.cluster_reasons.get(output, "")
+            own.append(_death(job, report, Path(failed_logs[output]), said))
         users = [study.plan for study in studies if output in study.data] if own else []
         for plan in users:
             note_blocked(plan, own[0].reason)
@@ -36,12 +37,14 @@ def collect_failures(
     return problems
 
 
-def _death(job: Job, report: Report, log: Path) -> Problem:
+def _death(job: Job, report: Report, log: Path, by_cluster: str) -> Problem:
     """Of a job that never came to its end: killed, or crashed outside Python."""
     if report.state == "stopped":
-        reason = "A signal stopped the job. The same command carries on."
+        reason = f"{by_cluster or 'A signal stopped the job.'} The same command carries on."
         return Problem(report.run or job.stage, reason)
     reason = faults.why_killed()
+    if by_cluster:  # a job that never started was not killed
+        reason = f"{by_cluster} {reason}" if report.attempts else by_cluster
     if log.exists() and not faults.disk_is_full():
         reason = "\n".join([reason, *log.read_text(errors="replace").splitlines()[-3:]])
     if report.settled < len(job.tasks):

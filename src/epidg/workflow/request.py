@@ -12,7 +12,10 @@ from typing import Any
 from epidg.core.errors import Unavailable
 from epidg.core.project import RESULTS, Config, study_file, study_files
 from epidg.runs.default_studies import BUILT_IN, StudyStatus, status_of
+from epidg.runs.disk import lack_of_room
+from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
+from epidg.workflow import engine
 from epidg.workflow.machine import Machine
 
 
@@ -38,12 +41,18 @@ class Request:
         if "built_in" in self._targets:
             named |= study_files().keys() & BUILT_IN
         self.is_bare |= not named
+        works: list[Work] = []
         for name in sorted(study_files().keys() - named) if self.is_bare else ():
             study = self.status(name)
             if study.error and not isinstance(study.error, Unavailable):
                 raise study.error
             if study.plan and not study.left_out:
-                self.unnamed.add(name)
+                work = Work(study.plan)
+                if reason := lack_of_room([*works, work]):
+                    self._statuses[name] = replace(study, left_out=reason)
+                else:
+                    works.append(work)
+                    self.unnamed.add(name)
         return sorted(named | self.unnamed)
 
     def status(self, name: str) -> StudyStatus:
@@ -74,7 +83,12 @@ class Request:
     def machine(self) -> Machine:
         workflow, wanted = self._workflow, self.config.device
         if workflow.non_local_exec:  # the submitting host's own devices say nothing about the nodes
-            return Machine(4, 0, "cpu" if wanted == "cpu" else "cuda", True, self.config.resources)
+            machine = Machine(
+                4, 0, "cpu" if wanted == "cpu" else "cuda", True, self.config.resources
+            )
+            # If only training is sent to the GPUs' partition, scoring can get no GPU.
+            moved = engine.rules_with_override(workflow, "slurm_partition")
+            return replace(machine, scores_on_gpu="evaluate" in moved or "train" not in moved)
         machine = Machine.here(workflow.resource_settings.cores or 1, self.config)
         if not machine.gpus:
             return machine

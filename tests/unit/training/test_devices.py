@@ -12,6 +12,7 @@ from epidg.workflow.machine import Gpus
 @pytest.fixture
 def two_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(devices, "cuda_problem", str)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5, GPU-abc")
 
 

@@ -4,15 +4,28 @@ from pathlib import Path
 
 import numpy as np
 
+from epidg.core.wording import join_truncated
 from epidg.data import folders, lists
 from epidg.data.benchmark import Benchmark
 from epidg.data.benchmarks.hub import read_parquet
 from epidg.data.samples import Sample, natural
 
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+
+
+def _lacks_its_end(file: Path) -> bool:
+    with file.open("rb") as raw:
+        if raw.read(2) != _JPEG_START:
+            return False
+        raw.seek(max(0, file.stat().st_size - 4096))  # some files are padded
+        return _JPEG_END not in raw.read()
+
 
 class Pictures(Benchmark):
     def read(self, domain: str) -> list[Sample]:
         samples = self.images(domain)
+        if self.entry.truncated_jpegs:
+            self._mend_truncated(domain, samples)
         expected = self.entry.domains[domain]
         if isinstance(expected, dict) and not (self.unsplit or self.entry.part_folders):
             found = [("", part, self.split_list(domain, part)) for part in expected]
@@ -24,6 +37,17 @@ class Pictures(Benchmark):
 
     def split_list(self, domain: str, part: str) -> Path:
         return self.require(domain, f"{{domain}}_{part}.txt")
+
+    def _mend_truncated(self, domain: str, samples: list[Sample]) -> None:
+        """With an end marker, the decoder fills in the rest. Pillow's own switch is global."""
+        mended = []
+        for sample in samples:
+            if isinstance(file := sample.content, Path) and _lacks_its_end(file):
+                sample.content = file.read_bytes() + _JPEG_END
+                mended.append(sample.name)
+        if mended:
+            names = join_truncated(mended)
+            self.noticed[domain] = [f"Truncated JPEGs are read as far as they go: {names}."]
 
     def images(self, domain: str) -> list[Sample]:
         if self.find(domain, "{domain}/") or not self.find(domain, "*.parquet"):

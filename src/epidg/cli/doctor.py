@@ -1,0 +1,122 @@
+"""`epidg doctor`: whether this machine is ready, in ten lines. It contacts no DVC remote."""
+
+import configparser
+import os
+import platform
+import shutil
+import subprocess
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+import torch
+
+from epidg import __version__
+from epidg.core.files import has_flock
+from epidg.core.project import find_root, read_config, study_files
+from epidg.core.wording import plural, size
+from epidg.training import devices
+from epidg.workflow.faults import NO_FLOCK
+
+LOW_DISK = 5e9  # bytes
+
+
+class Unready(str):
+    """A line that says what to mend."""
+
+
+def examine() -> bool:
+    tools = ", ".join(
+        f"{name} {version(name)}" for name in ("torch", "torchvision", "snakemake", "dvc")
+    )
+    cpu, memory = devices.describe(torch.device("cpu")), psutil.virtual_memory().total
+    lines = {
+        "epidg": f"{__version__}, on Python {platform.python_version()}, with {tools}",
+        "Project": _project(),
+        "CPU": f"{cpu}, {plural(os.cpu_count() or 1, 'core')}, {size(memory)} of memory",
+        "GPU": _gpu(),
+        "Device": _device(),
+        "Disk": _disk(),
+        "Locks": "flock works" if has_flock(Path()) else Unready(NO_FLOCK),
+        "Slurm": _slurm(),
+        "DVC": _remote(),
+    }
+    for topic, line in lines.items():
+        print(f"{'!' if isinstance(line, Unready) else ' '} {topic:8}{line}")
+    to_mend = sum(isinstance(line, Unready) for line in lines.values())
+    print(f"{plural(to_mend, 'line')} marked ! to mend." if to_mend else "This machine is ready.")
+    return not to_mend
+
+
+def _project() -> str:
+    if not find_root():
+        return "none here. `epidg init DIR` starts one."
+    return f"{Path.cwd()}, with {plural(len(study_files()), 'study file')}"
+
+
+def _gpu() -> str:
+    if not torch.cuda.device_count():
+        if shutil.which("nvidia-smi") and not torch.version.cuda:
+            return Unready("This PyTorch has no CUDA. Install one that has, from pytorch.org.")
+        return "Apple's, through MPS" if torch.backends.mps.is_available() else "none"
+    if problem := devices.cuda_problem():
+        return Unready(problem)
+    names = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
+    driver = _answer("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")[1]
+    return f"{', '.join(names)}; driver {driver or 'unknown'}; CUDA {torch.version.cuda}"
+
+
+def _device() -> str:
+    wanted, usable = read_config().device, devices.usable()
+    if wanted not in ("auto", *usable):
+        return Unready(f"config/config.yaml asks for {wanted}, which is not usable. Set `auto`.")
+    device = torch.device(usable[0] if wanted == "auto" else wanted)
+    return f"{device.type}, with large networks in {devices.precision_for('auto', device, True)}"
+
+
+def _disk() -> str:
+    free = shutil.disk_usage("data" if Path("data").exists() else ".").free
+    if free < LOW_DISK:
+        return Unready(f"Only {size(free)} are free. Make room, as with `epidg clean`.")
+    return f"{size(free)} free"
+
+
+def _slurm() -> str:
+    has_plugin = find_spec("snakemake_executor_plugin_slurm")
+    if not shutil.which("sbatch"):
+        return "not installed"
+    works, said = _answer("sinfo", "--noheader", "--format=%P")
+    if not works:
+        return Unready(f"It does not answer: {said}")
+    if not has_plugin:
+        return "it answers. To use it, install epidg's extra `slurm`."
+    return f"it answers, and its first partition is {said}"
+
+
+def _remote() -> str:
+    config = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        config.read([".dvc/config", ".dvc/config.local"])
+    except configparser.Error as error:
+        return Unready(f".dvc/config cannot be read: {str(error).splitlines()[0]}")
+    if not (name := config.get("core", "remote", fallback="")):
+        return "no remote. To share models: dvc remote add --default store FOLDER_OR_URL"
+    section = next((s for s in config.sections() if f'remote "{name}"' in s), "")
+    if not (url := config.get(section, "url", fallback="")):
+        return Unready(f"The default remote '{name}' has no URL. Add it with `dvc remote add`.")
+    scheme = url.partition("://")[0]
+    if scheme in ("s3", "gs", "azure", "ssh") and not find_spec(f"dvc_{scheme}"):
+        return Unready(f"The remote '{name}' needs epidg's extra `{scheme}`. Install it.")
+    if "://" not in url and not Path(".dvc", url).parent.exists():
+        return Unready(f"The remote '{name}' is {url}, whose folder is not here. Mount it.")
+    return f"the remote is '{name}'" + (f", on {scheme}" if "://" in url else f", at {url}")
+
+
+def _answer(*command: str) -> tuple[bool, str]:
+    """Whether it worked, and the first line that it printed."""
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return False, ""
+    return not done.returncode, (done.stdout or done.stderr).strip().partition("\n")[0]
