@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all quick test lint scoreboard bench gpu gpu-studies gpu-maths
+.PHONY: all quick test lint scoreboard table4 bench gpu gpu-studies gpu-maths
 
 all: .venv/installed
 	$(BIN)/snakemake built_in --cores all
@@ -26,6 +26,11 @@ lint: .venv/installed
 # The README's scoreboard, from the records in reference/. It needs no data.
 scoreboard: .venv/installed
 	$(BIN)/epidg scoreboard --update README.md
+
+# Train the runs of the Episodic paper's Table 4 that reference/ lacks. Stop it at any time.
+table4: .venv/installed
+	$(BIN)/epidg reference pacs_resnet18 --train agg --train epi_fcr
+	$(MAKE) scoreboard
 
 # On a quiet machine. PACS=<folder> measures the run on the real images.
 bench: .venv/installed

@@ -52,10 +52,11 @@ def table(kind: type[Settings], names: list[str] | None = None) -> str:
         words = [
             w for p in _parts(field.annotation) if get_origin(p) is Literal for w in get_args(p)
         ]
-        choices = f". One of {', '.join(f'`{word}`' for word in words)}" if words[1:] else ""
+        listed = ", ".join(f"`{word}`" for word in words)
+        choices = f" The choices are {listed}." if words[1:] else ""
         if not (meaning := schema.meaning(kind, name)):
             raise SystemExit(f"{kind.__module__}.{kind.__qualname__}.{name} needs a comment.")
-        lines.append(f"| `{name}` | {default} | {meaning}{choices} |")
+        lines.append(f"| `{name}` | {default} | {meaning}.{choices} |")
     return "\n".join(lines)
 
 

@@ -24,6 +24,9 @@ from epidg.networks import NETWORKS, pretrained
 from epidg.runs.disk import lack_of_room
 from epidg.runs.pending import Work
 from epidg.training import devices, winograd
+from epidg.workflow.activity import ProgressReader
+from epidg.workflow.jobs import Job
+from epidg.workflow.launch_dir import LaunchDir, Report
 from epidg.workflow.machine import Machine
 from epidg.workflow.request import Request
 
@@ -185,3 +188,19 @@ def test_winograd_has_a_setting_that_changes_no_fingerprint(project):
     assert set(plan_of().runs) == runs
     cpu = torch.device("cpu")
     assert winograd.pays(cpu, "float32", "true") and not winograd.pays(cpu, "float32", "false")
+
+
+def test_progress_opens_only_running_jobs_files_and_outlives_a_stale_handle(project, monkeypatch):
+    folder, opened = LaunchDir("now"), []
+    folder.jobs.update({name: Job("train", "mine", name, []) for name in map(str, range(500))})
+    folder.write(Report("0", state="ended"))
+    folder.write(Report("1"))
+    (reader := ProgressReader(folder)).now()
+
+    def stale(file):
+        opened.append(file)
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+    monkeypatch.setattr("epidg.workflow.launch_dir.read_json", stale)
+    assert [job.output for job, _ in reader.now().running] == ["1"]
+    assert opened == [folder.report_file("1")]

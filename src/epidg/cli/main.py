@@ -274,13 +274,19 @@ def scoreboard(
 
 
 @app.command()
-def reference(studies: Annotated[list[str], typer.Argument(metavar="STUDY...")]) -> None:
+def reference(
+    studies: Annotated[list[str], typer.Argument(metavar="STUDY...")],
+    train: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METHOD", help="First train its runs that are not there yet."),
+    ] = None,
+) -> None:
     """In epidg's checkout: add these studies' finished runs to reference/."""
     _enter_project()
     names = [_study(study) for study in studies]
     from epidg.cli.reference import add_all
 
-    add_all(names)
+    add_all(names, train or [])
 
 
 @app.command()

@@ -2,25 +2,50 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
+from epidg.cli.train import Choice, chosen, train_one
 from epidg.core.errors import UserError
 from epidg.core.files import atomic, write_text
 from epidg.core.project import read_config
+from epidg.core.settings import keyword
 from epidg.core.wording import plural
-from epidg.runs import reference
+from epidg.runs import provenance, reference
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.verify import Verifier
 
 
-def add_all(names: list[str]) -> None:
+def add_all(names: list[str], to_train: Sequence[str] = ()) -> None:
+    """`to_train` are labels. Each of their runs is added as soon as it has finished."""
     if not reference.FOLDER.parent.samefile("."):
         raise UserError("Reference runs belong to epidg itself. Run this in its checkout.")
+    if to_train and not _is_commit(commit := provenance.commit()):
+        raise UserError(f"Reference runs need a clean git commit, and this is {commit}. Commit.")
     for name in names:
-        added = add(Plan.named(name, read_config()))
+        plan = Plan.named(name, read_config())
+        added = add(plan)
+        for choice in _missing(plan, to_train):
+            train_one(name, choice, "", None, False)
+            added += add(plan)
         print(f"reference/{name}: added {plural(added, 'run')}.")
     print("Now update the README: make scoreboard")
+
+
+def _missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:
+    """Seed by seed, so that a row of the table is whole before the next seed begins."""
+    for label in labels:
+        chosen(plan, Choice(label))  # which refuses an unknown one
+    kept = Records(reference.stock_plan(plan.name, plan.study.document))
+    return [
+        Choice(e.spec.label, e.target, e.run.sources[0], seed, e.trial)
+        for seed in plan.study.settings.seeds
+        for label in labels
+        for e in plan.evaluations
+        if (e.run.seed, keyword(e.spec.label)) == (seed, keyword(label))
+        and not (e.serves or kept.has(e.run, e.name))
+    ]
 
 
 def add(plan: Plan) -> int:
@@ -60,8 +85,12 @@ def add(plan: Plan) -> int:
 
 def _refuse_unknown_code(records: Records, run: Run) -> None:
     commit = (records.read(run) or {})["versions"].get("commit")
-    if not re.fullmatch(r"[0-9a-f]{40}", commit or ""):
+    if not _is_commit(commit):
         raise UserError(
             f"{records.path(run)} was not trained by a commit of epidg as it stands in git "
             f"({commit or 'none is recorded'}). Commit, delete that folder and train it again."
         )
+
+
+def _is_commit(text: str | None) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{40}", text or ""))

@@ -55,17 +55,20 @@ STUDY_NAME = r"\w[\w.+-]*"
 class Config(Settings):
     """`config/config.yaml`: what depends on the machine, and enters no fingerprint."""
 
-    device: Literal["auto", "cuda", "mps", "cpu"] = "auto"  # `auto` takes the first that is there
+    # The device to train on. `auto` takes the first usable one of CUDA, MPS and the CPU.
+    device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
     # Whether the bare command runs the papers' studies, given a GPU or a cluster.
     reproduce_papers: bool = False
-    jobs_per_gpu: PositiveInt = 1  # of small networks, on one machine. A large one has its own.
-    data_dir: Names = []  # data directories of DomainBed or Dassl
-    max_unpacked_gb: PositiveFloat = 100  # the most that one archive may unpack to
-    checkpoint_minutes: NonNegativeFloat = 10  # how often a run saves its state
-    tensorboard: bool = False  # write curves to `logs/tensorboard` as runs go
+    # How many jobs may share a GPU on one machine. A large network's training has one to itself.
+    jobs_per_gpu: PositiveInt = 1
+    data_dir: Names = []  # Data directories of DomainBed or Dassl to read benchmarks from.
+    max_unpacked_gb: PositiveFloat = 100  # The most gigabytes that one archive may unpack to.
+    checkpoint_minutes: NonNegativeFloat = 10  # The number of minutes between a run's checkpoints.
+    tensorboard: bool = False  # Whether runs write their curves to `logs/tensorboard` as they go.
     # The studies that the targets `all` and `prepared` cover. By default, all that can run here.
     studies: Names = []
-    resources: Resources = Resources()  # as in a study, whose own come first
+    # What jobs ask a cluster for, by rule. A study's own `resources` come first.
+    resources: Resources = Resources()
 
 
 def read_config(overrides: Json | None = None) -> Config:

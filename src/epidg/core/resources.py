@@ -10,10 +10,10 @@ from epidg.core.settings import Refused, Settings
 class Request(Settings):
     """What is left out comes from config/config.yaml, or else from `DEFAULTS`."""
 
-    gpu: int | None = Field(None, ge=0, le=1)  # 0 or 1
-    threads: PositiveInt | None = None  # cores
-    mem_mb: PositiveInt | None = None  # memory
-    minutes: PositiveInt | None = None  # the time limit of one attempt
+    gpu: int | None = Field(None, ge=0, le=1)  # The number of GPUs that a job asks for: 0 or 1.
+    threads: PositiveInt | None = None  # The number of cores that a job asks for.
+    mem_mb: PositiveInt | None = None  # The memory that a job asks for, in megabytes.
+    minutes: PositiveInt | None = None  # The time limit of one attempt at a job, in minutes.
 
 
 class Resources(Settings):

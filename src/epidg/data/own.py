@@ -26,12 +26,13 @@ from epidg.data.tables.table import TableSettings, label_text
 
 
 class OwnSettings(TableSettings):
-    path: str  # a folder or a table, from the project's folder
+    path: str  # The data's folder or table. A relative path starts from the project's folder.
     # Leave out images that cannot be read, and count them in the notes.
     skip_unreadable: bool = False
-    # Of class names, where one domain has both `A` and `a`.
+    # What to do if one domain has the classes `A` and `a`. `auto` refuses them, `ignore` makes them
+    # one class, and `keep` makes them two.
     letter_case: Literal["auto", "ignore", "keep"] = "auto"
-    # Like `{site_a: 0, site_b: 1}`, where files number the classes differently.
+    # The number that each domain counts its classes from, like `{site_a: 0, site_b: 1}`.
     first_label: dict[str, int] = {}
     # New labels for old ones: `{10: 0}` for all domains, or `{west: {10: 0}}` for one. `~` as the
     # new label leaves the samples out.

@@ -21,8 +21,9 @@ class SplitSettings(Settings):
     # none, and `random` draws validation anew. `train_only` trains on the validation part too, and
     # needs `train.checkpoint: last`.
     use: Literal["auto", "official", "random", "train_only"] = "auto"
-    validation: float = Field(0.2, gt=0, lt=1)  # the share drawn from a source's training samples
-    # The share drawn first from each domain that has no test part.
+    # The share of a source's training samples that is held out for validation.
+    validation: float = Field(0.2, gt=0, lt=1)
+    # The share that is first held out as a test part, in each domain that has none.
     test: float = Field(0.0, ge=0, lt=1)
 
     @classmethod

@@ -21,7 +21,8 @@ SHOWN, IMAGES = 16, 500
 
 
 class AtomsSettings(Settings):
-    methods: Names = Field(["metacnn"], min_length=1)  # columns of `metacnn`
+    # The labels of the MetaCNN columns whose atoms are counted.
+    methods: Names = Field(["metacnn"], min_length=1)
 
 
 @torch.no_grad()

@@ -28,11 +28,12 @@ VERSION = 1
 
 
 class ProbeSettings(Settings):
-    # How the trained features meet the original ones. The default depends on the network.
+    # How the trained features are joined with the original ones. The default depends on the
+    # network.
     features: list[Literal["concat", "mean", "alone"]] = Field([], min_length=1)
-    # The SVM's C is cross-validated among these.
+    # The values of the SVM's C that cross-validation chooses among.
     c: list[PositiveFloat] = Field([0.1, 1, 10, 100], min_length=1)
-    folds: int = Field(3, ge=2)  # of that cross-validation
+    folds: int = Field(3, ge=2)  # The number of folds of that cross-validation.
 
 
 def features(model: Model, extractor: nn.Module, target: Store, device: torch.device) -> Tensor:

@@ -19,9 +19,10 @@ PATHS = ("extractor", "classifier")
 
 
 class RoutingSettings(Settings):
-    baseline: str = "agg"  # the column that borrows the other's modules
-    episodic: str = "epi_fcr"  # a column with the F or the C term
-    without: str = ""  # the target of the split that is drawn, or else the first split is
+    # The label of the baseline, which borrows the episodic method's domain-specific modules.
+    baseline: str = "agg"
+    episodic: str = "epi_fcr"  # The label of an episodic method that has the F or the C term.
+    without: str = ""  # The target of the split that is drawn. By default the first split is drawn.
 
 
 @torch.no_grad()

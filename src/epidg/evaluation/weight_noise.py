@@ -18,11 +18,15 @@ VERSION = 1
 
 
 class NoiseSettings(Settings):
-    methods: Names = Field(["agg", "epi_fcr"], min_length=1)  # the columns to perturb
-    levels: list[PositiveFloat] = Field([0.2, 0.4, 0.6, 0.8, 1.0], min_length=1)  # of the noise
-    relative: bool = True  # to each tensor's standard deviation, so the levels suit any network
-    draws: PositiveInt = 5  # at each level
-    samples: PositiveInt = 1000  # of the target, at most
+    # The labels of the columns whose weights are perturbed.
+    methods: Names = Field(["agg", "epi_fcr"], min_length=1)
+    # The standard deviations of the noise.
+    levels: list[PositiveFloat] = Field([0.2, 0.4, 0.6, 0.8, 1.0], min_length=1)
+    # Whether the levels are multiples of each tensor's own standard deviation, so that they suit
+    # any network.
+    relative: bool = True
+    draws: PositiveInt = 5  # How many times the noise is drawn at each level.
+    samples: PositiveInt = 1000  # The most samples of the target that are scored.
 
 
 @torch.no_grad()

@@ -72,9 +72,10 @@ class Boosting(Method):
         # The numbers of rounds that source validation picks among.
         rounds: list[PositiveInt] = Field([10, 25, 50, 100, 200], min_length=1)
         depth: int = Field(5, ge=1, le=10)  # the most levels of a tree
-        shrinkage: PositiveFloat = 0.1  # multiplies each tree's values
+        shrinkage: PositiveFloat = 0.1  # The learning rate, which multiplies each tree's values.
         min_leaf: PositiveInt = 10  # the fewest training rows in a leaf
-        max_samples: PositiveInt = 200_000  # training rows, of which more are sampled down
+        # The most training rows that are used. Of more, a random sample is taken.
+        max_samples: PositiveInt = 200_000
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:

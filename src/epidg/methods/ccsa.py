@@ -30,9 +30,11 @@ class CCSA(Method):
     class Settings(MethodSettings):
         sources_needed = 2
 
-        alpha: float = Field(0.25, ge=0, lt=1)  # the contrastive loss's share
-        margin: NonNegativeFloat = 1.0  # between classes
-        unit_length: bool = True  # scale the features to length 1 first
+        alpha: float = Field(0.25, ge=0, lt=1)  # The contrastive loss's share of the whole loss.
+        # The distance that features of different classes are pushed apart to.
+        margin: NonNegativeFloat = 1.0
+        # Whether features are scaled to length 1 before they are compared.
+        unit_length: bool = True
 
     def step(self, step: Step) -> None:
         step.update(self.network, self.losses, step.batches())

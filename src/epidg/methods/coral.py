@@ -19,7 +19,8 @@ class CORAL(Method):
     class Settings(MethodSettings):
         sources_needed = 2
 
-        gamma: NonNegativeFloat = 1.0  # the penalty's weight
+        # The weight of the penalty on differing means and covariances.
+        gamma: NonNegativeFloat = 1.0
 
     def step(self, step: Step) -> None:
         step.update(self.network, self.losses, step.batches())

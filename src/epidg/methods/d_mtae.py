@@ -29,9 +29,10 @@ class DMTAE(AGG):
     needs_rows = True
 
     class Settings(Pretraining):  # type: ignore[no-redef,unused-ignore]
-        hidden: PositiveInt = 2000  # the code's width
-        noise: float = Field(0.3, ge=0, lt=1)  # the share of inputs that is zeroed
-        pretrain_lr: PositiveFloat = 3e-3  # the autoencoder's
+        hidden: PositiveInt = 2000  # The width of the autoencoder's hidden layer.
+        # The share of the autoencoder's inputs that is set to zero.
+        noise: float = Field(0.3, ge=0, lt=1)
+        pretrain_lr: PositiveFloat = 3e-3  # The autoencoder's learning rate.
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:

@@ -32,8 +32,9 @@ class DANN(Method):
         sources_needed = 2
         heterogeneous = True
 
-        lambda_max: NonNegativeFloat = 0.1  # what the adversary's weight rises to
-        hidden: PositiveInt = 256  # the adversary's width
+        # The weight that the adversary's loss rises to over the run.
+        lambda_max: NonNegativeFloat = 0.1
+        hidden: PositiveInt = 256  # The width of the adversary's hidden layer.
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
         super().__init__(settings, factory)

@@ -85,12 +85,13 @@ class DICA(Method):
     supervised = True
 
     class Settings(MethodSettings):
-        ridge: PositiveFloat = 0.1  # lambda, the ridge of the eigenproblem
-        eps: PositiveFloat = 1e-4  # the ridge on the label kernel
-        # Source validation picks among these.
+        ridge: PositiveFloat = 0.1  # The ridge of the eigenproblem, which the paper calls lambda.
+        eps: PositiveFloat = 1e-4  # The ridge on the kernel of the labels.
+        # The numbers of components that source validation chooses among.
         components: list[PositiveInt] = Field([4, 16, 64, 256], min_length=1)
-        c: PositiveFloat = 10.0  # the linear SVM's
-        max_samples: int = Field(3000, ge=10)  # the cost grows with their cube
+        c: PositiveFloat = 10.0  # The C of the linear SVM on the components.
+        # The most training samples that are used. The time grows with their cube.
+        max_samples: int = Field(3000, ge=10)
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:

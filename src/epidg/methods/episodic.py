@@ -24,9 +24,9 @@ class EpisodicSettings(WarmingUp):
 
     terms: ClassVar[str] = "fcr"
 
-    lambda_f: NonNegativeFloat = 2.0  # the weight of Eq. 3
-    lambda_c: NonNegativeFloat = 0.05  # the weight of Eq. 4
-    lambda_r: NonNegativeFloat = 0.1  # the weight of Eq. 5
+    lambda_f: NonNegativeFloat = 2.0  # The weight of the feature extractor's episodic loss, Eq. 3.
+    lambda_c: NonNegativeFloat = 0.05  # The weight of the classifier's episodic loss, Eq. 4.
+    lambda_r: NonNegativeFloat = 0.1  # The weight of the random classifier's loss, Eq. 5.
 
     @model_validator(mode="after")
     def _only_its_own_terms(self) -> Self:

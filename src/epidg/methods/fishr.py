@@ -34,7 +34,7 @@ class Fishr(Invariance):
     running: Tensor
 
     class Settings(InvarianceSettings):
-        weight: NonNegativeFloat = 1000.0
+        weight: NonNegativeFloat = 1000.0  # The weight of the penalty.
         rescale: bool = False
         ema: float = Field(0.95, ge=0, lt=1)  # the decay of the variances' moving average
         # How the squared distances are combined, over the sources and the parameters.

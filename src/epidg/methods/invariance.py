@@ -15,7 +15,9 @@ class InvarianceSettings(MethodSettings):
     sources_needed = 2
 
     weight: NonNegativeFloat  # the penalty's
-    anneal_steps: NonNegativeInt | None = None  # taken first, with a weight of 1; by default half
+    # The number of first steps in which the penalty's weight is 1. By default it is half of the
+    # run.
+    anneal_steps: NonNegativeInt | None = None
     # Divide the loss by a weight above 1. Without that SGD diverges, and with it SGD learns little
     # after the first steps, so prefer Adam.
     rescale: bool = True

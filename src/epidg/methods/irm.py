@@ -14,7 +14,7 @@ class IRM(Invariance):
     title = "IRM"
 
     class Settings(InvarianceSettings):
-        weight: NonNegativeFloat = 100.0
+        weight: NonNegativeFloat = 100.0  # The weight of the penalty.
         # Multiply the gradients of a batch's two halves, which is unbiased for small batches.
         # Otherwise the whole batch's gradient is squared.
         halves: bool = True

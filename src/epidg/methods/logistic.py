@@ -22,7 +22,8 @@ class Logistic(Method):
     class Settings(MethodSettings):
         # The inverse weights of the L2 penalty. Of those that tie, the first is chosen.
         c: list[PositiveFloat] = Field([1, 0.1, 0.01, 10], min_length=1)
-        max_samples: PositiveInt = 200_000  # training rows, of which more are sampled down
+        # The most training rows that are used. Of more, a random sample is taken.
+        max_samples: PositiveInt = 200_000
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:

@@ -21,7 +21,7 @@ class LPFT(AGG):
     class Settings(Pretraining):
         heterogeneous = True
 
-        probe_lr: PositiveFloat = 1e-3  # of Adam, for the linear probe
+        probe_lr: PositiveFloat = 1e-3  # The learning rate of the linear probe, which uses Adam.
 
     def earlier_step(self, step: Step) -> None:
         recipe = {"optimizer": "adam", "lr": self.settings.probe_lr, "weight_decay": 0}

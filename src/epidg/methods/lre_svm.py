@@ -23,15 +23,17 @@ from epidg.networks.factory import Factory
 
 
 class LRESettings(MethodSettings):
-    c_positive: PositiveFloat = 10.0  # the weight of the exemplar
-    c_negative: PositiveFloat = 1.0  # the weight of the negatives
+    c_positive: PositiveFloat = 10.0  # The weight of the exemplar's loss.
+    c_negative: PositiveFloat = 1.0  # The weight of the negative samples' loss.
     lambda_rank: NonNegativeFloat = 10.0  # the weight of the nuclear norm
     lambda_fit: NonNegativeFloat = 10.0  # how closely the scores follow their low-rank form
-    # Exemplars that vote for a class. Source validation picks among these.
+    # The numbers of exemplars that vote for a class, which source validation chooses among.
     voters: list[PositiveInt] = Field([1, 5, 20, 80], min_length=1)
-    rounds: int = Field(3, ge=0)  # of alternating
-    iterations: PositiveInt = 10  # of L-BFGS, in each round and twice that before the first
-    max_samples: int = Field(3000, ge=10)  # the cost grows with their square
+    rounds: int = Field(3, ge=0)  # The number of rounds of the alternating optimisation.
+    # The number of L-BFGS iterations in each round. Twice as many come before the first.
+    iterations: PositiveInt = 10
+    # The most training samples that are used. The time grows with their square.
+    max_samples: int = Field(3000, ge=10)
 
 
 def with_bias(x: Tensor) -> Tensor:

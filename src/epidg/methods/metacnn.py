@@ -29,26 +29,36 @@ class MetaCNNSettings(MethodSettings):
     heterogeneous = True
     needs_pixels = True
 
-    after: Names = []  # the stages that blocks follow: by default, the network's first two
-    # A local feature's side. This and the next five take one value, or one for each block.
+    # The network's stages that a block follows. By default they are the first two.
+    after: Names = []
+    # The side of a local feature's window. Give one value, or one for each block.
     window: Sizes = [1]
-    stride: Sizes = [1]  # between windows
-    atoms: Sizes = [128]  # in the dictionary
-    selected: Sizes = [4, 8]  # atoms for each window
-    centre: Switches = [False]  # discard each window's mean
-    normalise: Switches = [False]  # discard each window's contrast
-    sparsity: NonNegativeFloat = 0.1  # the lasso's lambda
-    iterations: PositiveInt = 5  # of ISTA
-    usage_bias: float = Field(0.3, ge=0, lt=1)  # gamma of Eq. 2
+    stride: Sizes = [1]  # The distance between windows. Give one value, or one for each block.
+    # The number of atoms in the dictionary. Give one value, or one for each block.
+    atoms: Sizes = [128]
+    # The number of atoms that each window selects. Give one value, or one for each block.
+    selected: Sizes = [4, 8]
+    # Whether to discard each window's mean. Give one value, or one for each block.
+    centre: Switches = [False]
+    # Whether to discard each window's contrast. Give one value, or one for each block.
+    normalise: Switches = [False]
+    sparsity: NonNegativeFloat = 0.1  # The weight of the lasso's penalty, lambda.
+    iterations: PositiveInt = 5  # The number of ISTA's iterations.
+    # The weight of the bias towards rarely used atoms: gamma in Eq. 2.
+    usage_bias: float = Field(0.3, ge=0, lt=1)
     # Give Eq. 2 the codes as they are, like the supplement. Otherwise they are divided by their
     # largest, which all but switches the usage bias off.
     raw_codes: bool = False
     variable_support: bool = False  # drop the selected atoms that ISTA left at zero
-    # The classification loss's weight: from 2 down to 0, or 2.
+    # The classification loss's weight. `cosine` takes it from 2 down to 0, and `constant` keeps it
+    # at 2.
     alpha1: Literal["cosine", "constant"] = "cosine"
-    # The reconstruction loss's: up to 1 over a fifth of the run, 1, or 0.
+    # The reconstruction loss's weight. `warmup` raises it to 1 over a fifth of the run, `constant`
+    # is 1, and `off` is 0.
     alpha2: Literal["warmup", "constant", "off"] = "warmup"
-    pretrain_steps: NonNegativeInt | None = None  # of the atoms alone; 200 if pretrained, else 0
+    # The number of first steps that fit the atoms alone. By default it is 200 for a pretrained
+    # network, and else 0.
+    pretrain_steps: NonNegativeInt | None = None
 
     def for_network(self, network: NetworkSettings) -> Self:
         after = stages_with_maps(self.after or list(network.channels())[1:3], network)

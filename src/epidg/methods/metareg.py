@@ -40,8 +40,10 @@ class MetaReg(Method):
         sources_needed = 2
         needs_linear_head = True
 
-        inner_lr: NonNegativeFloat | None = None  # by default the study's `lr`
-        inner_steps: PositiveInt = 3  # taken before the penalty is judged
+        # The learning rate of the inner steps. By default it is `train.lr`.
+        inner_lr: NonNegativeFloat | None = None
+        # The number of steps that are taken before the penalty is judged.
+        inner_steps: PositiveInt = 3
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
         super().__init__(settings, factory)

@@ -19,8 +19,10 @@ class MixStyleSettings(MethodSettings):
     heterogeneous = True
     needs_pixels = True
 
-    after: Names = []  # the stages that it follows: up to three, and not the last with feature maps
-    chance: float = Field(0.5, ge=0, le=1)  # that a layer mixes a batch
+    # The network's stages that a mixing layer follows. By default they are up to three, without the
+    # last that has feature maps.
+    after: Names = []
+    chance: float = Field(0.5, ge=0, le=1)  # The probability that a layer mixes a batch.
     alpha: PositiveFloat = 0.1  # blends are drawn from Beta(alpha, alpha)
 
     def for_network(self, network: NetworkSettings) -> Self:

@@ -36,9 +36,10 @@ class MLDG(Method):
         sources_needed = 2
         heterogeneous = True
 
-        alpha: NonNegativeFloat | None = None  # the inner step's size. By default the study's `lr`
-        beta: NonNegativeFloat = 1.0  # the weight of the held-out source
-        first_order: bool = False  # leave out the second derivatives
+        # The size of the inner step. By default it is `train.lr`.
+        alpha: NonNegativeFloat | None = None
+        beta: NonNegativeFloat = 1.0  # The weight of the held-out source's loss.
+        first_order: bool = False  # Whether to leave out the second derivatives.
 
     def step(self, step: Step) -> None:
         batches = step.batches()

@@ -53,7 +53,9 @@ class MMDAAE(Method):
         lambda_reconstruction: NonNegativeFloat = 0.1  # the weight of reconstruction
         lambda_mmd: NonNegativeFloat = 2.0  # the weight of the MMD
         lambda_prior: NonNegativeFloat = 0.1  # the weight of fooling the discriminator
-        discriminator_lr: PositiveFloat = 1e-4  # with Adam; least squares can diverge under SGD
+        # The discriminator's learning rate. It uses Adam, since least squares can diverge under
+        # SGD.
+        discriminator_lr: PositiveFloat = 1e-4
         hidden: PositiveInt = 256  # the width of the added modules
 
     @classmethod

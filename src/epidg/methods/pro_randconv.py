@@ -21,7 +21,8 @@ class ProRandConv(Method):
         needs_pixels = True
 
         repeats: int = Field(10, ge=1, le=100)  # the most times that the block is applied: L_max
-        offset: float = Field(0.2, ge=0.01)  # the largest spread of the offsets, in pixels
+        # The largest spread of the deformable convolution's offsets, in pixels.
+        offset: float = Field(0.2, ge=0.01)
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
         super().__init__(settings, factory)

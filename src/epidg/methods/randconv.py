@@ -25,9 +25,11 @@ class RandConv(Method):
         heterogeneous = True
         needs_pixels = True
 
-        # Of the filters.
+        # The sizes that the random filters are drawn from.
         sizes: list[Annotated[int, Field(ge=1, le=99)]] = Field([1, 3, 5, 7], min_length=1)
-        mix: bool = True  # otherwise half of the batches are filtered outright, and half not at all
+        # Whether each image is blended with its filtered form. Otherwise half of the batches are
+        # filtered outright, and half not at all.
+        mix: bool = True
         consistency: NonNegativeFloat = 10.0  # the weight of agreement between three views
         # Make the second and third view from the first, as the authors' code does. Otherwise all
         # three are made from the image.

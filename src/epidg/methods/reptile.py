@@ -20,7 +20,8 @@ class Reptile(Method):
     class Settings(MethodSettings):
         heterogeneous = True
 
-        epsilon: float = Field(0.5, ge=0, le=1)  # the share of the way to the inner steps' end
+        # How far the weights move towards the end of the inner steps, as a share of the way.
+        epsilon: float = Field(0.5, ge=0, le=1)
 
     def step(self, step: Step) -> None:
         # Where each source has its own head, that head keeps its inner step (Algorithm 3).

@@ -20,7 +20,8 @@ class SAM(AGG):
     competitor = True
 
     class Settings(AGG.Settings):
-        rho: NonNegativeFloat = 0.05  # the radius of the neighbourhood
+        # The radius of the neighbourhood in which the worst loss is sought.
+        rho: NonNegativeFloat = 0.05
 
     def step(self, step: Step) -> None:
         network, batches = self.network, step.batches()

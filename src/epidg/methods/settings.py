@@ -59,7 +59,9 @@ def stages_with_maps(stages: list[str], network: NetworkSettings) -> list[str]:
 class WarmingUp(MethodSettings):
     """For methods whose own terms come on later."""
 
-    warmup: NonNegativeInt | None = None  # steps; by default a sixth, like Epi-FCR's 500 of 3,001
+    # The number of first steps without the method's own terms. By default it is a sixth of the run,
+    # like Epi-FCR's 500 of 3,001.
+    warmup: NonNegativeInt | None = None
 
     def for_run(self, steps: int) -> Self:
         warmup = steps // 6 if self.warmup is None else self.warmup
@@ -79,7 +81,7 @@ class WarmingUp(MethodSettings):
 class Combining(MethodSettings):
     """For methods that are built from the finished trials of another method's search."""
 
-    # That method: a column's label, or else a method's name. Its runs make the fingerprint.
+    # The method whose trials are combined: a column's label, or else a method's name.
     of: str = Field("erm", exclude=True)
 
     def usual_search(self, lr: float) -> Json:
@@ -90,7 +92,8 @@ class Combining(MethodSettings):
 class Pretraining(MethodSettings):
     """For methods with an earlier phase."""
 
-    pretrain_steps: PositiveInt | None = None  # of the earlier phase; by default as the run has
+    # The number of steps of the method's first phase. By default it is `train.steps`.
+    pretrain_steps: PositiveInt | None = None
 
     def for_run(self, steps: int) -> Self:
         return self.model_copy(update={"pretrain_steps": self.pretrain_steps or steps})

@@ -55,8 +55,10 @@ class TFCNN(Method):
     class Settings(Pretraining):
         sources_needed = 2
 
-        error: float = Field(0.001, ge=0, lt=1)  # the relative error that sets the ranks
-        lr_scale: PositiveFloat = 0.05  # of the last phase: the paper's 5e-5 against 1e-3
+        # The relative error of the Tucker factorisation, which sets its ranks.
+        error: float = Field(0.001, ge=0, lt=1)
+        # The last phase's learning rate, as a share of `train.lr`. The paper has 5e-5 against 1e-3.
+        lr_scale: PositiveFloat = 0.05
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
         super().__init__(settings, factory)

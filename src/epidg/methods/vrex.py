@@ -15,7 +15,7 @@ class VREx(Invariance):
     title = "V-REx"
 
     class Settings(InvarianceSettings):
-        weight: NonNegativeFloat = 10.0
+        weight: NonNegativeFloat = 10.0  # The weight of the penalty.
         # The penalty: the risks' variance, or the mean squared difference between two of them.
         spread: Literal["variance", "difference"] = "variance"
 

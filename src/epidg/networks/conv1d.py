@@ -24,10 +24,13 @@ class Conv1d(NetworkSettings):
 
     weights: Literal["none"] = "none"
     scaling: Literal["standard", "none"] = "standard"  # of each channel
-    batch_norm: Literal["accumulated", "pooled"] = "pooled"  # over each source's batch, or all
-    filters: list[PositiveInt] = Field([16, 32], min_length=1)  # each block's output channels
-    kernel: PositiveInt = 9  # time steps that a filter spans
-    width: PositiveInt = 256  # of the features
+    # Where batch norm takes its statistics from: each source's batch (`accumulated`), or all
+    # together (`pooled`).
+    batch_norm: Literal["accumulated", "pooled"] = "pooled"
+    # The number of output channels of each convolution.
+    filters: list[PositiveInt] = Field([16, 32], min_length=1)
+    kernel: PositiveInt = 9  # The number of time steps that a filter spans.
+    width: PositiveInt = 256  # The number of features that the classifier is given.
 
     def steps_left(self, steps: int) -> int:
         for _ in self.filters:

@@ -17,8 +17,8 @@ from epidg.networks.network import Crop, NetworkSettings, Stages
 class Timm(NetworkSettings):
     large: ClassVar[bool] = True
 
-    weights: str  # `timm/<model>.<tag>`, a file of such weights, or `none`
-    model: str = ""  # its name in timm, if `weights` does not give that
+    weights: str  # The pretrained weights: `timm/<model>.<tag>`, a file of such weights, or `none`.
+    model: str = ""  # The model's name in timm, if `weights` does not give it.
 
     @model_validator(mode="before")
     @classmethod
@@ -78,8 +78,11 @@ class Dinov2(NetworkSettings):
 
     large: ClassVar[bool] = True
 
-    weights: str = "facebook/dinov2-small"  # or `-base`, `-large`, a file of these, or `none`
-    size: Literal["small", "base", "large"] = "small"  # for a file or `none`
+    # The pretrained weights: `facebook/dinov2-small`, `-base` or `-large`, a file of these, or
+    # `none`.
+    weights: str = "facebook/dinov2-small"
+    # The model's size, if `weights` is a file or `none`.
+    size: Literal["small", "base", "large"] = "small"
     image_size: int = Field(224, ge=14, le=2044, multiple_of=14)
     crop: Crop = 224 / 256
     interpolation: Literal["bilinear", "bicubic"] = "bicubic"

@@ -39,16 +39,22 @@ class NetworkSettings(Settings):
     large: ClassVar[bool] = False  # worth a job to itself, several threads and mixed precision
     code: ClassVar[Code | None] = None  # its file, if it is a project's own
 
-    name: str  # of the network
-    image_size: int = Field(32, ge=1, le=2048)  # the side of the square that images become
-    crop: Crop = "none"  # keep the middle square, as this share of the shorter side; or squash all
-    interpolation: Literal["bilinear", "bicubic"] = "bilinear"  # of the resizing
-    weights: str = "none"  # the pretrained ones
+    name: str  # The network's name, such as `resnet18`.
+    # The side, in pixels, of the square that images are resized to.
+    image_size: int = Field(32, ge=1, le=2048)
+    # Keeps only the middle square of each image, whose side is this share of the shorter side. With
+    # `none` the whole image is squashed.
+    crop: Crop = "none"
+    # The interpolation that images are resized with.
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    weights: str = "none"  # The pretrained weights to start from, or `none`.
     # `frozen` keeps the pretrained statistics, while scale and shift learn. `accumulated` takes
     # them from each source's batch, and `pooled` from all sources' batches together.
     batch_norm: Literal["frozen", "accumulated", "pooled"] = "frozen"
-    frozen: bool = False  # compute the network's features once, and train an MLP on them
-    top: list[PositiveInt] = [1024, 128]  # that MLP's hidden layers; `[]` is linear
+    # Whether to compute the network's features once, and train only an MLP on them.
+    frozen: bool = False
+    # The widths of the hidden layers of the MLP on a frozen network. `[]` is a linear model.
+    top: list[PositiveInt] = [1024, 128]
     # Standardise each feature, or each channel of a window, by the sources' training rows.
     # `hellinger` first takes the root of each bin's share, for histograms.
     scaling: Literal["standard", "hellinger", "none"] = "standard"

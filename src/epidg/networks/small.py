@@ -49,9 +49,10 @@ class FromScratch(NetworkSettings):
     weights: Literal["none"] = "none"
     # The channels that the network sees. `grey` is each pixel's brightest one.
     colours: Literal["rgb", "red_green", "grey"] = "rgb"
-    pixel_mean: float = 0.0  # is subtracted from pixels in [0, 1]
-    pixel_std: PositiveFloat = 1.0  # then divides them
-    # `default` is PyTorch's. `xavier` is Xavier-uniform weights and zero biases.
+    pixel_mean: float = 0.0  # The mean that is subtracted from pixels in [0, 1].
+    pixel_std: PositiveFloat = 1.0  # The standard deviation that pixels are then divided by.
+    # The first weights. `default` is PyTorch's, and `xavier` is Xavier-uniform weights with zero
+    # biases.
     init: Literal["default", "xavier"] = "default"
     # `logistic` fixes the first class's logit at zero, so that two classes have one logit.
     head: Literal["softmax", "logistic"] = "softmax"
@@ -79,7 +80,7 @@ class MLP(FromScratch):
 
     needs_images: ClassVar[bool] = False
 
-    hidden: Widths = [1024, 128]  # the layers' widths
+    hidden: Widths = [1024, 128]  # The widths of the hidden layers.
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
         if len(shape) != 3:
@@ -94,7 +95,7 @@ class ConvNet(FromScratch):
     filters: ClassVar[tuple[int, int]] = (64, 128)
 
     image_size: int = Field(32, ge=16, le=256)
-    hidden: Widths = [1024, 1024]  # the dense layers' widths
+    hidden: Widths = [1024, 1024]  # The widths of the dense layers after the convolutions.
 
     def channels(self) -> dict[str, int]:
         return {"input": 3, "conv1": self.filters[0], "conv2": self.filters[1]}
@@ -116,4 +117,4 @@ class LeNet(ConvNet):
 
     filters: ClassVar[tuple[int, int]] = (6, 16)
 
-    hidden: Widths = [120, 84]  # the dense layers' widths
+    hidden: Widths = [120, 84]  # The widths of the dense layers after the convolutions.

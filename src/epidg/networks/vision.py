@@ -17,7 +17,9 @@ class Torchvision(NetworkSettings):
     timm_weights: ClassVar[str] = ""  # an alternative to name when torchvision's cannot be had
 
     image_size: int = Field(224, ge=32, le=2048)
-    weights: str = "torchvision"  # or `timm/<name>`, a file with torchvision's keys, or `none`
+    # The pretrained weights: `torchvision`, `timm/<name>`, a file with torchvision's keys, or
+    # `none`.
+    weights: str = "torchvision"
 
     def model(self, state: dict[str, Tensor]) -> nn.Module:
         import torchvision
@@ -70,7 +72,7 @@ class ResNet18(Torchvision):
     timm_weights: ClassVar[str] = "timm/resnet18.a1_in1k"
     expansion: ClassVar[int] = 1
 
-    dropout: float = Field(0, ge=0, lt=1)  # on the features
+    dropout: float = Field(0, ge=0, lt=1)  # The rate of dropout on the features.
 
     def channels(self) -> dict[str, int]:
         layers = {f"layer{n}": 32 * 2**n * self.expansion for n in (1, 2, 3, 4)}

@@ -14,7 +14,8 @@ class WideResNet(NetworkSettings):
 
     weights: Literal["none"] = "none"
     image_size: int = Field(32, ge=8, le=256)
-    batch_norm: Literal["frozen", "accumulated"] = "accumulated"  # there are no statistics to keep
+    # Where batch norm takes its statistics from. This network has no pretrained ones to keep.
+    batch_norm: Literal["frozen", "accumulated"] = "accumulated"
 
     def channels(self) -> dict[str, int]:
         return {"input": 3, "stem": 16, "layer1": 64, "layer2": 128, "layer3": 256}

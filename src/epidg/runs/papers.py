@@ -11,9 +11,11 @@ from epidg.core.settings import Document, Names, Settings
 
 
 class Claim(Settings):
-    text: str  # what is claimed
-    beats: dict[str, Names] = Field(min_length=1)  # a column, and those that it is said to beat
-    # `accuracy` is the study's metric. The others need their figure.
+    text: str  # The claim, as a sentence.
+    # A column's label, and the labels of those that it is said to beat.
+    beats: dict[str, Names] = Field(min_length=1)
+    # What is compared. `accuracy` means the study's metric, and each of the others needs its
+    # figure.
     measure: Literal["accuracy", "routing", "flatness", "atoms_used"] = "accuracy"
 
 

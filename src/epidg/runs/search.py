@@ -19,10 +19,12 @@ _MAX_SHUFFLED = 100_000
 class Axis(Settings):
     """The values that one setting may take. A bare list is short for `choice`."""
 
-    choice: list[Any] = []  # each of them, in a grid
-    uniform: list[float] = Field([], min_length=2, max_length=2)  # the two ends
-    log_uniform: list[Annotated[float, Field(gt=0)]] = Field([], min_length=2, max_length=2)  # same
-    integer: bool = False  # round a draw down
+    choice: list[Any] = []  # A list of values to choose from.
+    # The two ends of a range that is drawn from uniformly.
+    uniform: list[float] = Field([], min_length=2, max_length=2)
+    # The two ends of a range whose logarithm is drawn from uniformly.
+    log_uniform: list[Annotated[float, Field(gt=0)]] = Field([], min_length=2, max_length=2)
+    integer: bool = False  # Whether to round each draw down to a whole number.
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -62,12 +64,17 @@ Space = Annotated[dict[str, Axis], BeforeValidator(_flat)]
 
 
 class SearchSettings(Settings):
-    space: Space = {}  # for every method: `train.<key>` or `network.<key>`, and its values
-    # For each method, split and seed: the settings as written, then random ones. Without it, the
-    # whole grid.
+    # The settings to search for every method, as `train.<key>` or `network.<key>`, and their
+    # values.
+    space: Space = {}
+    # The number of trials for each method, split and seed. The first has the settings as written,
+    # and the others are random. Without it, the whole grid is tried.
     trials: int | None = Field(None, ge=1)
-    select: Literal["validation", "leave_one_source_out"] = "validation"  # how a trial is chosen
-    oracle: Names = []  # methods that get a further column, marked so, chosen on the target
+    # How the best trial is chosen.
+    select: Literal["validation", "leave_one_source_out"] = "validation"
+    # Methods that get a further column whose trial is chosen on the target. It is marked as an
+    # oracle.
+    oracle: Names = []
 
     @model_validator(mode="after")
     def _shared_settings_only(self) -> Self:

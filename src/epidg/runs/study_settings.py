@@ -34,78 +34,91 @@ Network = Annotated[Json, BeforeValidator(lambda v: {"name": v} if isinstance(v,
 
 
 class TableEntry(Settings):
-    title: str = ""  # its heading
-    methods: Names = []  # all of them if empty
+    title: str = ""  # The table's heading.
+    methods: Names = []  # The labels of the columns to show. By default all are shown.
     published: str = ""  # the published table to quote, like `episodic/table3`
-    metric: Metric | None = None  # in place of the study's
-    groups: dict[str, Names] = {}  # a row, and patterns for the targets that it averages
+    metric: Metric | None = None  # The metric that this table shows, if not the study's.
+    # Rows that average several targets: each row's name, and patterns for its targets' names.
+    groups: dict[str, Names] = {}
     # Show each target's samples, the pooled score and the worst target. `k_fold` always does.
     sizes: bool = False
-    pairs: bool = False  # with several single sources: a row for each source and target
-    cost: str = ""  # in place of accuracies, the parameters and FLOPs of this MetaCNN column
+    # With several single sources, whether to show a row for each pair of source and target.
+    pairs: bool = False
+    # The label of a MetaCNN column. The table then shows its parameters and FLOPs, and no
+    # accuracies.
+    cost: str = ""
 
 
 class Selected(Settings):
     """The MetaCNN supplement's Figure 1."""
 
-    methods: Names = Field(min_length=1)  # columns of `metacnn` that differ in `selected`
-    baseline: str = ""  # the column without the block
+    methods: Names = Field(min_length=1)  # The labels of MetaCNN columns that differ in `selected`.
+    baseline: str = ""  # The label of the column without the block.
 
 
 class Confusion(Settings):
-    methods: Names = []  # by default, the first four columns
+    methods: Names = []  # The labels of the columns to draw. By default the first four are drawn.
 
 
 class Style(Settings):
-    # For the columns in order, like `"#0072b2"`.
+    # A colour for each column in order, like `"#0072b2"`.
     colours: list[Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]] = []
-    font_size: float = Field(9, ge=4, le=24)  # in points
+    font_size: float = Field(9, ge=4, le=24)  # The size of the figures' text, in points.
 
 
 class Figures(Settings):
-    routing: RoutingSettings | None = None  # the Episodic paper's Figure 5
-    weight_noise: NoiseSettings | None = None  # its Figure 6
-    selected: Selected | None = None  # the MetaCNN supplement's Figure 1
-    atoms: AtomsSettings | None = None  # its Figure 2
-    confusion: Confusion | None = None  # confusion matrices
-    style: Style = Style()  # of all figures
+    # Draws the Episodic paper's Figure 5, which passes each domain through another domain's
+    # modules.
+    routing: RoutingSettings | None = None
+    # Draws the Episodic paper's Figure 6: accuracy as noise is added to the weights.
+    weight_noise: NoiseSettings | None = None
+    # Draws the MetaCNN supplement's Figure 1: accuracy by the number of selected atoms.
+    selected: Selected | None = None
+    # Draws the MetaCNN supplement's Figure 2: how often each atom is used.
+    atoms: AtomsSettings | None = None
+    confusion: Confusion | None = None  # Draws confusion matrices.
+    style: Style = Style()  # The colours and the font size of all figures.
 
 
 class StudySettings(Settings):
-    format: PositiveInt = 1  # of the study file
+    format: PositiveInt = 1  # The version of the study file's format.
     extends: str = ""  # another study of the project, whose settings this one starts from
-    title: str = ""  # the table's heading
-    note: str = ""  # the start of its caption
-    dataset: Any  # a benchmark's name, or `{path: ...}`
+    title: str = ""  # The heading of the study's table.
+    note: str = ""  # Text that begins the table's caption.
+    dataset: Any  # The data: a benchmark's name, or `{path: ...}` for your own.
     # Which domains are trained on, and which are scored.
     protocol: Literal["leave_one_out", "single_source", "fixed", "transfer", "deploy", "k_fold"] = (
         "leave_one_out"
     )
-    folds: int = Field(5, ge=2)  # with `k_fold`: the groups of domains that are held out in turn
+    # With `protocol: k_fold`, the number of groups of domains that are held out in turn.
+    folds: int = Field(5, ge=2)
     sources: Names = Field([], min_length=1)  # the only domains that may be trained on
     targets: Names = Field([], min_length=1)  # the only domains that are scored
-    split: SplitSettings = SplitSettings()  # each domain's parts
-    network: Network  # for every method
-    train: Json  # for every method
-    # A standard error needs two.
+    # How each domain is split into training, validation and test parts.
+    split: SplitSettings = SplitSettings()
+    network: Network  # The network that every method trains, unless the method's entry changes it.
+    train: Json  # The training settings of every method, unless the method's entry changes them.
+    # The random seeds. Each run is repeated for each, and a standard error needs two.
     seeds: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field([0], min_length=1)
-    # The columns, by label.
+    # The methods to compare, by label. Each is a column of the table.
     methods: Annotated[dict[str, Json], BeforeValidator(_as_mapping)] = Field(min_length=1)
-    search: SearchSettings | None = None  # of hyperparameters
-    metric: Metric = "accuracy"  # what tables and claims show
+    # A search of hyperparameters, which gives every method the same number of trials.
+    search: SearchSettings | None = None
+    metric: Metric = "accuracy"  # The metric that tables and claims show.
     # The column that the others are tested against. By default AGG or ERM, or else the first.
     baseline: str = ""
-    probe: ProbeSettings = ProbeSettings()  # for `protocol: transfer`
-    # By name. `main` is table.md.
+    # With `protocol: transfer`, the settings of the linear SVM that is fitted to each target.
+    probe: ProbeSettings = ProbeSettings()
+    # The tables to write, by name. The one called `main` is table.md.
     tables: dict[
         str,
         Annotated[
             TableEntry, BeforeValidator(lambda v: {"methods": v} if isinstance(v, list) else v)
         ],
     ] = {}
-    # Those beyond the ones that every study has.
+    # Figures to draw in addition to the two that every study has.
     figures: Annotated[Figures, BeforeValidator(_as_mapping)] = Figures()
-    claims: list[Claim] = []  # to get a verdict on
+    claims: list[Claim] = []  # Statements that one column beats others. Each gets a verdict.
     # `first_seed` deletes the other seeds' models once they are scored. A new score then trains
     # them again.
     keep_weights: Literal["all", "first_seed"] = "all"
@@ -136,8 +149,9 @@ class StudySettings(Settings):
 class Overrides(Settings):
     """The keys of a method's entry that are not the method's own settings."""
 
-    method: str = ""  # its name, if the label is not
-    title: str = ""  # its name in tables and figures
-    train: Json = {}  # changes to the study's
-    network: Network = {}  # changes to the study's
-    search: Space = {}  # its own settings to search, and their values, as in `search.space`
+    method: str = ""  # The method's name, if the label is not its name.
+    title: str = ""  # The column's name in tables and figures.
+    train: Json = {}  # This column's changes to the study's `train`.
+    network: Network = {}  # This column's changes to the study's `network`.
+    # The method's own settings to search, and their values, as in `search.space`.
+    search: Space = {}

@@ -15,10 +15,14 @@ Beta = Annotated[float, Field(ge=0, lt=1)]
 
 
 class AverageSettings(Settings):
-    use: Literal["none", "swad"] = "none"  # `average: swad` is short for this
-    optimum_patience: PositiveInt = 3  # validations without a lower loss, for the average to start
-    overfit_patience: PositiveInt = 6  # validations above the threshold, for it to end
-    tolerance: float = Field(1.3, ge=1)  # the threshold, over the mean loss at the start
+    # The kind of weight averaging. `average: swad` is short for `use: swad`.
+    use: Literal["none", "swad"] = "none"
+    # The average starts after this many validations without a lower loss.
+    optimum_patience: PositiveInt = 3
+    # The average ends after this many validations with a loss above the threshold.
+    overfit_patience: PositiveInt = 6
+    # The threshold is this many times the mean validation loss where the average starts.
+    tolerance: float = Field(1.3, ge=1)
 
     @classmethod
     def shorthand(cls, text: str) -> Json:
@@ -26,32 +30,44 @@ class AverageSettings(Settings):
 
 
 class TrainSettings(Settings):
-    steps: int = Field(ge=1, le=100_000_000)  # of training
-    batch_per_domain: int = Field(32, ge=1, le=100_000)  # samples from each source at a step
+    steps: int = Field(ge=1, le=100_000_000)  # The number of training steps.
+    # The number of samples that a step takes from each source.
+    batch_per_domain: int = Field(32, ge=1, le=100_000)
     # `aligned` batches have the same classes from every source. `full` ones are all of a source's
     # training samples, whatever `batch_per_domain` and `micro_batch` say.
     batches: Literal["random", "aligned", "full"] = "random"
     # `classes` draws each source's batch evenly from the classes that it has, with replacement.
     balance: Literal["none", "classes"] = "none"
-    reduction: Literal["sum", "mean"] = "sum"  # of the loss over the sources
-    optimizer: Literal["sgd", "adam", "adamw", "rmsprop"] = "sgd"  # PyTorch's
+    reduction: Literal["sum", "mean"] = "sum"  # Whether the sources' losses are summed or averaged.
+    # Which of PyTorch's optimisers is used.
+    optimizer: Literal["sgd", "adam", "adamw", "rmsprop"] = "sgd"
     lr: float = Field(1e-3, gt=0, le=1e30)  # the learning rate
-    momentum: float = Field(0.9, ge=0, lt=1)  # SGD's
-    weight_decay: float = Field(1e-4, ge=0, le=1e30)  # on all weights
-    betas: tuple[Beta, Beta] = (0.9, 0.999)  # Adam's and AdamW's
-    nesterov: bool = False  # SGD's
-    schedule: Literal["constant", "cosine"] = "constant"  # of the rate
-    lr_warmup: int = Field(0, ge=0)  # steps over which the rate first rises from zero
-    lr_drops: list[PositiveInt] = []  # the steps at which the rate drops
-    lr_drop_factor: float = Field(0.1, gt=0, le=1)  # what each drop multiplies the rate by
-    augment: Names = []  # applied in this order
-    average: AverageSettings = AverageSettings()  # weight averaging, for any method that steps
-    validate_every: int = Field(100, ge=1)  # the last step is always validated
-    validate_augment: Names = []  # augmentations of the validation images, alike at every check
+    momentum: float = Field(0.9, ge=0, lt=1)  # The momentum of SGD.
+    # The weight decay, which applies to all parameters.
+    weight_decay: float = Field(1e-4, ge=0, le=1e30)
+    betas: tuple[Beta, Beta] = (0.9, 0.999)  # The two decay rates of Adam and AdamW.
+    nesterov: bool = False  # Whether SGD uses Nesterov's momentum.
+    # How the learning rate changes over the run.
+    schedule: Literal["constant", "cosine"] = "constant"
+    # The number of first steps over which the learning rate rises from zero.
+    lr_warmup: int = Field(0, ge=0)
+    lr_drops: list[PositiveInt] = []  # The steps at which the learning rate drops.
+    # The factor that each drop multiplies the learning rate by.
+    lr_drop_factor: float = Field(0.1, gt=0, le=1)
+    # The augmentations of the training images, in the order in which they are applied.
+    augment: Names = []
+    # Averages the weights over the steps, with any method that takes steps.
+    average: AverageSettings = AverageSettings()
+    # The number of steps between validations. The last step is always validated.
+    validate_every: int = Field(100, ge=1)
+    # The augmentations of the validation images. Their draws are the same at every validation.
+    validate_augment: Names = []
     # The model that a run leaves: the best on source validation, or that of the last step.
     checkpoint: Literal["best", "last"] = "best"
-    select_by: Metric = "accuracy"  # on source validation: for checkpoints, and a search's trials
-    # `auto` is bfloat16 for large networks where the hardware has it. Scoring is in float32.
+    # The metric on source validation that chooses checkpoints and a search's trials.
+    select_by: Metric = "accuracy"
+    # The number format of training. `auto` is bfloat16 for large networks where the hardware has
+    # it. Scoring is always in float32.
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     # Samples per source in one backward pass, to save memory. It is used only where the result is
     # the same but for rounding and dropout's draws.

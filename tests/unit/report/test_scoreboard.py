@@ -60,6 +60,14 @@ def test_the_verdict_follows_the_records(table4):
     assert shown()[0][3:] == ("short", "+2.1, margin 2; in bfloat16, not in plain float32")
 
 
+def test_a_method_with_no_figure_to_reach_stands_beside_the_others(table4, no_reference):
+    entries = no_reference / "scoreboard.yaml"
+    unjudged = "    margin: 2\n    unjudged: {epi_fcr: other settings}\n"
+    put(entries, entries.read_text().replace("    margin: 2\n", unjudged))
+    record(table4, {"agg": 0, "epi_fcr": 0})
+    assert shown()[1] == ("Epi-FCR", "81.5", "81.5 ± 0.6 (n = 3)", "not judged", "other settings")
+
+
 def test_a_users_table_shows_theirs_ours_and_the_papers(table4):
     record(table4, {"agg": 1})
     plan = plan_of("pacs_resnet18")

@@ -149,3 +149,16 @@ def test_the_reference_refuses_edited_code_and_edited_scores(shareable):
     with pytest.raises(UserError, match="accuracy is 99"):
         add_all(["ours"])
     assert not Path("reference/ours").exists()
+
+
+def test_one_command_trains_what_the_reference_lacks_and_no_more(shareable, monkeypatch):
+    add_all(["ours"])
+    shutil.rmtree("results")  # as in a stranger's clone
+    study("ours", **shareable | {"seeds": [0, 1]})
+    monkeypatch.setattr("epidg.runs.provenance.commit", lambda: "a" * 40 + "-dirty")
+    with pytest.raises(UserError, match="need a clean git commit"):
+        add_all(["ours"], ["agg"])
+    monkeypatch.setattr("epidg.runs.provenance.commit", lambda: "a" * 40)
+    add_all(["ours"], ["agg"])
+    assert only("run.json").parent.name.startswith("seed1")
+    assert len(list(Path("reference/ours").rglob("accuracy-*.json"))) == 2

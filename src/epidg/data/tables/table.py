@@ -17,26 +17,29 @@ from epidg.data.samples import name_key
 class Columns(Settings):
     """Which column of a table, or array of a file, is which. `label` may be `first` or `last`."""
 
-    features: Names = []  # the features' columns, or their array
+    features: Names = []  # The columns of the features, or the name of their array.
     # Columns to encode as categories. `auto` takes those of text with up to 50 values.
     categorical: Names = []
-    label: str | None = None  # the classes. It may be `first` or `last`
-    domain: str | None = None  # the domains
-    path: str | None = None  # the images' files
-    split: str | None = None  # `train`, `val` or `test`
-    group: str | None = None  # what stays on one side of every split, such as a patient
+    label: str | None = None  # The column of the classes. It may also be `first` or `last`.
+    domain: str | None = None  # The column that says which domain a row is from.
+    path: str | None = None  # The column with each image's file.
+    split: str | None = None  # The column that says whether a row is for `train`, `val` or `test`.
+    # The column of groups, such as patients. A group stays on one side of every split.
+    group: str | None = None
     ignore: Names = []  # columns to leave out
 
 
 class TableSettings(Settings):
     """Each of these is worked out from the file, and needed only where that is ambiguous."""
 
-    columns: Columns = Columns()  # which column or array is which
-    # Of a text file.
+    # Which column or array holds the label, the domain, the features and so on.
+    columns: Columns = Columns()
+    # The character between the values of a text table.
     delimiter: Literal["auto", "comma", "semicolon", "tab", "pipe", "space"] = "auto"
-    decimal: Literal["auto", "point", "comma"] = "auto"  # its decimal mark
-    encoding: str = "auto"  # its encoding, such as `cp1251`
-    samples_in: Literal["auto", "rows", "columns"] = "auto"  # for a square matrix
+    decimal: Literal["auto", "point", "comma"] = "auto"  # The decimal mark of a text table.
+    encoding: str = "auto"  # The encoding of a text table, such as `cp1251`.
+    # Whether the samples of a square matrix are its rows or its columns.
+    samples_in: Literal["auto", "rows", "columns"] = "auto"
     # What the values of the `split` column mean, like `{0: train, 1: test}`.
     split_map: dict[str, Literal["train", "val", "test"]] = {}
 
