@@ -1,18 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: all quick test lint scoreboard table4 bench gpu gpu-studies gpu-maths
+.PHONY: all compiled quick test lint scoreboard table4 bench gpu gpu-studies gpu-maths
 
 all: .venv/installed
 	$(BIN)/snakemake built_in --cores all
 	@echo
 	@echo "Open results/index.html. Next: source .venv/bin/activate && snakemake --cores all"
 
-test: .venv/installed
+# Where PYTHONDONTWRITEBYTECODE is set, each of hundreds of processes would compile epidg anew.
+compiled: .venv/installed
+	@$(BIN)/python -m compileall -q src
+
+test: compiled
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal --quiet
 
 # For the inner loop: without the tests that take whole launches, or a method through all its promises.
-quick: .venv/installed
+quick: compiled
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal --quiet \
 		tests/unit --ignore tests/unit/methods/test_contract.py -m "not slow"
 
@@ -33,7 +37,7 @@ table4: .venv/installed
 	$(MAKE) scoreboard
 
 # On a quiet machine. PACS=<folder> measures the run on the real images.
-bench: .venv/installed
+bench: compiled
 	$(BIN)/python benchmarks/step.py
 	$(BIN)/python benchmarks/run.py $(if $(PACS),--pacs "$(PACS)")
 	$(BIN)/python benchmarks/launches.py

@@ -1,5 +1,6 @@
 """The package as a user gets it."""
 
+import compileall
 import os
 import re
 import shutil
@@ -31,6 +32,7 @@ def installed(tmp_path, monkeypatch):
     """Commands use a wheel of the checkout, and start in an empty folder."""
     command("build", "--wheel", "--no-isolation", "--outdir", str(tmp_path), str(CHECKOUT))
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    compileall.compile_dir(tmp_path / "site", quiet=1)  # as pip does
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
     where = "from epidg.project import STOCK; print(STOCK)"
