@@ -208,6 +208,8 @@ class StudyJobs:
         asked = dict(DEFAULTS[stage], gpu=int(stage == "features" or is_heavy or takes_steps))
         if run and not large:
             asked["threads"] = 1  # more would gain little, and change a small run's bytes
+        elif stage == "prepare" and self.plan.data.kind != "images":
+            asked["threads"] = 1  # there is nothing to decode, and so all workers start at once
         elif not machine.cluster:
             sharers = 2 * machine.gpus or len(self.work.to_score) or 1
             asked["threads"] = max(1, machine.cores // sharers) if run else min(16, machine.cores)
