@@ -46,6 +46,7 @@ def test_finished_runs_cost_nothing(project, capsys):
 
 
 @pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.slow
 def test_the_disk_is_what_the_study_then_takes(project, frozen):
     image_folders()
     network = {"name": "convnet", "image_size": 16, "hidden": [300], "frozen": frozen, "top": [64]}

@@ -5,6 +5,7 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from benchmark_tools import benchmark
 from helpers import (
     SHARED,
@@ -19,6 +20,7 @@ from epidg.data.lists import read_list
 
 
 @needs_real_data
+@pytest.mark.slow
 def test_the_real_digits(project):
     Path("data/raw/digits").symlink_to(SHARED / "digits")
     digits = benchmark("digits")

@@ -54,6 +54,7 @@ def test_noise_starts_at_the_tables_accuracy_and_ends_near_chance(project):
         assert len(set(heavy)) > 1
 
 
+@pytest.mark.slow
 def test_adding_a_figure_trains_nothing_and_restyling_it_scores_nothing(project):
     feature_files()
     study(**BOTH)

@@ -40,6 +40,7 @@ def different_classes():
     image_folders(domains=["new"], classes=["k", "l", "m"], each=10)
 
 
+@pytest.mark.slow
 def test_every_heterogeneous_method_trains_a_head_for_each_source(project):
     different_classes()
     study(protocol="transfer", sources=["a", "b"], methods=METHODS)

@@ -106,6 +106,7 @@ def test_its_own_source_is_in_the_fingerprint_and_its_neighbours_and_its_place_a
     assert set(Plan.thawed(frozen, read_config()).runs) == runs
 
 
+@pytest.mark.slow
 def test_its_hparams_are_searched_and_typed(project):
     feature_files()
     search = {"hparams.pull": [0, 1e-2], "hparams_seed": [0]}

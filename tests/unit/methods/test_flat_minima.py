@@ -73,6 +73,7 @@ class Telling(AGG):
     assert [point | {"size": 5} for point in plain["curve"]] == telling["curve"]
 
 
+@pytest.mark.slow
 def test_diwa_is_the_mean_of_the_searchs_own_trials_and_trains_no_more(project):
     feature_files()
     search = {"space": {"train.lr": [0.003, 0.01, 0.03]}}

@@ -91,6 +91,7 @@ def test_an_undefined_metric_says_why_and_the_average_what_it_covers(project, ca
     assert "undefined on a target with one class, and in no average: site2" in table.notes[0]
 
 
+@pytest.mark.slow
 def test_sixty_unequal_domains_take_five_runs(project):
     sizes = np.geomspace(6, 3000, 60).round().astype(int)
     patient_study(patients(sizes), protocol="k_fold", folds=5, methods=["logistic"])

@@ -89,6 +89,7 @@ def test_planning_refuses(project, changes, message):
         plan_of()
 
 
+@pytest.mark.slow
 def test_the_supplements_outputs_come_from_the_records_alone(project):
     image_folders()
     block = {"method": "metacnn", "after": ["conv1", "conv2"], "window": 1, "atoms": 128}

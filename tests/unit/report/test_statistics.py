@@ -32,6 +32,7 @@ def simulated(random, gains, seeds=5):
     return [cell.mark for cell in cells[1:]]
 
 
+@pytest.mark.slow
 def test_with_no_true_difference_marks_are_rare_and_a_large_one_is_found():
     random = np.random.default_rng(0)
     rows = [simulated(random, [0] * 6) for _ in range(3000)]
@@ -67,6 +68,7 @@ def test_each_comparison_has_its_own_detectable_difference():
     assert equal.detectable is wild.detectable is None
 
 
+@pytest.mark.slow
 def test_any_metric_makes_a_table_and_predictions_agree_with_it(project):
     feature_files()
     tables = {"worst": {"metric": "worst_domain"}, "ece": {"metric": "calibration_error"}}
@@ -126,6 +128,7 @@ def test_a_score_that_holds_the_accuracy_alone_stands_until_more_is_asked_for(pr
     assert made_since(before) == []
 
 
+@pytest.mark.slow
 def test_the_table_of_methods_by_studies(project, capsys):
     feature_files()
     better = {"method": "agg", "train": {"steps": 60}}

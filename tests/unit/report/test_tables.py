@@ -35,6 +35,7 @@ def test_the_average_is_taken_within_each_complete_seed():
     assert str(average([easy, Cell(planned=3)])) == "not run"
 
 
+@pytest.mark.slow
 def test_the_outputs_agree_and_need_neither_weights_nor_data(project):
     feature_files()
     study(methods=["agg", "epi_r"], seeds=[0, 1], train={"steps": 6})
@@ -68,6 +69,7 @@ def test_the_outputs_agree_and_need_neither_weights_nor_data(project):
         assert Path(f"results/mine/figures/{name}.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.slow
 def test_a_users_text_stays_text(project):
     label = r"=1+1 <b>|$\x$ & 50%_"
     feature_files(domains=["_a$b$", "<i>", "@c"])
@@ -99,6 +101,7 @@ def test_the_notes_say_what_the_numbers_hide(project):
     assert "Mixes runs on cpu in float32 and cuda in float32." in notes
 
 
+@pytest.mark.slow
 def test_the_page_is_offline_and_shows_what_is_missing(stock_project):
     image_folders()
     study()

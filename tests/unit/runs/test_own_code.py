@@ -119,6 +119,7 @@ class Mine(Method):
 """
 
 
+@pytest.mark.slow
 def test_an_optimiser_in_an_attribute_resumes_and_a_hidden_one_is_refused(project, capsys):
     examine_file(put("methods/mine.py", OWN_ADAM.replace("WRAP", "")).resolve())
     assert "resumes exactly" in capsys.readouterr().out
@@ -148,6 +149,7 @@ def test_a_network_of_a_fixed_width_is_checked_on_the_studys_rows(project, capsy
     assert "networks/gated.py trains" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_its_model_loads_without_its_code(project):
     feature_files()
     study(methods={"mine": {"scale": 2}}, targets="west")
@@ -196,6 +198,7 @@ def test_an_own_network_travels_as_an_export(project, tmp_path, capsys):
         ({"init": "pass\nclass Other(Method):\n    title = ''"}, "should define one subclass"),
     ],
 )
+@pytest.mark.slow
 def test_check_finds_what_a_method_gets_wrong(project, fault, message):
     with pytest.raises(UserError, match=rf"^methods/mine.py:? ?{message}"):
         examine_file(method(**fault).resolve())

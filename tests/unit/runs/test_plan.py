@@ -134,6 +134,7 @@ def covered(accelerated, **config):
     return {standing.name for standing in standings if not standing.left_out}
 
 
+@pytest.mark.slow
 def test_what_the_bare_command_covers(stock_project):
     feature_files()
     study()
@@ -196,6 +197,7 @@ def test_only_small_networks_share_a_gpu(stock_project):
         assert at_once(training, machine) == slots <= len(training)
 
 
+@pytest.mark.slow
 def test_thousands_of_long_runs_share_jobs_on_one_machine_and_not_on_a_cluster(stock_project):
     plan = plan_of("domainbed_pacs")
     here, there = (

@@ -52,6 +52,7 @@ def test_a_grid_and_draws_from_one_repeat_no_point(project):
 
 
 @pytest.mark.parametrize("select", ["validation", "leave_one_source_out"])
+@pytest.mark.slow
 def test_changing_the_targets_labels_changes_no_choice_but_the_oracles(project, select):
     feature_files(domains=["north", "south", "east", "west"])
     search = {"trials": 4, "space": RATES, "select": select, "oracle": "agg"}
@@ -69,6 +70,7 @@ def test_changing_the_targets_labels_changes_no_choice_but_the_oracles(project, 
     assert list(right.run["agg/oracle"]) != list(wrong.run["agg/oracle"])
 
 
+@pytest.mark.slow
 def test_the_choice_is_the_best_on_validation_and_the_report_shows_it(project):
     feature_files()
     searched({"space": {"train.lr": [1e-6, 1e20, 0.05]}, "oracle": "agg"})

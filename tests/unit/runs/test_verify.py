@@ -77,6 +77,7 @@ def test_the_command_passes_changes_nothing_and_then_names_an_edited_score(finis
         ("run.json", lambda r: r["data"].update(west=r["data"]["north"]), "data is "),
     ],
 )
+@pytest.mark.slow
 def test_an_edited_record_is_named(finished, capsys, pattern, change, cause):
     edit(only(pattern), change)
     [problem] = failures(capsys, "mine")
@@ -151,6 +152,7 @@ def test_the_reference_refuses_edited_code_and_edited_scores(shareable):
     assert not Path("reference/ours").exists()
 
 
+@pytest.mark.slow
 def test_one_command_trains_what_the_reference_lacks_and_no_more(shareable, monkeypatch):
     add_all(["ours"])
     shutil.rmtree("results")  # as in a stranger's clone

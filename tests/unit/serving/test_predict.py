@@ -44,6 +44,7 @@ def predict(capsys, *paths):
 
 
 @pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.slow
 def test_predict_on_raw_files_gives_the_accuracy_in_the_table(taken_away, frozen):
     image_folders()
     accuracy, said = taken_away(network=CONVNET | {"frozen": frozen, "crop": 0.75})
@@ -57,6 +58,7 @@ def test_predict_on_raw_files_gives_the_accuracy_in_the_table(taken_away, frozen
     assert [path.name for path in Path().iterdir()] == ["model.safetensors"]
 
 
+@pytest.mark.slow
 def test_load_embed_and_export_agree(taken_away):
     image_folders()
     _, said = taken_away(network=CONVNET, methods=["metacnn"])
@@ -84,6 +86,7 @@ def test_load_embed_and_export_agree(taken_away):
 
 
 @pytest.mark.parametrize("method", ["dica", "lre_svm", "d_mtae", "fusion"])
+@pytest.mark.slow
 def test_predictors_of_other_shapes_export_too(taken_away, method):
     feature_files()
     taken_away(methods=[method])

@@ -36,6 +36,7 @@ def fit(name, folder, compile, device=CPU):
     return loop.train(kind, kind.Settings(), MLP, settings, split, 0, None, device)
 
 
+@pytest.mark.slow
 def test_a_compiled_run_gives_the_same_model_and_says_so(tmp_path, graphs):
     plain = fit("epi_fcr", tmp_path, "auto")
     assert not graphs and not plain.history["compiled"]

@@ -86,6 +86,7 @@ def test_a_loss_that_turns_nan_fails_the_run(project):
 
 
 @pytest.mark.parametrize(("mode", "moves"), [("frozen", False), ("accumulated", True)])
+@pytest.mark.slow
 def test_frozen_batch_norm_keeps_its_statistics_but_learns_its_scale(project, mode, moves):
     image_folders()
     network = NETWORKS["resnet18"](name="resnet18", batch_norm=mode)
@@ -95,6 +96,7 @@ def test_frozen_batch_norm_keeps_its_statistics_but_learns_its_scale(project, mo
     assert (layer.weight != 1).any()
 
 
+@pytest.mark.slow
 def test_dropout_repeats_and_is_the_same_in_agg_and_an_episodic_method_that_is_off(project):
     image_folders(domains=["north", "south"], each=3)
     short = {"size": 63, "steps": 2, "batch_per_domain": 1, "precision": "float32"}

@@ -32,6 +32,7 @@ def test_the_digits_network_has_its_published_size():
 
 
 @pytest.mark.parametrize(("name", "last"), [("resnet18", "fc"), ("alexnet", "classifier.6")])
+@pytest.mark.slow
 def test_features_are_torchvisions_before_its_last_layer(project, name, last):
     original = torchvision.models.get_model(name).eval()
     torch.save(original.state_dict(), "weights.pth")
@@ -71,6 +72,7 @@ def transformers_key(key):
     return f"{block}.layer.{int(module[2][-1]) - 1}.{kinds[module[2][:-1]]}.{tensor}"
 
 
+@pytest.mark.slow
 def test_resnet18_falls_back_on_its_copy_if_the_hash_is_right(project, monkeypatch):
     state = torchvision.models.resnet18().state_dict()
     save_file({transformers_key(key): value for key, value in state.items()}, "copy.safetensors")
@@ -148,6 +150,7 @@ def test_local_weights_are_identified_by_their_content(project):
 
 @pytest.mark.parametrize("frozen", [False, True])
 @pytest.mark.parametrize("name", ["mlp", "convnet", "resnet18"])
+@pytest.mark.slow
 def test_a_model_file_alone_reproduces_its_score(project, name, frozen):
     root = image_folders()
     network = {"name": name, "image_size": 32, "weights": "none", "frozen": frozen, "top": [8]}
@@ -165,6 +168,7 @@ def test_a_model_file_alone_reproduces_its_score(project, name, frozen):
     assert ("frozen" in make_table(results).details) == frozen
 
 
+@pytest.mark.slow
 def test_frozen_features_are_computed_once_for_all_runs(project):
     image_folders()
     network = {"name": "convnet", "hidden": [32], "frozen": True, "top": [16]}

@@ -50,6 +50,7 @@ def test_the_rate_drops_by_its_factor():
     assert [settings.rate(step) for step in range(5)] == [8, 8, 4, 4, 2]
 
 
+@pytest.mark.slow
 def test_the_last_step_can_be_the_result_with_or_without_validation(project):
     feature_files()
     train = {"steps": 60, "lr": 0.05, "validate_every": 10}

@@ -54,6 +54,7 @@ def fit(method, network=MLP, size=16, checkpoints=None, progress=loop.silent, **
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("method", ["agg", "epi_fcr"])
+@pytest.mark.slow
 def test_twenty_tuned_steps_match_the_plain_ones(tmp_path, monkeypatch, method, device):
     calls, convolve = [], winograd.convolve
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")

@@ -54,12 +54,14 @@ def step_on_meta(loop):
 
 
 @pytest.mark.parametrize("name", STEPPING)
+@pytest.mark.slow
 def test_no_method_waits(tmp_path, name):
     sums = step_on_meta(loop_for(name, tmp_path, "cpu"))
     assert sums and all(value.is_meta for value in sums.values())
 
 
 @pytest.mark.parametrize("room", [0, loader.HOST_ROOM])
+@pytest.mark.slow
 def test_no_augmentation_waits(tmp_path, monkeypatch, room):
     monkeypatch.setattr(loader, "HOST_ROOM", room)
     loop = loop_for("agg", tmp_path, "cpu", augment=list(AUGMENTATIONS))
