@@ -22,7 +22,7 @@ tables:
       mixup: &unknown the paper does not give its settings
       coral: *unknown
       epi_fcr: it is not in the paper
-    lacks: two hours of CPU time
+    lacks: three hours of CPU time
   - title: Digits, MNIST-M / USPS (MetaCNN's benchmark)
     published: metacnn/digits
     methods: {erm: ERM, randconv: RandConv, metacnn: MetaCNN}
