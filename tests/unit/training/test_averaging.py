@@ -55,7 +55,7 @@ def test_the_metrics_are_scikit_learns():
     random = np.random.default_rng(0)
     labels = random.choice(4, 300, p=[0.6, 0.2, 0.15, 0.05])
     logits = torch.tensor(random.integers(0, 3, (300, 4)) + np.eye(4)[labels])  # with many ties
-    found, said, chances = measure(logits, labels), logits.argmax(1), logits.softmax(1)
+    found, said, chances = measure(logits, labels), logits.argmax(1).numpy(), logits.softmax(1)
     expected = {
         "balanced_accuracy": reference.balanced_accuracy_score(labels, said),
         "macro_f1": reference.f1_score(labels, said, average="macro"),
