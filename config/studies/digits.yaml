@@ -13,7 +13,7 @@ methods:
   randconv: {chained: true, train: {validate_augment: randconv}}
   pro_randconv: # its own paper's recipe: 500 epochs
     train: {steps: 78125, batch_per_domain: 64, optimizer: sgd, lr: 1e-2, schedule: cosine, validate_every: 2500}
-  # The reading and the augmentation were chosen without any target: see docs/metacnn-paper.md.
+  # The reading and the augmentation were chosen without any target: see docs/papers.md.
   metacnn: &metacnn
     method: metacnn
     network: &small {hidden: [500]} # fits the supplement's 1.81M parameters and 26M FLOPs

@@ -1,5 +1,5 @@
 # DomainBed's protocol and search ranges, with selection on source validation. Thousands of runs:
-# remove the methods that you do not need. docs/comparing.md lists where this differs from DomainBed.
+# remove the methods that you do not need. docs/domainbed.md lists where this differs from DomainBed.
 title: DomainNet, DomainBed's protocol
 dataset: domainnet_domainbed
 split: {use: random, validation: 0.2}

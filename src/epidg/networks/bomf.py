@@ -2,7 +2,7 @@
 
 Each window of a feature map is replaced by its least-squares fit from a few atoms ("meta
 features") of a learnt dictionary. This is a reconstruction: the supplement gives the outline and
-Eq. 1 and 2, and every other formula is our choice. docs/metacnn-paper.md lists them.
+Eq. 1 and 2, and every other formula is our choice. docs/papers.md lists them.
 """
 
 import torch

@@ -19,7 +19,7 @@ PIXELS = 6 * 224**2  # for each source in a micro-batch. With 4, Epi-FCR is slow
 
 
 def pays(device: torch.device, precision: str, wanted: str = "auto") -> bool:
-    """It was measured with AVX2. With wider vectors, the plain convolution may well keep up."""
+    """It gains with AVX2. With AVX-512 the plain convolution is faster: see docs/speed.md."""
     if wanted == "false" or device.type != "cpu" or precision != "float32":
         return False
     return wanted == "true" or torch.backends.cpu.get_cpu_capability() == "AVX2"
