@@ -27,7 +27,7 @@ tables:
     published: metacnn/digits
     methods: {erm: ERM, randconv: RandConv, metacnn: MetaCNN}
     targets: [mnist_m, usps]
-    lacks: about eight hours of CPU time
+    lacks: three hours of CPU time
   - title: MetaCNN supplement, Table 1 (cost)
     lacks: accuracies to judge; the manual counts our parameters and FLOPs
   - title: MetaCNN supplement, Table 2 (DomainNet)
