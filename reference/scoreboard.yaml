@@ -54,8 +54,9 @@ tables:
   - title: Episodic Table 4 (PACS, ResNet-18)
     published: episodic/table4
     methods: *both
+    each_target: true
     margin: 2
-    lacks: a GPU, or weeks of CPU time
+    lacks: a GPU, or up to a day of two CPU cores for each seed
   - title: Episodic Table 5 (ablation)
     published: episodic/table5
     methods: {epi_f: Epi-F, epi_fc: Epi-FC}

@@ -40,8 +40,8 @@ def caveats(results: Results) -> list[str]:
         found += [note.strip().rstrip(".") for note in plan.data.notes]
     if is_stand_in(plan):
         found.append("stand-in data: config/datasets.yaml changes this benchmark's sizes")
-    if resnet18_copy.source() in {run.get("pretrained_source") for run in results.runs.values()}:
-        found.append(f"the weights came from {resnet18_copy.REPOSITORY}, a copy on Hugging Face")
+    if copy := copied_weights(results.runs.values()):
+        found.append(copy)
     if reduced := arithmetic(results.runs.values()):
         found.append(f"trained {reduced}")
     if plan.unscored_domains:
@@ -78,6 +78,12 @@ def _positive(results: Results, metric: str) -> str:
         return ""
     classes = results.scored[0][1].get("classes", [])
     return f" for the class '{classes[1]}'" if len(classes) == 2 else ", as a mean over classes,"
+
+
+def copied_weights(runs: Iterable[Json]) -> str:
+    if resnet18_copy.source() not in {run.get("pretrained_source") for run in runs}:
+        return ""
+    return f"the weights came from {resnet18_copy.REPOSITORY}, a copy on Hugging Face"
 
 
 def arithmetic(runs: Iterable[Json]) -> str:

@@ -10,7 +10,7 @@ from epidg.core.errors import UserError
 from epidg.core.files import write_text
 from epidg.core.settings import Document, Names, Settings
 from epidg.core.text import read_text
-from epidg.report.captions import arithmetic
+from epidg.report.captions import arithmetic, copied_weights
 from epidg.report.formats import markdown_text
 from epidg.report.published import departures
 from epidg.report.quoting import reference_cells
@@ -27,8 +27,8 @@ HEADER = ("Table", "Method", "Published (quoted)", "Ours", "Verdict")
 RULE = (
     "Accuracy (%) on unseen domains. Ours is the mean ± standard error over n seeds of the "
     f"full-size reference runs. A figure is {REPRODUCED} if {SEEDS} or more seeds come within the "
-    f"stated margin of it, {SHORT} if they miss it in either direction, and {NOT_RUN} until "
-    f"{SEEDS} seeds have finished."
+    f"stated margin of it, and {SHORT} if they miss it in either direction. Fewer seeds give "
+    "no verdict."
 )
 _MARKED = re.compile(r"(?s)(<!-- scoreboard -->\n).*?(<!-- /scoreboard -->)")
 
@@ -41,6 +41,7 @@ class Entry(Settings):
     methods: dict[str, str] = {}  # titles, by column
     unjudged: dict[str, str] = {}  # for those of them that have no figure to reach: why
     targets: Names = []  # a figure is judged for each. By default the average is.
+    each_target: bool = False  # adds a line for each target that a method has been run on
     margin: PositiveFloat = 3  # points
     lacks: str  # what its unfinished runs need
 
@@ -67,53 +68,89 @@ def lines() -> list[Line]:
 
 
 def _lines(entry: Entry) -> list[Line]:
-    """A line for each method that has a result, and then one for all the others."""
-    found, waiting = [], dict(entry.methods)
+    """The lines of each method that has a result, and then one for all the unfinished methods."""
+    found: list[Line] = []
+    waiting, judged = dict(entry.methods), entry.targets or [AVERAGE]
     table = published_tables()[entry.published][1] if entry.published else None
     if table and (runs := reference_cells(entry.published)):
         results, rows = runs
         if results.damaged:
             raise UserError(next(iter(results.damaged)))
-        by_name = {row.name: row for row in rows.values()}
         for place, heading in enumerate(results.plan.headings):
-            cells = [by_name[name].cells[place] for name in entry.targets or [AVERAGE]]
-            if heading.key in waiting and all(cell.n for cell in cells):
+            if heading.key not in waiting:
+                continue
+            cells = {row.name: row.cells[place] for row in rows.values() if row.cells[place].n}
+            if entry.each_target:
+                found += [
+                    _of_target(entry, table, results, heading, target, cells[target])
+                    for target in table.targets
+                    if target in cells
+                ]
+            if cells.keys() >= set(judged):
                 del waiting[heading.key]
-                found.append(_judged(entry, table, results, heading, cells))
+                found.append(_judged(entry, table, results, heading, [cells[r] for r in judged]))
     if waiting or not found:
-        figures = (_figures(_quoted(entry, table, key)) for key in waiting if table)
+        figures = (_figures(_quoted(table, key, judged)) for key in waiting if table)
         quoted = ", ".join(filter(None, figures))
-        methods = ", ".join(waiting.values())
+        methods = _named(entry, ", ".join(waiting.values()))
         found.append(Line(entry.title, methods, quoted, "", NOT_RUN, f"lacks {entry.lacks}"))
     return found
+
+
+def _of_target(
+    entry: Entry, table: PublishedTable, results: Results, heading: Heading, target: str, cell: Cell
+) -> Line:
+    quoted = _quoted(table, heading.key, [target])
+    remarks = [_too_few(cell.n) or "the verdict is for the average"]
+    remarks += _caveats(entry, table, results, heading)
+    method = f"{entry.methods[heading.key]} ({target})"
+    return Line(
+        entry.title, method, _figures(quoted), _ours([cell]), NOT_JUDGED, "; ".join(remarks)
+    )
 
 
 def _judged(
     entry: Entry, table: PublishedTable, results: Results, heading: Heading, cells: list[Cell]
 ) -> Line:
-    quoted, seeds = _quoted(entry, table, heading.key), min(cell.n for cell in cells)
-    if seeds < SEEDS:
-        verdict, remarks = NOT_RUN, [f"{seeds} of {SEEDS} seeds"]
-    elif heading.key in entry.unjudged:
-        verdict, remarks = NOT_JUDGED, [entry.unjudged[heading.key]]
+    quoted = _quoted(table, heading.key, entry.targets or [AVERAGE])
+    if reason := _too_few(min(cell.n for cell in cells)) or entry.unjudged.get(heading.key):
+        verdict, remarks = NOT_JUDGED, [reason]
     else:
         gaps = [(cell.mean or 0) - figure for cell, figure in zip(cells, quoted, strict=True)]
         verdict = REPRODUCED if max(map(abs, gaps)) <= entry.margin else SHORT
         remarks = [f"{' / '.join(f'{gap:+z.1f}' for gap in gaps)}, margin {entry.margin:g}"]
-    if heading.key not in entry.unjudged:
-        remarks += departures(results.plan, heading.spec, table)
-    ids = {e.run.id for e, _ in results.scored if e.spec is heading.spec}
-    remarks += filter(None, [arithmetic(results.runs[id] for id in ids)])
-    ours = " / ".join(str(Cell(cell.by_seed, planned=cell.n)) for cell in cells)
-    method, ours = entry.methods[heading.key], f"{ours} (n = {seeds})"
-    return Line(entry.title, method, _figures(quoted), ours, verdict, "; ".join(remarks))
+    remarks += _caveats(entry, table, results, heading)
+    method = _named(entry, entry.methods[heading.key])
+    return Line(entry.title, method, _figures(quoted), _ours(cells), verdict, "; ".join(remarks))
 
 
-def _quoted(entry: Entry, table: PublishedTable, key: str) -> list[float]:
+def _named(entry: Entry, methods: str) -> str:
+    return f"{methods} (average)" if entry.each_target else methods
+
+
+def _too_few(seeds: int) -> str:
+    if seeds >= SEEDS:
+        return ""
+    return "one seed gives no verdict" if seeds == 1 else f"{seeds} seeds give no verdict"
+
+
+def _caveats(entry: Entry, table: PublishedTable, results: Results, heading: Heading) -> list[str]:
+    """How this method's runs differ from the paper's."""
+    found = [] if heading.key in entry.unjudged else departures(results.plan, heading.spec, table)
+    runs = [results.runs[e.run.id] for e, _ in results.scored if e.spec is heading.spec]
+    return [*found, *filter(None, [arithmetic(runs), copied_weights(runs)])]
+
+
+def _ours(cells: list[Cell]) -> str:
+    figures = " / ".join(str(Cell(cell.by_seed, planned=cell.n)) for cell in cells)
+    return f"{figures} (n = {min(cell.n for cell in cells)})"
+
+
+def _quoted(table: PublishedTable, key: str, rows: list[str]) -> list[float]:
     if key not in table.columns:
         return []
     by_row = dict(zip([*table.targets, AVERAGE], table.columns[key], strict=True))
-    return [figure for row in entry.targets or [AVERAGE] if (figure := by_row[row]) is not None]
+    return [figure for row in rows if (figure := by_row[row]) is not None]
 
 
 def _figures(values: list[float]) -> str:

@@ -30,12 +30,14 @@ def mark(rows: list[Row], headings: Sequence[Heading], baseline: int, average: R
         return ""
     for row in rows:
         compare([row.cells[place] for place in others], row.cells[baseline])
-    if all(average.cells[place].p is None for place in others):
+    if all(row.cells[place].p is None for row in rows for place in others):
         return "With fewer than two seeds, no difference between methods can be detected."
+    untested = all(average.cells[place].p is None for place in others)
     return (
         f"Bold is the best mean. ▲ and ▼ mark a mean above or below {headings[baseline].title}'s "
         f"by a t-test paired by seed, at {LEVEL:.0%} after Holm's correction for "
         f"{plural(len(others), 'method')}. No mark does not mean no difference."
+        + (" The average is not tested: too few seeds have every target." if untested else "")
     )
 
 

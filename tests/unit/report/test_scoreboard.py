@@ -7,6 +7,7 @@ import pytest
 from helpers import command, plan_of, put
 
 from epidg.core.errors import UserError
+from epidg.networks import resnet18_copy
 from epidg.report import formats, page, scoreboard
 from epidg.report.published import departures
 from epidg.report.results import Results
@@ -16,14 +17,15 @@ from epidg.runs.papers import published_tables
 from epidg.runs.records import TRAINING, Records
 
 PAPER = {"agg": 79.1, "epi_fcr": 81.5}
+PACS = ("art_painting", "cartoon", "photo", "sketch")
 
 
-def record(plan, offsets, seeds=(0, 1, 2), precision="float32"):
+def record(plan, offsets, seeds=(0, 1, 2), targets=PACS, **about):
     """Made-up records, whose mean over three seeds is the paper's average plus an offset."""
     for e in plan.evaluations:
-        if e.spec.label in offsets and e.run.seed in seeds:
+        if e.spec.label in offsets and e.run.seed in seeds and e.target in targets:
             accuracy = PAPER[e.spec.label] + offsets[e.spec.label] + e.run.seed - 1
-            run = {"device": "cpu", "precision": precision, "data": {}}
+            run = {"device": "cpu", "precision": "float32", "data": {}} | about
             Records(plan).write(e.run, TRAINING, run)
             Records(plan).write(e.run, e.name, {"accuracy": accuracy, "sha256": ""})
 
@@ -37,9 +39,47 @@ def table4(no_reference):
 STUDY = "config/studies/pacs_resnet18.yaml"
 
 
-def shown():
+def all_shown():
     lines = [line for line in scoreboard.lines() if "Table 4" in line.table]
     return [(line.method, line.published, line.ours, line.verdict, line.remark) for line in lines]
+
+
+def shown():
+    return [
+        (method.removesuffix(" (average)"), *rest)
+        for method, *rest in all_shown()
+        if method.endswith(" (average)")
+    ]
+
+
+def test_every_cell_is_shown_as_soon_as_it_exists(table4):
+    record(table4, {"agg": 0}, seeds=(0,), targets=["art_painting"])
+    record(table4, {"agg": -4}, targets=["sketch"])
+    assert [line[:4] for line in all_shown()] == [
+        ("AGG (art_painting)", "77.6", "78.1 (n = 1)", "not judged"),
+        ("AGG (sketch)", "70.3", "75.1 ± 0.6 (n = 3)", "not judged"),
+        ("AGG, Epi-FCR (average)", "79.1, 81.5", "", "not run"),
+    ]
+    assert all_shown()[0][4] == "one seed gives no verdict"
+
+    record(table4, {"agg": 0}, seeds=(0,))
+    assert len(all_shown()) == 6
+    assert shown()[0] == ("AGG", "79.1", "78.1 (n = 1)", "not judged", "one seed gives no verdict")
+
+
+def test_weights_from_the_copy_are_named(table4):
+    record(table4, {"agg": 0}, pretrained_source=resnet18_copy.source())
+    named = ["microsoft/resnet-18" in remark for *_, remark in all_shown()]
+    assert named == [True] * 5 + [False]
+
+
+def test_marks_are_explained_although_a_missing_target_leaves_no_average(table4):
+    plan = plan_of("pacs_resnet18")
+    record(plan, {"agg": 0, "epi_fcr": 0}, seeds=(0,), targets=["photo"])
+    assert "fewer than two seeds" in make_table(Results(plan)).details
+    record(plan, {"agg": 0, "epi_fcr": 0}, targets=["photo"])
+    details = make_table(Results(plan)).details
+    assert "▲ and ▼ mark" in details and "The average is not tested" in details
 
 
 def test_the_verdict_follows_the_records(table4):
@@ -48,7 +88,7 @@ def test_the_verdict_follows_the_records(table4):
     assert remark.startswith("lacks ")
 
     record(table4, {"agg": -1.9}, seeds=(0, 1))
-    assert shown()[0] == ("AGG", "79.1", "76.7 ± 0.5 (n = 2)", "not run", "2 of 3 seeds")
+    assert shown()[0][2:] == ("76.7 ± 0.5 (n = 2)", "not judged", "2 seeds give no verdict")
     assert shown()[1][:4] == ("Epi-FCR", "81.5", "", "not run")
 
     record(table4, {"agg": -1.9, "epi_fcr": -2.1})
