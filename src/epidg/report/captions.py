@@ -94,7 +94,11 @@ def arithmetic(runs: Iterable[Json]) -> str:
         found.append("in bfloat16")
     if ("cuda", "float32") in kinds:
         found.append("with TF32 convolutions where the GPU has them")
-    return f"{' or '.join(found)}, not in plain float32" if found else ""
+    if not found:
+        return ""
+    if ("cpu", "float32") in kinds:
+        return f"partly {' or '.join(found)}, and partly in plain float32"
+    return f"{' or '.join(found)}, not in plain float32"
 
 
 def _batch(train: TrainSettings) -> str:

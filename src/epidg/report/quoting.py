@@ -2,6 +2,7 @@
 
 from epidg.core.settings import keyword
 from epidg.core.wording import join_truncated
+from epidg.report.captions import arithmetic, copied_weights
 from epidg.report.published import departures
 from epidg.report.results import Results
 from epidg.report.rows import AVERAGE, VD_SCORE, covered, rows_of
@@ -42,10 +43,15 @@ def add_reference(
                 cell.reference = other if other.n else None
     if not any(row.has_reference for row in rows):
         return ""
-    return (
+    sentences = [
         f"Rows marked reference are the full-size runs of {ours.plan.name} that come with "
         "epidg, not this project's."
-    )
+    ]
+    if reduced := arithmetic(ours.runs.values()):
+        sentences.append(f"They were trained {reduced}.")
+    if copy := copied_weights(ours.runs.values()):
+        sentences.append(f"For them, {copy}.")
+    return " ".join(sentences)
 
 
 def quote(

@@ -102,7 +102,7 @@ def _of_target(
 ) -> Line:
     quoted = _quoted(table, heading.key, [target])
     remarks = [_too_few(cell.n) or "the verdict is for the average"]
-    remarks += _caveats(entry, table, results, heading)
+    remarks += _caveats(entry, table, results, heading, target)
     method = f"{entry.methods[heading.key]} ({target})"
     return Line(
         entry.title, method, _figures(quoted), _ours([cell]), NOT_JUDGED, "; ".join(remarks)
@@ -134,10 +134,16 @@ def _too_few(seeds: int) -> str:
     return "one seed gives no verdict" if seeds == 1 else f"{seeds} seeds give no verdict"
 
 
-def _caveats(entry: Entry, table: PublishedTable, results: Results, heading: Heading) -> list[str]:
-    """How this method's runs differ from the paper's."""
+def _caveats(
+    entry: Entry, table: PublishedTable, results: Results, heading: Heading, target: str = ""
+) -> list[str]:
+    """How this method's runs, on one target or else on all, differ from the paper's."""
     found = [] if heading.key in entry.unjudged else departures(results.plan, heading.spec, table)
-    runs = [results.runs[e.run.id] for e, _ in results.scored if e.spec is heading.spec]
+    runs = [
+        results.runs[e.run.id]
+        for e, _ in results.scored
+        if e.spec is heading.spec and (not target or e.target == target)
+    ]
     return [*found, *filter(None, [arithmetic(runs), copied_weights(runs)])]
 
 

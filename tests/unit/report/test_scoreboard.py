@@ -73,6 +73,16 @@ def test_weights_from_the_copy_are_named(table4):
     assert named == [True] * 5 + [False]
 
 
+def test_each_target_names_only_its_own_precision_and_weights(table4):
+    record(table4, {"agg": 0})
+    other = {"precision": "bfloat16", "pretrained_source": resnet18_copy.source()}
+    record(table4, {"agg": 0}, targets=["art_painting"], **other)
+    art_painting, cartoon, _, _, average, _ = (remark for *_, remark in all_shown())
+    assert "; in bfloat16, not in plain float32; the weights came from" in art_painting
+    assert cartoon == "the verdict is for the average"
+    assert "; partly in bfloat16, and partly in plain float32;" in average
+
+
 def test_marks_are_explained_although_a_missing_target_leaves_no_average(table4):
     plan = plan_of("pacs_resnet18")
     record(plan, {"agg": 0, "epi_fcr": 0}, seeds=(0,), targets=["photo"])
@@ -126,6 +136,16 @@ def test_a_users_table_shows_theirs_ours_and_the_papers(table4):
     put(STUDY, Path(STUDY).read_text() + "targets: [photo]\n")
     rows = make_table(Results(plan_of("pacs_resnet18"))).rows
     assert [row.has_reference for row in rows] == [True, False]
+
+
+def test_a_users_table_says_how_the_reference_runs_differ(table4):
+    plan = plan_of("pacs_resnet18")
+    record(plan, {"agg": 0})
+    record(table4, {"agg": 0}, precision="bfloat16", pretrained_source=resnet18_copy.source())
+    table = make_table(Results(plan))
+    assert "They were trained in bfloat16" in table.details
+    assert "For them, the weights came from microsoft/resnet-18" in table.details
+    assert "bfloat16" not in table.caption
 
 
 def test_the_projects_own_studies_and_results_have_no_say_in_the_scoreboard(table4):
