@@ -56,7 +56,7 @@ tables:
     methods: *both
     each_target: true
     margin: 2
-    lacks: a GPU, or about a day of two CPU cores for each seed
+    lacks: a GPU, or one to four days of two CPU cores for each seed
   - title: Episodic Table 5 (ablation)
     published: episodic/table5
     methods: {epi_f: Epi-F, epi_fc: Epi-FC}
