@@ -58,7 +58,7 @@ def score(plan: Plan, run: Run, precision: str) -> float:
     model, scores = torch.nn.Sequential(trained.preprocess, trained.method.network), []
     for target in plan.splits[run.sources]:
         store = stages.opened(plan.inputs(spec.network, target, run.seed))
-        rows = target_rows(store, plan.study.settings.split, run.seed, list(split.classes[0]))
+        rows = target_rows(store, plan.split, run.seed, list(split.classes[0]))
         scores.append(accuracy(outputs(model, rows, DEVICE), rows.labels))
     return fmean(scores)
 

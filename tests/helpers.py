@@ -23,11 +23,13 @@ from epidg.data.own import OwnData, OwnSettings
 from epidg.data.prepare import prepare
 from epidg.data.splits import SplitSettings, split_sources
 from epidg.data.store import Store
+from epidg.report.listings import all_scores
 from epidg.report.results import Results
 from epidg.runs import stages
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
 from epidg.runs.scoring import Scorer
+from epidg.training.metrics import BLOCKS
 from epidg.workflow.jobs import StudyJobs
 from epidg.workflow.machine import Machine
 
@@ -181,6 +183,26 @@ def run_here(name="mine"):
         for evaluation in scores:
             scorer.evaluate(evaluation)
     return Results(plan)
+
+
+def score_rows(results):
+    """The rows of results.csv."""
+    return all_scores(results).to_dict("records")
+
+
+def steady_score(accuracy, samples=10_000):
+    """A made-up score that is the same without any block of its samples."""
+    blocks = {"accuracy": " ".join([str(accuracy)] * BLOCKS)}
+    return {"accuracy": accuracy, "samples": samples, "without_each_block": blocks, "sha256": ""}
+
+
+def rare_outcome(rows=1500, seed=1):
+    """Three sites, where one row in twenty has an event. `no_event` sorts second."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(3 * rows, 3)).round(3), columns=list("abc"))
+    event = random.random(len(frame)) < 1 / (1 + np.exp(3.6 - 1.1 * frame.a))
+    labels = np.where(event, "event", "no_event")
+    return frame.assign(site=np.repeat(DOMAINS, rows), label=labels)
 
 
 def jobs_for(plan, machine=None):

@@ -17,7 +17,7 @@ tables:
 figures:
   selected: {methods: [selected_2_4, metacnn], baseline: erm}
   atoms: {methods: [metacnn, no_usage_bias]}
-  confusion: {methods: [erm, metacnn]}
+  confusion: {}
 claims:
   - {text: The BoMF blocks help, beats: {metacnn: erm}}
   - {text: The usage bias brings more atoms into use, measure: atoms_used, beats: {metacnn: no_usage_bias}}

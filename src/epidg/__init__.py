@@ -46,6 +46,6 @@ def results(
     `settings` adds a column for each setting, such as `train.lr`. With `curves`, a row is a point
     of a run's curves in place of a score: its `step`, the `curve` and its `value`.
     """
-    from epidg.report.frame import of_project
+    from epidg.report.listings import of_project
 
     return of_project(list(studies), Path(project), settings, curves)

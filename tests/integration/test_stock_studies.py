@@ -9,7 +9,7 @@ import standins
 import torch
 import torchvision
 import yaml
-from helpers import put, run_here, snakemake
+from helpers import put, run_here, score_rows, snakemake
 
 from epidg.cli.report import report
 from epidg.runs.default_studies import PAPERS
@@ -182,7 +182,7 @@ def test_domainbeds_protocol_runs_with_every_method(stock_project, server):
     file = Path("config/studies/domainbed_pacs.yaml")
     put(file, file.read_text().replace("trials: 20", "trials: 2").replace("45.25", "9"))
     results = run_here("domainbed_pacs")
-    assert results.complete and len(results.runs) == 2 * columns == 2 * len(results.rows())
+    assert results.complete and len(results.runs) == 2 * columns == 2 * len(score_rows(results))
 
 
 def test_the_full_size_plan_appears_in_a_dry_run(stock_project):

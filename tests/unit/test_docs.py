@@ -5,7 +5,7 @@ import runpy
 
 from helpers import CHECKOUT
 
-from epidg.report.scoreboard import with_scoreboard
+from epidg.report.papers.scoreboard import with_scoreboard
 
 
 def test_the_readmes_scoreboard_is_that_of_the_records():

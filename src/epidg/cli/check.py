@@ -21,9 +21,9 @@ from epidg.estimate import advice
 from epidg.estimate.study import Sizes, expected_sizes
 from epidg.methods import METHODS, Combining, Method, MethodSettings
 from epidg.networks import NetworkSettings
-from epidg.report.captions import describe
 from epidg.report.results import Results
 from epidg.report.searches import sentence
+from epidg.report.tables.captions import describe
 from epidg.runs import selfcheck
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records
@@ -138,15 +138,15 @@ def _report(code: Code | None, promises: Iterator[str]) -> None:
 
 def _parts(plan: Plan, found: Audit) -> dict[str, np.ndarray]:
     """As the first seed splits each domain."""
-    settings = plan.study.settings
     parts = {
-        domain: splits.parts_of(domain, manifest, settings.split, settings.seeds[0])
+        domain: splits.parts_of(domain, manifest, plan.split, plan.study.settings.seeds[0])
         for domain, manifest in found.manifests.items()
     }
-    for source in {source for sources in plan.splits for source in sources}:
-        splits.need(source, parts[source], "train")
-        if settings.split.validates:
-            splits.need(source, parts[source], "val")
+    for sources in plan.splits:
+        for source in sources:
+            splits.need(source, parts[source], "train")
+        if plan.split.validates:
+            splits.need(sources[-1], np.concatenate([parts[source] for source in sources]), "val")
     return parts
 
 
@@ -196,5 +196,5 @@ def _class_warnings(plan: Plan, found: Audit) -> list[str]:
 
 
 def _ranking_metrics(plan: Plan) -> str:
-    used = {plan.study.settings.metric, *(spec.train.select_by for spec in plan.study.specs)}
+    used = {plan.metric, *(run.spec.train.select_by for run in plan.runs.values())}
     return " and ".join(TITLES[name] for name in ("auroc", "average_precision") if name in used)

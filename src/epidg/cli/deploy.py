@@ -5,14 +5,15 @@ from pathlib import Path
 
 from epidg.cli.launching import launch, write_generated
 from epidg.core.errors import UserError
-from epidg.core.files import atomic
+from epidg.core.files import Json, atomic
 from epidg.core.project import read_config
 from epidg.core.settings import keyword
-from epidg.core.wording import suggest
-from epidg.report.answer import best_of
+from epidg.core.wording import plural, suggest
+from epidg.report.answer import Answer
 from epidg.report.results import Results
-from epidg.report.tables import make_table
+from epidg.report.tables.study import make_table
 from epidg.runs.plan import Plan
+from epidg.serving.predictor import load
 
 # They compare methods on unseen domains, and a model for deployment has none.
 _COMPARING = ("extends", "sources", "targets", "folds", "tables", "figures", "claims", "baseline")
@@ -24,7 +25,8 @@ def deploy(name: str, label: str, output: Path) -> None:
     plan = Plan.named(name, read_config())
     if plan.study.is_transfer:
         raise UserError(f"{name}'s domains share no classes, so no one model serves them all.")
-    label = _known(plan, label) if label else _best(plan)
+    answer = Answer(compared := Results(plan), make_table(compared))
+    label = _known(plan, label) if label else _best(answer)
     content = {keyword(key): value for key, value in plan.study.document.content.items()}
     content = {key: value for key, value in content.items() if key not in _COMPARING}
     content |= {
@@ -33,6 +35,8 @@ def deploy(name: str, label: str, output: Path) -> None:
         "seeds": plan.study.settings.seeds[:1],
         "methods": {label: plan.study.settings.methods[label]},
     }
+    if not (plan.study.by_label[label].search or plan.study.by_label[label].member):
+        content.pop("search", None)
     if search := content.get("search"):
         content["search"] = {key: v for key, v in search.items() if keyword(key) != "oracle"}
     write_generated(f"{name}_deploy", content)
@@ -42,7 +46,33 @@ def deploy(name: str, label: str, output: Path) -> None:
     results.records.verify(run)
     with atomic(output) as partial:
         shutil.copyfile(results.records.weights(run), partial)
-    print(f"{output}: {run.spec.title}, trained on all {len(run.sources)} domains.")
+    print(f"{output}: {run.spec.title}, {_about_training(results.runs[run.id])}.")
+    if (model := load(output, Path())).threshold not in (None, 0.5):
+        print(f"It answers '{model.positive}' above a probability of {model.threshold:.3g}.")
+    print(*_what_to_expect(answer, label), sep="\n")
+
+
+def _about_training(record: Json) -> str:
+    sources = record["data"].values()
+    trained, validated = (
+        sum(source[part] for source in sources) for part in ("train", "validation")
+    )
+    used = min(trained, record["settings"].get("max_samples", trained))
+    limit = f" (`max_samples`, of {trained:,})" if used < trained else ""
+    return (
+        f"trained on {used:,}{limit} of the {trained + validated:,} labelled samples of all "
+        f"{plural(len(sources), 'domain')}, and validated on the other {validated:,}"
+    )
+
+
+def _what_to_expect(answer: Answer, label: str) -> list[str]:
+    """Naming the table's best method is choosing it, too."""
+    if answer.is_deployed or not answer.results.complete or not answer.best:
+        return []
+    if answer.best.key == label and answer.ranked[1:]:
+        return [answer.what_to_expect(), f"At a new domain: {answer.at_a_new_domain(answer.best)}"]
+    mean = answer.cells[label].mean
+    return [] if mean is None else [f"Its {answer.title} on unseen domains was {mean:.1f}%."]
 
 
 def _known(plan: Plan, label: str) -> str:
@@ -53,16 +83,17 @@ def _known(plan: Plan, label: str) -> str:
     return label if label in plan.study.by_label else labels[keyword(label)]
 
 
-def _best(plan: Plan) -> str:
-    results = Results(plan)
-    table = make_table(results)
-    if not results.complete or (place := best_of(table)) is None:
+def _best(answer: Answer) -> str:
+    plan = answer.results.plan
+    if not (answer.results.complete and answer.best):
         raise UserError(f"{plan.name} has no best method yet. Name one, or: epidg run {plan.name}")
-    spec = table.headings[place].spec
+    spec = answer.best.spec
     if spec.method == "majority":
         raise UserError(
             f"No method of {plan.name} beats the majority class, so none is worth deploying by "
             "its table. To deploy one all the same, name it."
         )
-    print(f"{spec.title} has the best mean in {plan.folder / 'table.md'}.", flush=True)
+    print(
+        f"{spec.title} has the best mean {answer.title} in {plan.folder / 'table.md'}.", flush=True
+    )
     return spec.label

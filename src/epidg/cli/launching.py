@@ -14,7 +14,7 @@ from epidg.core.errors import UserError
 from epidg.core.files import Json, atomic, fingerprint, sha256, write_text
 from epidg.core.project import STUDIES, find_root, read_config, study_file, study_files
 from epidg.data.tables.formats import arrow_table
-from epidg.report.frame import of_project
+from epidg.report.listings import of_project
 from epidg.runs.plan import Plan
 
 FRAMES = Path("data/frames")
@@ -39,6 +39,8 @@ def run(study: str | Json, data: pd.DataFrame | None, name: str, project: Path) 
                 needed = [key for key in ("network", "train", "methods") if key not in content]
                 usual = new.recipe_for(content["dataset"]) if needed else {}
                 content |= {key: usual[key] for key in needed}
+                if "train" in needed:  # left out, it follows the study's metric and each split
+                    del content["train"]["select_by"]
             name = name or f"python_{fingerprint(new.as_yaml(content))}"
             write_generated(name, content)
         launch(name)

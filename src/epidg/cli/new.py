@@ -10,16 +10,18 @@ import yaml
 from epidg.cli.guess_columns import guess_columns
 from epidg.core.errors import UserError
 from epidg.core.files import Json, write_text
-from epidg.core.project import STUDIES, STUDY_NAME, read_config, study_files
+from epidg.core.project import RESERVED_NAMES, STUDIES, STUDY_NAME, read_config, study_files
 from epidg.core.settings import Document
 from epidg.core.wording import join_truncated, plural
 from epidg.data import layout
 from epidg.data.account import Account
 from epidg.data.dataset import Identity
 from epidg.data.own import OwnData, OwnSettings
+from epidg.runs import classes
 from epidg.runs.digests import identify
 from epidg.runs.plan import Plan
 from epidg.runs.study import Study
+from epidg.training.metrics import TITLES
 
 MANY_DOMAINS = 10  # beyond which each cannot have a run of its own
 
@@ -27,7 +29,7 @@ MANY_DOMAINS = 10  # beyond which each cannot have a run of its own
 def write_study(
     name: str, path: Path, label: str = "", domain: str = "", encoding: str = "auto"
 ) -> None:
-    if not re.fullmatch(STUDY_NAME, name) or name in ("datasets", "index.html"):
+    if not re.fullmatch(STUDY_NAME, name) or name in RESERVED_NAMES:
         raise UserError(f"'{name}' cannot be a study's name. Use letters, digits and `_.+-`.")
     if name in study_files():
         raise UserError(f"{study_files()[name]} exists. Choose another name, or delete it.")
@@ -54,6 +56,8 @@ def write_study(
     domains = list(plan.data.digests)
     print(f"{plural(len(domains), 'domain')}: {join_truncated(domains, 8)}.")
     print(*plan.data.told(30), sep="\n")
+    if plan.metric != "accuracy":
+        print(f"The classes are very unequal, so methods are judged by {TITLES[plan.metric]}.")
     print(f"Wrote {file}, with {plural(len(plan.runs), 'run')}. Check it, then: epidg run {name}")
 
 
@@ -93,8 +97,10 @@ def recipe_for(dataset: Json) -> Json:
     recipe: Json = {"protocol": "leave_one_out"}
     if count > MANY_DOMAINS:
         recipe = {"protocol": "k_fold", "folds": 5}
-    recipe |= _network(identity) | {"seeds": [0, 1, 2]}
+    metric = classes.suitable_metric(classes.count(identity, identity.digests))
+    recipe |= {"metric": metric} | _network(identity) | {"seeds": [0, 1, 2]}
     recipe["train"] |= {"optimizer": "adam", "lr": 1e-3, "reduction": "mean", "validate_every": 50}
+    recipe["train"]["select_by"] = metric
     if count > MANY_DOMAINS:
         recipe["train"]["batch_per_domain"] = max(2, 512 // count)
     baselines = ["majority", "logistic"] + (["boosting"] if identity.kind == "features" else [])

@@ -1,7 +1,8 @@
 """`epidg report`: tables, figures and the page from the runs that have finished so far."""
 
 from epidg.core.project import PAGE, read_config, study_files
-from epidg.report import outputs, page
+from epidg.report import outputs
+from epidg.report.html import page
 from epidg.report.overview import overview
 from epidg.runs.default_studies import status_of
 from epidg.training import devices

@@ -7,11 +7,11 @@ from epidg.core.files import write_text
 from epidg.core.project import read_config
 from epidg.core.settings import keyword
 from epidg.core.wording import suggest
-from epidg.report import formats
-from epidg.report.combined import combined_table
 from epidg.report.results import Results
-from epidg.report.table import Table, for_papers
-from epidg.report.tables import make_table
+from epidg.report.tables import formats
+from epidg.report.tables.combined import combined_table
+from epidg.report.tables.study import make_table
+from epidg.report.tables.table import Table
 from epidg.runs.plan import Plan
 from epidg.training import metrics
 
@@ -41,9 +41,12 @@ def show(
                 f"epidg run {results.plan.name} --forcerun evaluate"
             )
     if targets:
-        table = for_papers(make_table(studies[0], metric=metric, baseline=baseline))
+        table = make_table(studies[0], metric=metric, baseline=baseline).with_methods_in_rows()
     else:
-        table = combined_table(studies, metric or "accuracy", baseline)
+        own = {results.plan.metric for results in studies}
+        table = combined_table(
+            studies, metric or ("accuracy" if len(own) > 1 else own.pop()), baseline
+        )
     if output:
         write_text(output, writers[output.suffix.lower()](table))
     else:

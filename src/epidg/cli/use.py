@@ -68,10 +68,10 @@ def predict(
     header += [f"p({name})" for name in classes] if probabilities else []
     for names, logits in reading.outputs(reading.model):
         lines = []
-        for name, chances in zip(names, logits.softmax(1).tolist(), strict=True):
-            shown = [max(chances), *chances] if probabilities else [max(chances)]
-            said = classes[chances.index(max(chances))]
-            lines.append([name, said, *(f"{chance:.4f}" for chance in shown)])
+        predicted = reading.model.decision.classes(logits)
+        for name, place, row in zip(names, predicted, logits.softmax(1).tolist(), strict=True):
+            shown = [row[place], *row] if probabilities else [row[place]]
+            lines.append([name, classes[place], *(f"{probability:.4f}" for probability in shown)])
         text = csv_of(header, lines)
         print(text.encode(errors="backslashreplace").decode(), end="", flush=True)
         header = []

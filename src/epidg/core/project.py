@@ -28,15 +28,19 @@ PREPARED = Path("data/prepared")
 PRETRAINED = Path("data/pretrained")
 RESULTS = Path("results")
 PAGE = RESULTS / "index.html"
+PAGE_TO_SEND = RESULTS / "report.html"  # the same, without links to other files
+RESERVED_NAMES = ("datasets", PAGE.name, PAGE_TO_SEND.name)  # under results/, so of no study
 LOGS = Path("logs")
 SCRATCH = Path(".snakemake/epidg")
 
 # Under results/. Records go in git. Weights are too large for it, and the rest is made again.
 NOT_FOR_GIT = [
     "/index.html",
+    "/report.html",
     "/datasets/",
     "/*/.report.json",
     "/*/claims.*",
+    "/*/comparisons.csv",
     "/*/figures/",
     "/*/predictions/",
     "/*/confusion.csv",
@@ -113,7 +117,7 @@ def study_file(name: str) -> Path:
     files = study_files()
     if name not in files:
         raise UserError(f"There is no study '{name}' in {STUDIES}. {suggest(name, files)}")
-    if not re.fullmatch(STUDY_NAME, name) or name in ("datasets", PAGE.name):
+    if not re.fullmatch(STUDY_NAME, name) or name in RESERVED_NAMES:
         raise UserError(
             f"{files[name]}: rename this file. A study's name has only letters, digits and "
             "`_.+-`, and `datasets` is taken by the report."

@@ -28,6 +28,21 @@ def plural(number: int, noun: str, irregular: str = "") -> str:
     return f"{number:,} {noun if number == 1 else irregular or noun + 's'}"
 
 
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def setting_text(value: object) -> str:
+    """Write a setting's value for a reader: numbers rounded, and lists without brackets."""
+    if isinstance(value, dict):  # `train.average`
+        return str(value.get("use", value))
+    if isinstance(value, list | tuple):
+        return "/".join(map(setting_text, value)) or "none"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else str(float(f"{value:.4g}"))
+    return str(value)
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, round(seconds))} s"

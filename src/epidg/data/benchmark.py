@@ -63,7 +63,11 @@ class Benchmark(Dataset):
             digests = hashes.remember("digests", stamps, known)
             hashes.save()
         shape = entry.window or ([entry.width] if entry.width else [])
-        return Identity(entry.kind, digests, [entry.note] if entry.note else [], shape)
+        tested = any(
+            isinstance(parts, dict) and "test" in parts for parts in entry.domains.values()
+        )
+        notes = [entry.note] if entry.note else []
+        return Identity(entry.kind, digests, notes, shape, has_test_parts=tested)
 
     def samples(self, domain: str) -> list[Sample]:
         try:

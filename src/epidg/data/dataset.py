@@ -29,6 +29,10 @@ class Identity:
     notes: list[str] = field(default_factory=list)  # for the caption: what was left out, and so on
     shape: list[int] = field(default_factory=list)  # of a row or a window, if it is known
     account: Json = field(default_factory=dict)  # how own data was read: see `Account`
+    counts: dict[str, dict[str, int]] = field(
+        default_factory=dict
+    )  # own data's, by domain and label
+    has_test_parts: bool = False  # whether the data names any
 
     def prepared(self, domain: str, image_size: int | Framing) -> str:
         pixels = image_size if self.kind == "images" else None

@@ -1,5 +1,6 @@
 """The user's own data. Its identity is its content."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -20,7 +21,7 @@ from epidg.data.dataset import VERSION, Dataset, Identity
 from epidg.data.folders import listing
 from epidg.data.hashes import Hashes, digest_of, stamp
 from epidg.data.prepare import prepare, staged_path
-from epidg.data.samples import Domain, Kind, Sample, natural
+from epidg.data.samples import Domain, Kind, Sample, name_key, natural
 from epidg.data.tables.domains import domains_of, named_by_file, number_rows
 from epidg.data.tables.table import TableSettings, label_text
 
@@ -37,7 +38,12 @@ class OwnSettings(TableSettings):
     # New labels for old ones: `{10: 0}` for all domains, or `{west: {10: 0}}` for one. `~` as the
     # new label leaves the samples out.
     label_map: labels.LabelMap = {}
+    positive: str = ""  # The positive class of two. By default it is the rarer in the sources.
     show_samples: bool = False  # put a grid of your images in the report
+
+    def identity(self) -> Json:
+        """Return the settings that decide which samples are read."""
+        return self.changed("show_samples", "positive")
 
 
 @dataclass
@@ -101,16 +107,16 @@ class OwnData(Dataset):
     def identity(self) -> Identity:
         if reason := self.missing([]):
             raise Unavailable(reason)
-        hashes = Hashes(VERSION, self.settings.changed("show_samples"), self._as_images)
+        hashes = Hashes(VERSION, self.settings.identity(), self._as_images)
         # Feature files are slow to parse, so what they came to is remembered as a whole.
         files = [self.path] if self.path.is_file() else sum(listing(self.path), [])
         stamps = [[str(f), *stamp(f), self._is_source(f.stem)] for f in files if f.exists()]
-        if found := hashes.recall("identity", stamps):
+        if found := hashes.recall("counted identity", stamps):
             return self._as_in_earlier_runs(Identity(**found))
         read = self._identify(hashes)
         identity = self._as_in_earlier_runs(read)
         if all(isinstance(d.contents, np.ndarray) for d in self._contents.domains.values()):
-            hashes.remember("identity", stamps, asdict(read))
+            hashes.remember("counted identity", stamps, asdict(read))
         hashes.save()
         if identity.kind != "images":
             self._stage(identity)
@@ -131,7 +137,15 @@ class OwnData(Dataset):
         if len(shape) > 2:
             shape = [int(np.prod(shape))]
             account.remarks = [*account.remarks, "Each sample is flattened to a row of features."]
-        return Identity(kind, digests, account.notes(), shape, asdict(account))
+        counts = {name: self._count_labels(domain) for name, domain in domains.items()}
+        tested = any("test" in domain.parts for domain in domains.values())
+        return Identity(kind, digests, account.notes(), shape, asdict(account), counts, tested)
+
+    def _count_labels(self, domain: Domain) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for label, samples in Counter(domain.labels).items():
+            counts[name_key(label, self.keep_case)] += samples
+        return dict(counts)
 
     def _stage(self, identity: Identity) -> None:
         stores = {domain: self.store_path(identity, domain, 0) for domain in identity.digests}
@@ -149,8 +163,9 @@ class OwnData(Dataset):
             files = [*sorted(RESULTS.glob(f"*/domains/{store.name}.json")), store / "store.json"]
             return next((read_json(file) for file in files if file.exists()), None)
 
-        digests, names = {}, identity.account["feature_keys"]
+        digests, counts, names = {}, {}, identity.account["feature_keys"]
         for domain, digest in identity.digests.items():
+            counted = identity.counts[domain]
             # Format 1 dropped the zeros of `007`. Where it has runs, that name stays.
             short = label_text(domain)
             is_clear = [label_text(other) for other in identity.digests].count(short) == 1
@@ -164,8 +179,8 @@ class OwnData(Dataset):
                     else stored(domain, renamed)
                 ):
                     digest = renamed
-            digests[domain] = digest
-        return replace(identity, digests=digests)
+            digests[domain], counts[domain] = digest, counted
+        return replace(identity, digests=digests, counts=counts)
 
     @cached_property
     def _contents(self) -> Contents:

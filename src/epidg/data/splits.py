@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from epidg.core import seeds
 from epidg.core.errors import UserError
 from epidg.core.files import Json
-from epidg.core.settings import Settings
+from epidg.core.settings import Refused, Settings
 from epidg.data.samples import category_code, name_key, natural
 from epidg.data.store import Store
 
@@ -19,8 +19,8 @@ from epidg.data.store import Store
 class SplitSettings(Settings):
     # `auto` takes the data's own parts and draws those that it lacks, `official` refuses data with
     # none, and `random` draws validation anew. `train_only` trains on the validation part too, and
-    # needs `train.checkpoint: last`.
-    use: Literal["auto", "official", "random", "train_only"] = "auto"
+    # needs `train.checkpoint: last`. `no_test` is like `auto`, and trains on the test part too.
+    use: Literal["auto", "official", "random", "train_only", "no_test"] = "auto"
     # The share of a source's training samples that is held out for validation.
     validation: float = Field(0.2, gt=0, lt=1)
     # The share that is first held out as a test part, in each domain that has none.
@@ -29,6 +29,16 @@ class SplitSettings(Settings):
     @classmethod
     def shorthand(cls, text: str) -> Json:
         return {"use": text}
+
+    @model_validator(mode="after")
+    def _test_or_none(self) -> Self:
+        if self.use == "no_test" and self.test:
+            raise Refused("test", "`use: no_test` holds out no test part. Remove one of them.")
+        return self
+
+    def for_deployment(self) -> Self:
+        """Give the test parts to training, since a model for deployment is not tested."""
+        return self.model_copy(update={"use": "no_test", "test": 0.0})
 
     @property
     def validates(self) -> bool:
@@ -53,10 +63,11 @@ class Split:
 
     domains: list[str]
     train: list[Rows]
-    validation: list[Rows]  # empty with `split: train_only`
+    validation: list[Rows]  # empty with `split: train_only`. A tiny source's rows may be none.
     classes: list[dict[str, str]]  # label -> spelling, in the order of the logits; one per head
     shape: Sequence[int] = ()  # of a sample, if the network is to see more than a stored row
     feature_names: Sequence[str] = ()
+    positive: int = 1  # the place of the positive class, if there are two
 
     def categories(self) -> dict[int, list[str]]:
         """By column: those that occur in the training rows."""
@@ -85,7 +96,9 @@ def split_sources(
         parts = parts_of(store.domain, store.manifest, settings, seed)
         train.append(select(store, need(store.domain, parts, "train"), list(classes)))
         if settings.validates:
-            validation.append(select(store, need(store.domain, parts, "val"), list(classes)))
+            validation.append(select(store, np.flatnonzero(parts == "val"), list(classes)))
+    if settings.validates and not any(validation):
+        need(stores[-1].domain, parts, "val")
     return Split([store.domain for store in stores], train, validation, heads)
 
 
@@ -121,7 +134,7 @@ def need(domain: str, parts: np.ndarray, part: str) -> np.ndarray:
 def parts_of(
     domain: str, manifest: dict[str, np.ndarray], settings: SplitSettings, seed: int
 ) -> np.ndarray:
-    """`train`, `val` or `test` for each row. A test part that the data names is always kept."""
+    """`train`, `val` or `test` for each row. Only `no_test` gives up the data's test part."""
     parts = manifest["part"].copy()
     if settings.use == "official" and (parts == "").any():
         raise UserError(
@@ -130,6 +143,8 @@ def parts_of(
         )
     if settings.use in ("random", "train_only"):
         parts[parts == "val"] = "train"
+    if settings.use == "no_test":
+        parts[parts == "test"] = "train"
     parts[parts == ""] = "train"
     validation = settings.validation if settings.validates else 0
     for part, share in (("test", settings.test), ("val", validation)):

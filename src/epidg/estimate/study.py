@@ -46,7 +46,7 @@ class Sizes:
 def expected_sizes(plan: Plan) -> Sizes:
     """For a benchmark that is not on disk yet, from its catalogue entry."""
     assert isinstance(plan.dataset, Benchmark)
-    entry, split = plan.dataset.entry, plan.study.settings.split
+    entry, split = plan.dataset.entry, plan.split
     share = split.validation if split.validates else 0
     parts = {}
     for domain, expected in entry.domains.items():

@@ -91,7 +91,7 @@ def of_run(
 
         def predicting(where: torch.device) -> float:
             predictor = nn.Sequential(loop.preprocess, loop.method.network).to(where).eval()
-            rows = split.validation[0]
+            rows = max(split.validation, key=len)
             return _seconds(lambda: outputs(predictor, rows, where), where) / len(rows)
 
         validation = predicting(device)

@@ -28,6 +28,7 @@ def score(
     device: torch.device,
     predictions: Path | None = None,
     parts: list[str] | None = None,
+    positive: int = 1,
 ) -> Json:
     classes = list(model.about["classes"][0])
     if parts:
@@ -35,6 +36,8 @@ def score(
         rows = select(target, np.flatnonzero(wanted), classes)
     else:
         rows = target_rows(target, split, seed, classes)
+    if not rows:  # a source that is too small to have a validation part
+        return {"samples": 0}
     unseen = rows.labels < 0
     if unseen.all():
         raise UserError(
@@ -50,5 +53,5 @@ def score(
             "Check that its values are on the scale of the other domains'."
         )
     # No model can get an unseen class right. Those count as errors, and the table says so.
-    found = summarise(logits, rows, model.classes, predictions)
+    found = summarise(logits, rows, model.classes, model.decision, positive, predictions)
     return found | {"unseen_class_samples": int(unseen.sum())}

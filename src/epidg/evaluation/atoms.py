@@ -34,7 +34,7 @@ def score(model: Model, split: Split, device: torch.device) -> Json:
         counts[block] += block.selections(*inputs)
 
     hooks = [block.register_forward_pre_hook(count) for block in counts]
-    for rows in split.validation:
+    for rows in filter(None, split.validation):
         kept = np.sort(seeds.generator(0, "atoms").permutation(len(rows))[:IMAGES])
         outputs(model.top, replace(rows, index=rows.index[kept]), device)
     for hook in hooks:

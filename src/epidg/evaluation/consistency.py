@@ -19,8 +19,10 @@ def contradictions(score: Json) -> list[str]:
         predicted, evidence = matrix.sum(0), "confusion matrix"
     if not actual.sum():
         return ["it counts no sample"]
-    expected = {"samples": actual.sum(), "accuracy": 100 * right.sum() / actual.sum()}
-    expected |= from_counts(right, actual, predicted)
+    counted = from_counts(right, actual, actual if predicted is None else predicted, [])
+    names = ["accuracy", "balanced_accuracy", "worst_class"]
+    names += [] if predicted is None else ["macro_f1"]
+    expected = {"samples": actual.sum()} | {name: counted[name] for name in names}
     recorded = score | score["metrics"]
     return [
         f"{key} is {recorded[key]:g}, but {value:g} by its {evidence}"

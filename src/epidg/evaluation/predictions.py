@@ -8,49 +8,96 @@ from torch import Tensor
 
 from epidg.core.files import FORMAT, Json, atomic
 from epidg.data.splits import Rows
-from epidg.training.inference import accuracy
-from epidg.training.metrics import measure
+from epidg.training import metrics
+from epidg.training.decision import Decision
 
 MAX_CLASSES = 100  # for a confusion matrix in the record, and for all probabilities in the file
+RECALLS = np.linspace(0.05, 1, 20)  # at which a score of two classes holds the precision
+CALIBRATION_BINS = 10
 
 
-def summarise(logits: Tensor, rows: Rows, classes: list[str], file: Path | None = None) -> Json:
+def summarise(
+    logits: Tensor,
+    rows: Rows,
+    classes: list[str],
+    decision: Decision,
+    positive: int,
+    file: Path | None = None,
+) -> Json:
     """`classes` are the names of the logits. Classes that the model never saw come after them."""
-    spelt = [rows.store.spellings[label] for label in rows.store.manifest["label"][rows.index]]
+    manifest = {key: column[rows.index] for key, column in rows.store.manifest.items()}
+    spelt = [rows.store.spellings[label] for label in manifest["label"]]
     unseen = sorted({name for name, label in zip(spelt, rows.labels, strict=True) if label < 0})
     names, labels = classes + unseen, rows.labels.copy()
     labels[labels < 0] = [len(classes) + unseen.index(spelt[i]) for i in np.flatnonzero(labels < 0)]
-    predicted = logits.argmax(1).numpy()
+    units = np.where(manifest["group"] == "", manifest["name"], manifest["group"])
+    answers = decision.predictions(logits, labels, positive, metrics.blocks_of(units))
     if file:
-        _write(file, logits, rows, [names[label] for label in labels], classes)
+        _write(file, answers, list(manifest["name"]), names)
+    measured = metrics.measure(answers, ["accuracy", *metrics.FURTHER])
+    defined = {metric: values for metric, values in measured.items() if np.isfinite(values[0])}
+    right = labels[answers.predicted == labels]
     score = {
-        "accuracy": accuracy(logits, labels),
+        "accuracy": float(measured["accuracy"][0]),
         "samples": len(labels),
-        "metrics": measure(logits, labels),
+        "metrics": {m: float(defined[m][0]) if m in defined else None for m in metrics.FURTHER},
+        "without_each_block": {metric: _line(values[1:]) for metric, values in defined.items()},
         "classes": names,
-        "right_by_class": np.bincount(labels[predicted == labels], minlength=len(names)).tolist(),
+        "right_by_class": np.bincount(right, minlength=len(names)).tolist(),
         "samples_by_class": np.bincount(labels, minlength=len(names)).tolist(),
     }
     if len(names) <= MAX_CLASSES:
-        counts = np.bincount(labels * len(names) + predicted, minlength=len(names) ** 2)
-        # A line of text for each true class, or the record would spend a line on each number.
+        counts = np.bincount(labels * len(names) + answers.predicted, minlength=len(names) ** 2)
         score["confusion"] = [" ".join(map(str, row)) for row in counts.reshape(len(names), -1)]
+    if len(classes) == 2:
+        score["positive"] = classes[positive]
+        score["curves"] = _curves(answers.probabilities[:, positive], labels == positive)
     return score
 
 
-def _write(file: Path, logits: Tensor, rows: Rows, labels: list[str], classes: list[str]) -> None:
+def positive_place(score: Json) -> int:
+    """Return the place of a score's positive class. If it names none, that is the second."""
+    return int(score["classes"].index(score["positive"])) if "positive" in score else 1
+
+
+def _line(numbers: np.ndarray) -> str:
+    """Write numbers as one text, or the record would spend a line on each."""
+    return " ".join(f"{number:.7g}" for number in numbers)
+
+
+def _curves(probabilities: np.ndarray, is_positive: np.ndarray) -> Json:
+    """Return the points of a precision-recall and of a calibration curve, in percent."""
+    if is_positive.all() or not is_positive.any():
+        return {}
+    order = np.argsort(probabilities, kind="stable")
+    ranked, of_positives = probabilities[order], np.sort(probabilities[is_positive])
+    thresholds = np.quantile(of_positives, 1 - RECALLS, method="lower")
+    hits = len(of_positives) - np.searchsorted(of_positives, thresholds)
+    alarms = len(ranked) - np.searchsorted(ranked, thresholds)
+    # Bins hold equally many samples, since a rare class's probabilities are all small.
+    bins = np.array_split(order, min(CALIBRATION_BINS, 1 + len(order) // 20))
+    points = {
+        "recall": hits / len(of_positives),
+        "precision": hits / alarms,
+        "predicted": np.array([probabilities[rows].mean() for rows in bins]),
+        "observed": np.array([is_positive[rows].mean() for rows in bins]),
+    }
+    return {name: _line((100 * shares).round(2)) for name, shares in points.items()}
+
+
+def _write(file: Path, answers: metrics.Predictions, samples: list[str], names: list[str]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    chances = logits.float().softmax(1).numpy()
+    probabilities = answers.probabilities.astype(np.float32)
     columns = {
-        "sample": list(rows.store.manifest["name"][rows.index]),
-        "label": labels,
-        "prediction": [classes[number] for number in logits.argmax(1).tolist()],
-        "confidence": chances.max(1),
+        "sample": samples,
+        "label": [names[label] for label in answers.labels],
+        "prediction": [names[label] for label in answers.predicted],
+        "confidence": probabilities[np.arange(len(samples)), answers.predicted],
     }
-    if len(classes) <= MAX_CLASSES:
-        columns |= {f"p({name})": chances[:, number] for number, name in enumerate(classes)}
+    if probabilities.shape[1] <= MAX_CLASSES:
+        columns |= {f"p({n})": column for n, column in zip(names, probabilities.T, strict=False)}
     table = pa.table(columns, metadata={"epidg": json.dumps({"format": FORMAT})})
     with atomic(file) as partial:
         pq.write_table(table, partial)

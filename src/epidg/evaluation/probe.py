@@ -21,6 +21,7 @@ from epidg.data.store import Store
 from epidg.evaluation.predictions import summarise
 from epidg.networks.factory import Factory
 from epidg.networks.svm import fit_svm
+from epidg.training.decision import Decision
 from epidg.training.inference import outputs
 from epidg.training.model import Model
 
@@ -76,7 +77,9 @@ def score(
     c = choose_c(x[fitted], y[fitted], len(classes), settings)
     logits = linear(x[scored], *fit_svm(x[fitted], y[fitted], len(classes), c))
     names = [target.spellings[label] for label in classes]
-    found = summarise(logits, splits.select(target, scored, classes), names, predictions)
+    found = summarise(
+        logits, splits.select(target, scored, classes), names, Decision(), 1, predictions
+    )
     return found | {"c": c, "part": held_out}
 
 

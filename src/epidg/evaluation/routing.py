@@ -36,9 +36,12 @@ def score(episodic: Model, baseline: Model, split: Split, device: torch.device) 
         return outputs(lambda x: network.features(model.preprocess(x)), rows, device).to(device)
 
     sources = range(len(split.domains))
-    shared = {(name, i): features(m, m.network, i) for name, m in models.items() for i in sources}
+    scored = [source for source in sources if split.validation[source]]
+    shared = {(name, i): features(m, m.network, i) for name, m in models.items() for i in scored}
     routes = []
     for i, j in permutations(sources, 2):
+        if i not in scored:
+            continue
         partner, labels = episodic.partners[j], split.validation[i].labels
         assert isinstance(partner, Network)
         foreign = features(episodic, partner, i)

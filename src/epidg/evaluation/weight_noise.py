@@ -11,7 +11,7 @@ from epidg.core.files import Json
 from epidg.core.settings import Names, Settings
 from epidg.data.splits import SplitSettings, target_rows
 from epidg.data.store import Store
-from epidg.training.inference import accuracy, outputs
+from epidg.training.inference import outputs
 from epidg.training.model import Model
 
 VERSION = 1
@@ -51,7 +51,8 @@ def score(
             unit = trained[name].std(correction=0) if settings.relative else 1
             noise = torch.randn(parameter.shape, generator=random).to(device)
             parameter.copy_(trained[name] + level * unit * noise)
-        return accuracy(outputs(model.top, rows, device), rows.labels)
+        predicted = model.decision.classes(outputs(model.top, rows, device))
+        return 100 * int((predicted == rows.labels).sum()) / len(rows)
 
     levels = sorted(settings.levels)
     noisy = [[perturbed(level, draw) for draw in range(settings.draws)] for level in levels]

@@ -1,151 +1,201 @@
-"""What a study's main table comes to, in a few sentences and a plot of differences."""
+"""What a study comes to: which method to use, how sure that is, and where it fails."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from functools import cached_property
 
-from epidg.core.wording import join_truncated, plural
-from epidg.report import significance
-from epidg.report.claims import Comparison
+import numpy as np
+import pandas as pd
+
+from epidg.core.wording import join_truncated, plural, sentence_case
+from epidg.report import listings, scores, statistics
 from epidg.report.results import Results
-from epidg.report.rows import WORST, majority_average, summary_of
-from epidg.report.table import TOO_FEW, Cell, Row, Table
-from epidg.report.tables import judged_by
-from epidg.runs.study_settings import MAIN, TableEntry
+from epidg.report.statistics import FEWEST_DOMAINS, LEVEL, Comparison
+from epidg.report.tables.rows import summary_of
+from epidg.report.tables.study import beside_majority
+from epidg.report.tables.table import TOO_FEW, Table
+from epidg.runs.protocols import Heading
 from epidg.training import metrics
 
-
-@dataclass(frozen=True)
-class Difference:
-    """A method's from the baseline. The places are in percent of the plot's width."""
-
-    title: str
-    text: str
-    verdict: str  # better, worse or nothing
-    at: float
-    low: float
-    high: float
+SURE = f"{1 - LEVEL:.0%}"
+USELESS_RANGE = 30  # points. A wider range for a new domain tells its reader nothing.
 
 
-def summary_row(table: Table) -> Row:
-    """The one that the study's metric is judged by."""
-    worst = [row for row in table.rows if row.name == WORST and row.is_summary]
-    return worst[0] if table.by_worst else table.average
+class Answer:
+    def __init__(self, results: Results, table: Table) -> None:
+        """`table` is the study's main one, which names the metric, methods and baseline."""
+        self.results, self.metric = results, table.metric
+        self.title, self.baseline = metrics.TITLES[table.metric], table.headings[table.baseline]
+        self.is_deployed = results.study.settings.protocol == "deploy"
+        estimates = scores.estimates(results, self.metric)
+        self.cells = scores.cells(summary_of(results, self.metric, estimates))
+        self._by_target = scores.combined(estimates[~estimates.undefined], "target")
+        # The best comes first. Of equal ones that is the majority class, or else the earlier.
+        self.ranked = sorted(
+            (h for h in table.headings if not h.oracle and self.cells[h.key].n),
+            key=lambda h: (-round(self._merit(h), 1), h.spec.method != "majority"),
+        )
+        self.best = self.ranked[0] if self.ranked else None
 
+    def compare(self, method: Heading, other: Heading) -> Comparison | None:
+        return self.cells[method.key].against(self.cells[other.key], self.results.family)
 
-def best_of(table: Table) -> int | None:
-    """The place of the best mean. Of equal ones, the majority class's or else the first."""
-    row = summary_row(table)
-    sign = -1 if row.lower_is_better else 1
-    merits = {
-        place: (round(sign * cell.mean, 1), table.headings[place].spec.method == "majority")
-        for place, cell in enumerate(row.cells)
-        if cell.mean is not None and cell.rival
-    }
-    return max(merits, key=merits.__getitem__, default=None)
+    def against_baseline(self) -> dict[str, Comparison]:
+        tests = {h.key: self.compare(h, self.baseline) for h in self.ranked if h != self.baseline}
+        return {key: test for key, test in tests.items() if test}
 
+    def verdict(self, test: Comparison) -> str:
+        return {1: "better", 0: "unclear", -1: "worse"}[int(metrics.merit(test.sign, self.metric))]
 
-def sentences(results: Results, table: Table) -> list[str]:
-    if (place := best_of(table)) is None:
-        return []
-    row, title = summary_row(table), table.headings[place].title
-    if results.study.settings.protocol == "deploy":
+    def compare_at_new_domain(self, method: Heading, other: Heading) -> Comparison | None:
+        if self.is_deployed or not (here := self.compare(method, other)):
+            return None
+        ours, theirs = self._scores([method, other])
+        return statistics.at_a_new_domain(ours - theirs, here) if ours.size else None
+
+    def comparisons(self) -> pd.DataFrame:
+        """Return each method against the baseline, for both questions."""
+        tests = {"these_domains": self.compare, "new_domain": self.compare_at_new_domain}
+        methods = [h for h in self.results.plan.headings if not h.oracle and h != self.baseline]
+        rows = []
+        for method in methods:
+            for scope, compare in tests.items():
+                test = compare(method, self.baseline)
+                found = [test and test.difference, *statistics.ends(test), test and test.p]
+                rows.append([method.key, scope, *found, method.title])
+        columns = ["method", "scope", "difference", "low", "high", "p", "title"]
+        return pd.DataFrame(rows, columns=columns)
+
+    @cached_property
+    def choosing(self) -> np.ndarray | None:
+        """Return, by seed and held-out domain, the score of the best method on the other ones."""
+        # In the study's order, or the held-out domain would decide a tie.
+        candidates = self._scores([h for h in self.results.plan.headings if h in self.ranked])
+        if self.is_deployed or not candidates.size or candidates.shape[2] < 2:
+            return None
+        return statistics.scores_of_choosing(candidates, self.metric)
+
+    def paragraphs(self) -> dict[str, str]:
+        """Write the answer, by the heading of each paragraph. The first has none."""
+        if not (best := self.best):
+            return {}
+        if self.is_deployed:
+            return {
+                "": f"{best.title} is trained on all domains, and has {self.cells[best.key]}% "
+                f"{self.title} on their validation parts. That says nothing of a new domain."
+            }
+        where = "its worst unseen domain" if self.metric == "worst_domain" else "unseen domains"
+        unfinished = "" if self.results.complete else ", so far: some runs have not finished"
+        figure = f"{self.cells[best.key].mean:.1f}%{unfinished}"
+        first = f"{best.title} has the best {self.title} on {where}, {figure}."
+        if len(self.ranked) == 1:
+            first = f"{best.title}'s {self.title} on {where} is {figure}."
+        found = {
+            "": [first, self.what_to_expect(), self._why_this_metric()],
+            "On these domains": [self._about_baseline(best), self._ties(best), self._worst(best)],
+            "At a new domain": [self.at_a_new_domain(best)],
+            "Simple models": self._against_simple_models(),
+        }
+        return {name: " ".join(filter(None, texts)) for name, texts in found.items() if any(texts)}
+
+    def what_to_expect(self) -> str:
+        if len(self.ranked) < 2:
+            return ""
+        optimistic = f"The best of {len(self.ranked)} means is optimistic"
+        if self.choosing is None:
+            return f"{optimistic}, and it takes two scored domains to say by how much."
+        score = np.mean([metrics.across_domains(seed, self.metric) for seed in self.choosing])
+        return (
+            f"{optimistic}. The figure to quote is {score:.1f}%: the score on each "
+            "held-out domain of the method that did best on the others."
+        )
+
+    def at_a_new_domain(self, best: Heading) -> str:
+        domains = plural(self._by_target.target.nunique(), "held-out domain")
+        if self.choosing is None or self.choosing.shape[1] < FEWEST_DOMAINS:
+            return f"Its {self.title} cannot be known from {domains}. That takes {FEWEST_DOMAINS}."
+        low, high = statistics.range_at_a_new_domain(self.choosing)
+        span = f"between {low:.1f}% and {high:.1f}%"
+        text = f"Its {self.title} will probably ({SURE}) lie {span}, if that domain is like these."
+        if high - low > USELESS_RANGE:
+            text = f"Its {self.title} cannot be known from {domains}: it may lie anywhere {span}."
+        if best == self.baseline or not (test := self.compare_at_new_domain(best, self.baseline)):
+            return text
+        if self.verdict(test) == "better":
+            return f"{text} It can be expected to beat {self.baseline.title} there: {test}."
+        return f"{text} Whether it beats {self.baseline.title} there cannot be known: {test}."
+
+    def worst_classes(self, most: int = 3) -> dict[str, str]:
+        """Name the classes that the best method fails on most, for each target."""
+        frame = listings.per_class(self.results)
+        own = frame[frame.method == (self.best and self.best.key)]
+        means = own.groupby(["target", "class"], sort=False)[["accuracy", "samples"]].mean()
+        found = defaultdict(list)
+        worst = means.sort_values("accuracy", kind="stable").groupby("target").head(most)
+        for target, name, accuracy, samples in worst.reset_index().to_numpy():
+            found[target].append(f"{name} ({accuracy:.0f}% of {samples:,.0f} right)")
+        return {name: ", ".join(found[name]) for name in self.results.plan.domains if name in found}
+
+    def _merit(self, method: Heading) -> float:
+        return metrics.merit(self.cells[method.key].mean or 0, self.metric)
+
+    def _scores(self, methods: list[Heading]) -> np.ndarray:
+        """Return methods x seeds x targets, for the seeds that all of them have finished."""
+        grid = self._by_target.pivot(index="seed", columns=["column", "target"], values=0)
+        if grid.empty or not methods:
+            return np.empty((len(methods), 0, 0))
+        finished = grid[[method.key for method in methods]].dropna()
+        return np.stack([finished[method.key].to_numpy() for method in methods])
+
+    def _why_this_metric(self) -> str:
+        plan, counts = self.results.plan, self.results.plan.class_counts
+        if plan.study.settings.metric or self.metric != plan.metric or self.metric == "accuracy":
+            return ""
+        rarest = min(counts, key=counts.__getitem__)
+        return (
+            f"{sentence_case(self.title)} is used because the classes are very unequal: "
+            f"'{rarest}' is {counts[rarest] / sum(counts.values()):.1%} of the samples."
+        )
+
+    def _about_baseline(self, best: Heading) -> str:
+        name = self.baseline.title
+        if best == self.baseline:
+            return "It is the baseline." if self.ranked[1:] else ""
+        if not (test := self.compare(best, self.baseline)):
+            return f"The baseline, {name}, has no result to compare it with yet."
+        if test.sign:
+            return f"It beats the baseline, {name}, by {test} points ({SURE} interval)."
+        return f"Its difference from the baseline, {name}, is {test}, which may be chance."
+
+    def _ties(self, best: Heading) -> str:
+        compared = {h.title: test for h in self.ranked[1:] if (test := self.compare(best, h))}
+        if compared and not any(test.interval for test in compared.values()):
+            return "One seed cannot tell two methods apart."
+        ties = [f"{n} ({abs(t.difference):.1f} behind)" for n, t in compared.items() if not t.sign]
+        if ties:
+            return f"The runs cannot tell it from {join_truncated(ties, 8)}."
+        return "It is clearly better than each of the others." if len(compared) > 1 else ""
+
+    def _worst(self, best: Heading) -> str:
+        own = self._by_target[self._by_target.column == best.key]
+        means = own.groupby("target")[[0, "samples"]].mean().dropna()
+        if len(means) < 2:
+            return ""
+        worst = means.iloc[(means[0] * metrics.merit(1, self.metric)).argmin()]
+        target, (score, samples) = worst.name, worst
+        few = f", on only {plural(round(samples), 'sample')}" if samples < TOO_FEW else ""
+        return f"Its worst domain is {target}, with {score:.1f}%{few}."
+
+    def _against_simple_models(self) -> list[str]:
+        metric, majority, means = beside_majority(self.results, self.metric)
+        methods = [method for method in self.ranked if method.spec.method != "majority"]
+        logistic = next((method for method in methods if method.spec.method == "logistic"), None)
+        simple = {"the majority class": (majority, methods)}
+        if logistic:
+            others = [method for method in methods if method is not logistic]
+            simple["logistic regression"] = means[logistic.key], others
         return [
-            f"{title} is trained on all domains, and has {row.cells[place]}% {table.measure} on "
-            "their validation parts. That says nothing of a new domain."
+            f"Against {name} ({mean:.1f}% {metrics.TITLES[metric]}), in points: "
+            f"{join_truncated((f'{h.title} {means[h.key] - mean:+z.1f}' for h in others), 10)}."
+            for name, (mean, others) in simple.items()
+            if mean is not None and others
         ]
-    where = "on its worst unseen domain" if table.by_worst else "on unseen domains"
-    first = f"{title} has the best {table.measure} {where}, {row.cells[place]}%"
-    found = [
-        f"{first}." if results.complete else f"{first}, so far: some runs have not finished.",
-        _against_baseline(table, row, place),
-        _worst(results, table, place),
-    ]
-    return [sentence for sentence in found if sentence]
-
-
-def against_simple_models(results: Results, table: Table) -> list[str]:
-    """How each method stands against the majority class, and against logistic regression."""
-    settings = results.study.settings
-    metric = judged_by((entry := settings.tables.get(MAIN, TableEntry())).metric or settings.metric)
-    cells = summary_of(results, metric)
-    simple = {"the majority class": majority_average(results, entry, metric)}
-    methods = [h for h in table.headings if h.spec.method != "majority" and not h.oracle]
-    for heading in methods:
-        if heading.spec.method == "logistic":
-            simple.setdefault("logistic regression", cells[heading.key])
-    found = []
-    for name, other in simple.items():
-        rivals = {h.title: cells[h.key] for h in methods if cells[h.key] is not other}
-        gaps = [
-            (title, cell.mean - other.mean)
-            for title, cell in rivals.items()
-            if cell.mean is not None and other.mean is not None
-        ]
-        if gaps:
-            listed = (f"{title} {gap:+z.1f}" for title, gap in sorted(gaps, key=lambda g: -g[1]))
-            found.append(
-                f"Against {name} ({other.mean:.1f}% {metrics.TITLES[metric]}), in points: "
-                f"{join_truncated(listed, 10)}."
-            )
-    return found
-
-
-def differences(table: Table) -> tuple[list[Difference], float]:
-    """With the place of zero."""
-    row = summary_row(table)
-    compared = {
-        place: _compared(cell, row.cells[table.baseline])
-        for place, cell in enumerate(row.cells)
-        if place != table.baseline
-    }
-    spans = {
-        place: (comparison.mean, *(comparison.interval or (comparison.mean, comparison.mean)))
-        for place, comparison in compared.items()
-        if comparison.mean is not None
-    }
-    ends = [0, *(end for span in spans.values() for end in span)]
-    start, width = min(ends), max(ends) - min(ends) or 1
-
-    def at(points: float) -> float:
-        return round(3 + 94 * (points - start) / width, 1)
-
-    found = []
-    for place in sorted(spans, key=lambda place: spans[place][0], reverse=not row.lower_is_better):
-        is_better = (spans[place][0] > 0) != row.lower_is_better
-        verdict = ("better" if is_better else "worse") if row.cells[place].mark else ""
-        text = str(compared[place]).partition(", n = ")[0].removesuffix(" no interval")
-        found.append(Difference(table.headings[place].title, text, verdict, *map(at, spans[place])))
-    return found, at(0)
-
-
-def _compared(cell: Cell, baseline: Cell) -> Comparison:
-    return Comparison("", significance.paired(cell, baseline))
-
-
-def _against_baseline(table: Table, row: Row, place: int) -> str:
-    name, cell = table.headings[table.baseline].title, row.cells[place]
-    if len(row.cells) == 1:
-        return ""
-    if place == table.baseline:
-        return "It is the baseline, so no other method improves on it."
-    comparison = _compared(cell, row.cells[table.baseline])
-    if comparison.mean is None:
-        return f"The baseline, {name}, has no result yet."
-    lead = f"That is {abs(comparison.mean):.1f} points better than the baseline, {name}"
-    if len(comparison.differences) < 2:
-        return f"{lead}, but one seed cannot separate two methods."
-    seeds = plural(len(comparison.differences), "seed")
-    if cell.mark:
-        return f"{lead}, which is more than the noise of {seeds}. Other domains may rank otherwise."
-    return f"{lead}, but {seeds} do not separate the two."
-
-
-def _worst(results: Results, table: Table, place: int) -> str:
-    targets = [row for row in table.rows if not row.is_summary and row.cells[place].n]
-    if len(targets) < 2:
-        return ""
-    sign = -1 if targets[0].lower_is_better else 1
-    worst = min(targets, key=lambda row: sign * (row.cells[place].mean or 0))
-    sizes = [score["samples"] for e, score in results.scored if e.target == worst.name]
-    few = f", on only {plural(sizes[0], 'sample')}" if sizes and sizes[0] < TOO_FEW else ""
-    kind = "source" if table.corner == "Source" else "domain"
-    return f"Its worst {kind} is {worst.label}, with {worst.cells[place].mean:.1f}%{few}."

@@ -1,30 +1,25 @@
-"""A verdict on each claim, from the paired difference over seeds and its 95% interval."""
+"""A verdict on each claim, by the same comparison as the tables' marks."""
 
 from dataclasses import dataclass, field
-from math import sqrt
-from statistics import fmean, stdev
 
-from epidg.report import significance
-from epidg.report.captions import arithmetic
+import pandas as pd
+
+from epidg.core.settings import keyword
 from epidg.report.measures import measures
-from epidg.report.published import departures
 from epidg.report.results import Results
-from epidg.report.table import LEVEL
+from epidg.report.statistics import Comparison, ends
+from epidg.report.tables.captions import arithmetic
+from epidg.report.tables.formats import markdown_grid, markdown_text
+from epidg.report.tables.table import Cell
+from epidg.runs.departures import departures
 from epidg.runs.papers import Claim, PublishedTable, published_tables
+from epidg.runs.specs import MethodSpec
 
-SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_RUN = (
-    "supported",
-    "contradicted",
-    "inconclusive",
-    "not run",
-)
-
+NOT_RUN = "not run"
 EXPLANATION = (
-    "Differences are in percentage points, paired by seed after averaging over that seed's "
-    "targets, which are not independent samples. The 95% interval (Student's t) covers seed noise "
-    "only: not other data, other targets or other settings. A claim is supported if all its "
-    "intervals lie above zero, and contradicted if any lies below; they are not corrected for "
-    "their number. Differences that are all equal have no interval, and only their signs count."
+    "Differences are in percentage points, on these domains. Each 95% interval covers the seeds "
+    "and the targets' samples, and is corrected for the study's number of methods. A claim is "
+    "supported if all its intervals lie above zero, and contradicted if any lies below."
 )
 _NO_COMMON_START = (
     "This is easily won: without pretrained weights in common, the baseline's modules have no "
@@ -32,103 +27,102 @@ _NO_COMMON_START = (
 )
 
 
-@dataclass(frozen=True)
-class Comparison:
-    name: str
-    differences: list[float]  # one for each seed that both sides have finished
-    untuned: list[str] = field(default_factory=list)
-
-    @property
-    def mean(self) -> float | None:
-        return fmean(self.differences) if self.differences else None
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        if (n := len(self.differences)) < 2 or significance.all_equal(self.differences):
-            return None
-        from scipy.special import stdtrit
-
-        half = float(stdtrit(n - 1, 0.975)) * stdev(self.differences) / sqrt(n)
-        return fmean(self.differences) - half, fmean(self.differences) + half
-
-    @property
-    def verdict(self) -> str:
-        if not self.differences:
-            return NOT_RUN
-        if significance.p_value(self.differences) >= LEVEL:  # the tables' test, uncorrected
-            return INCONCLUSIVE
-        return SUPPORTED if fmean(self.differences) > 0 else CONTRADICTED
-
-    def __str__(self) -> str:
-        if self.mean is None:
-            return ""
-        interval = "[{:+z.1f}, {:+z.1f}]".format(*self.interval) if self.interval else "no interval"
-        return f"{self.mean:+z.1f} {interval}, n = {len(self.differences)}"
+def verdict_of(comparison: Comparison | None) -> str:
+    if comparison is None:
+        return NOT_RUN
+    return {1: "supported", 0: "inconclusive", -1: "contradicted"}[comparison.sign]
 
 
 @dataclass(frozen=True)
 class Verdict:
     text: str
-    comparisons: list[Comparison] = field(default_factory=list)
-    departures: list[str] = field(default_factory=list)
+    comparisons: dict[str, Comparison | None] = field(default_factory=dict)  # by their names
+    caveat: str = ""
     source: str = ""  # the published table, if the claim is a paper's
-    remark: str = ""
 
     @property
     def verdict(self) -> str:
-        found = {comparison.verdict for comparison in self.comparisons} or {NOT_RUN}
-        if CONTRADICTED in found:
-            return CONTRADICTED
-        return found.pop() if len(found) == 1 else INCONCLUSIVE
+        found = set(map(verdict_of, self.comparisons.values())) or {NOT_RUN}
+        if "contradicted" in found:
+            return "contradicted"
+        return found.pop() if len(found) == 1 else "inconclusive"
 
-    @property
-    def caveat(self) -> str:
-        if self.verdict == NOT_RUN:
-            return ""
-        untuned = dict.fromkeys(t for c in self.comparisons if c.differences for t in c.untuned)
-        parts = [f"Untuned: {', '.join(untuned)}."] if untuned else []
-        if self.departures:
-            parts.append(f"Not the paper's protocol: {'; '.join(self.departures)}.")
-        return " ".join([*parts, self.remark]).strip()
+    def lines(self) -> list[list[str]]:
+        return [[name, str(t or ""), verdict_of(t)] for name, t in self.comparisons.items()]
 
 
 def verdicts(results: Results) -> list[Verdict]:
-    """On the study's own claims, and on a paper's if this is the study that reproduces them."""
-    found = [judge(results, claim) for claim in results.study.settings.claims]
+    """Judge the study's own claims, and a paper's if this is the study that reproduces them."""
+    found = [_judge(results, claim) for claim in results.study.settings.claims]
     for name, (_, table) in published_tables().items():
         if table.study == results.plan.name:
-            found += [judge(results, claim, table, name) for claim in table.claims]
+            found += [_judge(results, claim, table, name) for claim in table.claims]
     return found
 
 
-def judge(
+def _judge(
     results: Results, claim: Claim, table: PublishedTable | None = None, source: str = ""
 ) -> Verdict:
     headings = {heading.key: heading for heading in results.plan.headings}
-    measured = list(measures(results, claim.measure))
-    comparisons, reasons = [], []
-    for better, others in claim.beats.items():
-        for other in others:
-            involved = [headings[key] for key in (better, other) if key in headings]
-            name = " − ".join(
-                headings[key].title if key in headings else key for key in (better, other)
-            )
-            untuned = [
-                h.spec.title for h in involved if h.spec.kind.competitor and not h.spec.search
-            ]
-            for aspect, values in measured:
-                seeds = values[better].keys() & values[other].keys()
-                differences = [values[better][seed] - values[other][seed] for seed in sorted(seeds)]
-                comparisons.append(Comparison(name + aspect, differences, untuned))
-            if table:
-                reasons += [r for h in involved for r in departures(results.plan, h.spec, table)]
-    scored = {target for targets in results.plan.splits.values() for target in targets}
-    reasons += ["only some targets"] if table and set(table.targets) - scored else []
-    network = results.study.network
-    from_scratch = claim.measure == "routing" and (network.weights == "none" or network.frozen)
-    remark = _NO_COMMON_START if from_scratch else ""
+    measured = measures(results, claim.measure)
+    comparisons, compared = {}, list[str]()
+    for pair in ((better, other) for better, others in claim.beats.items() for other in others):
+        name = " − ".join(headings[key].title if key in headings else key for key in pair)
+        for aspect, cells in measured.items():
+            better, other = (cells.get(key, Cell()) for key in pair)
+            comparisons[name + aspect] = test = better.against(other, results.family)
+            compared += pair if test else ()
+    specs = [headings[key].spec for key in compared if key in headings]
+    return Verdict(claim.text, comparisons, _caveat(results, claim, specs, table), source)
+
+
+def _caveat(
+    results: Results, claim: Claim, specs: list[MethodSpec], table: PublishedTable | None
+) -> str:
+    if not specs:
+        return ""
+    parts, network = [], results.study.network
+    if untuned := dict.fromkeys(spec.title for spec in specs if _is_untuned(spec)):
+        parts.append(f"Untuned: {', '.join(untuned)}.")
+    if table:
+        reasons = [reason for spec in specs for reason in departures(results.plan, spec, table)]
+        scored = {target for targets in results.plan.splits.values() for target in targets}
+        reasons += ["only some targets"] if set(table.targets) - scored else []
+        if reasons:
+            parts.append(f"Not the paper's protocol: {'; '.join(dict.fromkeys(reasons))}.")
+    if claim.measure == "routing" and (network.weights == "none" or network.frozen):
+        parts.append(_NO_COMMON_START)
     if any(key.endswith("/oracle") for key in claim.beats):
-        remark += " An oracle column has been chosen on the target."
+        parts.append("An oracle has been chosen on the target.")
     if table and (reduced := arithmetic(results.runs.values())):
-        remark += f" Trained {reduced}."
-    return Verdict(claim.text, comparisons, list(dict.fromkeys(reasons)), source, remark)
+        parts.append(f"Trained {reduced}.")
+    return " ".join(parts)
+
+
+def _is_untuned(spec: MethodSpec) -> bool:
+    """Return True for a competitor whose own settings are neither searched nor given."""
+    given = set(map(keyword, spec.entry)) & spec.kind.Settings.model_fields.keys()
+    return spec.kind.competitor and not (spec.search or given)
+
+
+def markdown(judged: list[Verdict]) -> str:
+    parts = ["# Claims"]
+    for verdict in judged:
+        text, caveat = markdown_text(verdict.text), markdown_text(verdict.caveat)
+        lines = [[markdown_text(name), *rest] for name, *rest in verdict.lines()]
+        parts += [
+            f"**{text}**: {verdict.verdict}. {caveat}".strip(),
+            markdown_grid([["Comparison", "Difference [95%]", "Verdict"], *lines]),
+        ]
+    return "\n\n".join([*parts, EXPLANATION]) + "\n"
+
+
+def listing(judged: list[Verdict]) -> pd.DataFrame:
+    rows = []
+    for claim in judged:
+        for name, test in claim.comparisons.items():
+            figures = [test and test.difference, *ends(test)]
+            first = [claim.text, claim.verdict, name, verdict_of(test)]
+            rows.append([*first, *figures, test.seeds if test else 0, claim.caveat])
+    columns = "claim claim_verdict comparison verdict difference low high n caveat"
+    return pd.DataFrame(rows, columns=columns.split())

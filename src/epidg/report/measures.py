@@ -1,77 +1,64 @@
-"""What a claim can be about, as one number for each column and seed. More is better."""
+"""What a claim can be about, as a cell for each column. More is better."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable
 from statistics import fmean
 
+import numpy as np
+import pandas as pd
+
+from epidg.core.files import Json
 from epidg.evaluation.routing import PATHS
+from epidg.report import scores, statistics
 from epidg.report.results import Results
-from epidg.report.rows import cells_of
-from epidg.report.table import average
+from epidg.report.tables.rows import summary_of
+from epidg.report.tables.table import Cell
 from epidg.training import metrics
 
-BySeed = dict[str, dict[int, float]]  # by column, then by seed
-Values = list[tuple[str, int, float | None]]  # a column, a seed, and its value if it has run
 
-
-def measures(results: Results, measure: str) -> Iterator[tuple[str, BySeed]]:
-    """Each aspect of the measure, with the words that name it."""
+def measures(results: Results, measure: str) -> dict[str, dict[str, Cell]]:
+    """Return each aspect of a measure, by the words that name it."""
+    metric, routing = results.plan.metric, results.study.settings.figures.routing
     if measure == "accuracy":
-        metric = results.study.settings.metric
-        means: BySeed = defaultdict(dict)
-        for key, row in cells_of(results).items():
-            cell = average(list(row.values()), partial(metrics.across_domains, metric=metric))
-            means[key] = {seed: metrics.merit(v, metric) for seed, v in cell.by_seed.items()}
-        lower = "lower " if metrics.lower_is_better(metric) else ""
-        yield "" if metric == "accuracy" else f", {lower}{metric.replace('_', ' ')}", means
-    elif measure == "flatness":
-        yield ", accuracy kept under noise", _by_seed(_flatness(results))
-    elif measure == "atoms_used":
-        yield ", share of atoms used", _by_seed(_atoms_used(results))
-    else:
-        for path in PATHS:
-            yield f", shared {path}", _by_seed(_routing(results, path))
+        sign, lower = metrics.merit(1, metric), "lower " * metrics.lower_is_better(metric)
+        merits = scores.mapped(summary_of(results, metric), lambda values: sign * values)
+        words = "" if metric == "accuracy" else f", {lower}{metric.replace('_', ' ')}"
+        return {words: scores.cells(merits)}
+    if measure == "flatness":
+        return {", accuracy kept under noise": _cells(results, "weight_noise", _kept)}
+    if measure == "atoms_used":
+        return {", share of atoms used": _cells(results, "atoms", _used)}
+    found: dict[str, dict[str, Cell]] = {f", shared {path}": {} for path in PATHS}
+    for path in PATHS:
+        for role in ("baseline", "episodic") if routing else ():
+            [cell] = _cells(results, "routing", _routed(role, path)).values()
+            found[f", shared {path}"][getattr(routing, role)] = cell
+    return found
 
 
-def _flatness(results: Results) -> Values:
-    """The change in accuracy that noise brings, averaged over its levels and draws."""
-    values: Values = []
-    for evaluation, score in results.planned("weight_noise"):
-        change = None
+def _kept(score: Json) -> float:
+    """Return the change in accuracy that noise brings, averaged over its levels and draws."""
+    [clean], *noisy = score["accuracies"]
+    return float(fmean(map(fmean, noisy)) - clean)
+
+
+def _used(score: Json) -> float:
+    return 100 - fmean(block["never_selected"] for block in score["blocks"])
+
+
+def _routed(role: str, path: str) -> Callable[[Json], float]:
+    return lambda score: fmean(route[path] for route in score["routes"] if route["model"] == role)
+
+
+def _cells(results: Results, scorer: str, value_of: Callable[[Json], float]) -> dict[str, Cell]:
+    """A figure's score has no blocks, so it gets the widest bound that its samples allow."""
+    rows = []
+    for evaluation, score in results.planned(scorer):
+        estimate, samples = np.full(statistics.WIDTH, np.nan), 0
         if score:
-            [clean], *noisy = score["accuracies"]
-            change = fmean(map(fmean, noisy)) - clean
-        values.append((evaluation.spec.label, evaluation.run.seed, change))
-    return values
-
-
-def _atoms_used(results: Results) -> Values:
-    return [
-        (e.spec.label, e.run.seed, 100 - fmean(b["never_selected"] for b in score["blocks"]))
-        if score
-        else (e.spec.label, e.run.seed, None)
-        for e, score in results.planned("atoms")
-    ]
-
-
-def _routing(results: Results, path: str) -> Values:
-    values: Values = []
-    for evaluation, score in results.planned("routing"):
-        for role in ("baseline", "episodic"):
-            routes = [r[path] for r in score["routes"] if r["model"] == role] if score else []
-            label = getattr(results.study.settings.figures.routing, role)
-            values.append((label, evaluation.run.seed, fmean(routes) if routes else None))
-    return values
-
-
-def _by_seed(values: Values) -> BySeed:
-    """A seed with any value missing is left out."""
-    grouped: dict[tuple[str, int], list[float | None]] = defaultdict(list)
-    for label, seed, value in values:
-        grouped[label, seed].append(value)
-    means: BySeed = defaultdict(dict)
-    for (label, seed), group in grouped.items():
-        if None not in group:
-            means[label][seed] = fmean(value or 0 for value in group)
-    return means
+            sources = results.runs[evaluation.run.id]["data"].values()
+            samples = score.get("samples", sum(source["validation"] for source in sources))
+            estimate = statistics.cautious_estimate(50, samples) - 50 + value_of(score)
+        rows.append([evaluation.spec.label, evaluation.run.seed, samples, *estimate])
+    frame = pd.DataFrame(rows, columns=["column", "seed", "samples", *scores.ESTIMATE])
+    frame = frame.assign(failed=False, undefined=False, oracle=False)
+    return scores.cells(scores.combined(frame)) if rows else {}

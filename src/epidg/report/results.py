@@ -1,36 +1,24 @@
-"""A plan's records, read once, as a row for each evaluation."""
+"""A plan's records, read once, and the one table of scores that the report is built on."""
 
 from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from epidg import __version__
 from epidg.core.errors import UserError
 from epidg.core.files import Json, fingerprint
-from epidg.report.choices import Outcome as Outcome
-from epidg.report.choices import choices, key_of
 from epidg.runs import reference
+from epidg.runs.choices import Outcome, choices, key_of
 from epidg.runs.plan import Evaluation, Plan
 from epidg.runs.protocols import Heading
 from epidg.runs.records import Records
 from epidg.training import metrics
 
-LAYOUT = 4  # of the report. Raise it when the same records give other files.
-COLUMNS = {
-    **dict.fromkeys(["study", "method", "sources", "target"], "str"),
-    "seed": "int64",
-    "scorer": "str",
-    "accuracy": "float64",
-    **dict.fromkeys(["run", "algorithm"], "str"),
-    **dict.fromkeys(["samples", "selected_step"], "int64"),
-    "validation_accuracy": "float64",
-    **dict.fromkeys(["device", "precision"], "str"),
-    "train_seconds": "float64",
-    **{name: "float64" for name in metrics.FURTHER if name not in metrics.OF_THE_POSITIVE},
-    "trial": "int64",
-    **dict.fromkeys(["model", "predictions"], "str"),
-    **dict.fromkeys(metrics.OF_THE_POSITIVE, "float64"),  # last, so that no column has moved
-}
+if TYPE_CHECKING:
+    import pandas as pd
+
+LAYOUT = 5  # of the report. Raise it when the same records give other files.
 
 
 class Results:
@@ -72,21 +60,44 @@ class Results:
             return Outcome(evaluation, None, str(error))
 
     @cached_property
-    def shown(self) -> list[tuple[Heading, Outcome]]:
-        """What stands in the tables, for each split, target and seed: one trial of a search."""
+    def scores(self) -> "pd.DataFrame":
+        """Return a row for each column of the tables, split, target and seed, finished or not.
+
+        Of a search, it holds the chosen trial. A `case` is a target, or a pair of a source and a
+        target where several single sources share their targets. An unfinished `score` is empty.
+        """
+        import pandas as pd  # a launch that finds nothing to do needs no pandas
+
         trials: dict[tuple[str, str], dict[object, list[Outcome]]] = defaultdict(dict)
         for outcome in self.outcomes:
             e = outcome.evaluation
             trials[e.spec.label, e.scorer].setdefault((key_of(e), e.target), []).append(outcome)
-        return [
-            (heading, self._oracle(outcomes) if heading.oracle else self._chosen(outcomes))
+        return pd.DataFrame(
+            self._row(heading, self._oracle(found) if heading.oracle else self._chosen(found))
             for heading in self.plan.headings
-            for outcomes in trials[heading.spec.label, heading.scorer].values()
-        ]
+            for found in trials[heading.spec.label, heading.scorer].values()
+        )
+
+    def _row(self, heading: Heading, outcome: Outcome) -> Json:
+        evaluation, run = outcome.evaluation, outcome.evaluation.run
+        return {
+            "column": heading.key,
+            "oracle": heading.oracle,
+            "sources": "+".join(run.sources),
+            "target": evaluation.target,
+            "case": self.case(run.sources, evaluation.target),
+            "seed": run.seed,
+            "failed": bool(outcome.failure),
+            "evaluation": evaluation,
+            "score": outcome.score or {},
+        }
+
+    def case(self, sources: tuple[str, ...], target: str) -> str:
+        return f"{sources[0]} → {target}" if self.plan.by_source else target
 
     def chosen(self) -> list[Evaluation]:
-        """The finished ones among those, without an oracle's."""
-        return [o.evaluation for heading, o in self.shown if o.score and not heading.oracle]
+        """Return the finished evaluations that stand in the tables, without an oracle's."""
+        return list(self.scores.evaluation[self.scores.score.map(bool) & ~self.scores.oracle])
 
     def _chosen(self, trials: list[Outcome]) -> Outcome:
         if not (choice := self.choices.get(key_of(trials[0].evaluation))):
@@ -97,7 +108,7 @@ class Results:
         return replace(trials[0], score=None, failure="Every trial failed." if all_failed else "")
 
     def _oracle(self, trials: list[Outcome]) -> Outcome:
-        metric = self.study.settings.metric
+        metric = self.plan.metric
         if not all(trial.score or trial.failure for trial in trials):
             return replace(trials[0], score=None, failure="")
         return max(
@@ -109,46 +120,23 @@ class Results:
     def planned(self, scorer: str) -> list[tuple[Evaluation, Json | None]]:
         return [(o.evaluation, o.score) for o in self.outcomes if o.evaluation.scorer == scorer]
 
+    @property
+    def family(self) -> int:
+        """Return the number of comparisons with a baseline, which every test is corrected for."""
+        return max(1, sum(not heading.oracle for heading in self.plan.headings) - 1)
+
     @cached_property
     def domains(self) -> dict[str, Json]:
-        """What preparation found in each domain that has been used."""
+        """Return what preparation found in each domain that has been used."""
         users = {d: e.run for e, _ in self.scored for d in (*e.run.sources, e.target)}
         found = {d: self.records.domain(users[d], d) for d in self.plan.domains if d in users}
         return {domain: about for domain, about in found.items() if about}
 
     @cached_property
     def stamp(self) -> str:
-        """Changes whenever the study's tables or figures would."""
+        """Return a fingerprint that changes whenever the study's tables or figures would."""
         outcomes = [[o.evaluation.run.id, o.score, o.failure] for o in self.outcomes]
         runs = [[record["weights_sha256"], record["seconds"]] for record in self.runs.values()]
         return fingerprint(
             [__version__, LAYOUT, reference.stamp(), self.plan.frozen(), outcomes, runs]
         )
-
-    def rows(self) -> list[Json]:
-        return [
-            {
-                "study": self.plan.name,
-                "method": evaluation.spec.label + ("/oracle" if heading.oracle else ""),
-                "sources": "+".join(evaluation.run.sources),
-                "target": evaluation.target,
-                "seed": evaluation.run.seed,
-                "scorer": evaluation.scorer,
-                "accuracy": score["accuracy"],
-                "run": evaluation.run.id,
-                "algorithm": evaluation.spec.method,
-                "samples": score["samples"],
-                "selected_step": (run := self.runs[evaluation.run.id])["selected"]["step"],
-                "validation_accuracy": run["selected"]["accuracy"],
-                "device": run["device"],
-                "precision": run["precision"],
-                "train_seconds": run["seconds"],
-                **{metric: metrics.value(score, metric) for metric in metrics.FURTHER},
-                "trial": evaluation.trial,
-                "model": str(self.records.weights(evaluation.run)),
-                "predictions": str(self.records.predictions(evaluation)),
-            }
-            for heading, outcome in self.shown
-            for evaluation, score in [(outcome.evaluation, outcome.score)]
-            if score
-        ]

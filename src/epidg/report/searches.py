@@ -1,11 +1,10 @@
 """What each search chose, and how much that choice matters."""
 
-from collections import defaultdict
-from statistics import fmean, stdev
+import pandas as pd
 
-from epidg.core.wording import plural
-from epidg.report.choices import Key, key_of
+from epidg.core.wording import join_truncated, plural, setting_text
 from epidg.report.results import Results
+from epidg.runs.choices import key_of
 from epidg.training import metrics
 
 EXPLANATION = (
@@ -14,100 +13,87 @@ EXPLANATION = (
     "the result is, and play no part in the choice: the mean over the split's targets for the "
     "chosen trial, for the second best on the sources, and its standard deviation over all trials."
 )
+_HEADER = ["Method", "Trained on", "Seed", "Trials", "Chosen", "Sources"]
+_ON_TARGETS = ["Target", "Runner-up", "S.d."]
 
 
 def sentence(results: Results) -> str:
-    """For the caption."""
     study = results.study
-    if not study.search:
+    budgets = {spec.title: spec.search.budget for spec in study.specs if spec.search}
+    if not (study.search and budgets):
         return ""
-    budget = max(spec.search.budget for spec in study.specs if spec.search)
     how = "on source validation"
     if study.search.select != "validation":
         how = "by leaving out each source in turn"
     text = (
-        f"Each method's settings are the best of {plural(budget, 'trial')} "
+        f"A searched method's settings are the best of {plural(max(budgets.values()), 'trial')} "
         f"({'random' if study.search.trials else 'a grid'}), chosen {how} for each split and seed."
     )
+    widest = max(budgets.values())
+    if fewer := [f"{title} ({trials})" for title, trials in budgets.items() if trials < widest]:
+        text += f" Only some of the settings affect {join_truncated(fewer)}, so there are fewer."
     if failed := sum(len(choice.failed) for choice in results.choices.values()):
         text += f" {plural(failed, 'trial')} failed, and could not be chosen."
     if study.search.oracle:
         text += (
-            " Oracle columns choose the trial on the target itself, so they are upper bounds and "
-            "not domain generalization results."
+            " An oracle chooses the trial on the target itself, so it is an upper bound and no "
+            "result of domain generalization."
         )
     return text
 
 
+def without_trials(results: Results) -> str:
+    """Name the methods that a study's search passes over, for the caption."""
+    titles = [spec.title for spec in results.study.specs if not (spec.search or spec.member)]
+    if not (results.study.search and titles):
+        return ""
+    return f"no trials for {join_truncated(titles, 10)}, which no searched setting affects"
+
+
+def searched(results: Results) -> list[str]:
+    specs = results.study.specs
+    return list(dict.fromkeys(name for spec in specs if spec.search for name in spec.search.space))
+
+
+def trials(results: Results) -> pd.DataFrame:
+    """Return a row for each trial, with its score on the sources and its searched settings."""
+    names, rows = searched(results), []
+    for (label, sources, seed), choice in results.choices.items():
+        best = choice.ranking[:1]
+        for number, run in choice.runs.items():
+            space = run.spec.search.space if run.spec.search else {}
+            values = [run.spec.value(name) if name in space else None for name in names]
+            first = [label, "+".join(sources), seed, number, best == [number]]
+            rows.append([*first, choice.scores.get(number), *values, run.id])
+    columns = ["method", "sources", "seed", "trial", "chosen", "source_score", *names, "run"]
+    return pd.DataFrame(rows, columns=columns, dtype=object)
+
+
 def chosen(results: Results) -> list[list[str]]:
-    """A header, then a line for each search."""
-    on_targets = _on_targets(results)
-    lines = [
-        [
-            "Method",
-            "Trained on",
-            "Seed",
-            "Trials",
-            "Chosen",
-            "Sources",
-            "Target",
-            "Runner-up",
-            "S.d.",
-        ]
+    """Return a header, then a line for each search."""
+    scored = [
+        (key_of(e), e.run.id, metrics.value(s, results.plan.metric)) for e, s in results.scored
     ]
+    frame = pd.DataFrame(scored, columns=["search", "run", "score"]).astype({"score": float})
+    on_targets = frame.groupby(["search", "run"]).score.mean().to_dict()
+    lines = [_HEADER + _ON_TARGETS]
     for key, choice in results.choices.items():
         spec = results.study.by_label[key[0]]
         distinct = len({run.id for run in choice.runs.values()})
         line = [spec.title, ", ".join(key[1]), str(key[2]), str(distinct)]
-        # Equal trials are one run, which is no runner-up to itself.
-        ranking = list({choice.runs[n].id: n for n in reversed(choice.ranking)}.values())
-        ranking.sort(key=choice.ranking.index)
-        if not (ranking and spec.search):
-            lines.append([*line, "unfinished" if choice.scores or not choice.failed else "failed"])
-            lines[-1] += [""] * 4
-            continue
-        best, scores = choice.runs[ranking[0]].spec, choice.scores.values()
-        targets = [on_targets.get((key, trial)) for trial in ranking]
-        known = [value for value in targets if value is not None]
-        figures = [
-            targets[0],
-            targets[1] if targets[1:] else None,
-            stdev(known) if known[1:] else None,
-        ]
-        lines.append(
-            [
-                *line,
-                ", ".join(f"{name} {best.value(name)}" for name in spec.search.space),
-                f"{choice.scores[ranking[0]]:.1f} ({min(scores):.1f} to {max(scores):.1f})",
-                *("" if figure is None else f"{figure:.1f}" for figure in figures),
+        if choice.ranking and spec.search:
+            best, scores = choice.ranking[0], choice.scores
+            values = {name: choice.runs[best].spec.value(name) for name in spec.search.space}
+            # Equal trials are one run, which is no runner-up to itself.
+            ranked = dict.fromkeys(choice.runs[trial].id for trial in choice.ranking)
+            targets = pd.Series([on_targets.get((key, run)) for run in ranked], dtype=float)
+            figures = [targets[0], targets.get(1), targets.std()]
+            line += [
+                ", ".join(f"{name} {setting_text(value)}" for name, value in values.items()),
+                f"{scores[best]:.1f} ({min(scores.values()):.1f} to {max(scores.values()):.1f})",
+                *("" if pd.isna(figure) else f"{figure:.1f}" for figure in figures),
             ]
-        )
+        else:
+            line += ["unfinished" if choice.scores or not choice.failed else "failed", *[""] * 4]
+        lines.append(line)
     return lines
-
-
-def trials(results: Results) -> list[list[object]]:
-    """A header, then a line for each trial."""
-    names = searched(results)
-    lines: list[list[object]] = [
-        ["method", "sources", "seed", "trial", "chosen", "source_score", *names, "run"]
-    ]
-    for (label, sources, seed), choice in results.choices.items():
-        for number, run in choice.runs.items():
-            space = run.spec.search.space if run.spec.search else {}
-            values = [run.spec.value(name) if name in space else None for name in names]
-            first = [label, "+".join(sources), seed, number, choice.ranking[:1] == [number]]
-            lines.append([*first, choice.scores.get(number), *values, run.id])
-    return lines
-
-
-def searched(results: Results) -> list[str]:
-    columns = results.study.specs
-    return list(dict.fromkeys(name for c in columns if c.search for name in c.search.space))
-
-
-def _on_targets(results: Results) -> dict[tuple[Key, int], float]:
-    values = defaultdict(list)
-    for evaluation, score in results.scored:
-        if (value := metrics.value(score, results.study.settings.metric)) is not None:
-            values[key_of(evaluation), evaluation.trial].append(value)
-    return {key: fmean(found) for key, found in values.items()}

@@ -62,7 +62,12 @@ def _left_out(plan: Plan, config: Config, accelerated: bool) -> str:
     if not unfinished:
         return ""
     stock = plan.name if isinstance(plan.study.source, str) else ""  # else the user's own
-    if stock in PAPERS and not accelerated:
+    # No GPU makes up for data that only the user can bring.
+    if (
+        stock in PAPERS
+        and not accelerated
+        and not (plan.dataset.by_content and plan.dataset.missing_everything())
+    ):
         return f"Full size ({plural(len(unfinished), 'run')}), and there is no CUDA GPU here."
     by_name = stock in BY_NAME or (stock in CPU_SIZED and accelerated)
     if by_name or (stock in PAPERS and not config.reproduce_papers):

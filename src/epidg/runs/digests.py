@@ -78,4 +78,4 @@ def _file(study: Study) -> Path:
 def _which(study: Study) -> str:
     """Digests recorded for one path must not stand in for a misspelt other one."""
     source = study.source
-    return source if isinstance(source, str) else fingerprint(source.changed("show_samples"))
+    return source if isinstance(source, str) else fingerprint(source.identity())

@@ -1,9 +1,9 @@
 """Every run and evaluation of a study, each named by a fingerprint of what it depends on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 from epidg.core.files import Json, fingerprint
@@ -15,12 +15,12 @@ from epidg.data.benchmark import Benchmark
 from epidg.data.dataset import Dataset, Identity
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.networks import NetworkSettings, pretrained
-from epidg.runs import extending, validation
+from epidg.runs import classes, extending, validation
 from epidg.runs.digests import Digests, identify
 from epidg.runs.protocols import headings, splits_of
 from epidg.runs.specs import MethodSpec
 from epidg.runs.study import Study
-from epidg.training import loop
+from epidg.training import loop, metrics
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,14 @@ class Plan:
         self.folder = root / study.name
         self.splits = splits_of(study, list(self.data.digests))
         validation.validate(study, self.splits, self.data)
+        self.split = study.settings.split
+        if study.settings.protocol == "deploy" and (self.split.test or self.data.has_test_parts):
+            self.split = self.split.for_deployment()
+        self.class_counts = self._count(set(chain(*self.splits)))  # in the sources of any split
+        self.metric = study.settings.metric or classes.suitable_metric(self.class_counts)
+        self._named_positive = validation.positive_label(study, self.class_counts)
         self.headings = headings(study, self.data.kind)
-        self._fingerprints: dict[tuple[int, tuple[str, ...], int], str] = {}
+        self._fitted: dict[tuple[int, tuple[str, ...], int], tuple[MethodSpec, str]] = {}
         self._drawn: dict[int, Identity] = {}
         self._names: dict[tuple[str, str, str], str] = {}  # of evaluations
         self.runs: dict[str, Run] = {}
@@ -116,17 +122,53 @@ class Plan:
     def describe(self, spec: MethodSpec, sources: tuple[str, ...], seed: int = 0) -> Json:
         """What a run's weights depend on, besides its seed. The target is no part of it."""
         data = self.data_of(seed)
-        return {
+        described: Json = {
             "method": spec.method,
             "versions": [spec.kind.version, loop.VERSION]
             + ([spec.kind.code.digest] if spec.kind.code else []),
             "settings": spec.settings.changed(),
             "network": self._with_digest(spec.network, spec.network.changed()),
             "train": spec.train.identity(),
-            "split": self.study.settings.split.changed()
-            | ({"heads": "own"} if self.study.is_transfer else {}),
+            "split": self.split.changed() | ({"heads": "own"} if self.study.is_transfer else {}),
             "data": [data.prepared(source, spec.network.framing) for source in sources],
-        } | ({"window": data.shape} if spec.network.needs_windows else {})
+        }
+        if spec.network.needs_windows:
+            described["window"] = data.shape
+        # As with any setting, only a departure counts: from the rarer class for the model's
+        # threshold, and from the second class for the choice of a checkpoint.
+        positive = self.positive_of(sources)
+        selects = spec.train.select_by in metrics.OF_THE_POSITIVE
+        if positive != classes.positive_place(self._count(sources)) or (selects and positive != 1):
+            described["positive"] = positive
+        return described
+
+    def positive_of(self, sources: tuple[str, ...]) -> int:
+        """Return the place of the positive class in a model of these sources."""
+        return classes.positive_place(self._count(sources), self._named_positive)
+
+    def positive_for(self, evaluation: Evaluation) -> int:
+        """A table's scores share one positive class. One that ranks trials has its split's."""
+        counts = self._count(evaluation.serves) if evaluation.serves else self.class_counts
+        return classes.positive_place(counts, self._named_positive)
+
+    def _count(self, sources: Iterable[str]) -> dict[str, int]:
+        return {} if self.study.is_transfer else classes.count(self.data, sources)
+
+    def _for_sources(self, spec: MethodSpec, sources: tuple[str, ...]) -> MethodSpec:
+        """Fill in `select_by` from this split's sources, so that its target has no say in it."""
+        named = "select_by" in spec.train.model_fields_set
+        if named or self.study.settings.metric in metrics.FROM_ACCURACY or not self.split.validates:
+            return spec
+        suitable = classes.suitable_metric(self._count(sources))
+        return replace(spec, train=spec.train.model_copy(update={"select_by": suitable}))
+
+    @cached_property
+    def needs_metrics(self) -> set[str]:
+        """Name what the study shows of a score besides the accuracy. Older scores hold less."""
+        settings = self.study.settings
+        shown = {self.metric, *(table.metric for table in settings.tables.values())}
+        counted = {"macro_f1"} if settings.figures.confusion else set()
+        return {metric for metric in metrics.FURTHER if metric in shown} | counted
 
     @cached_property
     def evaluations_of(self) -> dict[str, list[Evaluation]]:
@@ -224,9 +266,11 @@ class Plan:
             yield Evaluation(name, run, spec, "", "routing", baseline)
 
     def _run(self, spec: MethodSpec, sources: tuple[str, ...], seed: int) -> Run:
-        if (key := (id(spec), sources, self.draw(seed))) not in self._fingerprints:
-            self._fingerprints[key] = fingerprint(self.describe(spec, sources, seed))
-        identity: list[object] = [self._fingerprints[key], seed]
+        if (key := (id(spec), sources, self.draw(seed))) not in self._fitted:
+            fitted = self._for_sources(spec, sources)
+            self._fitted[key] = fitted, fingerprint(self.describe(fitted, sources, seed))
+        spec, described = self._fitted[key]
+        identity: list[object] = [described, seed]
         trials = self.study.trials(spec.member, seed) if spec.member else []
         members = {run.id: run for run in (self._run(trial, sources, seed) for trial in trials)}
         identity += [sorted(members)] if members else []

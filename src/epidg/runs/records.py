@@ -22,7 +22,9 @@ from epidg.core.errors import UserError
 from epidg.core.files import Json, fingerprint, read_json, remove, sha256, write_json
 from epidg.core.project import RESULTS, SCRATCH
 from epidg.data.store import Store
+from epidg.evaluation.predictions import positive_place
 from epidg.runs.plan import Evaluation, Plan, Run
+from epidg.training.metrics import OF_THE_POSITIVE
 
 TRAINING = "run"  # the name of a run's own record, beside those of its evaluations
 CHECKPOINTS = SCRATCH / "checkpoints"
@@ -130,7 +132,7 @@ class Records:
         return [e for e in evaluations if not self.is_scored(e)]
 
     def is_scored(self, evaluation: Evaluation) -> bool:
-        if self.plan.study.needs_metrics:
+        if self.plan.needs_metrics:
             with suppress(UserError):  # the report says which record is damaged
                 return self.score(evaluation) is not None
         return self.has(evaluation.run, evaluation.name)
@@ -138,8 +140,13 @@ class Records:
     def score(self, evaluation: Evaluation) -> Json | None:
         """One that lacks what the study shows has yet to be made."""
         score = self.read(evaluation.run, evaluation.name)
-        has = score.get("metrics", {}).keys() if score and "accuracy" in score else None
-        return None if has is not None and self.plan.study.needs_metrics - has else score
+        if not score or "accuracy" not in score:
+            return score
+        has = score.get("metrics", {})
+        if positive_place(score) != self.plan.positive_for(evaluation):  # they are another class's
+            score["metrics"] = has = {k: v for k, v in has.items() if k not in OF_THE_POSITIVE}
+            score.pop("curves", None)
+        return None if self.plan.needs_metrics - has.keys() else score
 
     def predictions(self, evaluation: Evaluation) -> Path:
         folder = StoredRun(self.study, evaluation.run.id).predictions

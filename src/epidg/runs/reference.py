@@ -7,10 +7,12 @@ reference/<study>/domains/
 
 from functools import cache
 
+from pydantic import PositiveFloat
+
 from epidg.core.files import fingerprint
 from epidg.core.own_code import OwnCode
 from epidg.core.project import STOCK, Config
-from epidg.core.settings import Document
+from epidg.core.settings import Document, Names, Settings
 from epidg.data import catalog
 from epidg.runs.digests import Digests
 from epidg.runs.plan import Plan
@@ -18,6 +20,29 @@ from epidg.runs.study import Study
 
 FOLDER = STOCK / "reference"
 STUDY_FILE = "study.yaml"
+
+
+class Entry(Settings):
+    """A table in `reference/scoreboard.yaml`."""
+
+    title: str
+    published: str = ""  # its name in `config/papers/`, if it holds accuracies
+    methods: dict[str, str] = {}  # titles, by column
+    unjudged: dict[str, str] = {}  # for those of them that have no figure to reach: why
+    targets: Names = []  # a figure is judged for each. By default the average is.
+    each_target: bool = False  # adds a line for each target that a method has been run on
+    margin: PositiveFloat = 3  # points
+    lacks: str  # what its unfinished runs need
+
+
+class Entries(Settings):
+    format: int
+    tables: list[Entry]
+
+
+def scoreboard() -> list[Entry]:
+    document = Document(FOLDER / "scoreboard.yaml")
+    return document.parse(Entries, document.content).tables
 
 
 def names() -> list[str]:

@@ -54,18 +54,18 @@ class Scorer:
         else:
             target = self._target(evaluation)
             record |= {"target": evaluation.target, "sha256": target.about["sha256"]}
-            rest = settings.split, run.seed, device
-            if (
-                parts := accuracy.SOURCE_PARTS.get(evaluation.scorer)
-            ) or evaluation.scorer == "accuracy":
-                record |= accuracy.score(trained, target, *rest, file, parts)
+            rest = self.plan.split, run.seed, device
+            parts = accuracy.SOURCE_PARTS.get(evaluation.scorer)
+            if parts or evaluation.scorer == "accuracy":
+                positive = self.plan.positive_for(evaluation)
+                record |= accuracy.score(trained, target, *rest, file, parts, positive)
             elif evaluation.scorer == "weight_noise":
                 assert settings.figures.weight_noise
                 self._last = None  # if this fails midway, the noise stays in the weights
                 record |= weight_noise.score(trained, target, settings.figures.weight_noise, *rest)
             else:
                 x = self.features(run, trained, target, evaluation.scorer.removeprefix("svm_"))
-                record |= probe.score(x, target, settings.probe, settings.split, run.seed, file)
+                record |= probe.score(x, target, settings.probe, self.plan.split, run.seed, file)
         return record
 
     def _target(self, evaluation: Evaluation) -> Store:

@@ -12,11 +12,14 @@ from epidg.methods import METHODS, Combining, Method, MethodSettings, domainbed
 from epidg.methods.domainbed import hparams
 from epidg.methods.domainbed.checkout import checkout_at
 from epidg.networks import NETWORKS, NetworkSettings
-from epidg.runs.search import NESTED, Search, SearchSettings
+from epidg.runs.search import NESTED, PARTS, Search, SearchSettings
 from epidg.runs.study_settings import Overrides, StudySettings
 from epidg.training.settings import TrainSettings
 
-_SELF_TUNING = ("untrained", "majority", "logistic", "boosting")  # on validation, or not at all
+_BLIND = ("untrained", "majority")  # they fit nothing to the inputs
+_SELF_TUNING = ("logistic", "boosting")  # they try their own settings' values within a run
+_WITHOUT_STEPS = ("train.balance", "train.augment", "train.validate_augment", "train.select_by")
+_OF_THE_INPUTS = ("image_size", "crop", "interpolation", "scaling", "pixel_mean", "pixel_std")
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,26 @@ class MethodSpec:
     member: "MethodSpec | None" = None  # what it combines the trials of
 
     @property
-    def is_searched(self) -> bool:
-        """Whether a study's search is to choose among its trials."""
-        return not (self.member or self.method in _SELF_TUNING)
+    def needs_search(self) -> bool:
+        """Return True if a search that gave it no trials would be unfair to it."""
+        return not (self.member or self.method in (*_BLIND, *_SELF_TUNING))
+
+    @property
+    def trains_network(self) -> bool:
+        return not self.kind.fits_once or bool(self.member)
+
+    def is_affected_by(self, key: str) -> bool:
+        """Return True if a setting, named as in a search, can change this method's model."""
+        part, _, name = key.partition(".")
+        if self.method in _BLIND:
+            return False
+        if self.trains_network or part not in PARTS:
+            return True
+        if part == "train":
+            return key in _WITHOUT_STEPS
+        if self.network.frozen:
+            return name not in ("top", "batch_norm")
+        return name in ("name", "frozen", *_OF_THE_INPUTS)
 
     @property
     def kind(self) -> type[Method]:
@@ -97,14 +117,17 @@ class SpecReader:
         if isinstance(settings, Combining):
             member = self._member(spec, settings, taken)
             return replace(spec, member=member, network=member.network)
-        if changes.search and not spec.is_searched:
-            raise self.document.error(
-                (*place, "search"), f"{title} is not searched. List its values."
-            )
         shared = self.settings.search or SearchSettings()
-        if (space := shared.space | changes.search) and spec.is_searched:
-            return replace(spec, search=Search(space, shared.trials))
-        return spec
+        space = shared.space | changes.search
+        if not spec.needs_search:
+            space = {k: v for k, v in space.items() if "." in k and spec.is_affected_by(k)}
+        if refused := changes.search.keys() - space.keys():
+            raise self.document.error(
+                (*place, "search"),
+                f"{title} is not searched over `{min(refused)}`. List the values of its own "
+                "settings in its entry, and it chooses among them.",
+            )
+        return replace(spec, search=Search(space, shared.trials)) if space else spec
 
     def _from_checkout(
         self,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import zip_longest
 from pathlib import Path
@@ -160,7 +160,7 @@ def train(
         "settings": spec.settings.model_dump(mode="json"),
         "network": spec.network.model_dump(mode="json"),
         "train": spec.train.model_dump(mode="json"),
-        "split": plan.study.settings.split.model_dump(mode="json"),
+        "split": plan.split.model_dump(mode="json"),
         "own_code": {c.file: c.digest for c in (spec.kind.code, spec.network.code) if c},
         "dataset": plan.dataset.title,
         "data": data,
@@ -170,6 +170,7 @@ def train(
         "hardware": devices.describe(device),
         "threads": torch.get_num_threads(),
         "weights_sha256": sha256(records.weights(run)),
+        "decision": asdict(trained.decision),
         **trained.history,
     }
     records.write(run, TRAINING, record)
@@ -188,8 +189,8 @@ def _as_member(records: Records, run: Run) -> Member:
 
 def split_of(plan: Plan, run: Run) -> Split:
     stores = [opened(plan.inputs(run.spec.network, source, run.seed)) for source in run.sources]
-    split = split_sources(stores, plan.study.settings.split, run.seed, not plan.study.is_transfer)
+    split = split_sources(stores, plan.split, run.seed, not plan.study.is_transfer)
     # The data's own word comes first: its columns may have been renamed since it was prepared.
     names = plan.data.account.get("feature_keys") or stores[0].about.get("feature_names", [])
     shape = plan.data.shape if run.spec.network.needs_windows else ()
-    return replace(split, shape=shape, feature_names=names)
+    return replace(split, shape=shape, feature_names=names, positive=plan.positive_of(run.sources))

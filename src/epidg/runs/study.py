@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import cached_property
 
 from epidg.core.errors import UserError
 from epidg.core.files import FORMAT
@@ -20,7 +19,6 @@ from epidg.runs.extending import read_study
 from epidg.runs.search import SearchSettings
 from epidg.runs.specs import MethodSpec, SpecReader
 from epidg.runs.study_settings import StudySettings
-from epidg.training.metrics import FURTHER
 from epidg.training.settings import TrainSettings
 
 BASELINE = "pretrained"
@@ -58,13 +56,6 @@ class Study:
     def title(self) -> str:
         return self.settings.title or self.name
 
-    @cached_property
-    def needs_metrics(self) -> set[str]:
-        """What it shows of a score besides the accuracy. Older scores hold less."""
-        shown = {self.settings.metric, *(table.metric for table in self.settings.tables.values())}
-        counted = {"macro_f1"} if self.settings.figures.confusion else set()
-        return {metric for metric in FURTHER if metric in shown} | counted
-
     def trials(self, spec: MethodSpec, seed: int) -> list[MethodSpec]:
         """The column with each trial's settings. Without a search, it is its own only trial."""
         if not spec.search:
@@ -93,7 +84,7 @@ class Study:
         if entry.reader not in READERS:
             hint = suggest(entry.reader, READERS)
             raise UserError(f"{DATASETS}: {self.source}: unknown reader '{entry.reader}'. {hint}")
-        official_split = self.settings.split.use in ("auto", "official")
+        official_split = self.settings.split.use in ("auto", "official", "no_test")
         return READERS[entry.reader](self.source, entry, config, official_split)
 
     def _may_be_source(self, domain: str) -> bool:

@@ -57,7 +57,7 @@ class Selected(Settings):
 
 
 class Confusion(Settings):
-    methods: Names = []  # The labels of the columns to draw. By default the first four are drawn.
+    methods: Names = []  # The labels of the columns to draw. By default all are drawn.
 
 
 class Style(Settings):
@@ -104,7 +104,9 @@ class StudySettings(Settings):
     methods: Annotated[dict[str, Json], BeforeValidator(_as_mapping)] = Field(min_length=1)
     # A search of hyperparameters, which gives every method the same number of trials.
     search: SearchSettings | None = None
-    metric: Metric = "accuracy"  # The metric that tables and claims show.
+    # The metric that tables and claims show. Left out, it is accuracy, unless the sources' classes
+    # are very unequal.
+    metric: Metric | None = None
     # The column that the others are tested against. By default AGG or ERM, or else the first.
     baseline: str = ""
     # With `protocol: transfer`, the settings of the linear SVM that is fitted to each target.

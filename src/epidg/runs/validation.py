@@ -4,6 +4,7 @@ from epidg.core.settings import Place
 from epidg.core.wording import join_truncated, suggest
 from epidg.data.dataset import Identity
 from epidg.data.samples import Kind, name_key
+from epidg.data.tables.table import label_text
 from epidg.methods import METHODS
 from epidg.methods.episodic import EpisodicSettings
 from epidg.networks.conv1d import Conv1d
@@ -57,10 +58,25 @@ def validate(study: Study, splits: Splits, data: Identity) -> None:
     _tables_and_claims(study, kind, domains)
 
 
+def positive_label(study: Study, counts: dict[str, int]) -> str:
+    """Return the label that `dataset.positive` names, or nothing if it is left out."""
+    if isinstance(study.source, str) or not (written := study.source.positive):
+        return ""
+    place = ["dataset", "positive"]
+    if len(counts) != 2:
+        raise study.error(
+            place, "this needs two classes that all domains share. Remove it, or use `label_map`."
+        )
+    for label in (name_key(written, keep_case=True), name_key(label_text(written))):
+        if label in counts:
+            return label
+    raise study.error(place, f"the sources have no class '{written}'. {suggest(written, counts)}")
+
+
 def _search(study: Study, search: SearchSettings) -> None:
     """Methods are compared fairly only if each is given as many tries."""
     budgets = {}
-    for spec in (spec for spec in study.specs if spec.is_searched):
+    for spec in (spec for spec in study.specs if spec.needs_search):
         if not spec.search:
             raise study.error(
                 ("methods", spec.label),
@@ -71,9 +87,11 @@ def _search(study: Study, search: SearchSettings) -> None:
     budgets |= {
         c.label: c.member.search.budget for c in study.specs if c.member and c.member.search
     }
-    if not budgets:
+    # A simple baseline tries only the settings that affect it, so its grid may be smaller.
+    searches = [spec.search for spec in study.specs if spec.search]
+    if not (budgets or searches):
         raise study.error(["search"], "these methods have nothing to search. Remove it.")
-    if not all(budgets.values()):
+    if not all([*budgets.values(), *(search.budget for search in searches)]):
         raise study.error(["search"], "a range has no grid. Say how many draws: `trials: 20`.")
     if len(set(budgets.values())) > 1:
         sizes = join_truncated((f"{label} {size}" for label, size in budgets.items()), 10)

@@ -151,7 +151,7 @@ def _against_fingerprint(plan: Plan, run: Run, record: Json) -> list[str]:
         "settings": spec.settings,
         "network": spec.network,
         "train": spec.train,
-        "split": plan.study.settings.split,
+        "split": plan.split,
     }
     for part, settings in parts.items():
         changed = settings.changed()

@@ -2,6 +2,7 @@
 
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,6 +18,7 @@ from epidg.data import images
 from epidg.data.samples import kind_of
 from epidg.serving import rows
 from epidg.training import model
+from epidg.training.decision import Decision
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +34,23 @@ class Predictor(nn.Module):
         self.core, self.about = core, about
         self.shape: tuple[int, ...] = tuple(about["input_shape"])  # of one preprocessed sample
         self.classes: list[str] = list(about["classes"][0].values())  # in the order of the logits
+        self.decision = Decision(**about.get("decision", {}))
+
+    @property
+    def positive(self) -> str | None:
+        """The positive class, if there are two."""
+        return self.classes[self.decision.positive] if len(self.classes) == 2 else None
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability of the positive class above which `predict` answers with that class."""
+        return self.decision.threshold if len(self.classes) == 2 else None
+
+    @threshold.setter
+    def threshold(self, value: float) -> None:
+        if len(self.classes) != 2 or not 0 < value < 1:
+            raise UserError("A threshold lies between 0 and 1, and needs a model of two classes.")
+        self.decision = replace(self.decision, threshold=value)
 
     @property
     def takes_images(self) -> bool:
@@ -68,7 +87,6 @@ class Predictor(nn.Module):
         """What the classifier is given."""
         return self._output("features", x)
 
-    @torch.no_grad()
     def predict_proba(self, samples: Any) -> "pd.DataFrame":
         """A column for each class. `samples` is a DataFrame, an array, or a list of samples.
 
@@ -77,6 +95,20 @@ class Predictor(nn.Module):
         import pandas as pd
 
         index = samples.index if isinstance(samples, pd.DataFrame) else None
+        return pd.DataFrame(self._logits(samples).softmax(1).numpy(), index, self.classes)
+
+    def predict(self, samples: Any) -> "pd.Series[str]":
+        """Name each sample's class. Of two classes, `threshold` decides."""
+        import pandas as pd
+
+        index = samples.index if isinstance(samples, pd.DataFrame) else None
+        names = [self.classes[place] for place in self.decision.classes(self._logits(samples))]
+        return pd.Series(names, index, dtype=str, name="prediction")
+
+    @torch.no_grad()
+    def _logits(self, samples: Any) -> Tensor:
+        import pandas as pd
+
         if isinstance(samples, pd.DataFrame) and not self.takes_images:
             batches = iter(rows.of_dataframe(samples, self.about).split(1024))
         else:
@@ -84,13 +116,8 @@ class Predictor(nn.Module):
             starts = range(0, len(listed), 32)
             batches = (torch.stack(list(map(self.preprocess, listed[n : n + 32]))) for n in starts)
         device = next(iter(self.buffers()), torch.zeros(())).device
-        chances = [self(x.to(device)).float().softmax(1).cpu() for x in batches if len(x)]
-        found = torch.cat(chances) if chances else torch.empty(0, len(self.classes))
-        return pd.DataFrame(found.numpy(), index, self.classes)
-
-    def predict(self, samples: Any) -> "pd.Series[str]":
-        """Each sample's likeliest class, by name."""
-        return self.predict_proba(samples).idxmax(axis=1).astype(str).rename("prediction")
+        logits = [self(x.to(device)).float().cpu() for x in batches if len(x)]
+        return torch.cat(logits) if logits else torch.empty(0, len(self.classes))
 
     def train(self, mode: bool = True) -> Self:
         """An export has no modes."""

@@ -6,20 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from epidg.core import seeds
 from epidg.core.files import Json
 from epidg.core.progress import Progress, silent
-from epidg.data.splits import Split
+from epidg.data.batches import draw
+from epidg.data.splits import Rows, Split
 from epidg.methods import Member, Method, MethodSettings
 from epidg.networks import NetworkSettings
 from epidg.networks.factory import Factory, added_columns, seeded
 from epidg.networks.inputs import RowInput
 from epidg.networks.network import Pretrained
+from epidg.training import decision
 from epidg.training.averaging import Averaging
 from epidg.training.checkpoints import Checkpoints
-from epidg.training.inference import chunks
+from epidg.training.decision import Decision
+from epidg.training.inference import chunks, outputs
 from epidg.training.performance import tune
 from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
@@ -36,6 +40,7 @@ class Trained:
     preprocess: nn.Module
     factory: Factory
     history: Json
+    decision: Decision
 
 
 def train(
@@ -62,7 +67,8 @@ def train(
     else:
         loop.run(progress, checkpoints or Checkpoints(), follow or (lambda curve, point: None))
     loop.selection.restore()
-    return Trained(loop.method.eval(), loop.preprocess, loop.factory, loop.history())
+    method, decided = loop.method.eval(), loop.decide()
+    return Trained(method, loop.preprocess, loop.factory, loop.history(), decided)
 
 
 class Loop:
@@ -106,6 +112,7 @@ class Loop:
         averaged = settings.average.use != "none"
         self.averaging = Averaging(settings.average, method.network) if averaged else None
         self.curve: list[Json] = []
+        self.training_loss: list[Json] = []
         self.logged: set[str] = set()
         self.earlier: int = method.settings.earlier_steps
         self.started = time.monotonic()
@@ -132,6 +139,7 @@ class Loop:
         """Steps count from the start of the last phase, so an earlier phase's are negative."""
         settings, earlier = self.settings, self.earlier
         start, step = self._resume(checkpoints.load())
+        loss_every = max(20, settings.steps // CURVE_POINTS)
         for number in range(start, settings.steps):
             if earlier and number == 0:
                 self.method.begin()
@@ -145,6 +153,8 @@ class Loop:
                 losses = step.mean_losses()  # which also checks for NaN
                 self.curve += [{"step": done, **losses}] if done > 0 else []
                 follow("loss", {"step": done, **losses})
+            if done > 0 and (done == settings.steps or done % loss_every == 0):
+                self.training_loss.append({"step": done, "loss": self._plain_loss()})
             eligible = done > self.method.settings.warmup_steps
             if eligible:  # from here on, all steps cost the same
                 self.compiler.after_step(settings.steps - done)
@@ -171,6 +181,36 @@ class Loop:
             self.method.before_validation()
             self.selection.settle_on(settings.steps)
 
+    def decide(self) -> Decision:
+        """Fit the shift and the threshold of a model of two classes, or of balanced batches."""
+        split, balanced = self.split, self.settings.balance != "none"
+        sources = [rows for rows in split.validation if rows] or (split.train if balanced else [])
+        if not sources or len(split.classes) > 1 or (len(split.classes[0]) > 2 and not balanced):
+            return Decision(positive=split.positive)
+        logits = torch.cat([self._logits(rows) for rows in sources])
+        labels = np.concatenate([rows.labels for rows in sources])
+        metric = decision.threshold_metric(self.settings.select_by, balanced)
+        return decision.fit(logits, labels, split.positive, metric)
+
+    def _logits(self, rows: Rows, source: int = 0) -> Tensor:
+        return outputs(lambda x: self.method.network(self.preprocess(x), source), rows, self.device)
+
+    def _plain_loss(self) -> float | None:
+        """Measure the predictor's cross-entropy on some training samples, with no weight on it.
+
+        A method weights its own terms as it likes, so their curves cannot be compared. These can.
+        """
+        self.method.before_validation()
+        self.method.eval()
+        losses = []
+        for source, rows in enumerate(self.split.train):
+            size = min(len(rows), 2 * self.settings.batch_per_domain)
+            at = draw(len(rows), size, 0, self.seed, "training loss", source)
+            logits = self._logits(Rows(rows.store, rows.index[at], rows.labels[at]), source)
+            losses.append(float(cross_entropy(logits.float(), torch.from_numpy(rows.labels[at]))))
+        self.method.train()
+        return float(f"{np.mean(losses):.5g}") if np.isfinite(losses).all() else None
+
     def history(self) -> Json:
         return {
             "precision": self.precision,
@@ -179,6 +219,7 @@ class Loop:
             "selected": self.selection.best,
             "validation": self.selection.checks,
             "curve": self.curve,
+            "training_loss": self.training_loss,
         } | ({"logged": sorted(self.logged)} if self.logged else {})
 
     def _state(self, done: int, step: Stepper) -> Json:
@@ -192,6 +233,7 @@ class Loop:
             "logged": sorted(self.logged),
             "selection": self.selection.state(),
             "curve": self.curve,
+            "training_loss": self.training_loss,
             "compiled": self.compiler.used,
             "averaging": self.averaging and self.averaging.state(),
         }
@@ -208,6 +250,7 @@ class Loop:
             self.logged.update(state.get("logged", ()))
             self.selection.resume(state["selection"])
             self.curve, self.compiler.used = state["curve"], state.get("compiled", False)
+            self.training_loss = state.get("training_loss", [])
             if self.averaging:
                 self.averaging.resume(state["averaging"])
             self.started -= state["seconds"]

@@ -1,11 +1,17 @@
-"""What predictions are judged by, in percent. Selection and tables share these."""
+"""The metrics that predictions are judged by, in percent. Selection and tables share them.
 
+Each metric is computed as an array. Its first element is the value on all samples. If the samples
+are dealt into blocks, the others are the values without each block in turn, from which the report
+tells how much a figure depends on the samples that happened to be scored. NaN means undefined.
+"""
+
+import hashlib
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
 import numpy as np
-from torch import Tensor
 
 from epidg.core.files import Json
 
@@ -36,88 +42,128 @@ TITLES = {
 FROM_ACCURACY = ("accuracy", "worst_domain")  # every score has what these need
 FURTHER = [metric for metric in TITLES if metric not in FROM_ACCURACY]
 OF_THE_POSITIVE = ("average_precision", "sensitivity", "specificity")  # if there are two classes
-BINS = 15
+OF_THE_RANKING = ("auroc", "average_precision")
+BINS = 15  # of the calibration error
+BLOCKS = 40  # Scores store a value for each, so this number is part of the format.
 
 
-def measure(
-    logits: Tensor, labels: np.ndarray, wanted: Collection[str] = FURTHER
-) -> dict[str, float | None]:
-    """None where it is undefined. A label beyond the logits is a class that the model never saw."""
-    chances = logits.double().softmax(1).numpy()
-    predicted, confidence = logits.argmax(1).numpy(), chances.max(1)
-    right, classes = predicted == labels, max(chances.shape[1], labels.max() + 1)
-    hits, actual, said = (
-        np.bincount(x, minlength=classes) for x in (labels[right], labels, predicted)
-    )
-    bins = np.ceil(BINS * confidence).astype(int)
-    found: dict[str, float | None] = {
-        **from_counts(hits, actual, said),
-        **detection(hits, actual, said, chances.shape[1]),
-        "calibration_error": 100
-        * float(abs(np.bincount(bins, right - confidence)).sum() / len(bins)),
-    }
-    if {"auroc", "average_precision"} & set(wanted):
-        from sklearn.metrics import average_precision_score, roc_auc_score
+@dataclass(frozen=True)
+class Predictions:
+    """A model's answers for some samples. Classes are numbers, in the order of its logits."""
 
-        # Each class against the rest, if the domain has both.
-        ranked = [n for n in range(chances.shape[1]) if 0 < actual[n] < len(labels)]
-        found["auroc"] = _mean(roc_auc_score(labels == n, chances[:, n]) for n in ranked)
-        found["average_precision"] = _mean(
-            average_precision_score(labels == n, chances[:, n])
-            for n in ranked
-            if n in positives(chances.shape[1])
-        )
+    probabilities: np.ndarray  # samples x classes
+    predicted: np.ndarray
+    labels: np.ndarray  # a label beyond the probabilities is a class that the model never saw
+    positive: int = 1  # if there are two classes
+    blocks: np.ndarray | None = None  # each sample's, from `blocks_of`
+
+    @property
+    def positives(self) -> list[int]:
+        return positives(self.probabilities.shape[1], self.positive)
+
+    def count(self, keys: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
+        """Count the samples by their keys: a row for all, and then one without each block."""
+        if self.blocks is None:
+            return np.bincount(keys, weights, size)[None]
+        by_block = np.bincount(self.blocks * size + keys, weights, BLOCKS * size)
+        return without_each_block(by_block.reshape(BLOCKS, size))
+
+
+def blocks_of(names: Iterable[str]) -> np.ndarray:
+    """Deal samples or groups into blocks by name, so that every method and seed deals alike."""
+    digests = (hashlib.blake2b(name.encode(), digest_size=4).digest() for name in names)
+    return np.array([int.from_bytes(digest) % BLOCKS for digest in digests], dtype=np.int64)
+
+
+def without_each_block(by_block: np.ndarray) -> np.ndarray:
+    """From a row of counts for each block, return their total, then the total less each row."""
+    total = by_block.sum(0, keepdims=True)
+    return np.concatenate([total, total - by_block])
+
+
+def positives(classes: int, positive: int) -> list[int]:
+    """Of two classes, one is the positive one. Of more, each is in turn."""
+    return [positive] if classes == 2 else list(range(classes))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def measure(answers: Predictions, wanted: Collection[str]) -> dict[str, np.ndarray]:
+    labels, probabilities = answers.labels, answers.probabilities
+    classes = max(probabilities.shape[1], labels.max() + 1)
+    right = answers.count(labels, classes, answers.predicted == labels)
+    actual = answers.count(labels, classes)
+    found = from_counts(right, actual, answers.count(answers.predicted, classes), answers.positives)
+    if "calibration_error" in wanted:
+        confidence = probabilities.max(1)
+        surplus = (probabilities.argmax(1) == labels) - confidence
+        by_bin = answers.count(np.ceil(BINS * confidence).astype(int), BINS + 1, surplus)
+        found["calibration_error"] = 100 * abs(by_bin).sum(1) / actual.sum(1)
+    if set(OF_THE_RANKING) & set(wanted):
+        by_class = [_ranking(answers, label) for label in range(probabilities.shape[1])]
+        aurocs, precisions = np.stack(by_class, axis=-1)
+        found["auroc"] = _mean_percent(aurocs)
+        found["average_precision"] = _mean_percent(precisions[:, answers.positives])
     return {metric: found[metric] for metric in wanted}
 
 
-def positives(classes: int) -> range:
-    """Of two classes, the second: `1`, `yes` or `true`. Of more, each in turn."""
-    return range(1, 2) if classes == 2 else range(classes)
+@np.errstate(invalid="ignore", divide="ignore")
+def from_counts(
+    right: np.ndarray, actual: np.ndarray, predicted: np.ndarray, positive: list[int]
+) -> dict[str, np.ndarray]:
+    """Compute metrics from each class's right predictions, its samples and its predictions.
 
-
-def detection(
-    hits: np.ndarray, actual: np.ndarray, said: np.ndarray, classes: int
-) -> dict[str, float | None]:
-    """`classes` is how many the model knows."""
-    negatives, false_alarms = actual.sum() - actual, said - hits
+    The classes are the last axis of the counts.
+    """
+    recalls = right / actual
+    negatives = actual.sum(-1, keepdims=True) - actual
     return {
-        "sensitivity": _mean(hits[n] / actual[n] for n in positives(classes) if actual[n]),
-        "specificity": _mean(
-            1 - false_alarms[n] / negatives[n] for n in positives(classes) if negatives[n]
-        ),
+        "accuracy": 100 * right.sum(-1) / actual.sum(-1),
+        "balanced_accuracy": _mean_percent(recalls),
+        "worst_class": 100 * np.fmin.reduce(recalls, axis=-1),
+        "macro_f1": _mean_percent(2 * right / (actual + predicted)),
+        "sensitivity": _mean_percent(recalls[..., positive]),
+        "specificity": _mean_percent((1 - (predicted - right) / negatives)[..., positive]),
     }
 
 
-def _mean(shares: Iterable[float]) -> float | None:
-    listed = list(shares)
-    return 100 * fmean(listed) if listed else None
+def _ranking(answers: Predictions, label: int) -> np.ndarray:
+    """Return one class's AUROC and average precision against the rest."""
+    scores, is_positive = answers.probabilities[:, label], answers.labels == label
+    thresholds = np.unique(scores[is_positive])
+
+    def above(chosen: np.ndarray, side: Literal["left", "right"]) -> np.ndarray:
+        """Count all chosen samples, then those over (`left`) or from (`right`) each threshold."""
+        passed = answers.count(
+            np.searchsorted(thresholds, scores, side), len(thresholds) + 1, chosen
+        )
+        return passed[:, ::-1].cumsum(1)[:, ::-1]
+
+    hits, alarms = above(is_positive, "right"), above(~is_positive, "right")
+    # Each positive sample counts at its own threshold, where a tied negative one counts half.
+    shares = (hits - above(is_positive, "left"))[:, 1:] / hits[:, :1]
+    outranked = (alarms + above(~is_positive, "left"))[:, 1:] / 2 / alarms[:, :1]
+    precisions = np.nan_to_num(hits / (hits + alarms))[:, 1:]
+    areas = np.stack([1 - (shares * outranked).sum(1), (shares * precisions).sum(1)])
+    return np.where((hits[:, 0] > 0) & (alarms[:, 0] > 0), areas, np.nan)
 
 
-def from_counts(hits: np.ndarray, actual: np.ndarray, said: np.ndarray | None) -> dict[str, float]:
-    """From each class's right predictions, its samples and, if known, all predictions of it."""
-    recalls = hits[actual > 0] / actual[actual > 0]
-    found = {
-        "balanced_accuracy": 100 * float(recalls.mean()),
-        "worst_class": 100 * float(recalls.min()),
-    }
-    if said is not None:
-        met = actual + said > 0
-        found["macro_f1"] = 100 * float(np.mean(2 * hits[met] / (actual + said)[met]))
-    return found
+def _mean_percent(shares: np.ndarray) -> np.ndarray:
+    """Average over the classes for which the share is defined."""
+    return np.asarray(100 * np.nansum(shares, -1) / np.isfinite(shares).sum(-1))
 
 
 def value(score: Json, metric: str) -> float | None:
-    """From one domain's score."""
-    found = score["accuracy"] if metric in FROM_ACCURACY else score.get("metrics", {}).get(metric)
+    """Read a metric from one domain's score. None means that it is undefined there."""
+    found = (score if metric in FROM_ACCURACY else score.get("metrics", {})).get(stored_as(metric))
     return None if found is None else float(found)
+
+
+def stored_as(metric: str) -> str:
+    return "accuracy" if metric in FROM_ACCURACY else metric
 
 
 def across_domains(values: Iterable[float], metric: str) -> float:
     return min(values) if metric == "worst_domain" else fmean(values)
-
-
-def sentence_case(title: str) -> str:
-    return title[0].upper() + title[1:]
 
 
 def lower_is_better(metric: str) -> bool:
@@ -125,5 +171,5 @@ def lower_is_better(metric: str) -> bool:
 
 
 def merit(number: float, metric: str) -> float:
-    """More is better."""
+    """Turn a metric's value so that more is better."""
     return -number if lower_is_better(metric) else number

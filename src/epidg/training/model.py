@@ -2,9 +2,11 @@
 
 import json
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
@@ -20,6 +22,7 @@ from epidg.methods.domainbed.checkout import checkout_at
 from epidg.networks import NETWORKS, Network, NetworkSettings
 from epidg.networks.factory import Factory, backbone
 from epidg.networks.network import Pretrained
+from epidg.training.decision import Decision
 from epidg.training.loop import Trained
 
 T = TypeVar("T")
@@ -27,6 +30,8 @@ T = TypeVar("T")
 
 class Model(nn.Module):
     """Takes samples as they are stored: N x H x W x 3 bytes, or N rows of features."""
+
+    shift: Tensor
 
     def __init__(
         self,
@@ -48,6 +53,8 @@ class Model(nn.Module):
         self.preprocess = preprocess
         self.network = network
         self.partners = partners  # the domain-specific networks, which predict nothing here
+        self.decision = Decision(**about.get("decision", {}))
+        self.register_buffer("shift", torch.tensor(self.decision.shift or 0.0), persistent=False)
 
     @property
     def classes(self) -> list[str]:
@@ -64,7 +71,7 @@ class Model(nn.Module):
     def top(self, x: Tensor) -> Tensor:
         """The logits, from what training was given: samples, or a frozen network's features."""
         logits: Tensor = self.network(self.preprocess(x))
-        return logits
+        return logits + self.shift
 
 
 def assemble(trained: Trained, name: str, split: Split) -> Model:
@@ -81,6 +88,8 @@ def assemble(trained: Trained, name: str, split: Split) -> Model:
         "partners": len(method.partners()),
     }
     about |= _built_by(type(method), factory.settings)
+    if trained.decision != Decision():
+        about["decision"] = asdict(trained.decision)
     if split.feature_names:
         about["feature_names"] = list(split.feature_names)
     if factory.categories:

@@ -16,6 +16,7 @@ from epidg.data.splits import Split
 from epidg.methods import Method
 from epidg.training import metrics
 from epidg.training.augment import augmented
+from epidg.training.decision import Decision
 from epidg.training.inference import accuracy, outputs
 from epidg.training.stepper import Diverged
 
@@ -76,6 +77,8 @@ class Selection:
         method.eval()
         by_source = {}
         for source, (domain, rows) in enumerate(zip(split.domains, split.validation, strict=True)):
+            if not rows:
+                continue
             logits = outputs(partial(predict, source=source), rows, self._device)
             if not logits.isfinite().all():
                 raise Diverged("The network's output", step)
@@ -112,11 +115,12 @@ class Selection:
 
     def _further(self) -> dict[str, float]:
         """Of the sources where the metric is defined: a small one may have a single class."""
-        values = {
-            domain: value
-            for domain, (logits, labels) in self._logits.items()
-            if (value := metrics.measure(logits, labels, [self._metric])[self._metric]) is not None
-        }
+        values = {}
+        for domain, (logits, labels) in self._logits.items():
+            answers = Decision().predictions(logits, labels, self._split.positive)
+            [value] = metrics.measure(answers, [self._metric])[self._metric]
+            if np.isfinite(value):
+                values[domain] = float(value)
         if not values:
             raise UserError(
                 f"The validation part of every source has one class, which leaves "

@@ -64,7 +64,9 @@ class TrainSettings(Settings):
     validate_augment: Names = []
     # The model that a run leaves: the best on source validation, or that of the last step.
     checkpoint: Literal["best", "last"] = "best"
-    # The metric on source validation that chooses checkpoints and a search's trials.
+    # The metric on source validation that chooses checkpoints and a search's trials. Left out, it
+    # is accuracy, unless the sources' classes are very unequal and the study names no accuracy as
+    # its `metric`.
     select_by: Metric = "accuracy"
     # The number format of training. `auto` is bfloat16 for large networks where the hardware has
     # it. Scoring is always in float32.

@@ -24,7 +24,7 @@ from snakemake.io import ancient, report
 from epidg.core.errors import UserError
 from epidg.core.files import remove, write_text
 from epidg.core.project import PAGE, SCRATCH, read_config, study_files
-from epidg.report import outputs, page
+from epidg.report import stamps
 from epidg.report.overview import overview
 from epidg.report.results import Results
 from epidg.runs.pending import Work
@@ -38,6 +38,7 @@ from epidg.workflow.request import Request
 from epidg.workflow.terminal import plain_errors
 
 _NAME = "EPIDG_LAUNCH"  # tells a cluster's job, which parses the Snakefile again, whose it is
+_OF_THE_RULE_TABLE = ("table.md", "figures/targets.png", "figures/curves.png")
 
 
 class Launch:
@@ -156,7 +157,7 @@ class Launch:
         self._add(
             [*study.pending, Job("table", plan.name, str(plan.folder / "table.md"), [Task()])]
         )
-        stale = study.pending or results.damaged or not outputs.is_current(results)
+        stale = study.pending or results.damaged or not stamps.is_current(results)
         files = [job.output for job in study.pending if job.stage == "evaluate"]
         # To plan the jobs of finished runs only takes time, unless the graph is to be shown.
         if self._only_shows or (stale and len(plan.evaluations) <= MAX_JOBS):
@@ -187,7 +188,7 @@ class Launch:
         tables = self.tables(wildcards)
         self._add([Job("page", PAGE.name, str(PAGE), [Task()])])
         studies = [overview(self._request.status(name)) for name in study_files()]
-        return tables + _flagged([self._now], not page.is_current(studies))
+        return tables + _flagged([self._now], not stamps.page_is_current(studies))
 
     def further_files(self, wildcards: Any) -> list[str]:
         """For `--report`: the tables and figures that only some studies have."""
@@ -195,7 +196,9 @@ class Launch:
         return [
             report(ancient(str(plan.folder / name)), category=plan.name)
             for plan in plans
-            for name in outputs.further_files(plan)
+            for name in stamps.written(plan)
+            if name.endswith((".md", ".png")) and name not in _OF_THE_RULE_TABLE
+            if (plan.folder / name).exists()
         ]
 
     @property

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from epidg.core.project import PAGE
-from epidg.report import outputs
+from epidg.report import stamps
 from epidg.report.results import Results
 from epidg.runs.default_studies import note_blocked
 from epidg.runs.plan import Plan
@@ -12,7 +12,7 @@ from epidg.workflow.activity import ProgressReader
 from epidg.workflow.jobs import Job, StudyJobs
 from epidg.workflow.launch_dir import Problem, Report
 from epidg.workflow.runner import record_failure
-from epidg.workflow.worker import write_page
+from epidg.workflow.worker import write_page, write_tables
 
 Problems = list[tuple[str, Problem]]  # each with its study
 DATA_STAGES = ("download", "pretrained", "prepare", "features")
@@ -63,9 +63,9 @@ def redraw(plans: list[Plan], reader: ProgressReader, problems: Problems) -> Pro
         results = Results(plan)
         damaged += [(plan.name, Problem("reading a record", why)) for why in results.damaged]
         if plan.name in held_up and not results.scored:
-            outputs.discard(plan)
-        elif not outputs.is_current(results):
-            outputs.write(results)
+            stamps.discard(plan)
+        elif not stamps.is_current(results):
+            write_tables(results)
     outdated = problems or damaged or str(PAGE) not in reader.reports
     if plans and outdated and PAGE.name not in unwritable:
         write_page(reader.folder)

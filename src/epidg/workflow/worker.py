@@ -17,7 +17,6 @@ from epidg.core.errors import Unavailable, UserError
 from epidg.core.files import Json
 from epidg.core.own_code import user_traceback
 from epidg.core.project import Config, study_files
-from epidg.report import outputs, page
 from epidg.report.overview import overview
 from epidg.report.results import Results
 from epidg.runs import reuse, stages
@@ -46,7 +45,15 @@ def _plan(folder: LaunchDir, study: str) -> Plan:
 _scorer = lru_cache(maxsize=1)(Scorer)  # it keeps the last model, for the run's next target
 
 
+def write_tables(results: Results) -> None:
+    from epidg.report import outputs  # which imports pandas and matplotlib
+
+    outputs.write(results)
+
+
 def write_page(folder: LaunchDir) -> None:
+    from epidg.report.html import page
+
     """Studies of this launch appear as they were planned, and the others as they are now."""
     config = Config.model_validate(folder.frozen["config"])
     studies = [
@@ -95,7 +102,7 @@ def do_task(folder: LaunchDir, job: Job, progress: Reporter) -> None:
         return write_page(folder)
     plan, [task] = _plan(folder, job.study), job.tasks
     if job.stage == "table":
-        return outputs.write(Results(plan))
+        return write_tables(Results(plan))
     config, records = Config.model_validate(folder.frozen["config"]), Records(plan)
     device = torch.device(devices.choose(config.device) if job.gpu else "cpu")
     devices.configure_cpu(job.threads)

@@ -21,7 +21,7 @@ from standins import PACS_SIZES, folders, mat, place, resize, serve
 
 from epidg.core.errors import Unavailable, UserError
 from epidg.data import catalog
-from epidg.report.tables import make_table
+from epidg.report.tables.study import make_table
 
 
 @pytest.mark.parametrize("packaging", ["parquet", "domainbed", "dassl"])

@@ -19,6 +19,7 @@ from helpers import (
     plan_of,
     put,
     run_here,
+    score_rows,
     stores,
     study,
     window_files,
@@ -28,7 +29,7 @@ import epidg
 from epidg.cli.check import examine
 from epidg.core.errors import UserError
 from epidg.data.tables import formats
-from epidg.report.tables import make_table
+from epidg.report.tables.study import make_table
 
 
 def table(seed=0, rows=12):
@@ -234,7 +235,7 @@ def test_models_know_the_columns_by_their_corrected_names(project):
     study(targets="west")
     run_here()
     tables(rows=60)
-    model, frame = epidg.load(run_here().rows()[0]["model"]), table(2, 60)
+    model, frame = epidg.load(score_rows(run_here())[0]["model"]), table(2, 60)
     assert (model.predict(frame) == frame.label).mean() > 0.9
     shutil.rmtree("data/prepared")
     assert plan_of().runs.keys() == run_here().runs.keys() and len(run_here().runs) == 1
@@ -262,7 +263,7 @@ def test_gaps_and_categories_are_fitted_on_the_sources_and_travel_with_the_model
     write(["red", "BLUE"] * 29 + ["green", ""])
     study(dataset={"path": "data/mine", "columns": {"categorical": "auto"}}, targets="west")
     results = run_here()
-    [row] = results.rows()
+    [row] = score_rows(results)
     assert row["accuracy"] >= 100 * 58 / 60
     model = epidg.load(row["model"])
     assert list(model.about["categories"]["2"]) == ["blue", "red"]
@@ -275,7 +276,7 @@ def test_gaps_and_categories_are_fitted_on_the_sources_and_travel_with_the_model
 def test_windows_reach_the_network_in_their_shape_and_are_scaled_by_channel(project):
     window_files()
     study(network={"name": "conv1d", "filters": [4], "kernel": 3}, targets="west")
-    [row] = run_here().rows()
+    [row] = score_rows(run_here())
     model, west = epidg.load(row["model"]), np.load("data/mine/west.npz")
     assert model.shape == (12, 3)
     assert model.core.preprocess.std.tolist() == pytest.approx([1.5, 15, 150], rel=0.1)

@@ -11,7 +11,7 @@ from epidg.data.store import Store
 from epidg.evaluation import probe
 from epidg.evaluation.decathlon import decathlon_score
 from epidg.networks.svm import fit_svm
-from epidg.report.tables import make_table
+from epidg.report.tables.study import make_table
 from epidg.runs.papers import published_tables
 from epidg.runs.scoring import Scorer
 from epidg.training import model

@@ -7,7 +7,17 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import CHECKOUT, CPU, blobs, feature_files, image_folders, plan_of, run_here, study
+from helpers import (
+    CHECKOUT,
+    CPU,
+    blobs,
+    feature_files,
+    image_folders,
+    plan_of,
+    run_here,
+    score_rows,
+    study,
+)
 
 import epidg
 from epidg.cli import use
@@ -50,7 +60,7 @@ def test_its_erm_is_ours_and_its_values_are_curves(project):
     )
     outputs.write(results := run_here())
     x = torch.from_numpy(blobs(2)[0])
-    ours, adapted = (epidg.load(row["model"], project=".") for row in results.rows())
+    ours, adapted = (epidg.load(row["model"], project=".") for row in score_rows(results))
     torch.testing.assert_close(adapted(x), ours(x), atol=1e-4, rtol=0)
     torch.testing.assert_close(adapted.features(x), ours.features(x), atol=1e-4, rtol=0)
     curves = epidg.results(curves=True).groupby("curve").value.apply(list)
@@ -128,7 +138,7 @@ def test_its_model_needs_the_project_and_its_export_does_not(project, capsys):
     one("Restless")
     examine("mine")
     assert "Restless trains, repeats exactly, resumes exactly, saves" in capsys.readouterr().out
-    model, x = Path(run_here().rows()[0]["model"]), torch.from_numpy(blobs(2)[0])
+    model, x = Path(score_rows(run_here())[0]["model"]), torch.from_numpy(blobs(2)[0])
     with pytest.raises(UserError, match="needs DomainBed's Restless.*epidg export"):
         epidg.load(model)
     use.export(model, Path("model.pt2"), features=False)

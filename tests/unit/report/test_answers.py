@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import patient_study, patients, plan_of, run_here
+from helpers import patient_study, patients, plan_of, run_here, score_rows
 from sklearn import metrics as reference
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -17,8 +17,9 @@ from epidg.data.batches import Balanced
 from epidg.methods import METHODS, Batch
 from epidg.networks import NETWORKS
 from epidg.networks.factory import Factory
-from epidg.report import answer, formats
-from epidg.report.tables import make_table
+from epidg.report.answer import Answer
+from epidg.report.tables import formats
+from epidg.report.tables.study import make_table
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -55,17 +56,17 @@ def test_a_table_warns_of_columns_that_do_not_beat_the_majority_class(project):
     [warning] = table.warnings
     assert warning.startswith("Barely trained does not beat") and f"{share:.1f}%" in warning
     assert warning in formats.markdown(table) and table.caption.count(". ") == 0
-    best, _, worst = answer.sentences(results, table)
-    assert best.startswith("Logistic regression has the best accuracy")
-    assert min(table.rows[:3], key=lambda row: row.cells[1].mean).name in worst
-    majority, logistic = answer.against_simple_models(results, table)
+    said = Answer(results, table).paragraphs()
+    assert said[""].startswith("Logistic regression has the best accuracy")
+    assert min(table.rows[:3], key=lambda row: row.cells[1].mean).name in said["On these domains"]
+    majority, logistic = said["Simple models"].split(". ")
     assert "Logistic regression +" in majority and "Barely trained -" in logistic
 
 
 def test_the_metrics_of_a_rare_outcome_and_what_balancing_does_to_them(project):
     balanced = {"method": "logistic", "train": {"balance": "classes"}}
     patient_study(patients(), methods={"logistic": {}, "even": balanced}, targets="site0")
-    plain, even = run_here().rows()
+    plain, even = score_rows(run_here())
     said = pd.read_parquet(plain["predictions"])
     truth, guess = said.label == "1", said.prediction == "1"
     expected = {
@@ -88,13 +89,15 @@ def test_an_undefined_metric_says_why_and_the_average_what_it_covers(project, ca
     first, second, third, mean = (row.cells[0] for row in table.rows)
     assert str(third) == "undefined" and mean.mean == pytest.approx((first.mean + second.mean) / 2)
     assert table.average.label == "Average (2 of 3 targets)"
-    assert "undefined on a target with one class, and in no average: site2" in table.notes[0]
+    assert "undefined on a target with one class, and in no average: site2" in table.key
 
 
 @pytest.mark.slow
 def test_sixty_unequal_domains_take_five_runs(project):
     sizes = np.geomspace(6, 3000, 60).round().astype(int)
-    patient_study(patients(sizes), protocol="k_fold", folds=5, methods=["logistic"])
+    patient_study(
+        patients(sizes), protocol="k_fold", folds=5, methods=["logistic"], metric="accuracy"
+    )
     splits = plan_of().splits
     assert sorted(sum(splits.values(), [])) == sorted(f"site{number}" for number in range(60))
     assert all(
@@ -102,7 +105,7 @@ def test_sixty_unequal_domains_take_five_runs(project):
     )
     results = run_here()
     assert len(results.runs) == 5
-    said = pd.concat(pd.read_parquet(row["predictions"]) for row in results.rows())
+    said = pd.concat(pd.read_parquet(row["predictions"]) for row in score_rows(results))
     for metric, pooled in (
         ("accuracy", reference.accuracy_score),
         ("balanced_accuracy", reference.balanced_accuracy_score),
@@ -111,7 +114,7 @@ def test_sixty_unequal_domains_take_five_runs(project):
         assert rows["Pooled"].cells[0].mean == pytest.approx(
             100 * pooled(said.label, said.prediction)
         )
-        assert rows["Worst"].cells[0].mean == min(row[metric] for row in results.rows())
+        assert rows["Worst"].cells[0].mean == min(row[metric] for row in score_rows(results))
     assert [rows[name].size for name in ("site0", "site59")] == ["6†", "3,000"]
     assert rows["Pooled"].samples == sizes.sum()
 

@@ -7,14 +7,15 @@ from statistics import fmean
 
 import pytest
 import scipy.stats
-from helpers import plan_of, put
+from helpers import plan_of, put, steady_score
 
 from epidg.core.settings import keyword
-from epidg.report import formats
-from epidg.report.claims import Comparison, Verdict, verdicts
-from epidg.report.published import departures
+from epidg.report.claims import Verdict, verdicts
 from epidg.report.results import Results
-from epidg.report.tables import make_table
+from epidg.report.statistics import Comparison, Noise
+from epidg.report.tables import formats
+from epidg.report.tables.study import make_table
+from epidg.runs.departures import departures
 from epidg.runs.papers import published_tables
 from epidg.runs.records import TRAINING, Records
 
@@ -26,7 +27,7 @@ def recorded(name, accuracy, device="cpu", precision="float32"):
     for evaluation in plan.evaluations:
         if (value := accuracy(evaluation)) is not None:
             Records(plan).write(evaluation.run, TRAINING, run)
-            score = {"accuracy": value, "sha256": "", "part": "val"}
+            score = steady_score(value) | {"part": "val"}
             Records(plan).write(evaluation.run, evaluation.name, score)
     return Results(plan)
 
@@ -127,46 +128,48 @@ def test_the_decathlon_table_scores_each_seed(stock_project):
     )
 
 
-def test_the_interval_is_the_paired_t_tests():
-    ours, theirs = [71.0, 74.5, 73.0, 70.2], [70.1, 72.0, 72.9, 68.0]
-    comparison = Comparison("", [a - b for a, b in zip(ours, theirs, strict=True)])
-    assert comparison.interval == pytest.approx(
-        scipy.stats.ttest_rel(ours, theirs).confidence_interval()
-    )
-
-
 @pytest.mark.parametrize(
     ("differences", "verdict"),
     [
-        ([[1, 1.1], [2, 2.1]], "supported"),
-        ([[1, 1.1], [-2, -2.1]], "contradicted"),
-        ([[1, 1.1], [-1, 3]], "inconclusive"),
-        ([[1, 1.1], []], "inconclusive"),
-        ([[9]], "inconclusive"),
-        ([[0, 0]], "inconclusive"),
-        ([[0.05, 0.05]], "inconclusive"),  # as in a table, where p is 0.5
-        ([[0.05] * 6], "supported"),
-        ([[], []], "not run"),
+        ([1, 2], "supported"),
+        ([1, -2], "contradicted"),
+        ([1, 0.1], "inconclusive"),
+        ([1, None], "inconclusive"),
+        ([0], "inconclusive"),
+        ([None, None], "not run"),
     ],
 )
 def test_a_claim_needs_all_its_comparisons(differences, verdict):
-    assert Verdict("", [Comparison("", values) for values in differences]).verdict == verdict
+    tests = [
+        None if gain is None else Comparison(gain, 3, (Noise(0.1, 2),)) for gain in differences
+    ]
+    assert Verdict("", dict(enumerate(tests))).verdict == verdict
 
 
-def test_the_papers_claims_are_judged_by_seed_and_name_untuned_competitors(stock_project):
-    agg, competitors, repurposed, batch_norm = verdicts(recorded("pacs_resnet18", made_up))
-    assert (agg.verdict, agg.caveat, str(agg.comparisons[0])) == (
-        "supported",
-        "",
-        "+2.1 [+1.9, +2.3], n = 3",
-    )
-    assert [c.verdict for c in competitors.comparisons] == [
+def test_the_papers_claims_get_the_tables_test_and_name_untuned_competitors(stock_project):
+    results = recorded("pacs_resnet18", made_up)
+    agg, competitors, repurposed, batch_norm = verdicts(results)
+    [test] = agg.comparisons.values()
+    level = 1 - 0.05 / (len(results.study.specs) - 1)
+    expected = scipy.stats.ttest_1samp([2, 2.1, 2.2], 0).confidence_interval(level)
+    assert (agg.verdict, agg.caveat) == ("supported", "")
+    assert test.interval == pytest.approx(expected)
+    table = make_table(results)
+    place = [heading.key for heading in table.headings].index("epi_fcr")
+    assert table.average.cells[place].comparison == test
+    assert [verdict for *_, verdict in competitors.lines()] == [
         "contradicted",
         "inconclusive",
         "not run",
     ]
     assert competitors.caveat == "Untuned: DANN, MLDG."
     assert (repurposed.verdict, batch_norm.verdict) == ("inconclusive", "not run")
+
+
+def test_a_competitor_with_given_settings_is_not_untuned_and_they_are_rounded(stock_project):
+    results = recorded("colored_digits", lambda evaluation: 50.0 + evaluation.run.seed)
+    assert verdicts(results)[0].caveat == ""
+    assert "weight 91,257," in " ".join(make_table(results).notes)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -4,15 +4,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import command, plan_of, put
+from helpers import command, plan_of, put, steady_score
 
 from epidg.core.errors import UserError
 from epidg.networks import resnet18_copy
-from epidg.report import formats, page, scoreboard
-from epidg.report.published import departures
+from epidg.report import stamps
+from epidg.report.html import page
+from epidg.report.papers import scoreboard
 from epidg.report.results import Results
-from epidg.report.tables import make_table
+from epidg.report.tables import formats
+from epidg.report.tables.study import make_table
 from epidg.runs import reference
+from epidg.runs.departures import departures
 from epidg.runs.papers import published_tables
 from epidg.runs.records import TRAINING, Records
 
@@ -27,7 +30,7 @@ def record(plan, offsets, seeds=(0, 1, 2), targets=PACS, **about):
             accuracy = PAPER[e.spec.label] + offsets[e.spec.label] + e.run.seed - 1
             run = {"device": "cpu", "precision": "float32", "data": {}} | about
             Records(plan).write(e.run, TRAINING, run)
-            Records(plan).write(e.run, e.name, {"accuracy": accuracy, "sha256": ""})
+            Records(plan).write(e.run, e.name, steady_score(accuracy))
 
 
 @pytest.fixture
@@ -86,10 +89,10 @@ def test_each_target_names_only_its_own_precision_and_weights(table4):
 def test_marks_are_explained_although_a_missing_target_leaves_no_average(table4):
     plan = plan_of("pacs_resnet18")
     record(plan, {"agg": 0, "epi_fcr": 0}, seeds=(0,), targets=["photo"])
-    assert "fewer than two seeds" in make_table(Results(plan)).details
+    assert "no method shares two finished seeds" in make_table(Results(plan)).key
     record(plan, {"agg": 0, "epi_fcr": 0}, targets=["photo"])
-    details = make_table(Results(plan)).details
-    assert "▲ and ▼ mark" in details and "The average is not tested" in details
+    key = make_table(Results(plan)).key
+    assert "▲ and ▼ mark" in key and "The average is not tested" in key
 
 
 def test_the_verdict_follows_the_records(table4):
@@ -104,10 +107,10 @@ def test_the_verdict_follows_the_records(table4):
     record(table4, {"agg": -1.9, "epi_fcr": -2.1})
     assert shown() == [
         ("AGG", "79.1", "77.2 ± 0.6 (n = 3)", "reproduced", "-1.9, margin 2"),
-        ("Epi-FCR", "81.5", "79.4 ± 0.6 (n = 3)", "short", "-2.1, margin 2"),
+        ("Epi-FCR", "81.5", "79.4 ± 0.6 (n = 3)", "2.1 below the paper", "margin 2"),
     ]
     record(table4, {"agg": 2.1}, precision="bfloat16")
-    assert shown()[0][3:] == ("short", "+2.1, margin 2; in bfloat16, not in plain float32")
+    assert shown()[0][3:] == ("2.1 above the paper", "margin 2; in bfloat16, not in plain float32")
 
 
 def test_a_method_with_no_figure_to_reach_stands_beside_the_others(table4, no_reference):
@@ -135,7 +138,7 @@ def test_a_users_table_shows_theirs_ours_and_the_papers(table4):
 
     put(STUDY, Path(STUDY).read_text() + "targets: [photo]\n")
     rows = make_table(Results(plan_of("pacs_resnet18"))).rows
-    assert [row.has_reference for row in rows] == [True, False]
+    assert [bool(row.cells[0].reference) for row in rows] == [True, False]
 
 
 def test_a_users_table_says_how_the_reference_runs_differ(table4):
@@ -159,7 +162,7 @@ def test_the_projects_own_studies_and_results_have_no_say_in_the_scoreboard(tabl
     page.write([])
     assert "79.1 ± 0.6 (n = 3)" in Path("results/index.html").read_text()
     record(table4, {"epi_fcr": 0})
-    assert not page.is_current([])
+    assert not stamps.page_is_current([])
 
 
 def test_only_the_marked_part_of_a_page_is_replaced(no_reference):

@@ -9,9 +9,10 @@ import standins
 from helpers import feature_files, image_folders, plan_of, run_here, study
 
 from epidg.core.errors import Unavailable, UserError
-from epidg.report import formats, outputs
+from epidg.report import outputs
 from epidg.report.claims import verdicts
-from epidg.report.tables import make_table
+from epidg.report.tables import formats
+from epidg.report.tables.study import make_table
 
 CONVNET = {"name": "convnet", "image_size": 16, "hidden": [8]}
 
@@ -113,6 +114,7 @@ def test_the_supplements_outputs_come_from_the_records_alone(project):
     assert flops[0] == (28**2 * 75 * 64 + 10**2 * 1600 * 128 + 3200 * 500 + 500 * 3) / 1e6
     # For each of 14 x 14 windows: M'p, four more ISTA steps, and the composition.
     assert flops[1] - flops[0] == pytest.approx(14**2 * (2 * 64 * 128 + 4 * 128**2) / 1e6)
+    assert pd.read_csv("results/mine/table_cost.csv").measure[0] == "Parameters (M)"
     assert "*1.810*" in Path("results/mine/table_cost.md").read_text()
 
     assert list(pd.read_csv("results/mine/figures/selected.csv").selected) == ["1 / 1", "4 / 8"]
@@ -121,6 +123,6 @@ def test_the_supplements_outputs_come_from_the_records_alone(project):
     assert sum(selections) == 3 * 5**2  # validation images x windows
     unused = pd.read_csv("results/mine/figures/atoms.csv").never_selected[1]
     assert unused == pytest.approx(100 * selections.count(0) / 128)
-    assert verdicts(results)[0].comparisons[0].differences == [0]
+    assert [test.difference for test in verdicts(results)[0].comparisons.values()] == [0]
     notes = " ".join(make_table(results).notes)
     assert "our reconstruction" in notes and "cannot say what the block adds" in notes

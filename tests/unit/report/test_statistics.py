@@ -1,159 +1,188 @@
-"""Significance marks, further metrics, and the table of several studies."""
+"""The one comparison: how often it errs, what it covers, and that everything agrees with it."""
 
 import json
 from pathlib import Path
 
+import false_claims
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import feature_files, made_since, plan_of, put, run_here, stamps, study
-from scipy import stats
-from sklearn.metrics import f1_score
+import torch
+from false_claims import Domains, Targets
+from helpers import (
+    DOMAINS,
+    feature_files,
+    patient_study,
+    patients,
+    plan_of,
+    put,
+    run_here,
+    stamps,
+    steady_score,
+    study,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as reference
 
-import epidg
-from epidg.cli.table import show
-from epidg.report import outputs
+from epidg.report import outputs, statistics
+from epidg.report.answer import Answer
 from epidg.report.results import Results
-from epidg.report.significance import compare, detectable, holm, p_value
-from epidg.report.table import Cell
-from epidg.report.tables import make_table
-
-WEAK = {"steps": 5, "batch_per_domain": 8, "lr": 0.01}
-
-
-def simulated(random, gains, seeds=5):
-    """The marks of a row whose methods share each seed's luck, with the baseline first."""
-    luck = random.normal(70, 3, seeds)
-    cells = [
-        Cell(dict(enumerate(luck + gain + random.normal(0, 1, seeds))), planned=seeds)
-        for gain in gains
-    ]
-    compare(cells[1:], cells[0])
-    return [cell.mark for cell in cells[1:]]
+from epidg.report.statistics import Comparison, Noise
+from epidg.report.tables.study import make_table
+from epidg.runs.records import TRAINING, Records
+from epidg.training import metrics
+from epidg.training.decision import Decision
 
 
-@pytest.mark.slow
-def test_with_no_true_difference_marks_are_rare_and_a_large_one_is_found():
+@pytest.mark.parametrize(
+    "null",
+    [
+        Targets(seeds=3, samples=30, domains=3, steady=0.1),
+        Targets(seeds=10, samples=100, domains=3, steady=0.5),
+        Targets(seeds=10, samples=200, domains=3, steady=0.1, group=10),
+        Domains(seeds=3, domains=3),
+        Domains(seeds=10, domains=30),
+    ],
+    ids=str,
+)
+def test_equal_methods_are_rarely_called_different_though_seeds_alone_often_say_so(null):
+    ours, by_seeds_alone = false_claims.rates(null, 500)
+    assert ours <= 6.5 < 25 < by_seeds_alone
+
+
+def test_seeds_that_vary_are_covered_too_and_a_real_difference_is_found():
+    assert false_claims.rates(Targets(3, 100, 3, steady=0.1, luck=0.1, methods=6), 300)[0] <= 6.5
+    assert false_claims.rates(Targets(3, 300, 3), 100, gain=5)[0] >= 85
+    assert false_claims.rates(Domains(3, 10), 100, gain=5)[0] >= 95
+
+
+def test_choosing_is_not_optimistic_and_the_range_holds_the_next_domain():
+    holds, of_choosing, of_the_best = false_claims.choosing(Domains(3, 4, methods=12), 1000)
+    assert 93.5 <= holds <= 98 and abs(of_choosing) < 0.1 < 1 < of_the_best
+
+
+@given(
+    st.floats(-30, 30, allow_subnormal=False),
+    st.floats(0.01, 5),
+    st.floats(0.01, 5),
+    st.integers(1, 20),
+)
+def test_an_interval_and_its_mark_agree(difference, of_seeds, of_samples, family):
+    test = Comparison(difference, 3, (Noise(of_seeds, 2), Noise(of_samples, 30)), family)
+    low, high = test.interval
+    assert test.sign == (1 if low > 0 else -1 if high < 0 else 0)
+
+
+@pytest.mark.parametrize(("seeds", "family"), [(3, 1), (3, 5), (10, 5)])
+def test_the_smallest_detectable_difference_is_found_about_four_times_in_five(seeds, family):
+    size = Comparison(0, seeds, (Noise(2 / seeds**0.5, seeds - 1),), family).detectable
+    draws = np.random.default_rng(0).normal(size, 2, (500, seeds, 1)) + np.zeros(statistics.WIDTH)
+    found = [statistics.on_these_domains(one, 0 * one, 10**6, family).sign for one in draws]
+    assert np.mean(found) == pytest.approx(0.8, abs=0.06)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_each_metric_without_a_block_is_scikit_learns_on_the_other_samples(classes):
     random = np.random.default_rng(0)
-    rows = [simulated(random, [0] * 6) for _ in range(3000)]
-    assert np.mean([any(marks) for marks in rows]) <= 0.055  # of whole rows, so of cells too
-    rows = [simulated(random, [0, 8, -8, 0, 0, 0]) for _ in range(50)]
-    assert np.mean([marks[:2] == ["▲", "▼"] for marks in rows]) >= 0.95
+    labels = random.integers(classes, size=400)
+    logits = (random.normal(size=(400, classes)) + np.eye(classes)[labels]).round()  # with ties
+    blocks = metrics.blocks_of(map(str, range(400)))
+    answers = Decision().predictions(torch.tensor(logits), labels, 0, blocks)
+    ours = metrics.measure(answers, ["accuracy", *metrics.FURTHER])
+    for place, kept in ((0, blocks >= 0), (1 + 7, blocks != 7)):
+        y, said, p = labels[kept], answers.predicted[kept], answers.probabilities[kept]
+        positives = [0] if classes == 2 else range(classes)
+        expected = {
+            "accuracy": reference.accuracy_score(y, said),
+            "balanced_accuracy": reference.balanced_accuracy_score(y, said),
+            "macro_f1": reference.f1_score(y, said, average="macro"),
+            "auroc": np.mean([reference.roc_auc_score(y == c, p[:, c]) for c in range(classes)]),
+            "average_precision": np.mean(
+                [reference.average_precision_score(y == c, p[:, c]) for c in positives]
+            ),
+            "sensitivity": reference.recall_score(y, said, labels=positives, average="macro"),
+        }
+        assert {name: ours[name][place] / 100 for name in expected} == pytest.approx(expected)
 
 
-def test_the_test_and_holms_correction_by_hand():
-    assert p_value([1, 2, 4]) == pytest.approx(stats.ttest_1samp([1, 2, 4], 0).pvalue)
-    assert (p_value([2.5, 2.5]), p_value([0, 0, 0]), p_value([9])) == (0.5, 1, 1)
-    assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+def margin_against_the_majority(frame, **columns):
+    put("data/patients.csv", frame.to_csv(index=False))
+    columns |= {"label": "outcome", "domain": "hospital", "features": ["age"]}
+    dataset = {"path": "data/patients.csv", "columns": columns}
+    study(dataset=dataset, methods=["logistic", "majority"], seeds=[0, 1, 2], targets="site0")
+    return make_table(run_here()).average.cells[1].comparison.margin
 
 
-@pytest.mark.parametrize(("seeds", "comparisons"), [(2, 20), (3, 1), (10, 5)])
-def test_the_smallest_detectable_difference_is_found_four_times_in_five(seeds, comparisons):
-    draws = np.random.default_rng(0).normal(detectable(2, seeds, comparisons), 2, (4000, seeds))
-    found = stats.ttest_1samp(draws, 0, axis=1).pvalue < 0.05 / comparisons
-    assert found.mean() == pytest.approx(0.8, abs=0.025)
+def test_ten_rows_of_each_patient_are_no_more_evidence_than_one(project):
+    frame = patients((200, 200, 200), effect=4).rename(columns={"id": "person"})
+    repeated = frame.loc[frame.index.repeat(10)]
+    repeated = repeated.assign(age=repeated.age + np.linspace(0, 0.01, len(repeated)))
+    one, ten = (margin_against_the_majority(rows, group="person") for rows in (frame, repeated))
+    assert ten == pytest.approx(one, rel=0.25)
+    assert margin_against_the_majority(repeated.drop(columns="person")) < 0.7 * ten
 
 
-def test_each_comparison_has_its_own_detectable_difference():
-    baseline = Cell({0: 70.0, 1: 71.0, 2: 72.0})
-    steady, noisy, equal, wild = cells = [
-        Cell({0: 71.0, 1: 72.1, 2: 72.9}),
-        Cell({0: 71.0, 1: 75.0, 2: 70.0}),
-        Cell({0: 71.0, 1: 72.0, 2: 73.0}),
-        Cell({0: 71.0, 1: 85.0}),
-    ]
-    compare(cells, baseline)
-    assert steady.detectable == pytest.approx(detectable(0.1, 3, 4))
-    assert noisy.detectable == pytest.approx(30 * steady.detectable)
-    assert equal.detectable is wild.detectable is None
-
-
-@pytest.mark.slow
-def test_any_metric_makes_a_table_and_predictions_agree_with_it(project):
-    feature_files()
-    tables = {"worst": {"metric": "worst_domain"}, "ece": {"metric": "calibration_error"}}
-    methods = {"agg": {}, "better": {"method": "agg", "train": {"steps": 60}}}
-    study(
-        train=WEAK,
-        methods=methods,
-        seeds=[0, 1, 2],
-        metric="macro_f1",
-        tables=tables,
-        figures=["confusion"],
-    )
-    results = run_here()
-    outputs.write(results)
-    rows = epidg.results().set_index(["method", "target", "seed"]).sort_index()
-    assert len(rows) == 18
-
-    said = pd.read_parquet(rows.predictions["agg", "west", 0])
-    assert len(said) == 60 and said["sample"][0] == "row 1"
-    f1 = 100 * f1_score(said.label, said.prediction, average="macro")
-    assert make_table(results).rows[2].cells[0].by_seed[0] == pytest.approx(f1)
-    assert f1 < 95
-    by_class = pd.read_csv("results/mine/per_class.csv").query(
-        "method == 'agg' & target == 'west' & seed == 0"
-    )
-    assert list(by_class.accuracy) == pytest.approx(
-        100 * (said.label == said.prediction).groupby(said.label).mean()
-    )
-    assert pd.read_csv("results/mine/confusion.csv")["count"].sum() == 18 * 60
-
-    worst = make_table(results, "worst").rows[-1]
-    assert (worst.name, worst.cells[0].mean) == (
-        "Worst",
-        pytest.approx(rows.accuracy["agg"].groupby("seed").min().mean()),
-    )
-    errors = make_table(results, "ece").rows[-1]
-    assert [errors.is_best(cell) for cell in errors.cells] == [False, True]
-    text = Path("results/mine/table.md").read_text()
-    assert "Macro-F1 (%)" in text and "by a t-test paired by seed" in text
-    assert pd.read_csv("results/mine/table.csv").query("method == 'better'").detectable.min() > 0
-
-
-def test_a_score_that_holds_the_accuracy_alone_stands_until_more_is_asked_for(project):
-    feature_files()
-    study(targets="west")
-    run_here()
-    [file] = stamps("accuracy-*.json")
-    kept = ("format", "scorer", "target", "sha256", "accuracy", "samples")
-    put(file, json.dumps({key: json.loads(file.read_text())[key] for key in kept}))
-    before = stamps("*")
+def test_marks_verdicts_and_comparisons_are_one_test_and_older_scores_get_a_wider_one(project):
+    claims = [{"text": "It learns", "beats": {"logistic": "majority"}}]
+    methods = ["majority", "logistic", "erm"]
+    frame = patients((600, 500, 400), effect=6)
+    patient_study(frame, methods=methods, seeds=[0, 1, 2], baseline="majority", claims=claims)
     outputs.write(run_here())
-    assert made_since(before, "accuracy-*") == [] and epidg.results().auroc.isna().all()
 
-    study(targets="west", metric="auroc")
-    assert not Results(plan_of()).complete
-    assert make_table(run_here()).rows[0].cells[0].mean > 90
-    assert made_since(before) == []
+    def read(name, query):
+        return pd.read_csv(f"results/mine/{name}.csv").query(query).iloc[0]
+
+    here = read("comparisons", "method == 'logistic' & scope == 'these_domains'")
+    new = read("comparisons", "method == 'logistic' & scope == 'new_domain'")
+    cell, claim = (
+        read("table", "method == 'logistic' & target == 'Average'"),
+        read("claims", "n > 0"),
+    )
+    assert (here.low, here.high) == (cell.low, cell.high) == (claim.low, claim.high)
+    assert here.p == cell.p < 0.05 and claim.verdict == "supported"
+    assert new.low <= here.low and new.high >= here.high
+    assert cell.title == "Logistic regression"
+
+    for file in stamps("accuracy-*.json"):
+        score = json.loads(file.read_text())
+        del score["without_each_block"]
+        put(file, json.dumps(score))
+    outputs.write(Results(plan_of()))
+    older = read("comparisons", "method == 'logistic' & scope == 'these_domains'")
+    assert older.difference == here.difference and 0 < older.low < here.low
+    assert "--forcerun evaluate" in Path("results/mine/table.md").read_text()
 
 
-@pytest.mark.slow
-def test_the_table_of_methods_by_studies(project, capsys):
+def answer_for(scores, **changes):
+    """The answer for made-up scores, by method and domain. Each seed adds a little to AGG's."""
     feature_files()
-    better = {"method": "agg", "train": {"steps": 60}}
-    study("one", train=WEAK, methods={"agg": {}, "a&b": better}, seeds=list(range(6)))
-    study(
-        "two",
-        train=WEAK,
-        methods={"agg": {}, "a&b": better, "erm": {}},
-        seeds=list(range(7)),
-        targets="west",
-    )
-    for name in ("one", "two"):
-        run_here(name)
-    show(["one", "two"], "accuracy", "", None)
-    header, _, _, ours, absent = (
-        [cell.strip() for cell in line.split("|")[1:-1]]
-        for line in capsys.readouterr().out.splitlines()[2:7]
-    )
-    assert header == ["Method", "one", "two", "Average"]
-    assert ours[0] == "a&amp;b" and ours[3].startswith("**") and ours[3].endswith("** ▲")
-    assert absent[1] == absent[3] == "not run"
+    study(methods=list(scores), seeds=[0, 1, 2], **changes)
+    plan = plan_of()
+    for e in plan.evaluations:
+        luck = 0.2 * (e.run.seed - 1) * (e.spec.label == "agg")
+        Records(plan).write(e.run, TRAINING, {"device": "cpu", "precision": "float32", "data": {}})
+        score = steady_score(scores[e.spec.label][DOMAINS.index(e.target)] + luck)
+        Records(plan).write(e.run, e.name, score)
+    return Answer(results := Results(plan), make_table(results))
 
-    show(["one", "two"], "accuracy", "", Path("all.csv"))
-    scores = epidg.results().query("method == 'agg' & seed < 6").groupby("study").accuracy.mean()
-    found = pd.read_csv("all.csv").set_index(["target", "method"])["mean"]
-    assert found["Average", "agg"] == pytest.approx(scores.mean())
-    show(["one", "two"], "accuracy", "", Path("all.tex"))
-    assert r"a\&b & \textbf{" in Path("all.tex").read_text()
+
+def test_the_answer_quotes_the_score_of_choosing_and_keeps_its_two_questions_apart(project):
+    answer = answer_for({"agg": [70, 70, 70], "coral": [85, 68, 69]})
+    # Without north, AGG is the better. Without either of the others, CORAL is.
+    assert answer.choosing.mean() == pytest.approx((70 + 68 + 69) / 3)
+    said = answer.paragraphs()
+    assert "CORAL has the best accuracy on unseen domains, 74.0%" in said[""]
+    assert "The figure to quote is 69.0%" in said[""]
+    assert "It beats the baseline, AGG, by +4.0" in said["On these domains"]
+    assert "Whether it beats AGG there cannot be known" in said["At a new domain"]
+
+
+def test_a_baseline_that_wins_by_little_is_tied_and_few_domains_give_no_range(project):
+    scores = {"agg": [90, 50, 70], "coral": [90, 50, 69.7], "mixup": [60, 30, 40]}
+    said = answer_for(scores).paragraphs()
+    assert "The runs cannot tell it from CORAL (0.1 behind)." in said["On these domains"]
+    assert "cannot be known from 3 held-out domains: it may lie anywhere" in said["At a new domain"]
+    said = answer_for(scores, targets="west").paragraphs()
+    assert "cannot be known from 1 held-out domain." in said["At a new domain"]
+    assert "it takes two scored domains" in said[""]

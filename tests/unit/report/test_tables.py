@@ -7,15 +7,17 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import feature_files, image_folders, plan_of, put, run_here, study
+from helpers import feature_files, image_folders, plan_of, put, run_here, steady_score, study
 
 from epidg.core.project import Config, study_files
-from epidg.report import formats, outputs, page
+from epidg.report import outputs, stamps
+from epidg.report.html import page
 from epidg.report.overview import overview
 from epidg.report.results import Results
-from epidg.report.table import Cell, average
-from epidg.report.tables import make_table
+from epidg.report.tables import formats
+from epidg.report.tables.study import make_table
 from epidg.runs.default_studies import status_of
+from epidg.runs.records import TRAINING, Records, StoredRun
 
 
 def write_page():
@@ -23,16 +25,23 @@ def write_page():
     return Path("results/index.html").read_text()
 
 
-def test_the_standard_error_uses_n_minus_one():
-    assert str(Cell({0: 70.0, 1: 74.0, 2: 81.0}, planned=3)) == "75.0 ± 3.2"
-    assert str(Cell({0: 70.0}, planned=1)) == "70.0"
-
-
-def test_the_average_is_taken_within_each_complete_seed():
-    easy, hard = Cell({0: 90, 1: 80, 2: 99}, planned=3), Cell({0: 10, 1: 20}, {2}, 3)
-    assert str(average([easy, hard])) == "50.0 ± 0.0 (n = 2, 1 failed)"
-    assert str(average([easy, Cell({}, {0, 1, 2}, 3)])) == "failed"
-    assert str(average([easy, Cell(planned=3)])) == "not run"
+def test_a_cell_has_the_standard_error_and_the_average_only_complete_seeds(project):
+    feature_files()
+    study(seeds=[0, 1, 2], methods=["agg", "erm", "coral"], targets=["north", "west"])
+    plan = plan_of()
+    figures = {"north": [70.0, 74.0, 81.0], "west": [30.0, 26.0, None]}
+    for e in plan.evaluations:
+        accuracy = figures[e.target][e.run.seed]
+        if e.spec.label == "coral" and e.target == "west":
+            continue
+        if accuracy is None or (e.spec.label == "erm" and e.target == "west"):
+            StoredRun("mine", e.run.id).fail(TRAINING, "NaN")
+        else:
+            Records(plan).write(e.run, TRAINING, {"device": "cpu", "precision": "", "data": {}})
+            Records(plan).write(e.run, e.name, steady_score(accuracy))
+    north, _, average = make_table(Results(plan)).rows
+    assert str(north.cells[0]) == "75.0 ± 3.2"
+    assert list(map(str, average.cells)) == ["50.0 ± 0.0 (n = 2, 1 failed)", "failed", "not run"]
 
 
 @pytest.mark.slow
@@ -108,15 +117,18 @@ def test_the_page_is_offline_and_shows_what_is_missing(stock_project):
     put("config/studies/broken.yaml", "datset: pacs\n")
     outputs.write(run_here())
     html = write_page()
-    assert html.count('src="data:image/png') == 2
+    assert html.count('alt="curves, part') == 7  # two for each split, and the legend
+    assert html.count('alt="targets, part') == 3
     assert "http" not in re.sub(r'src="data:[^"]*"', "", html)
     assert "epidg run pacs_resnet18" in html
     assert "broken.yaml:1: datset: unknown key" in html
     for link in re.findall(r'href="(?!#|data:)([^"]+)"', html):
         assert Path("results", link).exists()
+    alone = Path("results/report.html").read_text()
+    assert 'alt="curves, part' in alone and not re.findall(r'(?:href|src)="(?!#|data:)', alone)
 
     study(seeds=[0, 1])
-    assert not outputs.is_current(Results(plan_of()))
+    assert not stamps.is_current(Results(plan_of()))
     html = write_page()
     assert "(n = 1)" in html
     assert 'src="data:image/png' not in html

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import blobs, feature_files, plan_of, put, run_here, study
+from helpers import blobs, feature_files, plan_of, put, run_here, score_rows, study
 
 import epidg
 from epidg.cli import use
 from epidg.cli.check import examine, examine_file
 from epidg.core.errors import UserError
 from epidg.core.project import read_config
-from epidg.report import figures
+from epidg.report.figures import canvas
+from epidg.report.figures import study as figures
 from epidg.runs.plan import Plan
 
 METHOD = """\
@@ -135,9 +136,10 @@ def test_figures_keep_equal_titles_apart_draw_no_false_loss_and_warn_of_boxes(pr
     study(methods={"agg": {}, "mine": {}, "\U000f0000": {"method": "erm"}}, targets="west")
     results = run_here()
     assert [spec.title for spec in results.study.specs][:2] == ["agg", "mine"]
-    losses = figures.curves(results, figures.Looks(results)).axes[0].lines
-    assert [len(line.get_xdata()) for line in losses] == [30, 0, 30]
-    figures.save(figures.targets, results, Path("targets"))
+    losses = figures.curve_points(results).query("curve == 'loss'")
+    assert list(losses.groupby("method").size()) == [2, 2, 2]  # also of one that reports no loss
+    assert losses.value.min() > 0
+    canvas.save(figures.targets, results, Path("targets"))
     assert "the font lacks letters" in caplog.text
 
 
@@ -154,7 +156,7 @@ def test_its_model_loads_without_its_code(project):
     feature_files()
     study(methods={"mine": {"scale": 2}}, targets="west")
     method()
-    [row] = run_here().rows()
+    [row] = score_rows(run_here())
     shutil.rmtree("methods")
     features, labels = blobs(2)
     said = epidg.load(row["model"])(torch.tensor(features)).argmax(1).numpy()
@@ -167,7 +169,7 @@ def test_an_own_network_travels_as_an_export(project, tmp_path, capsys):
     study(network={"name": "gated", "width": 5}, targets="west")
     examine("mine")
     assert "networks/gated.py trains, repeats exactly, resumes" in capsys.readouterr().out
-    [row] = run_here().rows()
+    [row] = score_rows(run_here())
     with pytest.raises(UserError, match="networks/gated.py.*`epidg export "):
         epidg.load(row["model"])
     x = torch.tensor(blobs(2)[0])

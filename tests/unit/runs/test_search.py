@@ -1,19 +1,20 @@
 """Hyperparameter searches: the budget, the choice, and what the choice must not see."""
 
+from collections import Counter
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import CPU, blobs, feature_files, plan_of, run_here, study
+from helpers import CPU, blobs, feature_files, plan_of, run_here, score_rows, study
 
 from epidg.core.errors import UserError
 from epidg.core.progress import silent
 from epidg.core.project import read_config
 from epidg.report import outputs
 from epidg.report.results import Results
-from epidg.report.tables import make_table
+from epidg.report.tables.study import make_table
 from epidg.runs import default_studies, stages
 from epidg.runs.records import StoredRun
 from epidg.runs.scoring import Scorer
@@ -60,7 +61,7 @@ def test_changing_the_targets_labels_changes_no_choice_but_the_oracles(project, 
     for name in ("right", "wrong"):
         # Every domain is left out in turn, so runs that did see `west` lie beside these.
         searched(search, name, seeds=[0, 1], targets=["west", "north"])
-        rows = pd.DataFrame(run_here(name).rows()).query("target == 'west'")
+        rows = pd.DataFrame(score_rows(run_here(name))).query("target == 'west'")
         found.append(rows.set_index(["method", "seed"]))
         features, labels = blobs(3)
         np.savez("data/mine/west.npz", features=features, labels=(labels + 1) % 3)
@@ -87,7 +88,7 @@ def test_the_choice_is_the_best_on_validation_and_the_report_shows_it(project):
         Scorer(plan, CPU).evaluate(*plan.evaluations_of[run.id])
     results = Results(plan)
     outputs.write(results)
-    assert [row["run"] for row in results.rows()] == [good.id] * 2
+    assert [row["run"] for row in score_rows(results)] == [good.id] * 2
     table = Path("results/mine/table.md").read_text()
     assert "AGG (oracle)" in table and "**" not in table
     assert "best of 3 trials (a grid)" in table and "1 trial failed" in table
@@ -149,3 +150,31 @@ def test_domainbeds_protocol_is_planned_only_when_it_is_named(stock_project):
     plan = default_studies.status_of("domainbed_pacs", config, True, named=True).plan
     assert len(plan.runs) == 10 * 4 * 3 * 20
     assert {run.spec.train.batch_per_domain for run in plan.runs.values()} <= set(range(8, 46))
+
+
+def test_a_simple_baseline_gets_the_trials_of_the_settings_that_affect_it(project):
+    feature_files()
+    space = {"network.scaling": ["standard", "none"], "train.lr": [0.01, 0.1]}
+    methods = {"majority": {}, "logistic": {}, "agg": {}}
+    plan = searched({"space": space}, methods=methods)
+    tried = Counter(run.spec.method for run in plan.runs.values())
+    assert tried == {"majority": 1, "logistic": 2, "agg": 4}
+    table = make_table(run_here())
+    assert "no trials for majority class" in table.caption.lower()
+    assert "Logistic regression (2)" in table.details
+    assert "Logistic regression is logistic with network.scaling searched." in table.notes
+
+
+def test_a_note_says_what_differs_and_only_what_applies(project):
+    feature_files()
+    raw = {"method": "logistic", "network": {"scaling": "none", "hidden": [3]}, "train": {"lr": 1}}
+    study(methods={"logistic": {}, "raw": raw}, targets="west")
+    table = make_table(run_here())
+    assert table.notes[0] == "raw is logistic with scaling none."
+    assert "mlp" not in table.details and "steps" not in table.details
+
+
+def test_all_splits_of_a_seed_share_their_draws(project):
+    feature_files()
+    plan = searched({"trials": 3, "space": RATES}, targets=["north", "west"])
+    assert Counter(Counter(run.spec.train.lr for run in plan.runs.values()).values()) == {2: 3}

@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from helpers import image_folders, patient_study, patients, run_here, study
+from helpers import image_folders, patient_study, patients, run_here, score_rows, study
 
 import epidg
 from epidg.cli import use
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 
 def exported():
-    file = run_here().rows()[0]["model"]
+    file = score_rows(run_here())[0]["model"]
     use.export(Path(file), Path("model.onnx"), features=False)
     return epidg.load(file), onnxruntime.InferenceSession("model.onnx")
 

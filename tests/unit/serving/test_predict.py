@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import blobs, command, feature_files, image_folders, put, run_here, study
+from helpers import blobs, command, feature_files, image_folders, put, run_here, score_rows, study
 from PIL import Image
 
 import epidg
 from epidg.cli import use
 from epidg.core.errors import UserError
-from epidg.report.tables import make_table
+from epidg.report.tables.study import make_table
 
 CONVNET = {"name": "convnet", "image_size": 16, "hidden": [8], "top": [8]}
 WEAK = {"steps": 3, "batch_per_domain": 4, "lr": 0.01}
@@ -25,7 +25,7 @@ def taken_away(project, tmp_path, monkeypatch):
     def train_and_leave(**settings):
         """Leaves only `model.safetensors` and `../data`. Returns the score and its predictions."""
         study(**{"targets": "west", "train": WEAK} | settings)
-        row = run_here().rows()[-1]
+        row = score_rows(run_here())[-1]
         said = pd.read_parquet(row["predictions"])
         (tmp_path / "away").mkdir()
         shutil.move(row["model"], tmp_path / "away/model.safetensors")
@@ -141,7 +141,7 @@ def test_a_model_for_deployment_trains_on_every_domain_and_claims_no_target(proj
     study(protocol="deploy", search={"space": {"train.lr": [1e-6, 0.02]}})
     results = run_here()
     assert {run.sources for run in results.plan.runs.values()} == {("north", "south", "west")}
-    table, row = make_table(results), results.rows()[0]
+    table, row = make_table(results), score_rows(results)[0]
     assert (table.corner, row["trial"], row["samples"]) == ("Validated on", 1, 12)
     assert table.rows[-1].cells[0].mean == pytest.approx(row["validation_accuracy"])
     assert "No domain is unseen" in table.caption

@@ -10,8 +10,9 @@ from sklearn import metrics as reference
 
 from epidg.core.progress import silent
 from epidg.runs import stages
+from epidg.training import metrics
 from epidg.training.averaging import Averaging
-from epidg.training.metrics import measure
+from epidg.training.decision import Decision
 from epidg.training.settings import AverageSettings, TrainSettings
 
 
@@ -51,6 +52,11 @@ def test_averaging_combines_with_other_methods(project, method):
     assert ours["selected"]["accuracy"] > 60
 
 
+def measure(logits, labels):
+    found = metrics.measure(Decision().predictions(logits, labels, 1), metrics.FURTHER)
+    return {name: values[0] for name, values in found.items()}
+
+
 def test_the_metrics_are_scikit_learns():
     random = np.random.default_rng(0)
     labels = random.choice(4, 300, p=[0.6, 0.2, 0.15, 0.05])
@@ -70,7 +76,7 @@ def test_calibration_and_an_unseen_class_by_hand():
     found = measure(logits, np.array([0, 2, 1, 1]))
     assert found["calibration_error"] == pytest.approx((90 - 50) / 2 + (100 - 70) / 2)
     assert (found["balanced_accuracy"], found["worst_class"]) == (pytest.approx(200 / 3), 0)
-    assert measure(logits, np.zeros(4, int))["auroc"] is None
+    assert np.isnan(measure(logits, np.zeros(4, int))["auroc"])
 
 
 @pytest.mark.parametrize(("metric", "best"), [("calibration_error", min), ("worst_domain", max)])

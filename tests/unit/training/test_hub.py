@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from helpers import image_folders, plan_of, run_here, study
+from helpers import image_folders, plan_of, run_here, score_rows, study
 from safetensors.torch import save_file
 from torch.nn import functional
 
@@ -28,7 +28,7 @@ def test_a_timm_model_keeps_its_own_weights_and_preprocessing(project, frozen):
     save_file(original.state_dict(), "vit.safetensors")
     network = {"name": "timm/test_vit.r160_in1k", "weights": "vit.safetensors", "frozen": frozen}
     study(targets="west", network=network, train={"steps": 1, "batch_per_domain": 2, "lr": 1e-12})
-    [row] = run_here().rows()
+    [row] = score_rows(run_here())
     settings = plan_of().study.network
     assert settings.framing == Framing(160, original.pretrained_cfg["crop_pct"], "bicubic")
 

@@ -16,7 +16,7 @@ from epidg.core.files import sha256
 from epidg.data.images import decode
 from epidg.networks import NETWORKS, pretrained, resnet18_copy
 from epidg.networks.factory import Factory
-from epidg.report.tables import make_table
+from epidg.report.tables.study import make_table
 from epidg.training import model
 
 BRIEF = {"steps": 2, "batch_per_domain": 2}

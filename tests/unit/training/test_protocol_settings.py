@@ -4,7 +4,17 @@ import copy
 
 import pytest
 import torch
-from helpers import CPU, feature_files, image_folders, own, plan_of, run_here, split_of, study
+from helpers import (
+    CPU,
+    feature_files,
+    image_folders,
+    own,
+    plan_of,
+    run_here,
+    score_rows,
+    split_of,
+    study,
+)
 from method_tools import CONVNET, build, stepper_for
 from torch.nn.functional import cross_entropy
 
@@ -84,7 +94,7 @@ def test_a_networks_pixels_colours_and_head_travel_with_its_model(project):
     image_folders()
     network = {"name": "lenet", "colours": "grey", "head": "logistic"}
     study(network=network | {"pixel_mean": 0.5, "pixel_std": 0.25}, targets="west")
-    [row] = run_here().rows()
+    [row] = score_rows(run_here())
     core = epidg.load(row["model"]).core
     red, green = torch.zeros(2, 1, 32, 32, 3, dtype=torch.uint8)
     red[..., 0] = green[..., 1] = 255

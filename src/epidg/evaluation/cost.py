@@ -1,0 +1,22 @@
+"""What a network costs: its parameters, and its arithmetic for one image."""
+
+import torch
+
+from epidg.networks import Network
+
+
+@torch.no_grad()
+def millions(network: Network, side: int) -> tuple[float, float]:
+    """Count the parameters, and the multiply-adds for one more image of this side.
+
+    The difference between two batch sizes leaves out what a whole batch shares, like M'M.
+    """
+    from torch.utils.flop_counter import FlopCounterMode
+
+    totals: list[int] = []
+    for images in (1, 2):
+        with FlopCounterMode(display=False) as counter:
+            network.eval()(torch.ones(images, 3, side, side))
+        totals.append(counter.get_total_flops())
+    parameters = sum(parameter.numel() for parameter in network.parameters())
+    return parameters / 1e6, (totals[1] - totals[0]) / 2 / 1e6

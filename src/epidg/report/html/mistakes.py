@@ -1,0 +1,56 @@
+"""The best method's most confident mistakes. They show the data, so this page stays local."""
+
+from contextlib import suppress
+
+import pandas as pd
+
+from epidg.core.errors import UserError
+from epidg.core.files import Json
+from epidg.data.samples import category_code
+from epidg.data.store import Store
+from epidg.report.answer import Answer
+from epidg.report.html.rendering import render, thumbnail
+from epidg.report.results import Results
+from epidg.runs.plan import Evaluation
+
+FILE = "predictions/mistakes.html"  # beside the predictions, which git never sees
+MOST_MISTAKES = 12  # for each target
+MOST_FEATURES = 60
+
+
+def page(answer: Answer) -> str:
+    """Return the page, or nothing if the predictions are not on this machine."""
+    results, scores = answer.results, answer.results.scores
+    if not answer.best:
+        return ""
+    stored = scores.evaluation.map(lambda e: results.records.predictions(e).exists())
+    first = scores[(scores.column == answer.best.key) & stored].drop_duplicates("case")
+    found = [(case, _mistakes(results, e)) for case, e in first[["case", "evaluation"]].to_numpy()]
+    about = {"study": results.study.title, "method": answer.best.title}
+    return render("mistakes.html", targets=found, **about) if found else ""
+
+
+def _mistakes(results: Results, evaluation: Evaluation) -> list[Json]:
+    columns = ["sample", "label", "prediction", "confidence"]
+    said = pd.read_parquet(results.records.predictions(evaluation), columns=columns)
+    wrong = said[said.label != said.prediction].nlargest(MOST_MISTAKES, "confidence")
+    mistakes = [dict(zip(columns, row, strict=True)) for row in wrong.to_numpy()]
+    run = evaluation.run
+    with suppress(UserError):  # the prepared data may have been deleted
+        store = Store(results.plan.prepared(run.spec.network, evaluation.target, run.seed))
+        for mistake in mistakes:
+            values = store.inputs[(store.manifest["name"] == mistake["sample"]).argmax()]
+            if store.holds_images:
+                mistake["picture"] = thumbnail(values)
+            elif len(values) <= MOST_FEATURES:
+                mistake["features"] = _features(store, values.tolist())
+    return mistakes
+
+
+def _features(store: Store, values: list[float]) -> dict[str, str]:
+    names = store.about.get("feature_names") or [str(n + 1) for n in range(len(values))]
+    texts = ["missing" if pd.isna(value) else f"{value:g}" for value in values]
+    for column, categories in store.about.get("categories", {}).items():
+        by_code = {category_code(text): text for text in categories}
+        texts[int(column)] = by_code.get(values[int(column)], "missing")
+    return dict(zip(names, texts, strict=True))

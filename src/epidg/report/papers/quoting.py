@@ -1,0 +1,84 @@
+"""Beside our cells: the reference runs' figures, and the published ones."""
+
+from epidg.core.settings import keyword
+from epidg.core.wording import join_truncated
+from epidg.report.results import Results
+from epidg.report.tables.captions import arithmetic, copied_weights
+from epidg.report.tables.rows import VD_SCORE, covered, rows_of
+from epidg.report.tables.table import AVERAGE, Row
+from epidg.runs import reference
+from epidg.runs.departures import departures
+from epidg.runs.papers import published_tables
+from epidg.runs.protocols import Heading
+from epidg.runs.study_settings import TableEntry
+
+
+def reference_cells(name: str) -> tuple[Results, dict[str, Row]] | None:
+    """Return the reference runs of a published table, and their rows by label, with all columns."""
+    if not (plan := reference.plan_of(published_tables()[name][1].study)):
+        return None
+    results = Results(plan)
+    rows = rows_of(results, TableEntry(), plan.headings, "accuracy")
+    return results, {row.label: row for row in rows}
+
+
+def add_reference(results: Results, name: str, headings: list[Heading], rows: list[Row]) -> str:
+    """Put the reference runs into the cells, and return what the caption must say of them."""
+    if not (found := reference_cells(name)):
+        return ""
+    ours, our_rows = found
+    places = {keyword(heading.key): place for place, heading in enumerate(ours.plan.headings)}
+    same_targets = {row.name for row in rows if not row.is_summary} == {
+        row.name for row in our_rows.values() if not row.is_summary
+    }
+    for row in rows:
+        if row.label not in our_rows or (row.is_summary and not same_targets):
+            continue
+        for heading, cell in zip(headings, row.cells, strict=True):
+            if (key := keyword(heading.key)) in places:
+                other = our_rows[row.label].cells[places[key]]
+                cell.reference = other if other.n else None
+    if not any(cell.reference for row in rows for cell in row.cells):
+        return ""
+    sentences = [
+        f"Rows marked reference are the full-size runs of {ours.plan.name} that come with "
+        "epidg, not this project's."
+    ]
+    if reduced := arithmetic(ours.runs.values()):
+        sentences.append(f"They were trained {reduced}.")
+    if copy := copied_weights(ours.runs.values()):
+        sentences.append(f"For them, {copy}.")
+    return " ".join(sentences)
+
+
+def quote(
+    results: Results, name: str, headings: list[Heading], rows: list[Row]
+) -> tuple[list[str], str]:
+    """Put the published figures into the cells. Return the caption's caveats, and the details."""
+    paper, published = published_tables()[name]
+    all_targets = {row.name for row in rows if not row.is_summary} >= set(published.targets)
+    # A mean over fewer targets than the paper's is no match for its figure.
+    all_targets &= not covered(results.plan)
+    means = results.plan.by_source and bool(covered(results.plan))
+    departing: dict[str, list[str]] = {}
+    for place, heading in enumerate(headings):
+        key = keyword(heading.key)
+        if key not in published.columns:
+            continue
+        quoted = dict(zip([*published.targets, AVERAGE], published.columns[key], strict=True))
+        quoted[VD_SCORE] = published.scores.get(key)
+        departing[heading.spec.title] = departures(results.plan, heading.spec, published)
+        for row in rows:
+            if all_targets or not (row.is_summary or means):
+                row.cells[place].quoted = quoted.get(row.name)
+                row.cells[place].comparable = not departing[heading.spec.title]
+
+    caveats = [f"the figures marked quoted are from {published.cited(paper)}, not our runs"]
+    odd = [title for title, found in departing.items() if found]
+    details = ["In brackets, ours minus theirs."] if len(odd) < len(departing) else []
+    if odd:
+        which = "" if len(odd) == len(departing) else f" for {join_truncated(odd, 12)}"
+        reasons = "; ".join(dict.fromkeys(reason for title in odd for reason in departing[title]))
+        caveats.append(f"this is not the paper's protocol{which} ({reasons})")
+        details.append("No difference is given where the protocol is another.")
+    return caveats, " ".join([*details, published.note]).strip()

@@ -1,0 +1,150 @@
+"""The published tables beside the reference runs. Our figures come from their records alone."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from epidg.core.errors import UserError
+from epidg.core.files import write_text
+from epidg.core.text import read_text
+from epidg.report.papers.quoting import reference_cells
+from epidg.report.results import Results
+from epidg.report.tables.captions import arithmetic, copied_weights
+from epidg.report.tables.formats import markdown_text
+from epidg.report.tables.table import AVERAGE, Cell
+from epidg.runs import reference
+from epidg.runs.departures import departures
+from epidg.runs.papers import PublishedTable, published_tables
+from epidg.runs.protocols import Heading
+from epidg.runs.reference import Entry
+
+REPRODUCED, NOT_RUN, NOT_JUDGED = "reproduced", "not run", "not judged"
+SEEDS = 3
+HEADER = ("Table", "Method", "Published (quoted)", "Ours", "Verdict")
+RULE = (
+    "Accuracy (%) on unseen domains. Ours is the mean ± standard error over n seeds of the "
+    f"full-size reference runs. A figure is {REPRODUCED} if {SEEDS} or more seeds come within the "
+    "stated margin of it. Otherwise the verdict says how many points above or below it they are. "
+    "Fewer seeds give no verdict."
+)
+_MARKED = re.compile(r"(?s)(<!-- scoreboard -->\n).*?(<!-- /scoreboard -->)")
+
+
+@dataclass(frozen=True)
+class Line:
+    table: str
+    study: str  # the stock study that makes the table
+    method: str
+    published: str
+    ours: str
+    verdict: str
+    remark: str
+
+
+def lines() -> list[Line]:
+    return [line for entry in reference.scoreboard() for line in _lines(entry)]
+
+
+def _lines(entry: Entry) -> list[Line]:
+    """Return the lines of each method that has a result, then one for the unfinished methods."""
+    found: list[Line] = []
+    waiting, judged = dict(entry.methods), entry.targets or [AVERAGE]
+    table = published_tables()[entry.published][1] if entry.published else None
+    if table and (runs := reference_cells(entry.published)):
+        results, rows = runs
+        if results.damaged:
+            raise UserError(next(iter(results.damaged)))
+        for place, heading in enumerate(results.plan.headings):
+            if heading.key not in waiting:
+                continue
+            cells = {row.name: row.cells[place] for row in rows.values() if row.cells[place].n}
+            shown = [[target] for target in table.targets if entry.each_target and target in cells]
+            if cells.keys() >= set(judged):
+                del waiting[heading.key]
+                shown.append(judged)
+            found += [
+                _line(entry, table, results, heading, {name: cells[name] for name in names})
+                for names in shown
+            ]
+    if waiting or not found:
+        figures = (_figures(_quoted(table, key, judged)) for key in waiting if table)
+        methods = ", ".join(waiting.values()) + " (average)" * entry.each_target
+        study, quoted = table.study if table else "", ", ".join(filter(None, figures))
+        found.append(Line(entry.title, study, methods, quoted, "", NOT_RUN, f"lacks {entry.lacks}"))
+    return found
+
+
+def _line(
+    entry: Entry, table: PublishedTable, results: Results, heading: Heading, cells: dict[str, Cell]
+) -> Line:
+    """Set a method's cells, by the names of their rows, beside the published ones."""
+    quoted, seeds = _quoted(table, heading.key, list(cells)), min(c.n for c in cells.values())
+    verdict, remark = NOT_JUDGED, entry.unjudged.get(heading.key, "")
+    if seeds < SEEDS:
+        remark = "one seed gives no verdict" if seeds == 1 else f"{seeds} seeds give no verdict"
+    elif list(cells) != (entry.targets or [AVERAGE]):
+        remark = "the verdict is for the average"
+    elif not remark:
+        gaps = [(c.mean or 0) - figure for c, figure in zip(cells.values(), quoted, strict=True)]
+        verdict, remark = _verdict(gaps, entry.margin)
+    runs = [
+        results.runs[e.run.id]
+        for e, _ in results.scored
+        if e.spec is heading.spec and (AVERAGE in cells or e.target in cells)
+    ]
+    remarks = [] if heading.key in entry.unjudged else departures(results.plan, heading.spec, table)
+    remark = "; ".join(filter(None, [remark, *remarks, arithmetic(runs), copied_weights(runs)]))
+    method = entry.methods[heading.key] + f" ({min(cells).lower()})" * entry.each_target
+    ours = " / ".join(str(Cell(cell.estimates, planned=cell.n)) for cell in cells.values())
+    figures = _figures(quoted), f"{ours} (n = {seeds})"
+    return Line(entry.title, table.study, method, *figures, verdict, remark)
+
+
+def _verdict(gaps: list[float], margin: float) -> tuple[str, str]:
+    if max(map(abs, gaps)) <= margin:
+        return REPRODUCED, f"{' / '.join(f'{gap:+z.1f}' for gap in gaps)}, margin {margin:g}"
+    sides = (f"{abs(gap):.1f} {'above' if gap > 0 else 'below'}" for gap in gaps)
+    return f"{' / '.join(sides)} the paper", f"margin {margin:g}"
+
+
+def _quoted(table: PublishedTable, key: str, rows: list[str]) -> list[float]:
+    if key not in table.columns:
+        return []
+    by_row = dict(zip([*table.targets, AVERAGE], table.columns[key], strict=True))
+    return [figure for row in rows if (figure := by_row[row]) is not None]
+
+
+def _figures(values: list[float]) -> str:
+    return " / ".join(f"{value:.1f}" for value in values)
+
+
+def markdown() -> str:
+    rows, previous = [list(HEADER), [":--"] * len(HEADER)], ""
+    for line in lines():
+        verdict = line.verdict if line.verdict in (NOT_RUN, NOT_JUDGED) else f"**{line.verdict}**"
+        rows.append(
+            [
+                "" if line.table == previous else markdown_text(line.table),
+                markdown_text(line.method),
+                line.published and f"*{line.published}*",
+                line.ours,
+                f"{verdict}: {markdown_text(line.remark)}",
+            ]
+        )
+        previous = line.table
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows) + f"\n\n{RULE}"
+
+
+def with_scoreboard(page: Path) -> str:
+    """Return the page's text, with today's scoreboard between its two markers."""
+    text, found = _MARKED.subn(lambda old: f"{old[1]}{markdown()}\n{old[2]}", read_text(page))
+    if not found:
+        raise UserError(
+            f"{page} has no place for the scoreboard. Add the lines `<!-- scoreboard -->` and "
+            "`<!-- /scoreboard -->`."
+        )
+    return text
+
+
+def update_page(page: Path) -> None:
+    write_text(page, with_scoreboard(page))

@@ -1,0 +1,152 @@
+"""Reduce the table of scores: to estimates of one metric, and those to averages and cells."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epidg.core.files import Json
+from epidg.data.samples import natural
+from epidg.evaluation.predictions import positive_place
+from epidg.report import statistics
+from epidg.report.results import Results
+from epidg.report.tables.table import Cell
+from epidg.runs.plan import Evaluation
+from epidg.training import metrics
+
+ESTIMATE = list(
+    range(statistics.WIDTH)
+)  # the frame's columns that hold one. Column 0 is its score.
+NOT_FROM_COUNTS = (*metrics.OF_THE_RANKING, "calibration_error")
+
+
+def estimates(results: Results, metric: str, scores: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Add each score's estimate of a metric to the table. It is NaN where there is none.
+
+    A case is `undefined` if the metric is so for any seed, as the AUROC of a single class is.
+    """
+    scores = results.scores if scores is None else scores
+    grouped = "group" in results.plan.data.account.get("roles", {})
+    values = np.stack([_estimate(score, metric, grouped) for score in scores.score])
+    undefined = scores.score.map(bool) & np.isnan(values[:, 0])
+    about = scores.assign(
+        samples=[score.get("samples", 0) for score in scores.score],
+        undefined=undefined.groupby(scores.case).transform("any"),
+    )
+    return about.join(pd.DataFrame(values, scores.index))
+
+
+def _estimate(score: Json, metric: str, grouped: bool) -> np.ndarray:
+    if (value := metrics.value(score, metric)) is None:
+        return np.full(statistics.WIDTH, np.nan)
+    if line := score.get("without_each_block", {}).get(metrics.stored_as(metric)):
+        return statistics.estimate(value, np.array(line.split(), float))
+    # Such a score does not say how many groups it has, and its rarest class may decide it.
+    by_class = [] if metric in metrics.FROM_ACCURACY else score.get("samples_by_class", [])
+    samples = min(filter(None, by_class), default=score["samples"])
+    return statistics.cautious_estimate(value, 1 if grouped else samples)
+
+
+def combined(frame: pd.DataFrame, by: str | None = None, how: str = "mean") -> pd.DataFrame:
+    """Take the mean, min or max over cases within each column and seed, and within `by` if given.
+
+    The targets of one seed are not independent, so they are combined before the seeds are. A seed
+    that lacks one gets NaN, or an easy target's absence would move it.
+    An undefined case is left out.
+    """
+    keys = ["column", "seed", *filter(None, [by])]
+    counted = frame[~frame.undefined | frame.groupby(keys).undefined.transform("all")]
+    groups = counted.groupby(keys, sort=False)
+    about = groups.agg({"failed": "any", "undefined": "all", "oracle": "all", "samples": "sum"})
+    return about.join(getattr(groups[ESTIMATE], how)(skipna=False)).reset_index()
+
+
+def across_domains(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
+    return combined(frame, how="min" if metric == "worst_domain" else "mean")
+
+
+def mapped(frame: pd.DataFrame, function: Callable[[Any], Any]) -> pd.DataFrame:
+    """Replace the estimates with a function of them."""
+    return frame.drop(columns=ESTIMATE).join(function(frame[ESTIMATE]))
+
+
+def cells(frame: pd.DataFrame, by: str | list[str] = "column") -> dict[Any, Cell]:
+    """Gather the seeds of each column, or of each group of `by`."""
+    values, seeds = frame[ESTIMATE].to_numpy(), frame.seed.to_numpy()
+    failed, undefined, oracle, samples = (
+        frame[name].to_numpy() for name in ("failed", "undefined", "oracle", "samples")
+    )
+    return {
+        key: Cell(
+            {int(seeds[row]): values[row] for row in rows if not np.isnan(values[row, 0])},
+            planned=len(rows),
+            failed=int(failed[rows].sum()),
+            undefined=bool(undefined[rows].all()),
+            samples=int(samples[rows].max()),
+            eligible_for_best=not oracle[rows].any(),
+        )
+        for key, rows in frame.groupby(by, sort=False).indices.items()
+    }
+
+
+def pooled(results: Results, metric: str) -> tuple[pd.DataFrame, bool]:
+    """Estimate a metric on all targets' samples together, and say whether that is exact.
+
+    What confusion matrices cannot give is a mean weighted by samples, which is exact for accuracy.
+    """
+    frame = estimates(results, metric)
+    from_counts = metric not in (*NOT_FROM_COUNTS, *metrics.FROM_ACCURACY)
+    if from_counts and all("confusion" in score for _, score in results.scored):
+        groups = frame.groupby(["column", "seed"], sort=False)
+        together = groups.agg({"failed": "any", "oracle": "all", "score": _pooled_score})
+        return estimates(results, metric, together.reset_index().assign(case="")), True
+    weights = frame.samples.where(~frame.undefined)
+    weights = weights / weights.groupby([frame.column, frame.seed]).transform("mean")
+    weighted = mapped(frame, lambda values: values.mul(weights, axis=0))
+    return combined(weighted), metric in metrics.FROM_ACCURACY
+
+
+def _confusion(score: Json) -> pd.DataFrame:
+    counts = np.array([line.split() for line in score["confusion"]], int)
+    return pd.DataFrame(counts, score["classes"], score["classes"])
+
+
+def _pooled_score(scores: "pd.Series[Any]") -> Json:
+    counted = [score for score in scores if "confusion" in score]
+    if not (counted and all(scores)):
+        return {}
+    total = pd.concat(map(_confusion, counted)).groupby(level=0, sort=False).sum()
+    return _score_of(total[total.index].to_numpy(), counted[0])
+
+
+def of_the_majority(results: Results, metric: str) -> pd.DataFrame:
+    """Estimate what always answering the sources' commonest class would score."""
+
+    def score_for(evaluation: Evaluation, score: Json) -> Json:
+        sources = [results.domains.get(source, {}) for source in evaluation.run.sources]
+        if "samples_by_class" not in score or not all(sources) or results.study.is_transfer:
+            return score if score.get("samples") == 0 else {}
+        counts: Counter[str] = sum((Counter(about["counts"]) for about in sources), Counter())
+        commonest = sorted(counts, key=natural).index(counts.most_common(1)[0][0])
+        actual = np.array(score["samples_by_class"])
+        found = _score_of(np.outer(actual, np.arange(len(actual)) == commonest), score)
+        if metrics.value(score, "auroc") is not None:
+            shares = actual[metrics.positives(len(counts), positive_place(score))] / actual.sum()
+            found["metrics"] |= {"auroc": 50, "average_precision": 100 * shares[shares > 0].mean()}
+        return found
+
+    finished_first = results.scores.sort_values("score", key=lambda scores: ~scores.map(bool))
+    scores = finished_first.drop_duplicates(["case", "seed"])
+    answers = pd.Series(map(score_for, scores.evaluation, scores.score), scores.index)
+    return estimates(results, metric, scores.assign(column="majority", score=answers))
+
+
+def _score_of(confusion: np.ndarray, like: Json) -> Json:
+    """Make a score from a confusion matrix, with the positive class of the score `like`."""
+    positives = metrics.positives(2 if "positive" in like else len(confusion), positive_place(like))
+    actual = confusion.sum(1)
+    found = metrics.from_counts(confusion.diagonal(), actual, confusion.sum(0), positives)
+    counts = {"samples": int(actual.sum()), "samples_by_class": actual.tolist()}
+    return counts | {"accuracy": found["accuracy"], "metrics": found}

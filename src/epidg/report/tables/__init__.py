@@ -1,0 +1,1 @@
+"""A study's tables: their cells, their captions and their file formats."""

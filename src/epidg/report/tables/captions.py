@@ -1,0 +1,192 @@
+"""What a reader must know to trust a table. It is written from what ran."""
+
+from collections.abc import Iterable
+from itertools import chain
+
+from epidg.core.files import Json
+from epidg.core.wording import join_truncated, plural, sentence_case
+from epidg.evaluation.predictions import positive_place
+from epidg.networks import NetworkSettings, resnet18_copy
+from epidg.networks.hub import Timm
+from epidg.networks.small import FromScratch
+from epidg.report import searches
+from epidg.report.results import Results
+from epidg.runs.departures import is_stand_in
+from epidg.training import metrics
+from epidg.training.decision import threshold_metric
+from epidg.training.settings import TrainSettings
+
+
+def caption(results: Results, metric: str, caveats: list[str]) -> str:
+    """Write one sentence on what is shown, and one on all that is reduced, replaced or quoted."""
+    dataset, settings = results.plan.dataset, results.study.settings
+    seeds = len(settings.seeds)
+    credit = f" ({dataset.credit})" if dataset.credit else ""
+    spread = "mean ± standard error over" if seeds > 1 else "no standard error from"
+    where = "unseen domains" if settings.protocol != "deploy" else "the validation parts"
+    first = (
+        f"{sentence_case(metrics.TITLES[metric])} (%){_positive(results, metric)} on "
+        f"{where} of {dataset.title}{credit}; {spread} n = {plural(seeds, 'seed')}."
+    )
+    second = f"{sentence_case('; '.join(caveats))}." if caveats else ""
+    return " ".join(filter(None, [settings.note.strip(), first, second]))
+
+
+def caveats(results: Results) -> list[str]:
+    plan, found = results.plan, []
+    if not plan.data.account:  # a benchmark's own note, as on how it differs from its paper's
+        found += [note.strip().rstrip(".") for note in plan.data.notes]
+    if is_stand_in(plan):
+        found.append("stand-in data: config/datasets.yaml changes this benchmark's sizes")
+    if copy := copied_weights(results.runs.values()):
+        found.append(copy)
+    if reduced := arithmetic(results.runs.values()):
+        found.append(f"trained {reduced}")
+    if plan.unscored_domains:
+        found.append(f"not scored, and in no average: {join_truncated(plan.unscored_domains)}")
+    if without := searches.without_trials(results):
+        found.append(without)
+    if results.study.settings.protocol == "deploy":
+        found.append(
+            "no domain is unseen, and the checkpoints were chosen on these very samples, so this "
+            "says nothing of new domains"
+        )
+    return found
+
+
+def details(results: Results) -> str:
+    plan, study, train = results.plan, results.study, results.study.train
+    sentences = [f"{sentence_case(_protocol(results))}."]
+    sentences += plan.data.notes if plan.data.account else []
+    if networks := [spec for spec in study.specs if spec.trains_network]:
+        whose = "" if len(networks) == len(study.specs) else ", for the methods that train one"
+        sentences += [
+            f"Network{whose}: {describe(study.network, plan.data.kind == 'images')}.",
+            f"It is trained for {plural(train.steps, 'step')} of {_batch(train)}.",
+            "Its weights are averaged by SWAD." if train.average.use != "none" else "",
+        ]
+    sentences += [
+        f"The features' scaling: {study.network.scaling}." * (study.network.scaling != "standard"),
+        f"Augmentation: {', '.join(train.augment)}." if train.augment else "",
+        _checkpoint(results),
+        searches.sentence(results),
+    ]
+    return " ".join(text.strip() for text in sentences if text)
+
+
+def warnings(results: Results) -> list[str]:
+    return list(map(sentence_case, results.plan.data.account.get("warnings", [])))
+
+
+def _positive(results: Results, metric: str) -> str:
+    if metric not in metrics.OF_THE_POSITIVE or not results.scored:
+        return ""
+    score = results.scored[0][1]
+    if "positive" in score or len(score.get("classes", ())) == 2:
+        return f" for the class '{score['classes'][positive_place(score)]}'"
+    return ", as a mean over classes,"
+
+
+def copied_weights(runs: Iterable[Json]) -> str:
+    if resnet18_copy.source() not in {run.get("pretrained_source") for run in runs}:
+        return ""
+    return f"the weights came from {resnet18_copy.REPOSITORY}, a copy on Hugging Face"
+
+
+def arithmetic(runs: Iterable[Json]) -> str:
+    """Say how these runs' arithmetic is coarser than float32, if it is."""
+    kinds = {(run["device"], run["precision"]) for run in runs}
+    found = []
+    if any(precision == "bfloat16" for _, precision in kinds):
+        found.append("in bfloat16")
+    if ("cuda", "float32") in kinds:
+        found.append("with TF32 convolutions where the GPU has them")
+    if not found:
+        return ""
+    if ("cpu", "float32") in kinds:
+        return f"partly {' or '.join(found)}, and partly in plain float32"
+    return f"{' or '.join(found)}, not in plain float32"
+
+
+def describe(network: NetworkSettings, images: bool, with_top: bool = True) -> str:
+    parts = [network.model if isinstance(network, Timm) else network.name]
+    parts[0] += f" (this project's {network.code.file})" if network.code else ""
+    if hidden := getattr(network, "hidden", None):
+        parts[0] += " " + "-".join(map(str, hidden))
+    if images:
+        cropped = f" from the middle {network.crop:.0%}" if network.crop != "none" else ""
+        parts.append(f"{network.image_size} px{cropped}")
+    if isinstance(network, FromScratch):
+        changed = network.changed().keys() & FromScratch.__annotations__.keys()
+        parts += [f"{key} {getattr(network, key)}" for key in sorted(changed)]
+    if network.weights == "torchvision":
+        unknown = " (the Episodic paper's checkpoint is unknown)" * (network.name == "alexnet")
+        parts.append(f"torchvision's ImageNet weights{unknown}")
+    else:
+        parts.append(
+            "not pretrained" if network.weights == "none" else f"weights {network.weights}"
+        )
+    if network.frozen:
+        top = "-".join(map(str, network.top)) or "linear"
+        parts.append(f"frozen under a {top} head" if with_top else "frozen")
+    elif network.batch_norm == "accumulated":
+        parts.append("batch norm accumulated")
+    return ", ".join(parts)
+
+
+def _batch(train: TrainSettings) -> str:
+    if train.batches == "full":
+        return "all training samples"
+    aligned = ", aligned by class" if train.batches == "aligned" else ""
+    balanced = ", drawn evenly from its classes" if train.balance == "classes" else ""
+    return f"{train.batch_per_domain} samples per source{aligned}{balanced}"
+
+
+def _checkpoint(results: Results) -> str:
+    train = results.study.train
+    if not results.plan.split.validates:
+        return "The last step is the result, and nothing is held out for validation."
+    # Left out, `select_by` follows each split's own sources.
+    columns = [e for e in results.plan.evaluations if e.spec.train.select_by == train.select_by]
+    chosen_by = sorted({evaluation.run.spec.train.select_by for evaluation in columns})
+    how = f", by {' or '.join(metrics.TITLES[name] for name in chosen_by)}" if chosen_by else ""
+    how += f", under {', '.join(train.validate_augment)}" if train.validate_augment else ""
+    text = f"Models are chosen on source validation alone ({_split(results)}){how}."
+    if train.checkpoint == "last":
+        text = f"The last step is the result. Validation uses {_split(results)}."
+    if any(run.get("decision", {}).get("threshold", 0.5) != 0.5 for run in results.runs.values()):
+        goals = {threshold_metric(name, train.balance != "none") for name in chosen_by}
+        titles = " or ".join(metrics.TITLES[goal] for goal in sorted(goals)) or "each one's metric"
+        text += f" Each model's threshold is chosen there, for {titles}."
+    return text
+
+
+def _protocol(results: Results) -> str:
+    splits, settings = results.plan.splits, results.study.settings
+    if results.study.is_transfer:
+        parts = " or ".join(sorted({score["part"] for _, score in results.scored})) or "held-out"
+        return (
+            f"trained on {', '.join(next(iter(splits)))} with a head for each. A linear SVM is "
+            f"fitted to each target's training part and scored on its {parts} part. It is given "
+            "the trained and the original features side by side (concat) or averaged (mean), or "
+            "the trained ones alone"
+        )
+    if settings.protocol == "deploy":
+        return f"trained for deployment on {join_truncated(next(iter(splits)), 20)}"
+    if settings.protocol == "k_fold":
+        return f"the domains are dealt into {len(splits)} folds, which are held out in turn"
+    if len(splits) == 1:
+        return f"trained on {', '.join(next(iter(splits)))}"
+    if results.plan.by_source:
+        return "training on one domain at a time"
+    only = f" and training only on {', '.join(settings.sources)}" if settings.sources else ""
+    return f"leaving one domain out{only}"
+
+
+def _split(results: Results) -> str:
+    split, sources = results.plan.split, set(chain(*results.plan.splits))
+    given = {"val" in about["parts"] for d, about in results.domains.items() if d in sources}
+    text = f"a random {split.validation:.0%} of each source, drawn for each seed"
+    if split.use != "random" and given != {False}:
+        text = "the data's own split" + f" where it has one, else {text}" * (given != {True})
+    return text + f"; a random {split.test:.0%} of each domain is its test part" * bool(split.test)

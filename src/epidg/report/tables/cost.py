@@ -1,0 +1,44 @@
+"""The MetaCNN supplement's Table 1: parameters and FLOPs as the blocks are added, counted."""
+
+import numpy as np
+
+from epidg.evaluation.cost import millions
+from epidg.methods.metacnn import MetaCNN, MetaCNNSettings
+from epidg.networks.factory import Factory
+from epidg.report.results import Results
+from epidg.report.tables.captions import describe
+from epidg.report.tables.table import Cell, Row, Table
+from epidg.runs.papers import published_tables
+from epidg.runs.protocols import Heading
+from epidg.runs.study_settings import TableEntry
+
+
+def cost_table(results: Results, entry: TableEntry) -> Table:
+    column = results.study.by_label[entry.cost]
+    settings, side = column.settings, column.network.image_size
+    assert isinstance(settings, MetaCNNSettings)
+    source = results.domains.get(next(iter(results.plan.splits))[0])
+    classes = len(source["classes"]) if source else 0  # unknown until something has run
+    titles = ["Plain CNN", *(f"+BoMF{n + 1}" for n in range(len(settings.after)))]
+    rows = [Row("Parameters (M)", []), Row("FLOPs (M)", [])]
+    for blocks in range(len(titles)):
+        fewer = settings.model_copy(update={"after": settings.after[:blocks]})
+        factory = Factory(column.network, (side, side, 3), [classes], 1)
+        counts = millions(MetaCNN.predictor(fewer, factory), side) if classes else (0, 0)
+        for row, count, decimals in zip(rows, counts, (3, 1), strict=True):
+            counted = {0: np.array([count])} if count else {}
+            row.cells.append(Cell(counted, planned=1, eligible_for_best=False, decimals=decimals))
+    caption = (
+        f"Counted for {column.title} ({describe(column.network, True)}), our reconstruction. FLOPs "
+        "are the multiply-adds of convolutions and matrix products for one more test image; the "
+        "blocks' small linear solves are not counted."
+    )
+    if entry.published:
+        paper, published = published_tables()[entry.published]
+        for place, values in zip(range(len(titles)), published.columns.values(), strict=False):
+            for row, quoted in zip(rows, values, strict=False):
+                row.cells[place].quoted = quoted
+        caption += f" Rows marked quoted are from {published.cited(paper)}. {published.note}"
+    headings = [Heading(title, title, column, "cost") for title in titles]
+    title = entry.title or f"{results.study.title}: cost"
+    return Table(title, headings, rows, caption.strip(), corner="Cost")

@@ -1,0 +1,175 @@
+"""A table as Markdown, LaTeX and CSV. In each of them, a user's text stays text."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import tabulate
+
+from epidg.core.text import csv_of
+from epidg.report.statistics import ends
+from epidg.report.tables.table import Cell, Row, Table
+
+tabulate.MIN_PADDING = 0  # a column is as wide as its widest cell
+
+_LATEX = {
+    **{char: f"\\{char}" for char in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "▲": r"$\uparrow$",
+    "▼": r"$\downarrow$",
+    "†": r"$\dagger$",
+    "→": r"$\to$",
+    "[": "{[}",  # after a line break, these would be read as its options
+    "]": "{]}",
+    "*": "{*}",
+}
+_CSV_COLUMNS = (
+    "method mean standard_error n failed planned quoted difference from_baseline p detectable "
+    "reference low high title"
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    cell: Cell | None = None
+    is_best: bool = False
+    value: float | None = None  # to sort by
+
+    @property
+    def mark(self) -> str:
+        return self.cell.mark if self.cell else ""
+
+
+@dataclass(frozen=True)
+class Line:
+    entries: list[Entry]
+    is_summary: bool = False
+    is_beside: bool = False  # it has the reference or the published figures of the line above
+
+
+def lines_of(table: Table) -> list[Line]:
+    """Lay a table out for Markdown, LaTeX and the page alike. The header comes first."""
+    rows, sized = table.rows, any(row.samples for row in table.rows)
+    if table.transposed:
+        lines = [Line([Entry("Method"), *(Entry(row.label) for row in rows)])]
+        for place, heading in enumerate(table.headings):
+            lines += _lines([Entry(heading.title)], [(row, row.cells[place]) for row in rows])
+        sizes = Line([Entry("Samples"), *(Entry(row.size) for row in rows)], is_summary=True)
+        return [*lines, sizes] if sized else lines
+    start = [Entry(table.corner), Entry("Samples")][: 1 + sized]
+    lines = [Line([*start, *(Entry(heading.title) for heading in table.headings)])]
+    for row in rows:
+        start = [Entry(row.label), Entry(row.size, value=row.samples)][: 1 + sized]
+        lines += _lines(start, [(row, cell) for cell in row.cells], row.is_summary)
+    return lines
+
+
+def _lines(start: list[Entry], cells: list[tuple[Row, Cell]], summary: bool = False) -> list[Line]:
+    ours = [Entry(str(cell), cell, row.is_best(cell), cell.mean) for row, cell in cells]
+    lines = [Line([*start, *ours], summary)]
+    beside = {
+        "reference": [str(cell.reference or "") for _, cell in cells],
+        "quoted": [cell.quotation for _, cell in cells],
+    }
+    for name, texts in beside.items():
+        if any(texts):
+            padded = [name, *("" for _ in start[1:]), *texts]
+            lines.append(Line(list(map(Entry, padded)), summary, is_beside=True))
+    return lines
+
+
+def markdown_text(text: str) -> str:
+    text = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX.get(char, char) for char in " ".join(text.split()))
+
+
+def _grid(table: Table, text: Callable[[str], str], bold: str, quoted: str) -> list[list[str]]:
+    def shown(entry: Entry, line: Line) -> str:
+        style = bold if entry.is_best else quoted if line.is_beside and entry.text else "{}"
+        return style.format(text(entry.text)) + (f" {text(entry.mark)}" if entry.mark else "")
+
+    return [[shown(entry, line) for entry in line.entries] for line in lines_of(table)]
+
+
+def markdown_grid(grid: list[list[str]]) -> str:
+    alignment = ["left", *("right" for _ in grid[0][1:])]
+    return str(
+        tabulate.tabulate(grid[1:], grid[0], "pipe", disable_numparse=True, colalign=alignment)
+    )
+
+
+def markdown(table: Table) -> str:
+    parts = [
+        f"# {markdown_text(table.title)}",
+        markdown_grid(_grid(table, markdown_text, "**{}**", "*{}*")),
+        markdown_text(f"{table.caption} {table.key}"),
+        *(f"**Warning:** {markdown_text(warning)}" for warning in table.warnings),
+        markdown_text(table.details),
+        "\n".join(f"- {markdown_text(note)}" for note in table.notes),
+    ]
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def tabular(table: Table) -> str:
+    """Write it for a paper that has its own caption. What that must say is in the comments."""
+    comments = _comments([table.caption, table.key, *table.warnings])
+    return "\n".join([*comments, *_tabular(table), ""])
+
+
+def latex(table: Table, label: str) -> str:
+    *start, end = _tabular(table)
+    return "\n".join(
+        [
+            r"% Needs \usepackage{booktabs,graphicx}",
+            r"\begin{table*}[t]",
+            r"  \centering",
+            rf"  \caption{{{latex_text(' '.join([table.caption, table.key, *table.warnings]))}}}",
+            rf"  \label{{tab:{label}}}",
+            r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            *(f"  {line}" for line in [*start, end + "}"]),
+            r"\end{table*}",
+            *_comments([table.details, *table.notes]),
+            "",
+        ]
+    )
+
+
+def _comments(texts: list[str]) -> list[str]:
+    return [f"% {latex_text(text)}" for text in texts if text]
+
+
+def _tabular(table: Table) -> list[str]:
+    grid = _grid(table, latex_text, r"\textbf{{{}}}", r"\textit{{\footnotesize {}}}")
+    body = [rf"\begin{{tabular}}{{l{'c' * len(grid[0][1:])}}}", r"  \toprule"]
+    for number, (line, cells) in enumerate(zip(lines_of(table), grid, strict=True)):
+        if line.is_beside:
+            cells = [r"\quad " + cells[0], *(cell.replace("-", "$-$") for cell in cells[1:])]
+        if number == 1 or (line.is_summary and not line.is_beside):
+            body.append(r"  \midrule")
+        body.append("  " + " & ".join(cells) + r" \\")
+    return [*body, r"  \bottomrule", r"\end{tabular}"]
+
+
+def table_csv(table: Table) -> str:
+    """Write a line for each cell, unrounded. `method` is the label, and `title` the page's name."""
+    lines = []
+    for row in table.rows:
+        for heading, cell in zip(table.headings, row.cells, strict=True):
+            test, reference = cell.comparison, cell.reference
+            line = [row.name, heading.key, cell.mean, cell.standard_error, cell.n, cell.failed]
+            line += [cell.planned, cell.quoted, cell.from_quoted]
+            line += [test.difference, test.p, test.detectable] if test else [None] * 3
+            line += [reference.mean if reference else None, *ends(test), heading.title]
+            lines.append(line)
+    return csv_of(["target" if table.metric else "measure", *_CSV_COLUMNS.split()], lines)

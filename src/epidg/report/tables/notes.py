@@ -1,0 +1,123 @@
+"""The notes under a table: how each method differs from the study, and what the figures hide."""
+
+from collections import defaultdict
+
+from epidg.core.files import Json
+from epidg.core.wording import join_truncated, plural, setting_text
+from epidg.methods.episodic import EpisodicSettings
+from epidg.report.results import Results
+from epidg.report.tables.captions import describe
+from epidg.runs.specs import MethodSpec
+
+_SHOWN_FAILURES = 10
+
+
+def notes(results: Results, labels: list[str]) -> list[str]:
+    specs = [results.study.by_label[label] for label in labels]
+    lines = [_about_method(results, spec) for spec in specs]
+    lines += dict.fromkeys(spec.kind.remark for spec in specs)
+    lines += [_without_control(specs), *_about_data(results), *_about_runs(results)]
+    return [line for line in lines if line]
+
+
+def _about_method(results: Results, spec: MethodSpec) -> str:
+    """Name what differs from the study's settings, if it applies to this method."""
+    study = results.study
+    if spec.method == "untrained":
+        return f"{spec.title}: the original features alone, before any source was seen."
+    differing, parts = _own_settings(spec), []
+    compared = {"train": (spec.train, study.train), "network": (spec.network, study.network)}
+    # The caption's network does not describe a method that only takes its features.
+    takes_features = spec.network.frozen and not spec.trains_network
+    if spec.is_affected_by("network.name") and (
+        takes_features or (spec.trains_network and type(spec.network) is not type(study.network))
+    ):
+        images, own_top = results.plan.data.kind == "images", spec.kind.needs_rows
+        parts.append(f"network {describe(spec.network, images, not own_top)}")
+        compared["network"] = spec.network, spec.network.model_copy(update={"scaling": "standard"})
+    for part, (ours, shared) in compared.items():
+        usual = shared.model_dump()
+        for key, value in ours.model_dump().items():
+            if value != usual.get(key, value) and spec.is_affected_by(f"{part}.{key}"):
+                differing[key] = value
+    space = spec.search.space if spec.search else {}
+    fixed = [key for key in differing if not {key, f"train.{key}", f"network.{key}"} & space.keys()]
+    parts += [f"{key} {setting_text(differing[key])}" for key in fixed]
+    parts += [f"{key} searched" for key in space]
+    if spec.member and spec.member.search:
+        trials, varied = spec.member.search.budget, ", ".join(spec.member.search.space)
+        parts.append(f"{trials} runs of {spec.member.title} that differ in {varied}")
+    if not parts and spec.label == spec.method and not spec.kind.code:
+        return ""
+    what = f"this project's {spec.kind.code.file}" if spec.kind.code else spec.method
+    what = f"the DomainBed checkout's {spec.kind.title}" if spec.kind.foreign else what
+    return f"{spec.title} is {what}" + (f" with {', '.join(parts)}." if parts else ".")
+
+
+def _own_settings(spec: MethodSpec) -> Json:
+    """The many defaults are in the records. The Episodic paper's own weights are always named."""
+    if isinstance(spec.settings, EpisodicSettings):
+        return {key: value for key, value in spec.settings.model_dump().items() if value}
+    if spec.kind.foreign:
+        own = {f"hparams.{k}": v for k, v in spec.settings.model_dump()["hparams"].items()}
+        return own | spec.settings.changed("algorithm", "hparams", "all_hparams")
+    changed = spec.settings.changed()
+    return {key: value for key, value in changed.items() if (key, value) != ("pretrain_steps", 0)}
+
+
+def _without_control(specs: list[MethodSpec]) -> str:
+    plain = [(c.network, c.train) for c in specs if c.method in ("agg", "erm")]
+    alone = [c.title for c in specs if c.method == "metacnn" and (c.network, c.train) not in plain]
+    if not alone:
+        return ""
+    return (
+        f"No method has the network and recipe of {join_truncated(alone)} without the block, so "
+        "this table cannot say what the block adds. Add an `erm` entry with them."
+    )
+
+
+def _about_data(results: Results) -> list[str]:
+    lines = list(dict.fromkeys(r for about in results.domains.values() for r in about["remarks"]))
+    for domain, about in results.domains.items():
+        if skipped := len(about["skipped"]):
+            lines.append(f"Skipped in {domain}: {plural(skipped, 'unreadable image')}.")
+    unseen = {e.target: score.get("unseen_class_samples") for e, score in results.scored}
+    lines += [
+        f"Counted as errors in {target}: {plural(number, 'sample')} of classes in no source."
+        for target, number in unseen.items()
+        if number
+    ]
+    # A benchmark's name stands for its content, so check that every machine read the same.
+    contents = defaultdict(set)
+    for evaluation, score in results.scored:
+        size = evaluation.run.spec.network.framing, results.plan.draw(evaluation.run.seed)
+        contents[evaluation.target, size].add(score["sha256"])
+        for source, data in results.runs[evaluation.run.id]["data"].items():
+            contents[source, size].add(data["sha256"])
+    if mixed := sorted({domain for (domain, _), found in contents.items() if len(found) > 1}):
+        lines.append(f"Mixes runs on copies of the data that differ, in {join_truncated(mixed)}.")
+    return lines
+
+
+def _about_runs(results: Results) -> list[str]:
+    lines = []
+    if results.study.settings.protocol == "deploy":
+        first = results.study.settings.seeds[0]
+        models = {e.spec.title: e.run for e in results.chosen() if e.run.seed == first}
+        lines += [f"{name}'s model: {results.records.weights(run)}" for name, run in models.items()]
+    # A method that fits once takes no steps, so its precision is not another choice of the same.
+    stepped = [run for run in results.runs.values() if run.get("curve")] or results.runs.values()
+    if kinds := sorted({f"{run['device']} in {run['precision']}" for run in stepped}):
+        lines.append(f"{'Mixes runs' if kinds[1:] else 'Trained'} on {' and '.join(kinds)}.")
+    if bounded := sum("without_each_block" not in score for _, score in results.scored):
+        lines.append(
+            f"The tests are too cautious for {plural(bounded, 'score')} of an earlier release. "
+            f"To sharpen them: epidg run {results.plan.name} --forcerun evaluate"
+        )
+    failures = list(results.failures.items())
+    lines += [f"Failed: {run}: {why.splitlines()[0]}" for run, why in failures[:_SHOWN_FAILURES]]
+    if more := failures[_SHOWN_FAILURES:]:
+        lines.append(f"{plural(len(more), 'more run')} failed: see epidg status.")
+    if waiting := sum(not (outcome.score or outcome.failure) for outcome in results.outcomes):
+        lines.append(f"Not run yet: {waiting:,} of {plural(len(results.outcomes), 'evaluation')}.")
+    return lines

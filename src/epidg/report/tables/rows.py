@@ -1,0 +1,106 @@
+"""A table's rows: one for each target or group of targets, and then the summaries."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from epidg.evaluation.decathlon import decathlon_score
+from epidg.report import scores
+from epidg.report.results import Results
+from epidg.report.tables.table import AVERAGE, Cell, Row
+from epidg.runs.plan import Plan
+from epidg.runs.protocols import Heading, grouped
+from epidg.runs.study_settings import MAIN, TableEntry
+from epidg.training import metrics
+
+WORST = "Worst"
+VD_SCORE = "VD score"
+
+
+def main_entry(results: Results) -> TableEntry:
+    return results.study.settings.tables.get(MAIN, TableEntry())
+
+
+def layout_of(results: Results, entry: TableEntry) -> tuple[str, dict[str, list[str]]]:
+    """Say what the rows are, and list the cases that each of them averages."""
+    plan, splits = results.plan, results.plan.splits.items()
+
+    def cases(wanted: list[str]) -> list[str]:
+        return [results.case(s, t) for t in wanted for s, targets in splits if t in targets]
+
+    groups = {row: cases(grouped(plan.domains, names)) for row, names in entry.groups.items()}
+    if groups := {row: members for row, members in groups.items() if members}:
+        return "Targets", groups
+    if not plan.by_source:
+        corner = "Validated on" if plan.study.settings.protocol == "deploy" else "Target"
+        return corner, {case: [case] for case in cases(plan.domains)}
+    by_source = {s[0]: [results.case(s, t) for t in targets] for s, targets in splits}
+    if entry.pairs:
+        return "Source → target", {case: [case] for row in by_source.values() for case in row}
+    return "Source", by_source
+
+
+def by_row(results: Results, estimates: pd.DataFrame, entry: TableEntry) -> pd.DataFrame:
+    pairs = [(row, case) for row, cases in layout_of(results, entry)[1].items() for case in cases]
+    return scores.combined(pd.DataFrame(pairs, columns=["row", "case"]).merge(estimates), "row")
+
+
+def summary_of(
+    results: Results, metric: str, estimates: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """Estimate what a column is judged by: the main table's average, or else its worst target."""
+    estimates = scores.estimates(results, metric) if estimates is None else estimates
+    return scores.across_domains(by_row(results, estimates, main_entry(results)), metric)
+
+
+def rows_of(results: Results, entry: TableEntry, headings: list[Heading], metric: str) -> list[Row]:
+    frame = by_row(results, scores.estimates(results, metric), entry)
+    with_sizes = entry.sizes or results.study.settings.protocol == "k_fold"
+    lower = metrics.lower_is_better(metric)
+
+    def row_of(name: str, cells: list[Cell], is_summary: bool, sized: bool) -> Row:
+        samples = max(cell.samples for cell in cells) if sized else 0
+        return Row(name, cells, is_summary, lower_is_better=lower, samples=samples)
+
+    def summary(name: str, estimates: pd.DataFrame, sized: bool = False) -> Row:
+        found = scores.cells(estimates)
+        return row_of(name, [found[heading.key] for heading in headings], True, sized)
+
+    found = scores.cells(frame, ["row", "column"])
+    rows = [
+        row_of(name, [found[name, heading.key] for heading in headings], False, with_sizes)
+        for name in frame.row.unique()
+    ]
+    defined = frame.row[~frame.undefined].nunique()
+    covers = f"{defined} of {len(rows)} targets" if defined < len(rows) else covered(results.plan)
+    rows.append(replace(summary(AVERAGE, scores.combined(frame)), covers=covers))
+    if with_sizes:
+        together, is_exact = scores.pooled(results, metric)
+        rows.append(summary("Pooled" if is_exact else "Weighted by samples", together, True))
+    if with_sizes or metric == "worst_domain":
+        rows.append(summary(WORST, scores.combined(frame, how="max" if lower else "min")))
+    if results.study.source == "decathlon" and metric in metrics.FROM_ACCURACY:
+        rows.append(summary(VD_SCORE, _decathlon(frame)))
+        for cell in rows[-1].cells:
+            cell.decimals = 0
+    return rows
+
+
+def _decathlon(frame: pd.DataFrame) -> pd.DataFrame:
+    """The score is a sum over the targets, and so the mean of as many times each one's part."""
+
+    def parts(accuracies: "pd.Series[float]") -> "pd.Series[float]":
+        pairs = zip(frame.row, accuracies, strict=True)
+        points = pd.Series([decathlon_score({row: value}) for row, value in pairs], frame.index)
+        return points.where(accuracies.notna()) * frame.row.nunique()
+
+    return scores.combined(scores.mapped(frame, lambda values: values.apply(parts)))
+
+
+def covered(plan: Plan) -> str:
+    """Name the targets of a single source, if they are not all that the dataset has."""
+    if plan.study.settings.protocol != "single_source" or not plan.unscored_domains:
+        return ""
+    scored = list(dict.fromkeys(target for targets in plan.splits.values() for target in targets))
+    total = len(scored) + len(plan.unscored_domains)
+    return f"{len(scored)} of {total} targets" if scored[3:] else f"{', '.join(scored)} only"
