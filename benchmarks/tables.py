@@ -9,14 +9,14 @@ import pandas as pd
 from measuring import ratio, spread, timed
 
 ROWS, FEATURES, ROUNDS = 500_000, 20, 3
-# Each in a new process, which prints its time without the imports.
+# Each runs in a new process, which notes its time without the imports, and its peak memory.
 PANDAS = """
 import time, pandas
 started = time.perf_counter()
 pandas.read_csv("sites.csv")
 """
 OURS = """
-import time, pandas, pyarrow.compute, pyarrow.csv
+import time, pandas, pyarrow.parquet, epidg.data.readers.reading
 from epidg.data.own import OwnData, OwnSettings
 from epidg.data.prepare import prepare
 started = time.perf_counter()
@@ -25,28 +25,42 @@ identity = data.identity()
 stores = {domain: data.store_path(identity, domain, 0) for domain in identity.digests}
 prepare(data, stores, identity.kind, 0)
 """
-END = "open('seconds', 'w').write(str(time.perf_counter() - started))"
+END = """
+seconds = time.perf_counter() - started
+peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1]
+open("cost", "w").write(f"{seconds} {int(peak) / 1024}")
+"""
 
 
-def write_table(file: Path) -> None:
+def write_table(file: Path, rows: int) -> None:
     random = np.random.default_rng(0)
-    frame = pd.DataFrame(random.normal(size=(ROWS, FEATURES)).round(4)).add_prefix("feature_")
-    frame["domain"] = random.choice(["north", "south", "east", "west"], ROWS)
-    frame["label"] = random.choice(["sick", "well"], ROWS)
+    frame = pd.DataFrame(random.normal(size=(rows, FEATURES)).round(4)).add_prefix("feature_")
+    frame["domain"] = random.choice(["north", "south", "east", "west"], rows)
+    frame["label"] = random.choice(["sick", "well"], rows)
     frame.to_csv(file, index=False)
 
 
-def seconds(program: str, table: Path) -> float:
+def cost(program: str, table: Path) -> list[float]:
+    """Return the seconds and the megabytes."""
     with TemporaryDirectory() as folder:
         os.symlink(table, Path(folder, table.name))
         timed("-c", program + END, folder=Path(folder))
-        return float(Path(folder, "seconds").read_text())
+        return list(map(float, Path(folder, "cost").read_text().split()))
+
+
+def costs(rows: int, *programs: str) -> np.ndarray:
+    """Return them by program, seconds or megabytes, and round."""
+    with TemporaryDirectory() as folder:
+        write_table(table := Path(folder, "sites.csv"), rows)
+        rounds = [[cost(program, table) for program in programs] for _ in range(ROUNDS)]
+    return np.moveaxis(rounds, 0, -1)
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder:
-        write_table(table := Path(folder, "sites.csv"))
-        pairs = [(seconds(OURS, table), seconds(PANDAS, table)) for _ in range(ROUNDS)]
-    ours, theirs = zip(*pairs, strict=True)
-    print(f"{ROWS:,} rows of {FEATURES} features: {spread(ours)} s, and pandas {spread(theirs)} s")
-    ratio("to the stores / pandas.read_csv", ours, theirs, most=4)
+    ours, theirs = costs(ROWS, OURS, PANDAS)
+    [larger] = costs(10 * ROWS, OURS)
+    for place, unit in enumerate(("s", "MB")):
+        both = f"{spread(ours[place])} {unit}, and pandas {spread(theirs[place])} {unit}"
+        print(f"{ROWS:,} rows of {FEATURES} features: {both}")
+        ratio("to the stores / pandas.read_csv", ours[place], theirs[place], most=3)
+        ratio("ten times the rows", larger[place], ours[place], most=12)

@@ -14,7 +14,7 @@ from epidg.core.project import SCHEMA, Config
 from epidg.core.resources import Request
 from epidg.core.settings import Settings
 from epidg.data.own import OwnSettings
-from epidg.data.tables.table import Columns
+from epidg.data.readers.table import Columns
 from epidg.methods import METHODS
 from epidg.methods.domainbed import NAME, DomainBed
 from epidg.networks import NETWORKS, NetworkSettings

@@ -79,7 +79,7 @@ def no_reference(stock_project, monkeypatch):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("epidg.data.download.PAUSE", 0)
+    monkeypatch.setattr("epidg.data.download.files.PAUSE", 0)
     files = Files()
     with ThreadingHTTPServer(("127.0.0.1", 0), files.handler()) as http:
         files.address = f"http://127.0.0.1:{http.server_port}"

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
+from epidg.cli.audit import Audit, audit
 from epidg.cli.bar import progress_bar
 from epidg.core.errors import Unavailable, UserError
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, Code, OwnCode
@@ -15,7 +16,6 @@ from epidg.core.project import read_config
 from epidg.core.settings import keyword
 from epidg.core.wording import join_truncated, plural, size
 from epidg.data import splits
-from epidg.data.audit import Audit, audit
 from epidg.data.prepare import Unreadable
 from epidg.estimate import advice
 from epidg.estimate.study import Sizes, expected_sizes
@@ -70,11 +70,13 @@ def examine(name: str, estimate: bool = False) -> None:
     )
     parts = _parts(plan, found)
     print(f"\n{_counts(plan, found, parts)}\n")
-    for note in [*plan.data.told(50), *(f"Skipped: {problem}" for problem in found.unreadable)]:
+    for note in [
+        *plan.data.summary_lines(50),
+        *(f"Skipped: {problem}" for problem in found.unreadable),
+    ]:
         print(note)
-    for warning in found.warnings + _class_warnings(plan, found):
-        if warning not in plan.data.account.get("warnings", []):
-            print(f"Warning: {warning}")
+    for line in _about_overlap(plan, found) + _about_classes(plan, found):
+        print(f"Note: {line}")
     if estimate:
         sizes_found = {domain: Counter(rows) for domain, rows in parts.items()}
         classes = {domain: len(counts) for domain, counts in found.counts.items()}
@@ -167,8 +169,21 @@ def _counts(plan: Plan, found: Audit, parts: dict[str, np.ndarray]) -> str:
     )
 
 
-def _class_warnings(plan: Plan, found: Audit) -> list[str]:
-    warnings = []
+def _about_overlap(plan: Plan, found: Audit) -> list[str]:
+    """Name the samples that the tables only count."""
+    lines = [
+        f"{plural(len(rows), 'sample')} of {target} will not be scored, since a source has them or "
+        f"their group: {join_truncated(found.manifests[target]['name'][rows], 3)}."
+        for sources, targets in plan.splits.items()
+        for target in targets
+        if len(rows := plan.left_out(sources, target))
+    ]
+    repeated = f"some images are twice within a domain: {join_truncated(found.repeated, 3)}."
+    return lines + [repeated] * bool(found.repeated)
+
+
+def _about_classes(plan: Plan, found: Audit) -> list[str]:
+    notes = []
     for sources, targets in () if plan.study.is_transfer else plan.splits.items():
         learnt = {label for source in sources for label in found.counts[source]}
         if len(learnt) < 2:
@@ -178,7 +193,7 @@ def _class_warnings(plan: Plan, found: Audit) -> list[str]:
             )
         for target in targets:
             if len(found.counts[target]) == 1 and (ranking := _ranking_metrics(plan)):
-                warnings.append(f"{target} has one class, so its {ranking} is undefined.")
+                notes.append(f"{target} has one class, so its {ranking} is undefined.")
             unseen = [
                 found.spellings[label] for label in found.counts[target] if label not in learnt
             ]
@@ -188,11 +203,11 @@ def _class_warnings(plan: Plan, found: Audit) -> list[str]:
                     "Give a class the same name in every domain."
                 )
             if unseen:
-                warnings.append(
+                notes.append(
                     f"no source has {join_truncated(unseen)}, "
                     f"so those samples of {target} count as errors."
                 )
-    return list(dict.fromkeys(warnings))
+    return list(dict.fromkeys(notes))
 
 
 def _ranking_metrics(plan: Plan) -> str:

@@ -5,18 +5,20 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
-from epidg.cli.guess_columns import guess_columns
 from epidg.core.errors import UserError
 from epidg.core.files import Json, write_text
 from epidg.core.project import RESERVED_NAMES, STUDIES, STUDY_NAME, read_config, study_files
 from epidg.core.settings import Document
 from epidg.core.wording import join_truncated, plural
-from epidg.data import layout
-from epidg.data.account import Account
-from epidg.data.dataset import Identity
+from epidg.data.dataset import IN_THE_STUDY, Identity
 from epidg.data.own import OwnData, OwnSettings
+from epidg.data.read_report import ReadReport
+from epidg.data.readers import layout, proposal
+from epidg.data.store import is_sparse
+from epidg.report.tables.table import TOO_FEW
 from epidg.runs import classes
 from epidg.runs.digests import identify
 from epidg.runs.plan import Plan
@@ -39,25 +41,41 @@ def write_study(
     dataset: Json = {"path": path.as_posix()} | (
         {} if encoding == "auto" else {"encoding": encoding}
     )
-    settings = OwnSettings.model_validate(dataset)
+    settings, file = OwnSettings.model_validate(dataset), STUDIES / f"{name}.yaml"
     given = {role: column for role, column in (("label", label), ("domain", domain)) if column}
-    if files := layout.table_files(path, settings, Account()):
-        dataset["columns"] = guess_columns(files, settings, given)
-    elif given:
+    files = layout.table_files(path, settings, ReadReport())
+    if given and not files:
         raise UserError(f"{path} has image folders, which have no columns. Leave out the options.")
-    dataset = {key: value for key, value in dataset.items() if value}
-
-    text = as_yaml({"title": name, "dataset": dataset} | recipe_for(dataset))
-    file = STUDIES / f"{name}.yaml"
-    study = Study(name, Document(file, _HEADER + text))
-    data = study.dataset(read_config())
-    plan = Plan(study, data, identify(study, data))  # nothing is written unless it can run
-    write_text(file, _HEADER + text)
+    content: Json = {"title": name, "dataset": dataset | ({"columns": given} if given else {})}
+    content |= _recipe(Identity("features" if files else "images", {}))
+    said: list[str] = []
+    try:
+        if files:
+            columns, said = proposal.propose_columns(files, settings, given)
+            content["dataset"] = dataset | ({"columns": columns} if columns else {})
+            settings = OwnSettings.model_validate(content["dataset"])
+            if marks := proposal.propose_missing(files, settings):
+                content["dataset"]["missing"] = marks
+                said.append(f"These values are taken as gaps: {join_truncated(marks)}.")
+        content = {"title": name, "dataset": content["dataset"]} | recipe_for(content["dataset"])
+        study = Study(name, Document(file, _HEADER + as_yaml(content)))
+        data = study.dataset(read_config())
+        plan = Plan(study, data, identify(study, data))
+    except UserError as error:
+        if IN_THE_STUDY not in str(error) and str(file) not in str(error):
+            raise
+        write_text(file, _HEADER + as_yaml(content))  # the cure is a setting, which needs a study
+        raise UserError(f"{error}\nWrote {file}, which cannot run until then.") from None
+    write_text(file, _HEADER + as_yaml(content))
     domains = list(plan.data.digests)
     print(f"{plural(len(domains), 'domain')}: {join_truncated(domains, 8)}.")
-    print(*plan.data.told(30), sep="\n")
+    if tiny := [domain for domain in domains if domain not in plan.domains]:
+        said.append(f"Left out, with under {TOO_FEW} samples each: {join_truncated(tiny, 10)}.")
     if plan.metric != "accuracy":
-        print(f"The classes are very unequal, so methods are judged by {TITLES[plan.metric]}.")
+        said.append(f"The classes are very unequal, so the metric is {TITLES[plan.metric]}.")
+    if study.network.scaling != "standard":
+        said.append(f"The features are mostly zeros, so their scaling is {study.network.scaling}.")
+    print(*plan.data.summary_lines(30), *said, sep="\n")
     print(f"Wrote {file}, with {plural(len(plan.runs), 'run')}. Check it, then: epidg run {name}")
 
 
@@ -81,32 +99,55 @@ def _plain(value: Any) -> Any:
 
 
 def recipe_for(dataset: Json) -> Json:
-    """All keys of a study but `dataset`. They depend on the data's form, and on no score."""
-    settings = OwnSettings.model_validate(dataset)
-    data = OwnData(settings)
+    """Return all keys of a study but `dataset`. They depend on the data's form, and on no score."""
+    written = Document(Path("dataset"), as_yaml(dataset))  # a study's values are read from text
+    data = OwnData(settings := written.parse(OwnSettings, written.content))
     identity = data.identity()
     if identity.kind == "features" and not identity.account["features"] and data.holds_pixels:
         data = OwnData(settings, as_images=True)
         identity = data.identity()
-    count = len(identity.digests)
-    if count < 2:
+    if len(identity.digests) < 2:
         raise UserError(
             f"{data.path} has one domain, and a study needs two or more. Name the column of sites, "
             "people or the like with `--domain COLUMN`, or give a folder with a file for each."
         )
+    recipe = _recipe(identity)
+    if identity.kind == "features" and not identity.account["categorical"]:
+        recipe["network"] |= _scaling(
+            [np.asarray(data.domain(d).contents) for d in identity.digests]
+        )
+    return recipe
+
+
+def _recipe(identity: Identity) -> Json:
+    sizes = {domain: sum(counts.values()) for domain, counts in identity.counts.items()}
     recipe: Json = {"protocol": "leave_one_out"}
-    if count > MANY_DOMAINS:
+    if len(sizes) > MANY_DOMAINS:
         recipe = {"protocol": "k_fold", "folds": 5}
-    metric = classes.suitable_metric(classes.count(identity, identity.digests))
+    # A domain of a few rows would get as much of each batch, and of the average, as any other.
+    kept = [
+        domain for domain, size in sizes.items() if size >= min(TOO_FEW, sum(sizes.values()) / 1000)
+    ]
+    if recipe.get("folds", 2) <= len(kept) < len(sizes):
+        recipe |= {"sources": kept, "targets": list(kept)}
+    metric = classes.suitable_metric(classes.count(identity, kept))
     recipe |= {"metric": metric} | _network(identity) | {"seeds": [0, 1, 2]}
     recipe["train"] |= {"optimizer": "adam", "lr": 1e-3, "reduction": "mean", "validate_every": 50}
     recipe["train"]["select_by"] = metric
-    if count > MANY_DOMAINS:
-        recipe["train"]["batch_per_domain"] = max(2, 512 // count)
+    if "folds" in recipe:
+        recipe["train"]["batch_per_domain"] = max(2, 512 // len(kept))
     baselines = ["majority", "logistic"] + (["boosting"] if identity.kind == "features" else [])
-    several = ["coral", "groupdro"] if count > 2 else ["mixup"]
-    several += ["epi_fcr"] if 2 < count <= MANY_DOMAINS else []
+    several = ["coral", "groupdro"] if len(kept) > 2 else ["mixup"]
+    several += ["epi_fcr"] if len(kept) > 2 and "folds" not in recipe else []
     return recipe | {"methods": [*baselines, "erm", *several], "tables": {"main": {"sizes": True}}}
+
+
+def _scaling(domains: list[np.ndarray]) -> Json:
+    """Standardising would blow up the rare words of sparse counts."""
+    rows = np.concatenate([own[:500].reshape(len(own[:500]), -1) for own in domains])
+    if not is_sparse(rows) or not (rows >= 0).all():
+        return {}
+    return {"scaling": "tfidf" if (rows == rows.round()).all() else "none"}
 
 
 def _network(identity: Identity) -> Json:

@@ -43,7 +43,7 @@ def train_one(study: str, choice: Choice, device: str, threads: int | None, forc
     else:
         devices.configure_cpu(1)  # as in a launch, since more would change a small run's bytes
     print(f"{plan.name}: {run.id}", flush=True)
-    for line in plan.data.told() if plan.data.account else ():
+    for line in plan.data.summary_lines() if plan.data.account else ():
         print(f"    {line}", flush=True)
     digests.record(plan.study, plan.dataset, plan.digests)
     requests.listen()

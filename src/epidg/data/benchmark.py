@@ -11,12 +11,12 @@ from epidg.core.progress import Progress, silent
 from epidg.core.project import DATASETS, DOWNLOADS, RAW, UNPACKED, Config, user_path
 from epidg.core.text import slug
 from epidg.core.wording import join_truncated
-from epidg.data import archives
-from epidg.data.catalog import Entry, Need
-from epidg.data.copies import Copies
+from epidg.data.catalog import Entry, RequiredFile
 from epidg.data.dataset import Dataset, Identity
-from epidg.data.folders import listing
+from epidg.data.download import archives
+from epidg.data.download.file_index import FileIndex
 from epidg.data.hashes import Hashes, digest_of, stamp
+from epidg.data.readers.folders import listing
 from epidg.data.samples import Sample, name_key
 
 
@@ -89,10 +89,10 @@ class Benchmark(Dataset):
     # Finding files
 
     @cached_property
-    def copies(self) -> Copies:
-        found = Copies(self._roots())
+    def copies(self) -> FileIndex:
+        found = FileIndex(self._roots())
         unpacked = [self._unpacked(archive) for archive in _archives(found)]
-        return Copies(found.roots + unpacked) if unpacked else found
+        return FileIndex(found.roots + unpacked) if unpacked else found
 
     def spellings(self, domain: str, *patterns: str) -> list[str]:
         names = [domain, *self.entry.aliases.get(domain, [])]
@@ -153,7 +153,7 @@ class Benchmark(Dataset):
         return [need.sources[0].bytes for need in absent]
 
     def fetch(self, domains: list[str], progress: Progress, download: bool = True) -> None:
-        from epidg.data.download import download as get
+        from epidg.data.download.files import download as get
 
         while absent := self._absent(domains):
             need = absent[0]
@@ -171,7 +171,7 @@ class Benchmark(Dataset):
                     raise self._not_downloaded(need, str(tried)) from None
             self.__dict__.pop("copies", None)
 
-    def _absent(self, domains: list[str]) -> list[Need]:
+    def _absent(self, domains: list[str]) -> list[RequiredFile]:
         absent = []
         for need in self.entry.files:
             served = [d for d in self.entry.domains if any(fnmatch(d, p) for p in need.domains)]
@@ -184,12 +184,12 @@ class Benchmark(Dataset):
         return absent
 
     def _packed(self) -> list[Path]:
-        return [a for a in _archives(Copies(self._roots())) if not self._unpacked(a).exists()]
+        return [a for a in _archives(FileIndex(self._roots())) if not self._unpacked(a).exists()]
 
     def _by_hand(self) -> str:
         return f"Put in {RAW / self.folder}/: {self.entry.by_hand}" if self.entry.by_hand else ""
 
-    def _not_downloaded(self, need: Need, tried: str) -> Unavailable:
+    def _not_downloaded(self, need: RequiredFile, tried: str) -> Unavailable:
         random = " Or set `split: random` in the study." if need.for_official_split else ""
         return Unavailable(
             f"{self.title} could not be downloaded. Tried:\n{tried}\nGet it by hand and save it as "
@@ -216,6 +216,6 @@ class Benchmark(Dataset):
         return sum(len(self.read(domain)) for domain in self.entry.domains)
 
 
-def _archives(copies: Copies) -> list[Path]:
+def _archives(copies: FileIndex) -> list[Path]:
     found = copies.find_all(*(f"*{suffix}" for suffix in archives.SUFFIXES))
     return [archive for archive in found if archive.exists()]

@@ -9,8 +9,8 @@ from pydantic import Field, field_validator
 from epidg.core.files import Json
 from epidg.core.project import DATASETS, STOCK
 from epidg.core.settings import Document, Names, Settings
+from epidg.data.readers.table import TableSettings
 from epidg.data.samples import Kind
-from epidg.data.tables.table import TableSettings
 
 
 class Source(Settings):
@@ -33,7 +33,7 @@ class Source(Settings):
         return self.file or Path(unquote(urlsplit(self.url).path)).name.lstrip(".") or "download"
 
 
-class Need(Settings):
+class RequiredFile(Settings):
     """Something that must be on disk, and where to get it if it is not."""
 
     domains: Names = ["*"]  # patterns for those that need it
@@ -60,7 +60,7 @@ class Entry(TableSettings):
     window: list[int] = []  # time steps and channels, if the samples are windows
     by_content: bool = False  # no canonical copy is known, so it is identified like own data
     skip_unreadable: bool = False
-    files: list[Need] = []
+    files: list[RequiredFile] = []
     files_of: str = ""  # another dataset, whose folders hold this one's files too
     by_hand: str = ""  # what to put in data/raw/<dataset>/
     note: str = ""  # for every caption

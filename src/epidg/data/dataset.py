@@ -1,18 +1,23 @@
 """What the rest of the pipeline knows about a dataset, be it a benchmark or the user's own."""
 
 import copy
+import zlib
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Self
+
+import numpy as np
 
 from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.project import PREPARED
 from epidg.core.text import slug
-from epidg.data.account import Account
 from epidg.data.images import Framing
+from epidg.data.read_report import ReadReport
 from epidg.data.samples import Domain, Kind, Sample
 
 VERSION = 1  # of reading, resizing and splitting. Raising it prepares and trains everything anew.
@@ -28,24 +33,44 @@ class Identity:
     digests: dict[str, str]  # by domain
     notes: list[str] = field(default_factory=list)  # for the caption: what was left out, and so on
     shape: list[int] = field(default_factory=list)  # of a row or a window, if it is known
-    account: Json = field(default_factory=dict)  # how own data was read: see `Account`
+    account: Json = field(default_factory=dict)  # how own data was read: see `ReadReport`
     counts: dict[str, dict[str, int]] = field(
         default_factory=dict
     )  # own data's, by domain and label
     has_test_parts: bool = False  # whether the data names any
+    # By a domain and another one: which samples the other has too, as compressed flags.
+    overlaps: dict[str, dict[str, str]] = field(default_factory=dict)
+    hashes_rows: bool = True  # also those of large domains, as the first releases did
+    reading: Json = field(default_factory=dict)  # what a model needs to read new data alike
 
     def prepared(self, domain: str, image_size: int | Framing) -> str:
         pixels = image_size if self.kind == "images" else None
         return _prepared(VERSION, domain, self.digests[domain], pixels)
 
-    def told(self, limit: int = 15) -> list[str]:
-        """How the data was read, with at most `limit` items in each list."""
-        return Account(**self.account).lines(limit) if self.account else self.notes
+    def summary_lines(self, limit: int = 15) -> list[str]:
+        """Say how the data was read, with at most `limit` items in each list."""
+        return ReadReport.from_json(self.account).lines(limit) if self.account else self.notes
+
+    def shareable(self) -> "Identity":
+        """Return it as it may be committed or sent, which is without the names of files."""
+        account = self.account and asdict(ReadReport.from_json(self.account).shareable())
+        return replace(self, account=account)
+
+    def seen_in(self, sources: Iterable[str], target: str) -> np.ndarray:
+        """Return the rows of the target that these sources have too."""
+        known = self.overlaps.get(target, {})
+        packed = (zlib.decompress(b64decode(known[name])) for name in sources if name in known)
+        flags = [np.frombuffer(raw, np.uint8) for raw in packed]
+        return np.flatnonzero(np.unpackbits(np.bitwise_or.reduce(flags))) if flags else np.arange(0)
 
     def drawn(self, seed: int) -> "Identity":
         """Of the data that a `per_seed` dataset generates for this seed."""
         digests = {domain: fingerprint([digest, seed]) for domain, digest in self.digests.items()}
         return replace(self, digests=digests)
+
+
+def packed_flags(flags: np.ndarray) -> str:
+    return b64encode(zlib.compress(np.packbits(flags).tobytes())).decode()
 
 
 @cache  # planning asks for each run of a study
@@ -62,6 +87,7 @@ class Dataset(ABC):
     show_samples: bool = True
     skip_unreadable: bool = False
     keep_case: bool = False
+    levels: Sequence[int] = ()  # of 16-bit images: black and white. `identity` finds them.
     per_seed: bool = False  # whether each seed generates samples of its own
     seed: int = 0  # the one that `samples` generates them for
 

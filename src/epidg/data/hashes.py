@@ -3,9 +3,7 @@
 import hashlib
 import json
 import os
-import re
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,10 +50,6 @@ class Hashes:
             return "unreadable"  # preparation names it, together with all the others
 
     def of_samples(self, domain: Domain) -> list[str]:
-        if isinstance(domain.contents, np.ndarray):
-            raw, size = domain.contents.tobytes(), domain.contents[0].nbytes
-            starts = range(0, len(raw), size)
-            return [hashlib.sha256(raw[at : at + size]).hexdigest() for at in starts]
         return list(map(self._of_content, domain.contents))
 
     def _of_content(self, content: Content) -> str:
@@ -71,17 +65,19 @@ class Hashes:
                 write_json(self._path, {"entries": self._now})
 
 
+def digest_of_columns(domain: Domain) -> str:
+    """Hash a large table's features as a whole, and then each of its other columns."""
+    assert isinstance(domain.contents, np.ndarray)
+    digest = hashlib.sha256(np.ascontiguousarray(domain.contents).data)
+    for column in (domain.labels, domain.parts, domain.groups, map(str, domain.contents.shape)):
+        digest.update("\0".join(column).encode() + b"\1")
+    return digest.hexdigest()[:16]
+
+
 def digest_of(domain: Domain, samples: list[str], keep_case: bool = False) -> str:
-    """Of each sample's `[name, label, part, group, digest]` as JSON, written out for speed."""
-    described = partial(zip, domain.labels, domain.parts, domain.groups, strict=True)
-    middles = {
-        row: json.dumps([name_key(row[0], keep_case), *row[1:]])[1:-1] for row in set(described())
-    }
-    listed = "\n".join(domain.names)
-    if re.fullmatch(r"(?:row [0-9]++\n)++", listed + "\n"):  # a table's
-        names = listed.replace(" ", "_").split("\n")
-    else:
-        names = [json.dumps(name_key(name))[1:-1] for name in domain.names]
-    rows = zip(names, described(), samples, strict=True)
-    text = "".join([f'["{name}", {middles[row]}, "{sample}"]' for name, row, sample in rows])
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    """Hash each sample's `[name, label, part, group, digest]` as JSON."""
+    digest = hashlib.sha256()
+    rows = zip(domain.names, domain.labels, domain.parts, domain.groups, samples, strict=True)
+    for name, label, *rest in rows:
+        digest.update(json.dumps([name_key(name), name_key(label, keep_case), *rest]).encode())
+    return digest.hexdigest()[:16]

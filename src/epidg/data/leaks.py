@@ -1,91 +1,102 @@
-"""Samples and groups that are on both sides of a split, or in two domains."""
+"""Find the samples of a domain that another domain has too: themselves, a copy or their group."""
 
-from collections import Counter, defaultdict
-from pathlib import Path
-from typing import Literal
+from collections import defaultdict
+from itertools import permutations
 
 import numpy as np
 
-from epidg.core.errors import UserError
-from epidg.core.wording import join_truncated, plural
-from epidg.data.samples import Domain
-from epidg.data.tables.table import setting_hint
+Overlaps = dict[tuple[str, str], np.ndarray]  # by a domain and another one: a flag for each sample
 
-_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
-Places = list[tuple[str, int]]  # the domain and the row of each copy of a sample
+THUMBNAIL = 16  # pixels. Images are compared at this size.
+_CROWD = 4  # images of one domain that are equally near: they are alike, and no copies
 
 
-def refuse_cut_groups(domains: dict[str, Domain], path: Path) -> None:
-    for name, domain in domains.items():
-        parts: dict[str, set[str]] = defaultdict(set)
-        for group, part in dict.fromkeys(zip(domain.groups, domain.parts, strict=True)):
-            parts[group].add(part or "train")
-        for group, found in parts.items():
-            if group and len(found) > 1:
-                raise UserError(
-                    f"{path}: group '{group}' of domain '{name}' is in "
-                    f"{' and '.join(sorted(found))}. Put each group in one part, or have them "
-                    f"split for you: {setting_hint('columns: {ignore: [split]}')}."
-                )
+def of_keys(keys: dict[str, np.ndarray], counted: np.ndarray | None = None) -> Overlaps:
+    """Match samples that have the same key, such as a group. Of all keys, `counted` can match."""
+    import pandas as pd
+
+    codes, distinct = pd.factorize(np.concatenate(list(keys.values())))
+    by_domain = np.split(codes, np.cumsum([len(own) for own in keys.values()]))
+    found: Overlaps = {}
+    for other, theirs in zip(keys, by_domain, strict=False):
+        has = np.zeros(len(distinct), bool)
+        has[theirs] = True if counted is None else np.isin(distinct[theirs], counted)
+        found |= {(name, other): has[own] for name, own in zip(keys, by_domain, strict=False)}
+    return {pair: flags for pair, flags in found.items() if pair[0] != pair[1] and flags.any()}
 
 
-def warnings(domains: dict[str, Domain], digests: dict[str, list[str]], within: bool) -> list[str]:
-    """`digests` has one for each sample. With `within`, duplicates inside a domain count too."""
-    repeated = _beyond_chance(_repeated(digests), domains)
-    across = [places for places in repeated if places[0][0] != places[-1][0]]
-    inside = [places for places in repeated if places[0][0] == places[-1][0] and within]
-    found = []
-    for sets, where, harm in (
-        (across, "across domains", "a target's samples leak into training"),
-        (inside, "within a domain", "training samples may be validated or tested on"),
-    ):
-        if sets:
-            ends = ([f"{d}/{domains[d].names[row]}" for d, row in (p[0], p[-1])] for p in sets[:3])
-            found.append(
-                f"{plural(len(sets), 'set')} of exact duplicates {where}, so {harm}: "
-                f"{', '.join(' = '.join(pair) for pair in ends)}{', ...' if sets[3:] else '.'}"
-            )
-    whole = {tuple(digests[name]): name for name in reversed(digests) if len(digests[name]) > 10}
-    for name in digests if not across else ():
-        if (first := whole.get(tuple(digests[name]), name)) != name:
-            found.append(f"{name} is a copy of {first}, so a target's samples leak into training.")
-    homes = defaultdict(list)
-    for name, domain in domains.items():
-        for group in filter(None, dict.fromkeys(domain.groups)):
-            homes[group].append(name)
-    if shared := [f"{group} ({', '.join(names)})" for group, names in homes.items() if names[1:]]:
-        found.append(
-            f"{plural(len(shared), 'group')} in more than one domain, so a target's groups leak "
-            f"into training: {join_truncated(shared, 3)}."
-        )
+def of_groups(groups: dict[str, list[str]]) -> Overlaps:
+    if not any(map(any, groups.values())):
+        return {}
+    named = set().union(*groups.values()) - {""}
+    codes = {group: code for code, group in enumerate(["", *named])}
+    keys = {name: np.array([codes[group] for group in own]) for name, own in groups.items()}
+    return of_keys(keys, np.arange(1, len(codes)))
+
+
+def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
+    """Match equal rows, but not those that are equal by chance, as rows of few values often are."""
+    flat = [np.ascontiguousarray(own).reshape(len(own), -1) for own in rows.values()]
+    # A row's hash is the sum of its columns' bits, each times a random odd number.
+    factors = (
+        np.random.default_rng(0).integers(2**63, size=flat[0].shape[1], dtype=np.uint64) * 2 + 1
+    )
+    hashes = {
+        name: np.einsum("rc,c->r", own.view(np.uint32), factors)
+        for name, own in zip(rows, flat, strict=True)
+    }
+    everything = np.concatenate(list(hashes.values()))
+    ordered = np.sort(everything)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return {}
+    keys, first, copies = np.unique(everything, return_index=True, return_counts=True)
+    keys, first, copies = (values[copies > 1] for values in (keys, first, copies))
+    chance = np.full(len(keys), 2 * np.log(len(everything)))  # the log of the pairs to expect
+    for column in range(flat[0].shape[1]):
+        values = np.concatenate([own[:, column] for own in flat])
+        wanted, values = values[first], np.sort(values)
+        alike = np.searchsorted(values, wanted, "right") - np.searchsorted(values, wanted)
+        chance += np.log((np.maximum(0, alike - copies) + 0.01) / len(values))
+    # Columns that go together, like one-hot ones, make a common row look rare. It has many copies.
+    found = of_keys(hashes, keys[(chance < np.log(1e-3)) & (copies <= 2 * len(rows))])
+    for name, other in permutations(hashes, 2):
+        if len(hashes[name]) > 10 and np.array_equal(np.sort(hashes[name]), np.sort(hashes[other])):
+            found[name, other] = np.ones(len(hashes[name]), bool)  # a whole domain is no chance
     return found
 
 
-def _repeated(digests: dict[str, list[str]]) -> list[Places]:
-    everything = [digest for own in digests.values() for digest in own]
-    if len(set(everything)) == len(everything):
-        return []
-    counts, copies = Counter(everything), defaultdict(list)
-    for name, own in digests.items():
-        for row, digest in enumerate(own):
-            if counts[digest] > 1 and digest != "unreadable":
-                copies[digest].append((name, row))
-    return list(copies.values())
+def of_images(thumbnails: dict[str, np.ndarray]) -> Overlaps:
+    """Match images whose reduced pixels agree, as they do after resizing or compression."""
+    from scipy.spatial import KDTree
+
+    side = THUMBNAIL // 4
+    # With zeros, building a tree overflows the stack in a process that flushes denormal numbers.
+    coarse = {
+        name: 1 + own.reshape(len(own), 4, side, 4, -1).mean((2, 4)).reshape(len(own), -1)
+        for name, own in thumbnails.items()
+    }
+    trees, found = {name: KDTree(own) for name, own in coarse.items()}, {}
+    for name, other in permutations(thumbnails, 2):
+        near = trees[other].query(coarse[name], k=2 * _CROWD, distance_upper_bound=16)[1]
+        flags = np.zeros(len(near), bool)
+        for row in np.flatnonzero(near[:, 0] < len(coarse[other])):
+            candidates = thumbnails[other][near[row][near[row] < len(coarse[other])]]
+            flags[row] = _has_copy(thumbnails[name][row].astype(np.float32), candidates)
+        if flags.any():
+            found[name, other] = flags
+    return found
 
 
-def _beyond_chance(repeated: list[Places], domains: dict[str, Domain]) -> list[Places]:
-    """Rows with few distinct values are often equal, and that is no leak."""
-    tables = [domain.contents for domain in domains.values()]
-    if not repeated or not all(isinstance(t, np.ndarray) and t.dtype == np.float32 for t in tables):
-        return repeated
-    flat = {name: np.reshape(d.contents, (len(d.labels), -1)) for name, d in domains.items()}  # type: ignore[arg-type]
-    rows = np.stack([flat[name][row] for name, row in (places[0] for places in repeated)])
-    copies, total = np.array(list(map(len, repeated))), sum(map(len, flat.values()))
-    chance = np.full(len(rows), 2 * np.log(total))  # the log of how many such pairs to expect
-    for column in range(rows.shape[1]):
-        values = np.sort(np.concatenate([table[:, column] for table in flat.values()]))
-        first, last = (np.searchsorted(values, rows[:, column], side) for side in _SIDES)
-        chance += np.log((np.maximum(0, last - first - copies) + 0.01) / total)
-    # Columns that go together, like one-hot ones, make a common row look rare. It has many copies.
-    rare = (chance < np.log(1e-3)) & (copies <= 2 * len(domains))
-    return [places for places, is_rare in zip(repeated, rare, strict=True) if is_rare]
+def _has_copy(image: np.ndarray, candidates: np.ndarray) -> bool:
+    errors = (candidates - image).std((1, 2, 3))  # compression darkens a white page a little
+    contrast = np.sqrt(image.var((0, 1)).mean())
+    equally_near = (errors <= 2 * errors.min() + 0.5).sum()
+    return bool(errors.min() <= 0.12 * contrast and equally_near < _CROWD)
+
+
+def merged(*parts: Overlaps) -> Overlaps:
+    found: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
+    for part in parts:
+        for pair, flags in part.items():
+            found[pair].append(flags)
+    return {pair: np.any(flags, axis=0) for pair, flags in found.items()}

@@ -1,29 +1,34 @@
 """The user's own data. Its identity is its content."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from epidg.core.errors import Unavailable
-from epidg.core.files import Json, fingerprint, read_json, remove
+from epidg.core.files import Json, fingerprint, remove
 from epidg.core.progress import Progress
-from epidg.core.project import RESULTS, user_path
+from epidg.core.project import user_path
 from epidg.core.text import slug
-from epidg.data import labels, layout, leaks
-from epidg.data.account import Account
-from epidg.data.dataset import VERSION, Dataset, Identity
-from epidg.data.folders import listing
-from epidg.data.hashes import Hashes, digest_of, stamp
-from epidg.data.prepare import prepare, staged_path
+from epidg.data import images, leaks
+from epidg.data.dataset import VERSION, Dataset, Identity, packed_flags
+from epidg.data.hashes import Hashes, digest_of, digest_of_columns, stamp
+from epidg.data.prepare import load_all, prepare, staged_path
+from epidg.data.read_report import ReadReport
+from epidg.data.readers import labels, layout
+from epidg.data.readers.domains import domains_of, number_rows
+from epidg.data.readers.folders import listing
+from epidg.data.readers.table import TableSettings, label_text
 from epidg.data.samples import Domain, Kind, Sample, name_key, natural
-from epidg.data.tables.domains import domains_of, named_by_file, number_rows
-from epidg.data.tables.table import TableSettings, label_text
+
+MANY_ROWS = 20_000  # in a domain. Fewer keep the digests of the first releases, row by row.
+_THREADS = 4  # that decode images while a study is planned
 
 
 class OwnSettings(TableSettings):
@@ -38,12 +43,33 @@ class OwnSettings(TableSettings):
     # New labels for old ones: `{10: 0}` for all domains, or `{west: {10: 0}}` for one. `~` as the
     # new label leaves the samples out.
     label_map: labels.LabelMap = {}
+    # Whether a group's name means the same in every domain. Set it to `false` if each site numbers
+    # its own patients from 1.
+    groups_span_domains: bool = True
     positive: str = ""  # The positive class of two. By default it is the rarer in the sources.
     show_samples: bool = False  # put a grid of your images in the report
 
     def identity(self) -> Json:
         """Return the settings that decide which samples are read."""
-        return self.changed("show_samples", "positive")
+        stated: Json = {"missing": []} if "missing" in self.model_fields_set else {}
+        return stated | self.changed("show_samples", "positive")
+
+    def mapped_labels(self) -> set[str]:
+        """Return the labels that `label_map` gives, in any domain."""
+        entries = (e.values() if isinstance(e, dict) else [e] for e in self.label_map.values())
+        return {name_key(label) for entry in entries for label in entry if label}
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Tell which domains a study may train on. Only those have a say in how the data is read."""
+
+    named: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+
+    def __call__(self, domain: str) -> bool:
+        is_listed = name_key(domain) in map(name_key, self.named or self.targets)
+        return is_listed if self.named else not is_listed
 
 
 @dataclass
@@ -59,11 +85,12 @@ class OwnData(Dataset):
         self,
         settings: OwnSettings,
         as_images: bool = False,
-        is_source: Callable[[str], bool] = lambda domain: True,
+        sources: Sources | None = None,
+        hashes_rows: bool = False,
     ) -> None:
         """With `as_images`, arrays of pixels are images: the study's network needs those."""
-        self.settings, self._as_images, self._is_source = settings, as_images, is_source
-        self._account = Account()
+        self.settings, self._as_images, self._sources = settings, as_images, sources or Sources()
+        self._report, self._hashes_rows = ReadReport(), hashes_rows
         self.path = user_path(settings.path)
         self.title = self.path.name or settings.path
         self.name = slug(self.title)
@@ -92,12 +119,12 @@ class OwnData(Dataset):
 
     @property
     def holds_pixels(self) -> bool:
-        """Whether its arrays look like images: they have a short last or first axis of colours."""
+        """Return True if its arrays have a short first or last axis, like colours."""
         first = next(iter(self._contents.domains.values())).contents[0]
         return np.ndim(first) == 3 and bool({1, 3} & set(np.shape(first)[::2]))  # type: ignore[arg-type]
 
     def about_columns(self, domain: str) -> Json:
-        about: Json = {"feature_names": names} if (names := self._account.feature_keys) else {}
+        about: Json = {"feature_names": names} if (names := self._report.feature_keys) else {}
         for column, texts in self._contents.categories.items():
             codes = np.unique(np.asarray(self.domain(domain).contents)[:, column]).tolist()
             found = sorted(texts[code] for code in codes if code in texts)
@@ -107,39 +134,94 @@ class OwnData(Dataset):
     def identity(self) -> Identity:
         if reason := self.missing([]):
             raise Unavailable(reason)
-        hashes = Hashes(VERSION, self.settings.identity(), self._as_images)
+        hashes = Hashes(
+            VERSION,
+            self.settings.identity(),
+            self._as_images,
+            asdict(self._sources),
+            self._hashes_rows,
+        )
         # Feature files are slow to parse, so what they came to is remembered as a whole.
         files = [self.path] if self.path.is_file() else sum(listing(self.path), [])
-        stamps = [[str(f), *stamp(f), self._is_source(f.stem)] for f in files if f.exists()]
-        if found := hashes.recall("counted identity", stamps):
-            return self._as_in_earlier_runs(Identity(**found))
-        read = self._identify(hashes)
-        identity = self._as_in_earlier_runs(read)
+        stamps = [[str(file), *stamp(file)] for file in files if file.exists()]
+        if found := hashes.recall("identity", stamps):
+            return Identity(**found)
+        identity = self._identify(hashes)
         if all(isinstance(d.contents, np.ndarray) for d in self._contents.domains.values()):
-            hashes.remember("counted identity", stamps, asdict(read))
+            hashes.remember("identity", stamps, asdict(identity))
         hashes.save()
         if identity.kind != "images":
             self._stage(identity)
         return identity
 
     def _identify(self, hashes: Hashes) -> Identity:
-        domains, account = self._contents.domains, replace(self._account)
-        samples = {name: hashes.of_samples(domain) for name, domain in domains.items()}
-        digests = {
-            name: digest_of(domains[name], samples[name], self.keep_case) for name in domains
-        }
-        if self.skip_unreadable:
-            digests = {domain: fingerprint([digest, "skip"]) for domain, digest in digests.items()}
-        account.warnings = account.warnings + leaks.warnings(domains, samples, within=False)
+        domains, report = self._contents.domains, replace(self._report)
         first = next(iter(domains.values())).contents[0]
         shape = list(first.shape) if isinstance(first, np.ndarray) and first.dtype != "u1" else []
         kind: Kind = "images" if not shape else "windows" if len(shape) == 2 else "features"
         if len(shape) > 2:
             shape = [int(np.prod(shape))]
-            account.remarks = [*account.remarks, "Each sample is flattened to a row of features."]
-        counts = {name: self._count_labels(domain) for name, domain in domains.items()}
-        tested = any("test" in domain.parts for domain in domains.values())
-        return Identity(kind, digests, account.notes(), shape, asdict(account), counts, tested)
+            report.remarks = [*report.remarks, "Each sample is flattened to a row of features."]
+        digests = {
+            name: digest_of_columns(domain)
+            if kind != "images" and len(domain.labels) > MANY_ROWS and not self._hashes_rows
+            else digest_of(domain, hashes.of_samples(domain), self.keep_case)
+            for name, domain in domains.items()
+        }
+        # This decodes every image, so it is done again only when the samples have changed.
+        found = hashes.recall("overlaps", digests) or self._overlaps(kind, hashes)
+        self.levels = hashes.remember("overlaps", digests, found)["levels"]
+        for salt in filter(None, ["skip" * self.skip_unreadable, self.levels]):
+            digests = {domain: fingerprint([digest, salt]) for domain, digest in digests.items()}
+        if self.levels:
+            black, white = self.levels
+            report.remarks = [
+                *report.remarks,
+                f"In 16-bit images, {black} is black and {white} white.",
+            ]
+        order = report.date_orders[0] if report.date_orders else ""
+        reading = {"levels": self.levels, "missing": self.settings.missing, "date_order": order}
+        return Identity(
+            kind,
+            digests,
+            report.shareable().notes(),
+            shape,
+            asdict(report),
+            counts={name: self._count_labels(domain) for name, domain in domains.items()},
+            has_test_parts=any("test" in domain.parts for domain in domains.values()),
+            overlaps=found["overlaps"],
+            hashes_rows=self._hashes_rows,
+            reading={key: value for key, value in reading.items() if value},
+        )
+
+    def _overlaps(self, kind: Kind, hashes: Hashes) -> Json:
+        domains = self._contents.domains
+        groups = {name: domain.groups for name, domain in domains.items()}
+        of_groups = leaks.of_groups(groups) if self.settings.groups_span_domains else {}
+        levels: list[int] = []
+        if kind != "images":
+            rows = {name: np.asarray(domain.contents) for name, domain in domains.items()}
+            found = leaks.merged(of_groups, leaks.of_rows(rows))
+        else:
+            contents = (
+                c for name in filter(self._sources, domains) for c in domains[name].contents
+            )
+            levels = images.levels_of(content for content in contents if isinstance(content, Path))
+            readable, thumbnails = {}, {}
+            for name, domain in domains.items():
+                loaded = list(load_all(domain.samples(), kind, leaks.THUMBNAIL, _THREADS, levels))
+                readable[name] = np.array([not isinstance(pixels, str) for pixels in loaded])
+                if readable[name].any():
+                    thumbnails[name] = np.stack(list(compress(loaded, readable[name])))
+            keys = {name: np.array(hashes.of_samples(own)) for name, own in domains.items()}
+            # A store holds only the images that can be read.
+            found = leaks.merged(of_groups, leaks.of_keys(keys))
+            found = {pair: flags[readable[pair[0]]] for pair, flags in found.items()}
+            found = leaks.merged(found, leaks.of_images(thumbnails))
+        overlaps: dict[str, dict[str, str]] = defaultdict(dict)
+        for (name, other), flags in found.items():
+            overlaps[name][other] = packed_flags(flags)
+        return {"overlaps": dict(overlaps), "levels": levels}
 
     def _count_labels(self, domain: Domain) -> dict[str, int]:
         counts: Counter[str] = Counter()
@@ -153,68 +235,45 @@ class OwnData(Dataset):
         with suppress(OSError):  # it only saves time
             for folder in {path.parent for path in staged.values()}:
                 remove(folder)
-            prepare(self, staged, identity.kind, 0)
-
-    def _as_in_earlier_runs(self, identity: Identity) -> Identity:
-        """A digest holds neither a domain's name nor its columns', but the project's runs do."""
-
-        def stored(domain: str, digest: str) -> Json | None:
-            store = self.store_path(replace(identity, digests={domain: digest}), domain, 0)
-            files = [*sorted(RESULTS.glob(f"*/domains/{store.name}.json")), store / "store.json"]
-            return next((read_json(file) for file in files if file.exists()), None)
-
-        digests, counts, names = {}, {}, identity.account["feature_keys"]
-        for domain, digest in identity.digests.items():
-            counted = identity.counts[domain]
-            # Format 1 dropped the zeros of `007`. Where it has runs, that name stays.
-            short = label_text(domain)
-            is_clear = [label_text(other) for other in identity.digests].count(short) == 1
-            if short != domain and is_clear and any(RESULTS.glob(f"*/domains/{slug(short)}-*")):
-                domain = short
-            if names:  # a model that knows the columns by other names must not be taken for this
-                renamed, earlier = fingerprint([digest, names]), stored(domain, digest)
-                if (
-                    earlier.get("feature_names", names) != names
-                    if earlier
-                    else stored(domain, renamed)
-                ):
-                    digest = renamed
-            digests[domain], counts[domain] = digest, counted
-        return replace(identity, digests=digests, counts=counts)
+            with ThreadPoolExecutor(2) as pool:  # writing and hashing are outside the GIL
+                jobs = [
+                    pool.submit(prepare, self, {d: staged[d]}, identity.kind, 0) for d in staged
+                ]
+            for job in jobs:
+                job.result()
 
     @cached_property
     def _contents(self) -> Contents:
-        account, settings, path = self._account, self.settings, self.path
-        files = layout.table_files(path, settings, account)
+        report, settings, path = self._report, self.settings, self.path
+        files = layout.table_files(path, settings, report)
         contents = self._read_tables(files) if files else self._read_folders()
         domains = contents.domains
         if not domains:
             raise Unavailable(f"No row of {path} has a domain. Fill in that column.")
-        labels.map_labels(domains, settings.label_map, path, account)
+        labels.map_labels(domains, settings.label_map, path, report)
         if files or "" in {label for domain in domains.values() for label in domain.labels}:
-            labels.drop_unlabelled(domains, settings.label_map, path, account)
-        if settings.letter_case == "auto":
-            labels.check_letter_case(domains, path)
+            labels.drop_unlabelled(domains, settings.label_map, path, report)
         if files:
-            labels.refuse_regression(domains, path, account)
+            labels.refuse_regression(domains, path, report)
+            labels.match_leading_zeros(domains)
+        labels.refuse_misspellings(domains, path, settings.letter_case, settings.mapped_labels())
+        if files:
             for domain in domains.values():
                 number_rows(domain)
-        labels.align_numbering(domains, settings.first_label, path, account)
-        leaks.refuse_cut_groups(domains, path)
+        labels.align_numbering(domains, settings.first_label, path, report)
+        labels.refuse_cut_groups(domains, path)
         contents.domains = {name: domains[name] for name in sorted(domains, key=natural)}
         return contents
 
     def _read_folders(self) -> Contents:
-        folders = layout.read_folders(self.path, self._account)
+        folders = layout.read_folders(self.path, self._report)
         return Contents({name: Domain.of(samples) for name, samples in folders.items()})
 
     def _read_tables(self, files: list[Path]) -> Contents:
-        from epidg.data.tables.reading import read_alike  # pyarrow is slow to import
+        from epidg.data.readers.reading import read_alike  # pyarrow is slow to import
 
-        tables = read_alike(
-            files, self.settings, self._as_images, lambda t: self._is_source(named_by_file(t)[0])
-        )
-        contents = Contents(domains_of(tables, self.settings, self._account))
+        tables = read_alike(files, self.settings, self._as_images, self._sources)
+        contents = Contents(domains_of(tables, self.settings, self._report))
         for table in tables:
             for name, texts in table.categories.items():
                 contents.categories.setdefault(table.names.index(name), {}).update(texts)

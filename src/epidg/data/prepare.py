@@ -1,9 +1,8 @@
 """Turn a dataset's domains into stores, in parallel and without holding them in memory."""
 
-import logging
 import shutil
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from epidg.data import images
 from epidg.data.dataset import Dataset
 from epidg.data.images import Framing
 from epidg.data.samples import Kind, Sample, name_key
-from epidg.data.store import writing
+from epidg.data.store import is_sparse, writing
 
 _CHUNK = 64  # samples to a task
 
@@ -68,28 +67,34 @@ def _prepare_domain(
         with atomic(path) as partial:
             shutil.move(staged, partial)
         return
-    read, problems, blank = dataset.domain(domain), list[str](), list[str]()
+    read, problems, blank = dataset.domain(domain), list[str](), 0
+    columns = dataset.about_columns(domain)
     with writing(path) as store:
         if kind != "images" and isinstance(read.contents, np.ndarray):
-            store.add_all(read.contents.reshape(len(read.contents), -1))
+            rows = read.contents.reshape(len(read.contents), -1)
+            if is_sparse(rows) and "categories" not in columns:
+                store.add_sparse(rows)
+            else:
+                store.add_all(rows)
         else:
             samples, kept = read.samples(), []
-            for row, values in enumerate(load_all(samples, kind, image_size, threads)):
+            for row, values in enumerate(
+                load_all(samples, kind, image_size, threads, dataset.levels)
+            ):
                 if isinstance(values, str):
                     problems.append(f"{place_of(samples[row], domain)}: {values}")
                 else:
                     store.add(values)
                     kept.append(row)
-                    if kind == "images" and dataset.by_content and is_blank(values):
-                        blank.append(place_of(samples[row], domain))
+                    if kind == "images" and dataset.by_content:
+                        blank += int(values.max() < 20)
                 progress(f"preparing {domain}", row + 1, len(samples))
             if problems and not (dataset.skip_unreadable and kept):
                 raise Unreadable(dataset, problems)
             read = read.take(kept)
-        for warning in about_blank(blank):
-            logging.getLogger("epidg").warning(warning)
+        dark = [f"Blank or nearly black in {domain}: {plural(blank, 'image')}."] if blank else []
         keys = {label: name_key(label, dataset.keep_case) for label in dict.fromkeys(read.labels)}
-        labels = [keys[label] for label in read.labels]
+        labels = list(map(keys.__getitem__, read.labels))
         store.describe(
             {"name": read.names, "label": labels, "part": read.parts, "group": read.groups},
             {
@@ -98,9 +103,9 @@ def _prepare_domain(
                 "counts": Counter(labels),
                 "parts": Counter(filter(None, read.parts)),
                 "skipped": problems,
-                "remarks": dataset.remarks(domain) + [f"Warning: {w}" for w in about_blank(blank)],
+                "remarks": dataset.remarks(domain) + dark,
                 "sha256": store.digest.hexdigest(),
-                **dataset.about_columns(domain),
+                **columns,
             },
         )
 
@@ -110,25 +115,16 @@ def staged_path(store: Path) -> Path:
     return SCRATCH / "parsed" / store.parent.name / store.name
 
 
-def is_blank(pixels: np.ndarray) -> bool:
-    return bool(pixels.max() < 20)
-
-
-def about_blank(places: list[str]) -> list[str]:
-    if not places:
-        return []
-    return [
-        f"blank or nearly black after scaling: {plural(len(places), 'image')}, such as "
-        f"{places[0]}. 16-bit values are scaled over their full range, so stretch dim ones first."
-    ]
-
-
 def place_of(sample: Sample, domain: str) -> str:
     return str(sample.content) if isinstance(sample.content, Path) else f"{domain}/{sample.name}"
 
 
 def load_all(
-    samples: list[Sample], kind: Kind, image_size: int | Framing, threads: int
+    samples: list[Sample],
+    kind: Kind,
+    image_size: int | Framing,
+    threads: int,
+    levels: Sequence[int] = (),
 ) -> Iterator[np.ndarray | str]:
     """Each sample's values, or what is wrong with it. Pillow decodes outside the GIL."""
 
@@ -137,7 +133,7 @@ def load_all(
         if kind != "images":
             return np.asarray(content, dtype=np.float32).ravel()
         try:
-            return images.decode(content, image_size)
+            return images.decode(content, image_size, levels)
         except images.BadImage as problem:
             return str(problem)
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +18,8 @@ Kind = Literal["images", "features", "windows"]
 Content = Path | bytes | np.ndarray | Callable[[], bytes | np.ndarray]
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})  # in any letter case
+
+FEW_CATEGORIES = 50  # Of a column with more, a model knows only the common ones.
 
 PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -36,10 +38,27 @@ class Sample:
 
 
 @dataclass
+class Numbered(Sequence[str]):
+    """Names like `row 7`, which are written only when they are needed."""
+
+    start: str
+    numbers: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, row: Any) -> Any:
+        return f"{self.start}{self.numbers[row]}"
+
+    def __iter__(self) -> Iterator[str]:
+        return (f"{self.start}{number}" for number in self.numbers.tolist())
+
+
+@dataclass
 class Domain:
     """All of a domain's samples, as columns: half a million objects would take too long."""
 
-    names: list[str]
+    names: Sequence[str]
     labels: list[str]
     contents: list[Content] | np.ndarray  # or one array, with a sample in each row
     parts: list[str]
@@ -65,7 +84,7 @@ def kind_of(shape: Sequence[int]) -> Kind:
 
 
 def category_code(text: str) -> float:
-    """What a stored row holds for a category: a whole number that float32 keeps exactly.
+    """Return what a stored row holds for a category: a whole number that float32 keeps exactly.
 
     It depends on the text alone, so no domain's rows depend on the categories of another.
     """

@@ -1,8 +1,8 @@
 """Which rows of a domain are for training, for validation and for testing."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 import numpy as np
@@ -12,8 +12,10 @@ from epidg.core import seeds
 from epidg.core.errors import UserError
 from epidg.core.files import Json
 from epidg.core.settings import Refused, Settings
-from epidg.data.samples import category_code, name_key, natural
+from epidg.data.samples import FEW_CATEGORIES, category_code, name_key, natural
 from epidg.data.store import Store
+
+MOST_CATEGORIES = 100  # of one column, that a model knows
 
 
 class SplitSettings(Settings):
@@ -56,6 +58,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.index)
 
+    def without(self, rows: np.ndarray) -> "Rows":
+        kept = ~np.isin(self.index, rows)
+        return Rows(self.store, self.index[kept], self.labels[kept])
+
 
 @dataclass(frozen=True)
 class Split:
@@ -67,17 +73,24 @@ class Split:
     classes: list[dict[str, str]]  # label -> spelling, in the order of the logits; one per head
     shape: Sequence[int] = ()  # of a sample, if the network is to see more than a stored row
     feature_names: Sequence[str] = ()
+    reading: Json = field(default_factory=dict)  # what a model needs to read new data alike
     positive: int = 1  # the place of the positive class, if there are two
 
     def categories(self) -> dict[int, list[str]]:
-        """By column: those that occur in the training rows."""
-        found: dict[int, set[str]] = {}
+        """List, by column, those that occur in the training rows.
+
+        Of a column with many, they are the common ones and the gap, so the rare ones are pooled.
+        """
+        found: dict[int, Counter[str]] = defaultdict(Counter)
         for rows in self.train:
             for column, texts in rows.store.about.get("categories", {}).items():
-                codes = set(np.unique(rows.store.inputs[rows.index, int(column)]).tolist())
-                seen = {text for text in texts if category_code(text) in codes}
-                found.setdefault(int(column), set()).update(seen)
-        return {column: sorted(found[column]) for column in sorted(found)}
+                codes = Counter(rows.store.inputs[rows.index, int(column)].tolist())
+                found[int(column)] += Counter({text: codes[category_code(text)] for text in texts})
+        known = {}
+        for column, counts in sorted(found.items()):
+            common = [text for text, rows in counts.most_common(MOST_CATEGORIES) if rows >= 3]
+            known[column] = sorted(counts if len(counts) <= FEW_CATEGORIES else ["", *common])
+        return known
 
 
 def split_sources(

@@ -1,7 +1,8 @@
 """A prepared domain: decoded once, then memory-mapped by every run.
 
-inputs.bin        the samples, back to back: uint8 H x W x 3, or float32 features
-inputs.sha256     their digest, where `store.json` has another: for a frozen network's features
+inputs.bin        the samples, back to back: uint8 H x W x 3, or float32 features. Sparse
+                  features are compressed rows: the rows' ends, the columns, then the values
+inputs.sha256     the file's digest, where `store.json` has another: for sparse or frozen features
 manifest.parquet  a row for each: name, label, part, group
 store.json        format version, shape, type, the classes' spellings, what was skipped
 """
@@ -11,15 +12,35 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from epidg.core.errors import UserError
 from epidg.core.files import Json, atomic, read_json, write_json
 from epidg.data.hashes import Hashes
-from epidg.data.samples import kind_of
+from epidg.data.samples import Numbered, kind_of
 
 COLUMNS = ("name", "label", "part", "group")
+
+
+def is_sparse(rows: np.ndarray) -> bool:
+    """Return True for many features that are nearly all zero, such as the counts of words."""
+    return bool(rows.shape[1] >= 100 and np.count_nonzero(rows) <= rows.size / 5)
+
+
+class SparseRows:
+    """Stands in for an array of features, and fills in the zeros of just the rows that are read."""
+
+    def __init__(self, file: Path, shape: tuple[int, int]) -> None:
+        from scipy.sparse import csr_array
+
+        ends = np.memmap(file, np.int64, "r", shape=shape[0] + 1)
+        columns, values = np.memmap(file, np.int32, "r", ends.nbytes).reshape(2, -1)
+        self._matrix, self.shape = csr_array((values.view(np.float32), columns, ends), shape), shape
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return np.asarray(self._matrix[rows].toarray())
 
 
 class Store:
@@ -27,8 +48,11 @@ class Store:
         self.path = path
         try:
             self.about = read_json(path / "store.json")
-            self.inputs: np.ndarray = np.memmap(
-                path / "inputs.bin", self.about["dtype"], "r", shape=tuple(self.about["shape"])
+            file, shape = path / "inputs.bin", tuple(self.about["shape"])
+            self.inputs: Any = (
+                SparseRows(file, shape)
+                if self.about.get("sparse")
+                else np.memmap(file, self.about["dtype"], "r", shape=shape)
             )
         except (OSError, ValueError, UserError):
             raise self._damaged() from None
@@ -36,7 +60,7 @@ class Store:
         self.spellings: dict[str, str] = self.about["classes"]  # by label, as the data wrote it
 
     def __len__(self) -> int:
-        return len(self.inputs)
+        return int(self.inputs.shape[0])
 
     @property
     def holds_images(self) -> bool:
@@ -74,7 +98,7 @@ class StoreWriter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._inputs = (folder / "inputs.bin").open("wb")
-        self._count, self.digest = 0, hashlib.sha256()
+        self._count, self.digest, self._layout = 0, hashlib.sha256(), {"sparse": False}
 
     def add(self, row: np.ndarray) -> None:
         self.add_all(row[None])
@@ -86,14 +110,38 @@ class StoreWriter:
         self._count += len(rows)
         self._shape, self._dtype = rows.shape[1:], rows.dtype.name
 
+    def add_sparse(self, rows: np.ndarray) -> None:
+        """Write all of a domain's rows. The digest stays that of the rows with their zeros."""
+        from scipy.sparse import csr_array
+
+        matrix = csr_array(rows)
+        raw = b"".join(
+            [matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data]
+        )
+        self._inputs.write(raw)
+        (self._folder / "inputs.sha256").write_text(hashlib.sha256(raw).hexdigest())
+        self.digest.update(np.ascontiguousarray(rows).data)
+        self._count, self._shape, self._dtype = len(rows), rows.shape[1:], rows.dtype.name
+        self._layout = {"sparse": True}
+
     def describe(self, manifest: Mapping[str, Iterable[str]], about: Json) -> None:
         import pyarrow as pa
+        import pyarrow.compute as pc
         import pyarrow.parquet as pq
 
-        table = pa.table({name: pa.array(manifest[name], pa.string()) for name in COLUMNS})
-        pq.write_table(table, self._folder / "manifest.parquet")
+        def texts(column: Any) -> pa.Array:
+            is_empty = isinstance(column, list) and not any(column)  # as groups usually are
+            return pa.repeat("", len(column)) if is_empty else pa.array(column, pa.string())
+
+        columns = dict(manifest)
+        if isinstance(names := columns["name"], Numbered):
+            numbers = pa.array(names.numbers).cast(pa.string())
+            columns["name"] = pc.binary_join_element_wise(names.start, numbers, "")
+        table = pa.table({name: texts(columns[name]) for name in COLUMNS})
+        file = self._folder / "manifest.parquet"
+        pq.write_table(table, file, use_dictionary=list(COLUMNS[1:]), write_statistics=False)
         layout = {"shape": [self._count, *self._shape], "dtype": self._dtype}
-        write_json(self._folder / "store.json", about | layout)
+        write_json(self._folder / "store.json", about | layout | self._layout)
 
     def add_digest(self) -> None:
         (self._folder / "inputs.sha256").write_text(self.digest.hexdigest())

@@ -25,6 +25,7 @@ def score(
     target: Store,
     split: SplitSettings,
     seed: int,
+    left_out: np.ndarray,
     device: torch.device,
     predictions: Path | None = None,
     parts: list[str] | None = None,
@@ -36,8 +37,10 @@ def score(
         rows = select(target, np.flatnonzero(wanted), classes)
     else:
         rows = target_rows(target, split, seed, classes)
-    if not rows:  # a source that is too small to have a validation part
-        return {"samples": 0}
+    planned, rows = len(rows), rows.without(left_out)
+    counted = {"samples": len(rows), "left_out": planned - len(rows)}
+    if not rows:  # a tiny domain may have no validation part, or nothing that the sources lack
+        return counted
     unseen = rows.labels < 0
     if unseen.all():
         raise UserError(
@@ -54,4 +57,4 @@ def score(
         )
     # No model can get an unseen class right. Those count as errors, and the table says so.
     found = summarise(logits, rows, model.classes, model.decision, positive, predictions)
-    return found | {"unseen_class_samples": int(unseen.sum())}
+    return found | counted | {"unseen_class_samples": int(unseen.sum())}

@@ -63,13 +63,16 @@ def score(
     settings: ProbeSettings,
     split: splits.SplitSettings,
     seed: int,
+    left_out: np.ndarray,
     predictions: Path | None = None,
 ) -> Json:
     parts = splits.parts_of(target.domain, target.manifest, split, seed)
     held_out = "test" if (parts == "test").any() else "val"
     splits.need(target.domain, parts, "train")
-    scored = splits.need(target.domain, parts, held_out)
+    planned = int((parts == held_out).sum())
     fitted = np.flatnonzero(parts != held_out)
+    parts[left_out] = ""
+    scored = splits.need(target.domain, parts, held_out)
 
     classes = list(splits.classes_of([target]))
     rows = splits.select(target, np.arange(len(target)), classes)
@@ -80,7 +83,7 @@ def score(
     found = summarise(
         logits, splits.select(target, scored, classes), names, Decision(), 1, predictions
     )
-    return found | {"c": c, "part": held_out}
+    return found | {"c": c, "part": held_out, "left_out": planned - len(scored)}
 
 
 def choose_c(x: Tensor, y: Tensor, classes: int, settings: ProbeSettings) -> float:

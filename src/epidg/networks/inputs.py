@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from epidg.data.samples import category_code
 
 Categories = dict[int, list[str]]  # by column
+_GAP = category_code("")
 
 
 class ImageInput(nn.Module):
@@ -59,10 +60,13 @@ class RowInput(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         scaled = (self._mapped(rows) - self.mean) / self.std
+        if self.scaling == "tfidf":
+            scaled = nn.functional.normalize(scaled, dim=-1)
         if not self.categories:
             return scaled
-        # A category that no source has, like a missing one, matches none of them.
-        one_hot = rows[:, self.category_columns] == self.category_codes
+        # A category that is rare, or in no source, matches none of them. So may a gap.
+        codes = rows[:, self.category_columns]
+        one_hot = torch.where(codes.isnan(), _GAP, codes) == self.category_codes
         return torch.cat([scaled[:, self.numeric], one_hot.to(scaled.dtype)], dim=1)
 
     def fit(self, chunks: Callable[[], Iterable[np.ndarray]]) -> None:
@@ -72,9 +76,19 @@ class RowInput(nn.Module):
             present = present + (~rows.isnan()).sum(0)
             sums = sums + rows.nansum(0, dtype=torch.float64)
         self.fill.copy_(sums / present.clamp(min=1))
-        if self.scaling != "none":
+        if self.scaling == "tfidf":
+            self._weigh_by_rarity(chunks())
+        elif self.scaling != "none":
             self._standardise(chunks())
         self.std[present == 0] = torch.inf  # nothing is learnt of it, so it must have no effect
+
+    def _weigh_by_rarity(self, chunks: Iterable[np.ndarray]) -> None:
+        """Divide by the inverse of scikit-learn's smoothed inverse document frequency."""
+        documents, having = 0, torch.zeros(())
+        for chunk in chunks:
+            rows = torch.from_numpy(chunk).reshape(-1, len(self.fill))
+            documents, having = documents + len(rows), having + (rows > 0).sum(0)
+        self.std.copy_(1 / (1 + torch.log((1 + documents) / (1 + having))))
 
     def _standardise(self, chunks: Iterable[np.ndarray]) -> None:
         count, total, squares, origin = 0, torch.zeros(()), torch.zeros(()), None
@@ -94,6 +108,8 @@ class RowInput(nn.Module):
 
     def _mapped(self, rows: Tensor) -> Tensor:
         rows = torch.where(rows.isnan(), self.fill, rows)
+        if self.scaling == "tfidf":
+            return rows.sign() * rows.abs().log1p()
         if self.scaling != "hellinger":
             return rows
         # For histograms: the square root of each bin's share.

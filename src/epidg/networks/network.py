@@ -56,8 +56,9 @@ class NetworkSettings(Settings):
     # The widths of the hidden layers of the MLP on a frozen network. `[]` is a linear model.
     top: list[PositiveInt] = [1024, 128]
     # Standardise each feature, or each channel of a window, by the sources' training rows.
-    # `hellinger` first takes the root of each bin's share, for histograms.
-    scaling: Literal["standard", "hellinger", "none"] = "standard"
+    # `hellinger` first takes the root of each bin's share, for histograms. `tfidf` is for counts of
+    # words: their logarithms, weighted by how rare each is in the sources, in rows of length 1.
+    scaling: Literal["standard", "hellinger", "tfidf", "none"] = "standard"
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
         """The extractor for inputs of this stored shape, and the width of its features."""

@@ -28,6 +28,7 @@ COLUMNS = {
     "trial": "int64",
     **dict.fromkeys(["model", "predictions"], "str"),
     **dict.fromkeys(metrics.OF_THE_POSITIVE, "float64"),
+    "left_out": "int64",
 }
 _OF_A_RUN = ["study", "method", "sources", "seed", "run"]
 
@@ -62,6 +63,7 @@ def _row(results: Results, evaluation: Evaluation, score: Json, oracle: bool) ->
         "train_seconds": record["seconds"],
         **{metric: metrics.value(score, metric) for metric in ("accuracy", *metrics.FURTHER)},
         "trial": evaluation.trial,
+        "left_out": score.get("left_out", 0),
         "model": str(results.records.weights(run)),
         "predictions": str(results.records.predictions(evaluation)),
     }

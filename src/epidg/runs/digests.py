@@ -3,14 +3,16 @@
 The file travels with the project, so a clone without the data plans the same runs.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from epidg.core.errors import Unavailable
 from epidg.core.files import Json, fingerprint, read_json, write_json
 from epidg.core.project import RESULTS
+from epidg.core.text import slug
 from epidg.data.dataset import Dataset, Identity
 from epidg.data.hashes import Hashes
+from epidg.data.readers.table import label_text
 from epidg.networks import pretrained
 from epidg.runs.protocols import splits_of
 from epidg.runs.study import Study
@@ -27,6 +29,41 @@ class Digests:
         return cls(Identity(**content["data"]), content["weights"])
 
 
+def of_data(study: Study, dataset: Dataset) -> Identity:
+    """Identify the data, with the names that this study's own records have for it.
+
+    A digest holds neither a domain's name nor its columns', but runs and models do.
+    """
+    data, records = dataset.identity(), RESULTS / study.name / "domains"
+    if not data.account:
+        return data
+    short = {domain: label_text(domain) for domain in data.digests}
+    # The first release dropped the zeros of `007`. Where it has runs, that name stays.
+    names = {
+        domain: name
+        if list(short.values()).count(name) == 1 and any(records.glob(f"{slug(name)}-*"))
+        else domain
+        for domain, name in short.items()
+    }
+    columns, digests = data.account["feature_keys"], {}
+
+    def recorded(domain: str, digest: str) -> Json:
+        store = dataset.store_path(replace(data, digests={domain: digest}), domain, 0)
+        return read_json(file) if (file := records / f"{store.name}.json").exists() else {}
+
+    for domain, digest in data.digests.items():
+        # A model that knows the columns by other names must not be taken for this one.
+        renamed, earlier = fingerprint([digest, columns]), recorded(names[domain], digest)
+        is_renamed = earlier.get("feature_names", columns) != columns
+        is_renamed |= not earlier and bool(recorded(names[domain], renamed))
+        digests[names[domain]] = renamed if columns and is_renamed else digest
+    counts = {names[domain]: counted for domain, counted in data.counts.items()}
+    overlaps = {
+        names[d]: {names[o]: rows for o, rows in its.items()} for d, its in data.overlaps.items()
+    }
+    return replace(data, digests=digests, counts=counts, overlaps=overlaps)
+
+
 def identify(study: Study, dataset: Dataset) -> Digests:
     path = _file(study)
     recorded = read_json(path) if path.exists() else {}
@@ -35,7 +72,7 @@ def identify(study: Study, dataset: Dataset) -> Digests:
         data = Identity(**recorded["data"])
     else:
         try:
-            data = dataset.identity()
+            data = of_data(study, dataset)
         except Unavailable as error:
             raise Unavailable(f"{study.document.where(['dataset'])}: {error}") from None
 
@@ -57,7 +94,8 @@ def identify(study: Study, dataset: Dataset) -> Digests:
 
 def record(study: Study, dataset: Dataset, digests: Digests) -> None:
     """Only the controller calls this, once it holds the project's lock."""
-    path, content = _file(study), {"dataset": _which(study), **asdict(digests)}
+    shared = replace(digests, data=digests.data.shareable())  # the file goes into git
+    path, content = _file(study), {"dataset": _which(study), **asdict(shared)}
     present = dataset.by_content and not dataset.missing_everything()
     if (present or digests.weights) and not (path.exists() and read_json(path) == content):
         write_json(path, content)

@@ -6,6 +6,8 @@ from functools import cached_property
 from itertools import chain, product
 from pathlib import Path
 
+import numpy as np
+
 from epidg.core.files import Json, fingerprint
 from epidg.core.own_code import OwnCode
 from epidg.core.project import RESULTS, Config
@@ -15,7 +17,7 @@ from epidg.data.benchmark import Benchmark
 from epidg.data.dataset import Dataset, Identity
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.networks import NetworkSettings, pretrained
-from epidg.runs import classes, extending, validation
+from epidg.runs import classes, extending, overlap, validation
 from epidg.runs.digests import Digests, identify
 from epidg.runs.protocols import headings, splits_of
 from epidg.runs.specs import MethodSpec
@@ -62,6 +64,7 @@ class Plan:
         self.folder = root / study.name
         self.splits = splits_of(study, list(self.data.digests))
         validation.validate(study, self.splits, self.data)
+        overlap.refuse_emptied_targets(study, self.splits, self.data)
         self.split = study.settings.split
         if study.settings.protocol == "deploy" and (self.split.test or self.data.has_test_parts):
             self.split = self.split.for_deployment()
@@ -71,7 +74,7 @@ class Plan:
         self.headings = headings(study, self.data.kind)
         self._fitted: dict[tuple[int, tuple[str, ...], int], tuple[MethodSpec, str]] = {}
         self._drawn: dict[int, Identity] = {}
-        self._names: dict[tuple[str, str, str], str] = {}  # of evaluations
+        self._names: dict[tuple[object, ...], str] = {}  # of evaluations
         self.runs: dict[str, Run] = {}
         self.evaluations = [
             evaluation
@@ -141,6 +144,10 @@ class Plan:
         if positive != classes.positive_place(self._count(sources)) or (selects and positive != 1):
             described["positive"] = positive
         return described
+
+    def left_out(self, sources: tuple[str, ...], target: str) -> np.ndarray:
+        """Return the rows of a target that are not scored, since these sources have them."""
+        return self.data.seen_in(() if target in sources else sources, target)
 
     def positive_of(self, sources: tuple[str, ...]) -> int:
         """Return the place of the positive class in a model of these sources."""
@@ -236,11 +243,13 @@ class Plan:
         return identity | {"code": network.code.digest} if network.code else identity
 
     def _evaluations(self, run: Run, spec: MethodSpec, trial: int) -> Iterator[Evaluation]:
-        def named(scorer: str, target: str, *identity: object) -> Evaluation:
+        def named(scorer: str, target: str, *identity: object, by: Run = run) -> Evaluation:
             data = self.data_of(run.seed).prepared(target, run.spec.network.framing)
-            if (key := (scorer, target, data)) not in self._names:
-                self._names[key] = f"{scorer}-{slug(target)}-{fingerprint([*identity, data])}"
-            return Evaluation(self._names[key], run, spec, target, scorer, trial=trial)
+            if (key := (scorer, target, data, by.sources)) not in self._names:
+                left_out = self.left_out(by.sources, target).tolist()
+                digest = fingerprint([*identity, data, *left_out])
+                self._names[key] = f"{scorer}-{slug(target)}-{digest}"
+            return Evaluation(self._names[key], by, spec, target, scorer, trial=trial)
 
         settings = self.study.settings
         noise = settings.figures.weight_noise
@@ -256,8 +265,8 @@ class Plan:
             for source in run.sources:
                 rest = tuple(other for other in run.sources if other != source)
                 without = self._run(run.spec, rest, run.seed)
-                held_out = named("held_out", source, accuracy.VERSION)
-                yield replace(held_out, run=without, serves=run.sources)
+                held_out = named("held_out", source, accuracy.VERSION, by=without)
+                yield replace(held_out, serves=run.sources)
         if settings.figures.atoms and spec.label in settings.figures.atoms.methods:
             yield Evaluation(f"atoms-{fingerprint(atoms.VERSION)}", run, spec, "", "atoms")
         if (routed := settings.figures.routing) and spec.label == routed.episodic:

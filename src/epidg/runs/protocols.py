@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 
 from epidg.core.wording import join_truncated, suggest
+from epidg.data.readers.table import label_text
 from epidg.data.samples import Kind, name_key
-from epidg.data.tables.table import label_text
 from epidg.runs.specs import MethodSpec
 from epidg.runs.study import Study
 

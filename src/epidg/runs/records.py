@@ -210,7 +210,12 @@ class Records:
             yield
 
     def note_domain(self, run: Run, store: Store) -> None:
-        write_json(self.domain_path(run, store.domain), store.about)
+        """The record goes into git, so it has no category's text and no skipped file's name."""
+        about = {key: value for key, value in store.about.items() if key != "categories"}
+        about["skipped"] = [problem.rpartition(": ")[2] for problem in about["skipped"]]
+        if names := self.plan.data.account.get("feature_keys"):  # a store serves any names
+            about["feature_names"] = names
+        write_json(self.domain_path(run, store.domain), about)
 
     def domain(self, run: Run, domain: str) -> Json | None:
         path = self.domain_path(run, domain)

@@ -20,10 +20,16 @@ def other_studies(plan: Plan) -> list[Records]:
 
 def twin_of(run: Run, others: list[Records]) -> Records | None:
     """The study to copy from. One whose model is on disk comes first."""
-    finished = [other for other in others if other.has(run)]
+    finished = [other for other in others if other.has(run) and _names_alike(other, run)]
     with_model = [other for other in finished if other.has_model(run)]
     without = [other for other in finished if other.is_tracked(run) or is_enough(other, run)]
     return next(iter(with_model + without), None)
+
+
+def _names_alike(twin: Records, run: Run) -> bool:
+    """A run's name does not hold those of the features, but its model does."""
+    ours = twin.plan.data.account.get("feature_keys")
+    return not ours or (twin.domain(run, run.sources[0]) or {}).get("feature_names", ours) == ours
 
 
 def is_enough(twin: Records, run: Run) -> bool:

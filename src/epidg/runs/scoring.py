@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from epidg.core.files import Json
+from epidg.data.splits import target_rows
 from epidg.data.store import Store
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.networks import pretrained
+from epidg.runs.overlap import seen_in_stores
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.records import Records
 from epidg.runs.stages import opened, split_of
@@ -54,19 +56,32 @@ class Scorer:
         else:
             target = self._target(evaluation)
             record |= {"target": evaluation.target, "sha256": target.about["sha256"]}
-            rest = self.plan.split, run.seed, device
+            left_out = self.plan.left_out(run.sources, evaluation.target)
+            rest = self.plan.split, run.seed, left_out
             parts = accuracy.SOURCE_PARTS.get(evaluation.scorer)
             if parts or evaluation.scorer == "accuracy":
                 positive = self.plan.positive_for(evaluation)
-                record |= accuracy.score(trained, target, *rest, file, parts, positive)
+                record |= accuracy.score(trained, target, *rest, device, file, parts, positive)
+                record |= {} if parts else self._shared_with_sources(evaluation, target)
             elif evaluation.scorer == "weight_noise":
-                assert settings.figures.weight_noise
+                noise = settings.figures.weight_noise
+                assert noise
                 self._last = None  # if this fails midway, the noise stays in the weights
-                record |= weight_noise.score(trained, target, settings.figures.weight_noise, *rest)
+                record |= weight_noise.score(trained, target, noise, *rest, device)
             else:
                 x = self.features(run, trained, target, evaluation.scorer.removeprefix("svm_"))
-                record |= probe.score(x, target, settings.probe, self.plan.split, run.seed, file)
+                record |= probe.score(x, target, settings.probe, *rest, file)
         return record
+
+    def _shared_with_sources(self, evaluation: Evaluation, target: Store) -> Json:
+        """A benchmark keeps its published protocol, so its copies are scored, and only counted."""
+        plan, run = self.plan, evaluation.run
+        domains = (*run.sources, evaluation.target)
+        *sources, own = stores = [plan.prepared(run.spec.network, d, run.seed) for d in domains]
+        if plan.data.account or not all(store.exists() for store in stores):
+            return {}
+        rows = target_rows(target, plan.split, run.seed, [])
+        return {"in_sources": len(rows) - len(rows.without(seen_in_stores(sources, own)))}
 
     def _target(self, evaluation: Evaluation) -> Store:
         run = evaluation.run

@@ -21,6 +21,7 @@ from epidg.data.store import Store
 from epidg.methods import Member
 from epidg.networks import pretrained
 from epidg.runs import provenance
+from epidg.runs.digests import of_data
 from epidg.runs.pending import Input, unprepared
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
@@ -92,7 +93,7 @@ def prepare(plan: Plan, inputs: list[Input], threads: int, progress: Progress) -
 
 def _refuse_changed_data(plan: Plan, made: Iterable[Path] = ()) -> None:
     """Stores that were `made` meanwhile may hold other samples than their names stand for."""
-    if plan.dataset.by_content and plan.dataset.identity().digests != plan.data.digests:
+    if plan.dataset.by_content and of_data(plan.study, plan.dataset).digests != plan.data.digests:
         for store in made:
             remove(store)
         raise UserError(f"{plan.dataset.title} changed after the runs were planned. Start again.")
@@ -193,4 +194,5 @@ def split_of(plan: Plan, run: Run) -> Split:
     # The data's own word comes first: its columns may have been renamed since it was prepared.
     names = plan.data.account.get("feature_keys") or stores[0].about.get("feature_names", [])
     shape = plan.data.shape if run.spec.network.needs_windows else ()
-    return replace(split, shape=shape, feature_names=names, positive=plan.positive_of(run.sources))
+    split = replace(split, positive=plan.positive_of(run.sources), reading=plan.data.reading)
+    return replace(split, shape=shape, feature_names=names)

@@ -4,16 +4,15 @@ from collections import Counter
 from dataclasses import replace
 
 from epidg.core.errors import UserError
-from epidg.core.files import FORMAT
+from epidg.core.files import FORMAT, read_json
 from epidg.core.own_code import OwnCode
-from epidg.core.project import DATASETS, Config, user_path
+from epidg.core.project import DATASETS, RESULTS, Config, user_path
 from epidg.core.settings import Document, Place, keyword
 from epidg.core.wording import suggest
 from epidg.data import catalog
 from epidg.data.benchmarks import READERS
 from epidg.data.dataset import Dataset
-from epidg.data.own import OwnData, OwnSettings
-from epidg.data.samples import name_key
+from epidg.data.own import OwnData, OwnSettings, Sources
 from epidg.methods import METHODS
 from epidg.runs.extending import read_study
 from epidg.runs.search import SearchSettings
@@ -79,18 +78,17 @@ class Study:
     def dataset(self, config: Config, entry: catalog.Entry | None = None) -> Dataset:
         if isinstance(self.source, OwnSettings):
             as_images = any(spec.network.needs_images for spec in self.specs)
-            return OwnData(self.source, as_images, self._may_be_source)
+            sources = Sources(tuple(self.settings.sources), tuple(self.settings.targets))
+            # A study keeps the kind of digests that its runs are named by.
+            file = RESULTS / self.name / "data.json"
+            hashes_rows = file.exists() and read_json(file)["data"].get("hashes_rows", True)
+            return OwnData(self.source, as_images, sources, hashes_rows)
         entry = entry or catalog.entry(self.source)
         if entry.reader not in READERS:
             hint = suggest(entry.reader, READERS)
             raise UserError(f"{DATASETS}: {self.source}: unknown reader '{entry.reader}'. {hint}")
         official_split = self.settings.split.use in ("auto", "official", "no_test")
         return READERS[entry.reader](self.source, entry, config, official_split)
-
-    def _may_be_source(self, domain: str) -> bool:
-        sources, targets = self.settings.sources, self.settings.targets
-        is_listed = name_key(domain) in map(name_key, sources or targets)
-        return is_listed if sources else not is_listed
 
     def error(self, place: Place, message: str) -> UserError:
         return self.document.error(place, message)

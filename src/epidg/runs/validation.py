@@ -1,10 +1,13 @@
 """What planning refuses: parts of a study that are each valid, but do not fit together."""
 
+from itertools import cycle
+
 from epidg.core.settings import Place
 from epidg.core.wording import join_truncated, suggest
 from epidg.data.dataset import Identity
+from epidg.data.own import OwnSettings
+from epidg.data.readers.table import label_text
 from epidg.data.samples import Kind, name_key
-from epidg.data.tables.table import label_text
 from epidg.methods import METHODS
 from epidg.methods.episodic import EpisodicSettings
 from epidg.networks.conv1d import Conv1d
@@ -54,8 +57,29 @@ def validate(study: Study, splits: Splits, data: Identity) -> None:
             )
     if not study.settings.split.validates:
         _without_validation(study)
+    if isinstance(study.source, OwnSettings) and not study.is_transfer:
+        _shared_classes(study, study.source, data.counts)
     _figures(study, splits)
     _tables_and_claims(study, kind, domains)
+
+
+def _shared_classes(study: Study, source: OwnSettings, counts: dict[str, dict[str, int]]) -> None:
+    """A domain that lacks the others' classes and has its own instead spells them otherwise."""
+    for domain, own in counts.items():
+        others = [set(theirs) for name, theirs in counts.items() if name != domain]
+        lacking = sorted(set.intersection(*others) - own.keys()) if others else []
+        only_here = sorted(own.keys() - set().union(*others) - source.mapped_labels())
+        samples = sum(own[label] for label in only_here)
+        if lacking and samples >= max(5, sum(own.values()) / 10):
+            pairs = ", ".join(
+                f"{ours}: {theirs}" for ours, theirs in zip(only_here, cycle(lacking))
+            )
+            raise study.error(
+                ["dataset"],
+                f"only '{domain}' has the labels {join_truncated(only_here)}, and only it lacks "
+                f"{join_truncated(lacking)}. If they are the same classes, say which is which, as "
+                f"in `label_map: {{{domain}: {{{pairs}}}}}`. If they are not, map each to itself.",
+            )
 
 
 def positive_label(study: Study, counts: dict[str, int]) -> str:
@@ -236,8 +260,10 @@ def _inputs(study: Study, spec: MethodSpec, data: Identity) -> None:
         )
     if network.frozen and (data.account.get("categorical") or data.account.get("gaps")):
         raise study.error(place, "a frozen network takes no gaps or categories. Remove `frozen`.")
-    if network.scaling == "hellinger" and data.account.get("categorical"):
-        raise study.error(place, "`scaling: hellinger` is for counts, not categories. Remove it.")
+    if network.scaling in ("hellinger", "tfidf") and data.account.get("categorical"):
+        raise study.error(
+            place, f"`scaling: {network.scaling}` is for counts, not categories. Remove it."
+        )
 
 
 def _column(study: Study, label: str, place: Place) -> MethodSpec:

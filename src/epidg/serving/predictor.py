@@ -66,10 +66,10 @@ class Predictor(nn.Module):
         network = self.about["network"]
         crop = None if network.get("crop", "none") == "none" else network["crop"]
         framing = images.Framing(self.shape[0], crop, network.get("interpolation", "bilinear"))
+        source = Path(sample) if isinstance(sample, str) else sample
         try:
-            return torch.tensor(
-                images.decode(Path(sample) if isinstance(sample, str) else sample, framing)
-            )
+            levels = self.about.get("reading", {}).get("levels", ())
+            return torch.tensor(images.decode(source, framing, levels))
         except images.BadImage as problem:
             name = sample if isinstance(sample, str | Path) else "The image"
             raise UserError(f"{name}: {problem}.") from None
@@ -88,7 +88,7 @@ class Predictor(nn.Module):
         return self._output("features", x)
 
     def predict_proba(self, samples: Any) -> "pd.DataFrame":
-        """A column for each class. `samples` is a DataFrame, an array, or a list of samples.
+        """A column for each class. `samples` is a DataFrame, an array, a sparse matrix or a list.
 
         A DataFrame's columns are matched by name, and those that are no features are passed over.
         """
@@ -111,6 +111,9 @@ class Predictor(nn.Module):
 
         if isinstance(samples, pd.DataFrame) and not self.takes_images:
             batches = iter(rows.of_dataframe(samples, self.about).split(1024))
+        elif hasattr(samples, "tocsr"):
+            matrix, starts = samples.tocsr(), range(0, samples.shape[0], 1024)
+            batches = (rows.of_sparse(matrix[n : n + 1024], self.about) for n in starts)
         else:
             listed = list(samples)
             starts = range(0, len(listed), 32)

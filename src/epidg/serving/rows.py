@@ -12,16 +12,18 @@ from torch import Tensor
 from epidg.core.errors import UserError
 from epidg.core.files import Json
 from epidg.core.wording import join_truncated
-from epidg.data.tables.table import Columns, Table, Unlabelled, column_key
+from epidg.data.readers.table import Columns, Table, Unlabelled, column_key
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from epidg.data.tables.frame import Frame
+    from epidg.data.readers.frame import Frame
 
 
 def of_one(sample: Any, about: Json) -> Tensor:
     import pandas as pd
+
+    from epidg.data.readers.numbers import is_number
 
     names = about.get("feature_names")
     by_name = isinstance(sample, Mapping) or (
@@ -29,16 +31,29 @@ def of_one(sample: Any, about: Json) -> Tensor:
     )
     if names and by_name:
         return of_dataframe(pd.DataFrame([dict(sample)]), about)[0]
+    if hasattr(sample, "toarray"):
+        return of_sparse(sample.reshape(1, -1), about)[0]
     if about.get("categories") and len(sample) == len(names or ()):
         return of_dataframe(pd.DataFrame([list(sample)], columns=names), about)[0]
     values = np.array(list(sample.values()) if isinstance(sample, Mapping) else sample, np.float32)
+    marks = list(filter(is_number, about.get("reading", {}).get("missing", [])))
+    values[np.isin(values, np.array(marks, np.float32))] = np.nan
     shape = about["input_shape"]
     is_flat_form = 1 in (values.ndim, len(shape)) and values.size == math.prod(shape)
     return torch.from_numpy(values.reshape(shape) if is_flat_form else values)
 
 
+def of_sparse(matrix: Any, about: Json) -> Tensor:
+    """A sparse matrix may be narrower than the model, as when no row has the last word."""
+    width = math.prod(about["input_shape"])
+    if matrix.shape[1] > width:
+        raise UserError(f"The matrix has {matrix.shape[1]} features, but the model takes {width}.")
+    rows = np.pad(matrix.toarray().astype(np.float32), [(0, 0), (0, width - matrix.shape[1])])
+    return torch.from_numpy(rows).reshape(-1, *about["input_shape"])
+
+
 def of_dataframe(data: "pd.DataFrame", about: Json) -> Tensor:
-    from epidg.data.tables.formats import arrow_table, frame_of
+    from epidg.data.readers.formats import arrow_table, frame_of
 
     if not len(data):
         return torch.empty(0, *about["input_shape"])
@@ -51,16 +66,15 @@ def read(
     file: Path, about: Json, id_column: str = "", encoding: str = "auto"
 ) -> list[tuple[list[str], Tensor]]:
     """For each table in the file: its rows' names, or their values in `id_column`, and the rows."""
-    from epidg.data.tables import formats
-    from epidg.data.tables.names import find_column
-    from epidg.data.tables.reading import floats_of, reorder
+    from epidg.data.readers import formats
+    from epidg.data.readers.names import find_column
+    from epidg.data.readers.reading import reorder
 
     found, width = [], math.prod(about["input_shape"])
     for part in formats.parse(file, Unlabelled(width=width, encoding=encoding)):
         table = part if isinstance(part, Table) else _table(part, about, id_column)
         if table.is_sparse:
             reorder(table, about.get("feature_names") or [str(n + 1) for n in range(width)])
-        table.features = floats_of(table)
         which = f"{table.sheet} " if table.sheet else table.unit.removesuffix("row")
         names = [f"{file}:{which.removesuffix('line')}{number}" for number in table.numbers]
         if id_column and isinstance(part, Table):
@@ -73,8 +87,10 @@ def read(
 
 
 def of_table(table: Table, about: Json) -> Tensor:
-    shape = about["input_shape"]
-    rows = np.zeros((1, 0), np.float32) if table.features is None else table.features
+    from epidg.data.readers.reading import floats_of
+
+    shape, missing = about["input_shape"], about.get("reading", {}).get("missing", [])
+    rows = np.zeros((1, 0), np.float32) if table.features is None else floats_of(table, missing)
     if rows[0].size != math.prod(shape):
         raise UserError(
             f"{table.file} has {rows[0].size} features, but the model takes {math.prod(shape)}."
@@ -86,7 +102,8 @@ def of_table(table: Table, about: Json) -> Tensor:
 
 def _table(frame: "Frame", about: Json, id_column: str = "") -> Table:
     """Named features are matched by name, and others by their place."""
-    from epidg.data.tables.roles import table_of
+    from epidg.data.readers.features import fill, survey
+    from epidg.data.readers.roles import Roles
 
     names, keys = about.get("feature_names", []), set(map(column_key, frame.names))
     width, lacking = math.prod(about["input_shape"]), [name for name in names if name not in keys]
@@ -102,4 +119,9 @@ def _table(frame: "Frame", about: Json, id_column: str = "") -> Table:
         columns = Columns(features=frame.names, categorical=[frame.names[n] for n in coded])
     else:
         columns = Columns(ignore=[id_column] if id_column else [])
-    return table_of(frame, Unlabelled(width=width, columns=columns))
+    reading = {key: value for key, value in about.get("reading", {}).items() if key != "levels"}
+    with_na = [names[int(at)] for at, known in about.get("categories", {}).items() if "na" in known]
+    settings = Unlabelled(width=width, columns=columns, with_na=with_na, **reading)
+    frames = [Roles(frame, settings)]
+    fill(frames, survey(frames, settings, lambda domain: True), settings)
+    return frames[0].table

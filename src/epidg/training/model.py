@@ -90,6 +90,8 @@ def assemble(trained: Trained, name: str, split: Split) -> Model:
     about |= _built_by(type(method), factory.settings)
     if trained.decision != Decision():
         about["decision"] = asdict(trained.decision)
+    if split.reading:
+        about["reading"] = split.reading
     if split.feature_names:
         about["feature_names"] = list(split.feature_names)
     if factory.categories:

@@ -65,7 +65,7 @@ def announce(work: Work, held: int) -> None:
             parts.append(f"{plural(unknown, 'file')} of unknown size")
         line += f"; to download: {' and '.join(parts)}"
     say(line)
-    for told in plan.data.told() if plan.data.account else ():
+    for told in plan.data.summary_lines() if plan.data.account else ():
         say(f"    {told}")
     if changed := changed_domains(plan.study, plan.data):
         say(

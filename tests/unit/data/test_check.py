@@ -17,11 +17,11 @@ def test_it_counts_by_domain_and_class_and_writes_no_results(project, capsys):
     said = capsys.readouterr().out
     assert re.search(r"class +north +south +west\ncat +5 +5 +5\ndog +5 +0 +5\n", said)
     assert re.search(r"\(val\) +3 +2 +3", said)
-    assert "Warning" not in said
+    assert "Note" not in said
     assert not Path("results").exists()
 
 
-def test_it_warns_of_duplicates_even_in_another_format(project, capsys):
+def test_it_names_duplicates_even_in_another_format(project, capsys):
     root = image_folders()
     with Image.open(root / "north/cat/0.png") as image:
         put(root / "west/cat/copy.bmp", encoded(image, "BMP"))
@@ -29,17 +29,17 @@ def test_it_warns_of_duplicates_even_in_another_format(project, capsys):
     study()
     examine("mine")
     said = capsys.readouterr().out
-    assert re.search("across domains.*north/cat/0.png = west/cat/copy.bmp", said)
+    assert re.search("1 sample of west will not be scored.*: cat/copy.bmp", said)
     assert re.search("within a domain.*south/eel/1.png = south/eel/again.png", said)
 
 
-def test_it_warns_of_groups_across_domains_and_of_unseen_classes(project, capsys):
+def test_it_names_groups_across_domains_and_unseen_classes(project, capsys):
     rows = [f"{d},{'xy'[n % 2]},{d}{n},{ord(d)}.{n}5" for d in "ab" for n in range(6)]
     put("data/all.csv", "\n".join(["domain,label,group,f", *rows, "b,z,a0,0.5"]))
     study(dataset={"path": "data/all.csv"})
     examine("mine")
     said = capsys.readouterr().out
-    assert re.search(r"1 group in more than one domain.*a0 \(a, b\)", said)
+    assert re.search("1 sample of b will not be scored.*their group: row 7", said)
     assert "no source has z" in said
 
 

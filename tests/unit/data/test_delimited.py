@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from epidg.core.errors import UserError
-from epidg.data.tables.numbers import parse_column
-from epidg.data.tables.reading import read_tables
-from epidg.data.tables.table import TableSettings
+from epidg.data.readers.numbers import parse_column
+from epidg.data.readers.reading import read_alike
+from epidg.data.readers.table import TableSettings
 
 CLEAN = """\
 f1,f2,f3,label
@@ -27,7 +27,7 @@ BODY = CLEAN.partition("\n")[2]
 
 
 def read(tmp_path, saved, **settings):
-    [table] = read_tables(put(tmp_path / "north.csv", saved), TableSettings(**settings))
+    [table] = read_alike([put(tmp_path / "north.csv", saved)], TableSettings(**settings))
     return table
 
 
@@ -78,7 +78,7 @@ SAVED = {
 def test_it_reads_like_the_clean_file(tmp_path, saved):
     table = read(tmp_path, saved)
     assert table.features.tolist() == VALUES
-    assert table.text["label"] == ["café", "dog", "café", "dog"]
+    assert list(table.text["label"]) == ["café", "dog", "café", "dog"]
 
 
 def test_features_are_matched_by_name_and_what_is_left_out_is_noted(project):
@@ -100,7 +100,7 @@ def test_features_are_matched_by_name_and_what_is_left_out_is_noted(project):
 def test_numpys_savetxt_with_labels_last(tmp_path):
     np.savetxt(tmp_path / "saved", np.c_[VALUES, [1, 2, 1, 2]], delimiter=",")
     table = read(tmp_path, (tmp_path / "saved").read_text())
-    assert (table.features.tolist(), table.text["label"]) == (VALUES, ["1", "2", "1", "2"])
+    assert (table.features.tolist(), list(table.text["label"])) == (VALUES, ["1", "2", "1", "2"])
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_numpys_savetxt_with_labels_last(tmp_path):
         (CLEAN.replace(",40,", ",40,1,"), "line 3: 5 values where 4 are expected"),
         ("note,label\nfine,a\nawful,b\nfine,a\n", "text is not supported"),
         (CLEAN + "Total,,,\n", "line 6"),
-        (CLEAN.replace("f2", "patient_id"), "'patient_id' does not look like a feature"),
+        (CLEAN.replace("f2", "patient_id"), "'patient_id' numbers the rows"),
         (CLEAN.replace("f2", "class"), "'class' does not look like a feature"),
         (CLEAN.replace("f2", "class").replace("label", "target"), "any of class, target could be"),
         (EUROPEAN.replace("10,5", "10.5"), "line 5: '10.5' in 'f2' is not a number with `,`"),
@@ -134,7 +134,7 @@ def test_settings_settle_the_doubt(tmp_path):
     doubtful = "f;label\n1.234;a\n12;b\n"
     assert read(tmp_path, doubtful, decimal="comma").features[0, 0] == 1234
     assert read(tmp_path, doubtful, decimal="point").features[0, 0] == np.float32(1.234)
-    assert read(tmp_path, "0,0.5,1\n1,0.7,0\n", columns={"label": "first"}).text["label"] == [
+    assert list(read(tmp_path, "0,0.5,1\n1,0.7,0\n", columns={"label": "first"}).text["label"]) == [
         "0",
         "1",
     ]
@@ -148,4 +148,6 @@ def test_settings_settle_the_doubt(tmp_path):
 def test_any_number_survives_its_locale(number, thousands, european):
     text = f"{number:,.4f}".replace(",", thousands)
     text = text.translate(str.maketrans(",.", ".,")) if european else text
-    assert parse_column(pa.array([text]), "," if european else ".")[0] == float(f"{number:.4f}")
+    assert parse_column(pa.chunked_array([[text]]), "," if european else ".")[0] == float(
+        f"{number:.4f}"
+    )

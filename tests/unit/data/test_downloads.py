@@ -9,9 +9,9 @@ import pytest
 from helpers import put, tarred, zipped
 
 from epidg.core.errors import Unavailable, UserError
-from epidg.data.archives import unpack
 from epidg.data.catalog import Source
-from epidg.data.download import download
+from epidg.data.download.archives import unpack
+from epidg.data.download.files import download
 
 BODY = random.Random(0).randbytes(2_000_000)
 CUT = 700_000
@@ -81,7 +81,7 @@ def test_a_server_is_told_who_asks_and_given_the_pause_that_it_asks_for(
     server, tmp_path, monkeypatch
 ):
     server.errors["a"], pauses = [429], []
-    monkeypatch.setattr("epidg.data.download.time.sleep", pauses.append)
+    monkeypatch.setattr("epidg.data.download.files.time.sleep", pauses.append)
     assert get(tmp_path, {"url": server.put("a", BODY)}).read_bytes() == BODY
     assert pauses == [7] and server.agent.startswith("epidg/")
 

@@ -12,8 +12,8 @@ import scipy.sparse
 from helpers import SHARED, blobs, feature_files, needs_real_data, own, put, split_of
 
 from epidg.core.errors import UserError
-from epidg.data.tables.reading import read_tables
-from epidg.data.tables.table import TableSettings
+from epidg.data.readers.reading import read_alike
+from epidg.data.readers.table import TableSettings
 
 X, Y = blobs(0, rows=12, width=5)
 WORDS = np.array(["ant", "bee", "cow"])[Y]
@@ -102,7 +102,7 @@ FORMS = {
 
 @pytest.mark.parametrize("write", FORMS.values(), ids=FORMS)
 def test_features_and_labels_are_found(project, write):
-    [table] = read_tables(Path(write()), TableSettings())
+    [table] = read_alike([Path(write())], TableSettings())
     np.testing.assert_array_equal(table.features, X)
     np.testing.assert_array_equal(np.unique(table.text["label"], return_inverse=True)[1], Y)
 
@@ -135,8 +135,8 @@ def test_parts_in_the_arrays_names(project, names):
 )
 def test_doubt_is_named_and_a_setting_settles_it(project, write, message, cure):
     with pytest.raises(UserError, match=message):
-        read_tables(Path(write()), TableSettings())
-    [table] = read_tables(Path(write()), TableSettings(**cure))
+        read_alike([Path(write())], TableSettings())
+    [table] = read_alike([Path(write())], TableSettings(**cure))
     np.testing.assert_array_equal(table.features, X[: len(table.features)])
 
 
@@ -159,7 +159,7 @@ def test_doubt_is_named_and_a_setting_settles_it(project, write, message, cure):
 )
 def test_damage_is_named(project, write, message):
     with pytest.raises(UserError, match=f"north.*{message}"):
-        read_tables(Path(write()), TableSettings())
+        read_alike([Path(write())], TableSettings())
 
 
 def test_nothing_is_unpickled(project):
@@ -169,7 +169,7 @@ def test_nothing_is_unpickled(project):
 
     file = npz(x=X, labels=np.array([Maker()] * len(X)))
     with pytest.raises(UserError, match="'labels' holds pickled objects"):
-        read_tables(Path(file), TableSettings())
+        read_alike([Path(file)], TableSettings())
     assert not Path("ran").exists()
 
 

@@ -16,7 +16,7 @@ from helpers import (
 from epidg.core.progress import silent
 from epidg.data import catalog
 from epidg.data.benchmarks.coco import annotated
-from epidg.data.lists import read_list
+from epidg.data.readers.lists import read_list
 
 
 @needs_real_data

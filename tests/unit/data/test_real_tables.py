@@ -28,8 +28,10 @@ from helpers import (
 import epidg
 from epidg.cli.check import examine
 from epidg.core.errors import UserError
-from epidg.data.tables import formats
+from epidg.data.own import OwnData
+from epidg.data.readers import formats
 from epidg.report.tables.study import make_table
+from epidg.runs import digests
 
 
 def table(seed=0, rows=12):
@@ -53,7 +55,7 @@ def counts(data):
 
 
 def told(data):
-    return " ".join(data.identity().told())
+    return " ".join(data.identity().summary_lines())
 
 
 def arff(frame):
@@ -103,7 +105,7 @@ def test_notes_and_copies_beside_the_data_are_named_and_change_nothing(project):
     put("data/mine/todo.txt", "Ask about the third site.\nThen rerun.")
     workbook("data/mine/north.xlsx", table())
     assert own().identity().digests == clean
-    assert "todo.txt is left out" in told(own()) and "north.xlsx is left out" in told(own())
+    assert "samples: todo.txt" in told(own()) and "another format: north.xlsx" in told(own())
 
 
 def test_each_sheet_of_a_workbook_is_a_domain(project):
@@ -113,7 +115,29 @@ def test_each_sheet_of_a_workbook_is_a_domain(project):
         for seed, domain in enumerate(DOMAINS):
             table(seed).to_excel(book, sheet_name=domain, index=False)
     assert own("data/book.xlsx").identity().digests == own().identity().digests
-    assert "book.xlsx sheet Notes" in told(own("data/book.xlsx"))
+    assert "samples: sheet Notes" in told(own("data/book.xlsx"))
+
+
+def test_a_sheet_may_have_numbers_as_text_beside_real_ones(project):
+    frame = table()
+    workbook("data.xlsx", frame.assign(b=frame.b.map("{:.4f}".format).str.replace(".", ",")))
+    assert own("data.xlsx").domain("data").contents.tolist() == np.float32(frame[[*"abc"]]).tolist()
+
+
+def test_a_large_domain_is_hashed_by_columns_unless_the_study_has_runs_by_rows(
+    project, monkeypatch
+):
+    tables()
+    study(targets="west")
+    plan = plan_of()
+    digests.record(plan.study, plan.dataset, plan.digests)
+    monkeypatch.setattr("epidg.data.own.MANY_ROWS", 10)
+    shutil.rmtree(".snakemake")
+    assert not plan_of().runs.keys() & plan.runs.keys()
+    recorded = json.loads((file := Path("results/mine/data.json")).read_text())
+    del recorded["data"]["hashes_rows"]
+    put(file, json.dumps(recorded))
+    assert plan_of().runs.keys() == plan.runs.keys()
 
 
 def test_svmlight_files_of_unequal_widths(project):
@@ -213,13 +237,14 @@ def test_the_encoding_is_shown_and_can_be_set(project):
         own(encoding="klingon").identity()
 
 
-def test_a_copied_domain_reaches_the_table_and_chance_does_not(project):
+def test_a_copied_domain_is_refused_and_chance_is_no_copy(project):
     tables()
     shutil.copy("data/mine/north.csv", "data/mine/west.csv")
     study(targets="west")
-    assert "12 sets of exact duplicates across domains" in " ".join(make_table(run_here()).warnings)
+    with pytest.raises(UserError, match="12 of the 12 samples of 'west' are in north too"):
+        plan_of()
     tables(lambda frame: frame.assign(**frame[list("abc")].mul(3).round()), rows=200)
-    assert not own().identity().account["warnings"]
+    assert not own().identity().overlaps
 
 
 def test_the_order_of_a_targets_columns_has_no_say(project):
@@ -261,7 +286,7 @@ def test_gaps_and_categories_are_fitted_on_the_sources_and_travel_with_the_model
             put(f"data/mine/{domain}.csv", frame.to_csv(index=False, na_rep="?"))
 
     write(["red", "BLUE"] * 29 + ["green", ""])
-    study(dataset={"path": "data/mine", "columns": {"categorical": "auto"}}, targets="west")
+    study(dataset={"path": "data/mine", "columns": {"categorical": "colour"}}, targets="west")
     results = run_here()
     [row] = score_rows(results)
     assert row["accuracy"] >= 100 * 58 / 60
@@ -293,8 +318,7 @@ def test_arrays_of_pixels_are_images_for_a_network_that_needs_them(project):
     ):
         with h5py.File(put(f"data/mine/{domain}.hdf5", b""), "w") as file:
             file.update({"images": images, "labels": np.arange(12) % 3 + 1})
-    study(network="convnet")
-    for store in stores(plan_of().dataset).values():
+    for store in stores(OwnData(own().settings, as_images=True)).values():
         np.testing.assert_array_equal(store.inputs, pixels)
 
 
@@ -328,9 +352,7 @@ def test_lists_label_images_that_are_in_no_class_folders(project):
     assert counts(own())["west"] == {"0": 3, "1": 2}
 
 
-def test_dim_16_bit_images_are_a_warning(project, capsys):
-    put(image_folders() / "west/cat/0.png", encoded(np.full((8, 8), 120, np.uint16)))
+def test_blank_images_are_counted(project):
+    put(image_folders() / "west/cat/0.png", encoded(np.zeros((8, 8), np.uint8)))
     study(targets="west")
-    examine("mine")
-    assert "nearly black after scaling: 1 image" in capsys.readouterr().out
-    assert "nearly black" in " ".join(make_table(run_here()).notes)
+    assert "Blank or nearly black in west: 1 image." in make_table(run_here()).notes

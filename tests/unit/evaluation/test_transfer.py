@@ -84,7 +84,7 @@ def test_the_svm_never_sees_the_part_that_it_is_scored_on(project, monkeypatch):
         probe, "fit_svm", lambda x, *rest: sizes.append(len(x)) or fit_svm(x, *rest)
     )
     target = Store(results.plan.prepared(results.study.network, "new"))
-    score = probe.score(torch.randn(30, 4), target, probe.ProbeSettings(), SplitSettings(), 0)
+    score = probe.score(torch.randn(30, 4), target, probe.ProbeSettings(), SplitSettings(), 0, [])
     assert (score["samples"], sizes) == (6, [16] * 12 + [24])
 
 

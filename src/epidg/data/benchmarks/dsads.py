@@ -7,7 +7,7 @@ import numpy as np
 
 from epidg.core.errors import UserError
 from epidg.data.benchmark import Benchmark
-from epidg.data.folders import listing
+from epidg.data.readers.folders import listing
 from epidg.data.samples import Sample
 
 

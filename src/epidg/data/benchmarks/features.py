@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from epidg.core.errors import UserError
-from epidg.data.account import Account
 from epidg.data.benchmark import Benchmark
 from epidg.data.dataset import IN_THE_STUDY
+from epidg.data.read_report import ReadReport
+from epidg.data.readers.suffixes import SURE
 from epidg.data.samples import Sample, name_key
-from epidg.data.tables.suffixes import SURE
 
 
 class Features(Benchmark):
@@ -27,11 +27,11 @@ class Features(Benchmark):
         return self._kept(samples) if self.entry.keep_classes else samples
 
     def _domains(self, file: Path) -> dict[str, list[Sample]]:
-        from epidg.data.tables.domains import domains_of, number_rows
-        from epidg.data.tables.reading import read_alike
+        from epidg.data.readers.domains import domains_of, number_rows
+        from epidg.data.readers.reading import read_alike
 
         try:
-            domains = domains_of(read_alike([file], self.entry), self.entry, Account())
+            domains = domains_of(read_alike([file], self.entry), self.entry, ReadReport())
         except UserError as error:
             raise UserError(str(error).replace(IN_THE_STUDY, self.settings_place)) from None
         for name, domain in domains.items():

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from epidg.core.wording import join_truncated
-from epidg.data import folders, lists
 from epidg.data.benchmark import Benchmark
 from epidg.data.benchmarks.hub import read_parquet
+from epidg.data.readers import folders, lists
 from epidg.data.samples import Sample, natural
 
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"

@@ -49,7 +49,7 @@ class DomainBed(Method):
             return Predicting(kind(*sizes, dict(settings.all_hparams)), factory)
 
     def step(self, step: Step) -> None:
-        # Copies, since an algorithm may change its batches in place.
+        # FileIndex, since an algorithm may change its batches in place.
         batches = [(_copy(x), _copy(y)) for x, y in step.batches()]
         _seed_like_torch()
         with calling(self.settings.algorithm, self.factory):

@@ -43,14 +43,14 @@ def _mistakes(results: Results, evaluation: Evaluation) -> list[Json]:
             if store.holds_images:
                 mistake["picture"] = thumbnail(values)
             elif len(values) <= MOST_FEATURES:
-                mistake["features"] = _features(store, values.tolist())
+                mistake["features"] = _features(results, store, values.tolist())
     return mistakes
 
 
-def _features(store: Store, values: list[float]) -> dict[str, str]:
-    names = store.about.get("feature_names") or [str(n + 1) for n in range(len(values))]
+def _features(results: Results, store: Store, values: list[float]) -> dict[str, str]:
+    names = results.plan.data.account.get("feature_keys") or range(1, len(values) + 1)
     texts = ["missing" if pd.isna(value) else f"{value:g}" for value in values]
     for column, categories in store.about.get("categories", {}).items():
         by_code = {category_code(text): text for text in categories}
         texts[int(column)] = by_code.get(values[int(column)], "missing")
-    return dict(zip(names, texts, strict=True))
+    return dict(zip(map(str, names), texts, strict=True))

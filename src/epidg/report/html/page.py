@@ -58,7 +58,7 @@ def _section(study: Overview, results: Results) -> Json:
         "answer": answer,
         "claims": claims.verdicts(results),
         "search": searches.chosen(results) if results.choices else [],
-        "reading": plan.data.told(30) if plan.data.account else [],
+        "reading": plan.data.shareable().summary_lines(30) if plan.data.account else [],
         "files": files,
         "figures": [
             (name, kind.caption, list(map(embedded, canvas.tiles(plan.folder / png))))

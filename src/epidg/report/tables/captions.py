@@ -33,9 +33,11 @@ def caption(results: Results, metric: str, caveats: list[str]) -> str:
 
 
 def caveats(results: Results) -> list[str]:
-    plan, found = results.plan, []
+    plan, found = results.plan, _overlap(results)
     if not plan.data.account:  # a benchmark's own note, as on how it differs from its paper's
         found += [note.strip().rstrip(".") for note in plan.data.notes]
+    if (scaling := results.study.network.scaling) != "standard":
+        found.append(f"the features' scaling is {scaling.replace('tfidf', 'TF-IDF')}")
     if is_stand_in(plan):
         found.append("stand-in data: config/datasets.yaml changes this benchmark's sizes")
     if copy := copied_weights(results.runs.values()):
@@ -66,7 +68,6 @@ def details(results: Results) -> str:
             "Its weights are averaged by SWAD." if train.average.use != "none" else "",
         ]
     sentences += [
-        f"The features' scaling: {study.network.scaling}." * (study.network.scaling != "standard"),
         f"Augmentation: {', '.join(train.augment)}." if train.augment else "",
         _checkpoint(results),
         searches.sentence(results),
@@ -74,8 +75,18 @@ def details(results: Results) -> str:
     return " ".join(text.strip() for text in sentences if text)
 
 
-def warnings(results: Results) -> list[str]:
-    return list(map(sentence_case, results.plan.data.account.get("warnings", [])))
+def _overlap(results: Results) -> list[str]:
+    meanings = {
+        "left_out": "left out, since a source has them, a copy or their group",
+        "in_sources": "scored as published, although a source has them or a copy",
+    }
+    found = []
+    for key, meaning in meanings.items():
+        scores = results.scores[["case", "score"]].to_numpy()
+        if counts := {case: score[key] for case, score in scores if score.get(key)}:
+            listed = join_truncated((f"{case} {count:,}" for case, count in counts.items()), 8)
+            found.append(f"{plural(sum(counts.values()), 'sample')} {meaning} ({listed})")
+    return found
 
 
 def _positive(results: Results, metric: str) -> str:

@@ -47,7 +47,7 @@ def combined_table(studies: list[Results], metric: str, baseline: str = "") -> T
         if caveats := captions.caveats(results):
             caption.append(f"In {results.plan.name}, {'; '.join(caveats)}.")
         parts = [captions.caption(results, metric, []), captions.details(results)]
-        parts += captions.warnings(results) + notes.notes(results, list(results.study.by_label))
+        parts += notes.notes(results, list(results.study.by_label))
         said.append(f"{results.plan.name}: {' '.join(parts)}")
     title, text = "Methods by study", " ".join(caption)
     return Table(title, headings, rows, text, key, notes=said, transposed=True, metric=metric)

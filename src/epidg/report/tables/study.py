@@ -56,7 +56,7 @@ def make_table(results: Results, name: str = MAIN, metric: str = "", baseline: s
         key=" ".join(filter(None, key)),
         details=" ".join(filter(None, details)),
         notes=notes.notes(results, labels),
-        warnings=_against_majority(results, headings, metric) + captions.warnings(results),
+        warnings=_against_majority(results, headings, metric),
         corner=corner,
         metric=metric,
         baseline=place,

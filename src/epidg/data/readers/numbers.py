@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,7 @@ _SHAPES = {
 
 
 def _plain(cell: str) -> str:
-    """With ordinary digits and spaces, and an accountant's `(1.5)` or `1.5-` as `-1.5`."""
+    """Write it with ordinary digits and spaces, and an accountant's `(1.5)` or `1.5-` as `-1.5`."""
     text = unicodedata.normalize("NFKC", cell).translate(_NOISE).strip()
     return re.sub(r"^\(([\d., ]+)\)$|^([\d., ]+)-$", r"-\1\2", text)
 
@@ -35,12 +36,12 @@ def is_number(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    """A number, the lack of one, or a truth value."""
+    """Return True for a number, the lack of one, or a truth value."""
     return is_number(cell) or cell.lower().lstrip("+-") in _VALUES
 
 
 def decimal_mark(cells: Iterable[str]) -> tuple[str, str]:
-    """The mark that the first telling cell uses. Failing that, a cell that could mean either."""
+    """Return the first telling cell's mark, or failing that, a cell that could mean either."""
     doubtful = ""
     for cell in cells:
         text = _plain(cell)
@@ -53,32 +54,30 @@ def decimal_mark(cells: Iterable[str]) -> tuple[str, str]:
     return "", doubtful
 
 
-def holds_text(column: pa.Array) -> bool:
-    """Words, and not one number. A stray word among numbers is damage, and is named."""
-    if any(map(is_number, column[:20].to_pylist())):
-        return False
-    distinct = column.unique()
-    wordy = pc.match_substring_regex(distinct, "[a-df-zA-DF-Z]")  # which spares most the parsing
-    if any(map(is_number, distinct.filter(pc.invert(wordy)).to_pylist())):
-        return False
-    return not all(map(is_value, distinct[:100].to_pylist()))
-
-
-def parse_column(column: pa.Array, mark: str) -> np.ndarray:
+def parse_column(column: pa.ChunkedArray, mark: str) -> np.ndarray:
     """Empty cells become NaN. The ValueError for a cell that is no number holds its row."""
-    empty = pc.is_in(column, pa.array(sorted(_EMPTY | set(map(str.upper, _EMPTY)))))
-    with suppress(pa.ArrowInvalid):  # most columns have nothing that pyarrow cannot read
-        plain = pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
-        if mark == ",":
-            plain = pc.replace_substring(pc.replace_substring(plain, ".", "!"), ",", ".")
-        return np.asarray(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
-    encoded, values = column.dictionary_encode(), []
-    for cell in encoded.dictionary.to_pylist():
+    plain = column
+    if mark == ",":
+        plain = pc.replace_substring(pc.replace_substring(plain, ".", "!"), ",", ".")
+    for _ in range(2):  # most columns have nothing that Arrow cannot read, or only gaps
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(plain.cast(pa.float64()).to_numpy())
+        empty = pc.is_in(column, pa.array(sorted(_EMPTY | set(map(str.upper, _EMPTY)))))
+        plain = pc.if_else(empty, None, plain)
+    cells, places = distinct(column)
+    values = []
+    for cell in cells:
         try:
             values.append(_parse(cell, mark))
         except ValueError:
             raise ValueError(pc.index(column, cell).as_py()) from None
-    return np.asarray(np.array(values)[encoded.indices.to_numpy()])
+    return np.asarray(np.array(values)[places])
+
+
+def distinct(column: pa.ChunkedArray) -> tuple[list[Any], np.ndarray]:
+    """Return a column's different values, and for each row the place of its value among them."""
+    encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
 def _parse(cell: str, mark: str) -> float:

@@ -14,7 +14,7 @@ from epidg.core.errors import UserError
 from epidg.core.files import atomic, sole_writer
 from epidg.core.progress import Progress, silent
 from epidg.core.wording import size
-from epidg.data.folders import is_junk
+from epidg.data.readers.folders import is_junk
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_MEMBERS = 5_000_000

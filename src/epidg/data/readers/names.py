@@ -8,8 +8,8 @@ import numpy as np
 
 from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated, suggest
+from epidg.data.readers.table import Columns, column_key, label_text, setting_hint
 from epidg.data.samples import MISSING
-from epidg.data.tables.table import Columns, column_key, label_text, setting_hint
 
 
 class NoTable(UserError):
@@ -28,8 +28,12 @@ USUAL_NAMES = {
     "embedding inputs images",
 }
 ROLES = ("label", "domain", "path", "split", "group")
+CODES = ("label", "domain")  # whose values keep their leading zeros
 ROW_NAME = re.compile(r"(sample_|row_|image_)?(id|index|idx|name)|row|unnamed:_0|_index_level_\d_")
-IDENTIFIER = re.compile(r".*_id|(patient|subject|video|speaker|person|actor)s?(id)?|fold")
+PERSON = re.compile(
+    r"(patient|subject|video|speaker|person|actor)s?(_?(id|no|nr|nbr|number))?|fold"
+)
+IDENTIFIER = re.compile(rf".*_id|no\.?|nr\.?|{PERSON.pattern}")
 
 
 def find_column(names: Sequence[str], wanted: str, file: Path) -> int:
@@ -41,8 +45,8 @@ def find_column(names: Sequence[str], wanted: str, file: Path) -> int:
     raise NoTable(f"{file} has nothing called '{wanted}'. {suggest(wanted, names)}")
 
 
-def find_roles(names: Sequence[str], columns: Columns, file: Path) -> dict[str, int]:
-    """The position of the label, domain, path, split and group, where the names show them."""
+def roles_by_name(names: Sequence[str], columns: Columns, file: Path) -> dict[str, int]:
+    """Return the places of the label, domain, path, split and group that the names show."""
     roles = {
         role: find_column(names, wanted, file)
         for role in ROLES
@@ -71,7 +75,7 @@ def find_roles(names: Sequence[str], columns: Columns, file: Path) -> dict[str, 
 
 
 def looks_like_labels(values: Sequence[object] | np.ndarray) -> bool:
-    """A few whole numbers from 0 or 1 up, or a few words."""
+    """Return True for a few whole numbers from 0 or 1 up, or a few words."""
     distinct = {label_text(value) for value in set(values)} - {""}
     distinct = {text for text in distinct if text.lower() not in MISSING}
     if not 2 <= len(distinct) < len(values):

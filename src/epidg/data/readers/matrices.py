@@ -9,31 +9,32 @@ import numpy as np
 
 from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated
-from epidg.data.account import Account
-from epidg.data.samples import PARTS
-from epidg.data.tables.arrays import read_arrays
-from epidg.data.tables.names import (
+from epidg.data.read_report import ReadReport
+from epidg.data.readers.arrays import read_arrays
+from epidg.data.readers.names import (
+    CODES,
     USUAL_NAMES,
     find_column,
-    find_roles,
     labels_are_last,
     looks_like_labels,
+    roles_by_name,
 )
-from epidg.data.tables.table import (
+from epidg.data.readers.table import (
     Table,
     TableSettings,
     Unlabelled,
+    code_text,
     column_key,
-    domain_text,
     label_text,
     setting_hint,
 )
+from epidg.data.samples import PARTS
 
 _PART = re.compile(rf"(?:^|[/_]|(?<=^[xy]))({'|'.join(PARTS)})(?:$|[/_])", re.IGNORECASE)
 
 
 def read_matrices(file: Path, settings: TableSettings) -> list[Table]:
-    """One table, or one for each part where the arrays are called `train/data` or `X_test`."""
+    """Return one table, or one for each part if the arrays have names like `X_test`."""
     arrays = read_arrays(file)
     by_part: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for name, array in arrays.items():
@@ -48,9 +49,9 @@ def read_matrices(file: Path, settings: TableSettings) -> list[Table]:
     tables = []
     for part in sorted(parts, key=list(PARTS).index):
         tables.append(table := _table(parts[part], file, settings))
-        table.text["split"] = [part] * len(table.numbers)
+        table.text["split"] = np.full(len(table.numbers), part, object)
         table.unit = f"{part} row"
-    tables[0].account.leave_out("in no part", (f"array {name}" for name in by_part[""]))
+    tables[0].report.leave_out("in no part", (f"array {name}" for name in by_part[""]))
     return tables
 
 
@@ -61,11 +62,11 @@ def _is_matrix(array: np.ndarray) -> bool:
 def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -> Table:
     columns = settings.columns
     ignored = {column_key(name) for name in columns.ignore}
-    account, given = Account(), list(arrays)
+    report, given = ReadReport(), list(arrays)
     arrays = {n: a for n, a in arrays.items() if a.size > 1 and column_key(n) not in ignored}
     inside = columns.label if columns.label in ("first", "last") else None
     names = list(arrays)
-    roles = find_roles(
+    roles = roles_by_name(
         names, columns.model_copy(update={"label": None}) if inside else columns, file
     )
     named = {role: names[i] for role, i in roles.items() if role != "path"}
@@ -112,9 +113,9 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
     values = {role: _vector(arrays[name], matrix, file) for role, name in named.items()}
     if "label" not in values and isinstance(settings, Unlabelled):
         if math.prod(matrix.shape[1:]) == settings.width:
-            return Table(file, {}, matrix, range(1, len(matrix) + 1))
+            return Table(file, {}, matrix, np.arange(1, len(matrix) + 1))
         if matrix.shape[0] == settings.width:
-            return Table(file, {}, matrix.T, range(1, len(matrix.T) + 1))
+            return Table(file, {}, matrix.T, np.arange(1, len(matrix.T) + 1))
     if inside or "label" not in values:
         matrix, values["label"] = _cut_labels(matrix, inside, file, settings)
         named["label"] = f"the {inside or 'last'} value of each sample"
@@ -123,15 +124,17 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
     if odd := [role for role, vector in values.items() if len(vector) != len(matrix)]:
         raise unclear(f"there are {len(matrix)} samples but {len(values[odd[0]])} {odd[0]}s")
     text = {
-        role: list(map(domain_text if role == "domain" else label_text, vector.tolist()))
+        role: np.array(
+            list(map(code_text if role in CODES else label_text, vector.tolist())), object
+        )
         for role, vector in values.items()
     }
     size = " x ".join(map(str, matrix.shape[1:]))
-    account.roles = {role: [name] for role, name in named.items()}
-    account.roles["samples"] = [f"{matrices[0]}, each {size}"]
+    report.roles = {role: [name] for role, name in named.items()}
+    report.roles["samples"] = [f"{matrices[0]}, each {size}"]
     unused = [name for name in given if name not in (*named.values(), matrices[0])]
-    account.leave_out("neither features nor labels", (f"array {name}" for name in unused))
-    return Table(file, text, matrix, range(1, len(matrix) + 1), account=account)
+    report.leave_out("neither features nor labels", (f"array {name}" for name in unused))
+    return Table(file, text, matrix, np.arange(1, len(matrix) + 1), report=report)
 
 
 def _vector(array: np.ndarray, features: np.ndarray, file: Path) -> np.ndarray:

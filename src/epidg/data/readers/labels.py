@@ -1,13 +1,16 @@
 """Map a dataset's labels as the study says, and refuse those that are no classes, or ambiguous."""
 
 import re
+from collections import Counter
+from difflib import get_close_matches
 from pathlib import Path
+from unicodedata import normalize
 
 from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated, suggest
-from epidg.data.account import Account
+from epidg.data.read_report import ReadReport
+from epidg.data.readers.table import code_text, label_text, setting_hint
 from epidg.data.samples import MISSING, Domain, name_key
-from epidg.data.tables.table import label_text, setting_hint
 
 Domains = dict[str, Domain]
 LabelMap = dict[str, str | None | dict[str, str | None]]
@@ -15,7 +18,7 @@ LabelMap = dict[str, str | None | dict[str, str | None]]
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 
 
-def map_labels(domains: Domains, label_map: LabelMap, path: Path, account: Account) -> None:
+def map_labels(domains: Domains, label_map: LabelMap, path: Path, report: ReadReport) -> None:
     """A domain's own entries come before those for all. No label at all leaves a sample out."""
     keys = {name_key(name): name for name in domains}
     maps: dict[str, dict[str, str | None]] = {name: {} for name in domains}
@@ -26,24 +29,28 @@ def map_labels(domains: Domains, label_map: LabelMap, path: Path, account: Accou
                 f"`label_map` names the domain '{written}', but {path} has none. {hint}"
             )
         names = [keys[name_key(written)]] if isinstance(entry, dict) else list(domains)
-        found = {_key(label) for name in names for label in set(domains[name].labels)}
+        found = {name_key(label) for name in names for label in set(domains[name].labels)}
         pairs = entry if isinstance(entry, dict) else {written: entry}
         for old, new in pairs.items():
-            if _key(old) not in found:
+            # `7` and `007` find each other, unless the data has both.
+            alike = [key for key in found if label_text(key) == name_key(label_text(old))]
+            if not (keys_of_old := [name_key(old)] if name_key(old) in found else alike):
                 hint = suggest(old, sorted(found))
                 raise UserError(f"`label_map` names the label '{old}', but {path} has none. {hint}")
             for name in names:
-                maps[name][_key(old)] = new
+                maps[name] |= dict.fromkeys(keys_of_old, new)
     for name, domain in domains.items():
-        new_of = {old: maps[name].get(_key(old), old) for old in set(domain.labels) if maps[name]}
+        new_of = {
+            old: maps[name].get(name_key(old), old) for old in set(domain.labels) if maps[name]
+        }
         if new_of:
-            spelt = {old: new if new == old else label_text(new) for old, new in new_of.items()}
+            spelt = {old: new if new == old else code_text(new) for old, new in new_of.items()}
             domain.labels = [spelt[old] or "" for old in domain.labels]
     if label_map:
-        account.remarks.append(f"The labels are mapped by {_written(label_map)}.")
+        report.remarks.append(f"The labels are mapped by {_written(label_map)}.")
 
 
-def drop_unlabelled(domains: Domains, label_map: LabelMap, path: Path, account: Account) -> None:
+def drop_unlabelled(domains: Domains, label_map: LabelMap, path: Path, report: ReadReport) -> None:
     labels = {label for domain in domains.values() for label in set(domain.labels)}
     missing = {label for label in labels if label.lower() in MISSING}
     missing -= {new for new in label_map.values() if isinstance(new, str) and new}
@@ -59,7 +66,7 @@ def drop_unlabelled(domains: Domains, label_map: LabelMap, path: Path, account: 
         )
     for name, domain in domains.items() if missing else ():
         pairs = list(enumerate(domain.labels))
-        account.leave_out("without a label", (domain.names[n] for n, y in pairs if y in missing))
+        report.leave_out("without a label", (domain.names[n] for n, y in pairs if y in missing))
         domains[name] = domain.take([n for n, label in pairs if label not in missing])
         if not domains[name].labels:
             raise UserError(
@@ -67,7 +74,7 @@ def drop_unlabelled(domains: Domains, label_map: LabelMap, path: Path, account: 
             )
 
 
-def refuse_regression(domains: Domains, path: Path, account: Account) -> None:
+def refuse_regression(domains: Domains, path: Path, report: ReadReport) -> None:
     labels = {label for domain in domains.values() for label in set(domain.labels)}
     samples = sum(len(domain.labels) for domain in domains.values())
     if len(labels) <= 5 or not all(map(_NUMBER.fullmatch, labels)):
@@ -75,27 +82,67 @@ def refuse_regression(domains: Domains, path: Path, account: Account) -> None:
     fractions = not all(label.lstrip("-").isdecimal() for label in labels)
     if (fractions and len(labels) > 10) or len(labels) > max(0 if fractions else 10, samples / 2):
         raise UserError(
-            f"{path}: the label, {join_truncated(account.roles['label'])}, has {len(labels):,} "
+            f"{path}: the label, {join_truncated(report.roles['label'])}, has {len(labels):,} "
             "different numbers, but regression is not supported. Add a column of classes, or if "
             f"they are in another, {setting_hint('columns: {label: NAME}')}."
         )
 
 
-def check_letter_case(domains: Domains, path: Path) -> None:
-    """Across domains `Dog` is `dog`. Within one they might be two classes, as `A` and `a` are."""
+def match_leading_zeros(domains: Domains) -> None:
+    """`01` in one domain is `1` in another. If a domain has both, they are two classes."""
+    own = [set(domain.labels) for domain in domains.values()]
+    everywhere = set().union(*own)
+    short = {label: label_text(label) for label in everywhere if label.isdecimal()}
+    for label, number in short.items():
+        spellings = {other for other in short if short[other] == number}
+        if label != number and len(spellings) > 1 and all(len(spellings & its) < 2 for its in own):
+            for domain in domains.values():
+                domain.labels = [number if text == label else text for text in domain.labels]
+
+
+def refuse_misspellings(domains: Domains, path: Path, letter_case: str, named: set[str]) -> None:
+    """Across domains `Dog` is `dog`. Within one they might be two classes, as `A` and `a` are.
+
+    A label that `label_map` has `named` is meant as it is.
+    """
+    counts: Counter[str] = Counter()
     for name, domain in domains.items():
         seen: dict[str, str] = {}
-        for label in sorted({name_key(label, keep_case=True) for label in set(domain.labels)}):
-            if seen.setdefault(label.casefold(), label) != label:
+        for label, samples in sorted(Counter(domain.labels).items()):
+            key = name_key(label, keep_case=True)
+            if seen.setdefault(key.casefold(), key) != key and letter_case == "auto":
                 raise UserError(
-                    f"{path}: domain '{name}' has both '{seen[label.casefold()]}' and '{label}'. "
+                    f"{path}: domain '{name}' has both '{seen[key.casefold()]}' and '{key}'. "
                     f"If they are one class, {setting_hint('letter_case: ignore')}; "
                     "if they are two, `letter_case: keep`."
                 )
+            counts[key.casefold()] += samples
+    by_letters: dict[str, str] = {}
+    for label, samples in counts.most_common():
+        letters = re.sub(
+            r"[.,;:!'\"_]+$|^['\"]|[\u200b-\u200d\ufeff]", "", normalize("NFKC", label)
+        )
+        meant = by_letters.setdefault(letters, label)
+        if meant == label and samples <= 2 and not re.search(r"\d", label):
+            common = [other for other in by_letters.values() if counts[other] >= 10]
+            within = [other for other in common if len(other) > 2 and other in label]
+            meant = (get_close_matches(label, common, 1, 0.82) or within or [label])[0]
+        if meant != label and label not in named:
+            places = (
+                d.names[n]
+                for d in domains.values()
+                for n, y in enumerate(d.labels)
+                if name_key(y) == label
+            )
+            raise UserError(
+                f"{path}: the label '{label}' ({next(places)}) looks like '{meant}'. Correct it, "
+                f"or {setting_hint(f'label_map: {{{label!r}: {meant!r}}}')}. If it is a class of "
+                "its own, map it to itself."
+            )
 
 
 def align_numbering(
-    domains: Domains, first_label: dict[str, int], path: Path, account: Account
+    domains: Domains, first_label: dict[str, int], path: Path, report: ReadReport
 ) -> None:
     """One file may count its classes from 0 and the next from 1, which would shift them all."""
     labels = {name: set(domain.labels) for name, domain in domains.items()}
@@ -110,26 +157,37 @@ def align_numbering(
         domain = domains[by_key[name_key(written)]]
         domain.labels = [str(int(label) - first) for label in domain.labels]
         if first:
-            account.remarks.append(f"The labels of {written} are lowered by {first}.")
+            report.remarks.append(f"The labels of {written} are lowered by {first}.")
     if first_label:
         return
     for low, lows in numbers.items():
         for high, highs in numbers.items():
-            if len(lows) > 1 and 0 in lows and highs == {number + 1 for number in lows}:
-                top = max(highs)
+            top = max(highs)
+            is_shifted = len(lows) > 1 and 0 in lows - highs and top == max(lows) + 1
+            if is_shifted and not any({0, top} <= found for found in numbers.values()):
                 clear = {name: found for name, found in numbers.items() if found & {0, top}}
                 firsts = {name: int(0 not in found) for name, found in clear.items()}
                 raise UserError(
                     f"{path}: the labels of '{low}' run from 0 to {max(lows)}, and those of "
-                    f"'{high}' from 1 to {top}. If 1 there is 0 here, and so on, "
+                    f"'{high}' from {min(highs)} to {top}. If 1 there is 0 here, and so on, "
                     f"{setting_hint(f'first_label: {_written(firsts)}')}. If only {top} stands for "
                     f"0, `label_map: {_written({high: {top: 0}})}`. If the numbers already agree, "
                     f"`first_label: {{{low}: 0}}`."
                 )
 
 
-def _key(label: str) -> str:
-    return name_key(label_text(label))
+def refuse_cut_groups(domains: Domains, path: Path) -> None:
+    for name, domain in domains.items():
+        first: dict[str, str] = {}
+        pairs = zip(domain.groups, domain.parts, strict=True) if any(domain.parts) else ()
+        for group, part in dict.fromkeys(pairs):
+            if group and first.setdefault(group, part or "train") != (part or "train"):
+                raise UserError(
+                    f"{path}: group '{group}' of domain '{name}' is in "
+                    f"{' and '.join(sorted([first[group], part or 'train']))}. Put each group in "
+                    "one part, or have them split for you: "
+                    f"{setting_hint('columns: {ignore: [split]}')}."
+                )
 
 
 def _written(value: object) -> str:

@@ -1,17 +1,18 @@
 """A table as a library has parsed it, before its columns have roles. Cells may lie under titles."""
 
 import re
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from epidg.core.errors import UserError
-from epidg.data.account import Account
-from epidg.data.tables.names import ROLES, USUAL_NAMES, NoTable
-from epidg.data.tables.numbers import is_number
-from epidg.data.tables.table import Columns, column_key
+from epidg.data.read_report import ReadReport
+from epidg.data.readers.names import ROLES, USUAL_NAMES, NoTable
+from epidg.data.readers.numbers import is_number
+from epidg.data.readers.table import Columns, column_key
 
 HEAD = 60  # rows to work out the layout from
 
@@ -22,13 +23,14 @@ Row = tuple[int, list[str]]  # a line's number and its cells
 class Frame:
     file: Path
     names: list[str]
-    columns: list[pa.Array]
-    numbers: Sequence[int]  # of each row, as the user's editor counts them
+    columns: list[pa.ChunkedArray]
+    numbers: np.ndarray  # of each row, as the user's editor counts them
     unit: str = "row"
     has_header: bool = True
     delimiter: str = ""
     sheet: str = ""
-    account: Account = field(default_factory=Account)
+    report: ReadReport = field(default_factory=ReadReport)
+    declared: dict[str, str] = field(default_factory=dict)  # `category` or `index`, by column
 
     def place(self, row: int) -> str:
         sheet = f", sheet {self.sheet}" if self.sheet else ""
@@ -42,49 +44,47 @@ class Grid:
         """`cure` ends the message for a row of the wrong width."""
         if not head:
             raise NoTable(f"{file} holds no samples. Fill it or remove it.")
-        self.file, self.unit, self._cure, self.account = file, unit, cure, Account()
+        self.file, self.unit, self._cure, self.report = file, unit, cure, ReadReport()
         self.header, self.first_line = _find_header(head, columns)
         above = [line for line, _ in head if line < self.first_line][: -1 if self.header else None]
-        self.account.leave_out("above the table", (f"{file.name} {unit} {n}" for n in above))
+        self.report.leave_out("above the table", (f"{file.name} {unit} {n}" for n in above))
         body = [cells for line, cells in head if line >= self.first_line]
         if self.header and body and all(len(c) == len(self.header) + 1 and c[-1] for c in body):
             if not all(re.fullmatch(r"\d+", cells[0]) for cells in body):
-                raise self._misfit(self.first_line, len(body[0]), len(self.header))
+                raise self.misfit(self.first_line, len(body[0]), len(self.header))
             self.header = ["", *self.header]  # R writes no name above its row numbers
         self.width = max(map(used, [self.header] if self.header else body[:5]))
 
-    def frame(self, columns: list[pa.Array], numbers: Sequence[int]) -> Frame:
+    def frame(self, columns: list[pa.ChunkedArray], numbers: np.ndarray) -> Frame:
+        """Make a frame of the rows under the header, without empty ones and repeated headers."""
+        is_empty = _rows_like(columns, [""] * self.width)
+        is_header = _rows_like(columns, self.header) if self.header else is_empty & False
+        repeated = (f"{self.file.name} {self.unit} {number}" for number in numbers[is_header])
+        self.report.leave_out("the header again", repeated)  # of files that were joined
+        if not (kept := ~(is_empty | is_header)).all():
+            columns, numbers = [column.filter(kept) for column in columns], numbers[kept]
         names = self.header[: self.width] or [f"column {n + 1}" for n in range(self.width)]
         has_header = bool(self.header)
-        return Frame(
-            self.file, names, columns, numbers, self.unit, has_header, account=self.account
-        )
+        return Frame(self.file, names, columns, numbers, self.unit, has_header, report=self.report)
 
-    def frame_of_rows(self, rows: Iterable[Row]) -> Frame:
-        lines, body, repeated = [], [], []
-        for line, cells in rows:
-            if line < self.first_line:
-                continue
-            if cells == self.header:  # of files that were joined
-                repeated.append(f"{self.file.name} {self.unit} {line}")
-            elif len(cells) < self.width or used(cells) > self.width:
-                raise self._misfit(line, len(cells), self.width)
-            else:
-                lines.append(line)
-                body.append(cells)
-        self.account.leave_out("the header again", repeated)
-        columns = [pa.array([cells[n] for cells in body], pa.string()) for n in range(self.width)]
-        return self.frame(columns, lines)
-
-    def _misfit(self, line: int, found: int, width: int) -> UserError:
+    def misfit(self, line: int, found: int, width: int) -> UserError:
         return UserError(
             f"{self.file}, {self.unit} {line}: {found} values "
             f"where {width} are expected{self._cure}"
         )
 
 
+def _rows_like(columns: list[pa.ChunkedArray], cells: list[str]) -> np.ndarray:
+    alike = np.ones(len(columns[0]), bool)
+    for column, cell in zip(columns, cells, strict=False):
+        if alike.any():
+            equal = pc.equal(column, cell) if column.type == "string" else column.is_null()
+            alike &= equal.to_numpy()
+    return alike
+
+
 def _find_header(head: list[Row], columns: Columns) -> tuple[list[str], int]:
-    """The header, if there is one, and the line where the samples start."""
+    """Return the header, if there is one, and the line where the samples start."""
     known = {name for role in ROLES for name in USUAL_NAMES[role].split()}
     known |= {column_key(getattr(columns, role) or "label") for role in ROLES}
     usual = sorted(_filled(cells) for _, cells in head)[len(head) * 2 // 3]
@@ -113,7 +113,7 @@ def _find_header(head: list[Row], columns: Columns) -> tuple[list[str], int]:
 
 
 def _recurs(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether one of its words is a value of that column, as a class's name is."""
+    """Return True if one of its words is a value of that column, as a class's name is."""
     words = [(n, cell) for n, cell in enumerate(cells) if cell and not is_number(cell)]
     alike = [later for later in below if len(later) == len(cells) > 1]
     return any(sum(later[n] == cell for later in alike) > 1 for n, cell in words)
@@ -124,5 +124,5 @@ def _filled(cells: list[str]) -> int:
 
 
 def used(cells: list[str]) -> int:
-    """The width without the empty cells that spreadsheets add on the right."""
+    """Return the width without the empty cells that spreadsheets add on the right."""
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)

@@ -1,4 +1,4 @@
-"""Look through a dataset for what would spoil a study: damage, and leaks between domains."""
+"""Read all of a dataset for `epidg check`: its counts, its damage and its repeated samples."""
 
 import hashlib
 from collections import Counter
@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from epidg.core.progress import Progress, silent
-from epidg.data import leaks
 from epidg.data.dataset import Dataset
-from epidg.data.prepare import about_blank, is_blank, load_all, place_of
+from epidg.data.prepare import load_all, place_of
 from epidg.data.samples import Kind, name_key, natural
 
 _COMPARED_AT = 64  # pixels: a copy saved in another lossless format is found too
@@ -21,7 +20,7 @@ class Audit:
     manifests: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    repeated: list[str] = field(default_factory=list)  # pairs of equal images within a domain
     width: int = 0  # of a row of features
 
     @property
@@ -33,26 +32,28 @@ def audit(
     dataset: Dataset, domains: list[str], kind: Kind, threads: int = 1, progress: Progress = silent
 ) -> Audit:
     found = Audit()
-    read, digests, blank = {}, dict[str, list[str]](), []
     for name in domains:
-        domain, kept = dataset.domain(name), []
-        samples, digests[name] = domain.samples(), []
-        loaded = load_all(samples, kind, _COMPARED_AT, threads)
+        domain, kept, first = dataset.domain(name), [], dict[bytes, str]()
+        samples = domain.samples()
+        loaded = load_all(samples, kind, _COMPARED_AT, threads, dataset.levels)
         for row, (sample, values) in enumerate(zip(samples, loaded, strict=True)):
             progress(f"reading {name}", row + 1, len(samples))
             if isinstance(values, str):
                 found.unreadable.append(f"{place_of(sample, name)}: {values}")
                 continue
             kept.append(row)
-            found.width = 0 if kind == "images" else values.size
-            blank += [place_of(sample, name)] if kind == "images" and is_blank(values) else []
-            digests[name].append(hashlib.sha256(values.tobytes()).hexdigest())
-        read[name] = domain = domain.take(kept)
+            if kind != "images":
+                found.width = values.size
+                continue
+            twin = first.setdefault(hashlib.sha256(values.tobytes()).digest(), sample.name)
+            if twin != sample.name:
+                found.repeated.append(f"{name}/{twin} = {name}/{sample.name}")
+        domain = domain.take(kept)
         keys = {label: name_key(label, dataset.keep_case) for label in dict.fromkeys(domain.labels)}
         found.spellings = {key: label for label, key in keys.items()} | found.spellings
         labels = [keys[label] for label in domain.labels]
         columns = {"label": labels, "part": domain.parts, "group": domain.groups}
+        columns["name"] = list(domain.names)
         found.manifests[name] = {key: np.array(column, object) for key, column in columns.items()}
         found.counts[name] = Counter(labels)
-    found.warnings = about_blank(blank) + leaks.warnings(read, digests, within=True)
     return found

@@ -1,16 +1,16 @@
 """What the readers of tables and arrays share: their settings and their results."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from epidg.core.settings import Names, Settings
-from epidg.data.account import Account
 from epidg.data.dataset import IN_THE_STUDY
+from epidg.data.read_report import ReadReport
 from epidg.data.samples import name_key
 
 
@@ -18,7 +18,7 @@ class Columns(Settings):
     """Which column of a table, or array of a file, is which. `label` may be `first` or `last`."""
 
     features: Names = []  # The columns of the features, or the name of their array.
-    # Columns to encode as categories. `auto` takes those of text with up to 50 values.
+    # Columns to encode as categories. `auto` takes those of text whose values recur.
     categorical: Names = []
     label: str | None = None  # The column of the classes. It may also be `first` or `last`.
     domain: str | None = None  # The column that says which domain a row is from.
@@ -42,9 +42,18 @@ class TableSettings(Settings):
     samples_in: Literal["auto", "rows", "columns"] = "auto"
     # What the values of the `split` column mean, like `{0: train, 1: test}`.
     split_map: dict[str, Literal["train", "val", "test"]] = {}
+    missing: Names = []  # Further values that mark a gap in a feature, such as `-999`.
+    # What comes first in a date like 01/02/2024.
+    date_order: Literal["auto", "day", "month"] = "auto"
+    # Whether the features of different files are matched by their names, or by their places.
+    match_columns: Literal["name", "place"] = "name"
+    skip: Names = []  # The names of files and sheets to leave out. `*` stands for any text.
+
+    def skips(self, name: str) -> bool:
+        return any(fnmatch(name.lower(), pattern.lower()) for pattern in self.skip)
 
     def lacks_labels(self, columns: int) -> bool:
-        """Whether this many columns of numbers are all features."""
+        """Return True if this many columns of numbers are all features."""
         return False
 
 
@@ -52,6 +61,7 @@ class Unlabelled(TableSettings):
     """For a model's input, which need not have labels."""
 
     width: int  # the features that the model takes
+    with_na: Names = []  # the features in which it knows a category called `NA`
 
     def lacks_labels(self, columns: int) -> bool:
         return columns != self.width + 1
@@ -62,15 +72,31 @@ class Table:
     """A file's samples, with their roles."""
 
     file: Path
-    text: dict[str, list[str]]  # by role: label, and whichever of the others the file has
+    text: dict[str, np.ndarray]  # by role: label, and whichever of the others the file has
     features: np.ndarray | None  # None when the rows name images
-    numbers: Sequence[int]  # of each sample's line or row, as the user's editor counts them
+    numbers: np.ndarray  # of each sample's line or row, as the user's editor counts them
     unit: str = "row"
     names: list[str] = field(default_factory=list)  # of the features, if the file names them
-    account: Account = field(default_factory=Account)
+    report: ReadReport = field(default_factory=ReadReport)
     categories: dict[str, dict[float, str]] = field(default_factory=dict)  # by name, then by code
     sheet: str = ""  # if its workbook has several
     is_sparse: bool = False  # a feature that it does not name is zero
+    _distinct: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict)
+
+    def set_text(self, role: str, places: np.ndarray, values: list[str]) -> None:
+        """Give each row the value at its place. Some of the values may be equal."""
+        order = {value: place for place, value in enumerate(dict.fromkeys(values))}
+        self._distinct[role] = np.array([order[value] for value in values])[places], list(order)
+        self.text[role] = np.array(values, object)[places]
+
+    def distinct(self, role: str) -> tuple[np.ndarray, list[str]]:
+        """Return each row's place among a role's different values, and those values."""
+        import pandas as pd
+
+        if role not in self._distinct:
+            places, values = pd.factorize(self.text[role])
+            self._distinct[role] = places, list(values)
+        return self._distinct[role]
 
     def place(self, row: int) -> str:
         return f"{self.file}, {self.unit} {self.numbers[row]}"
@@ -95,8 +121,8 @@ def label_text(value: object) -> str:
     return "" if value is None or text.lower() in ("nan", "#n/a", "<na>") else text
 
 
-def domain_text(value: object) -> str:
-    """`007` and `07` are two names."""
+def code_text(value: object) -> str:
+    """Spell a domain or a class, where `007` and `07` are two names."""
     return (
         value.strip()
         if isinstance(value, str) and re.fullmatch(r"0\d+", value.strip())

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated
-from epidg.data import folders, lists
-from epidg.data.account import Account
-from epidg.data.folders import images_under, listing, portable
 from epidg.data.images import is_image
+from epidg.data.read_report import ReadReport
+from epidg.data.readers import folders, lists, suffixes
+from epidg.data.readers.folders import images_under, listing, portable
+from epidg.data.readers.table import TableSettings
 from epidg.data.samples import PARTS, Sample, name_key, natural
-from epidg.data.tables import suffixes
-from epidg.data.tables.table import TableSettings
 
 Domains = dict[str, list[Sample]]
 
@@ -22,37 +21,39 @@ _LAYOUTS = (
 _NOTES = re.compile(r"readme|licen[cs]e|citation|changelog|notice|copying", re.IGNORECASE)
 
 
-def table_files(path: Path, settings: TableSettings, account: Account) -> list[Path]:
-    """The tables or feature files that make up the data. None if it is image folders."""
+def table_files(path: Path, settings: TableSettings, report: ReadReport) -> list[Path]:
+    """Return the tables or feature files that make up the data, or none for image folders."""
     if path.is_file():
         return [path]
     children, files = listing(path)
+    report.leave_out("left out by the study", (f.name for f in files if settings.skips(f.name)))
+    files = [file for file in files if not settings.skips(file.name)]
     tables = [file for file in files if file.suffix.lower() in suffixes.ALL]
     tables = [t for t in tables if t.suffix.lower() in suffixes.SURE or not _NOTES.match(t.name)]
     if any(map(is_image, (f.name for f in files))) or any(any(images_under(c)) for c in children):
         lists_images = [table for table in tables if _names_images(table, settings)]
         if lists_images or any(any(images_under(child)) for child in children):
             others = [table.name for table in tables if lists_images and table not in lists_images]
-            account.leave_out("no list of the images", others)
+            report.leave_out("no list of the images", others)
             return lists_images
     if not tables:
         held = join_truncated([entry.name for entry in children + files]) or "nothing"
         raise UserError(f"{path} holds no data that can be read (it has {held}). {_LAYOUTS}")
-    account.leave_out("no table", (entry.name for entry in children + files if entry not in tables))
+    report.leave_out("no table", (entry.name for entry in children + files if entry not in tables))
     return tables
 
 
 def _names_images(file: Path, settings: TableSettings) -> bool:
-    """Whether a table beside the image folders lists them. Any other table is just a table."""
-    from epidg.data.tables.formats import parse
-    from epidg.data.tables.frame import Frame
-    from epidg.data.tables.names import find_roles
+    """Return True if a table beside the image folders lists them."""
+    from epidg.data.readers.formats import parse
+    from epidg.data.readers.frame import Frame
+    from epidg.data.readers.names import roles_by_name
 
     if file.suffix.lower() not in suffixes.DELIMITED | suffixes.PARQUET | suffixes.WORKBOOKS:
         return False
     try:
         frame = parse(file, settings)[0]
-        return isinstance(frame, Frame) and "path" in find_roles(
+        return isinstance(frame, Frame) and "path" in roles_by_name(
             frame.names, settings.columns, file
         )
     except UserError:
@@ -60,8 +61,8 @@ def _names_images(file: Path, settings: TableSettings) -> bool:
             return bool(re.search(rb"(?i)\.(jpe?g|png|tiff?|bmp|webp)\b", raw.read(10_000)))
 
 
-def read_folders(path: Path, account: Account) -> Domains:
-    account.roles |= {"domain": ["the top folders"], "label": ["the folders inside them"]}
+def read_folders(path: Path, report: ReadReport) -> Domains:
+    report.roles |= {"domain": ["the top folders"], "label": ["the folders inside them"]}
     children, files = listing(path)
     shelves = [child for child in children if _holds_only_lists(child)]
     children = [child for child in children if child not in shelves]
@@ -81,7 +82,7 @@ def read_folders(path: Path, account: Account) -> Domains:
                 domains.setdefault(_spelling(folder, domains), []).extend(found)
     else:
         if level := _needless_level(children):
-            account.remarks.append(f"The classes are the folders inside each domain's {level}/.")
+            report.remarks.append(f"The classes are the folders inside each domain's {level}/.")
         for folder in children:
             if _spelling(folder, domains) in domains:
                 raise UserError(
@@ -94,9 +95,9 @@ def read_folders(path: Path, account: Account) -> Domains:
             "Fill it as <domain>/<class>/<image>, or remove the folder."
         )
 
-    _apply_lists(domains, places, account)
+    _apply_lists(domains, places, report)
     others = [file for file in others if not lists.named_part(file)]
-    account.leave_out("no image in a class folder", (file.relative_to(path) for file in others))
+    report.leave_out("no image in a class folder", (file.relative_to(path) for file in others))
     for samples in domains.values():
         samples.sort(key=lambda sample: natural(sample.name))
     return domains
@@ -125,7 +126,9 @@ def _holds_only_lists(folder: Path) -> bool:
     return any(map(lists.named_part, listing(folder)[1])) and not next(images_under(folder), None)
 
 
-def _apply_lists(domains: Domains, places: list[tuple[str, list[Path]]], account: Account) -> None:
+def _apply_lists(
+    domains: Domains, places: list[tuple[str, list[Path]]], report: ReadReport
+) -> None:
     keys = {name_key(domain) for domain in domains}
     found = []
     for folder_domain, files in places:
@@ -141,14 +144,14 @@ def _apply_lists(domains: Domains, places: list[tuple[str, list[Path]]], account
         return
     one_folder = len({sample.label for samples in domains.values() for sample in samples}) == 1
     if one_folder:
-        account.roles["label"] = ["the lists"]
+        report.roles["label"] = ["the lists"]
     lists.assign_parts(domains, found, take_labels=one_folder)
     for domain, samples in domains.items():
         parts = {sample.part for sample in samples}
         if "" in parts and "train" in parts:
             domains[domain] = [sample for sample in samples if sample.part]
             unlisted = (f"{domain}/{sample.name}" for sample in samples if not sample.part)
-            account.leave_out("in no split list", unlisted)
+            report.leave_out("in no split list", unlisted)
         elif len(parts) > 1:  # only held-out parts are listed: the rest is for training
             for sample in samples:
                 sample.part = sample.part or "train"

@@ -6,15 +6,15 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from epidg.data.folders import is_junk
 from epidg.data.images import is_image
+from epidg.data.readers.folders import is_junk
 from epidg.data.samples import name_key
 
 _DEPTH = 5
 _ENOUGH_IMAGES = 20  # a folder with this many holds nothing else of interest
 
 
-class Copies:
+class FileIndex:
     def __init__(self, roots: list[Path]) -> None:
         self.roots = roots
 

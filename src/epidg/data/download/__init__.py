@@ -1,0 +1,1 @@
+"""Get a benchmark's files, unpack them, and find them on disk."""

@@ -1,0 +1,1 @@
+"""From a user's folders, tables and arrays to samples by domain."""

@@ -1,1 +1,0 @@
-"""Feature files and tables, whatever their format, as rows with labels."""

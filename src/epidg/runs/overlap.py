@@ -1,0 +1,55 @@
+"""What a plan does about samples that both a source and a target have."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from epidg.core.wording import join_truncated
+from epidg.data import images, leaks
+from epidg.data.dataset import Identity
+from epidg.data.store import Store
+from epidg.runs.protocols import Splits
+from epidg.runs.study import Study
+
+LEAST_LEFT = 0.1  # of a target, or what remains no longer stands for it
+TINY = 0.01  # of all samples. A domain of fewer may be left without a score.
+
+
+def refuse_emptied_targets(study: Study, splits: Splits, data: Identity) -> None:
+    sizes = {domain: sum(counts.values()) for domain, counts in data.counts.items()}
+    for sources, targets in splits.items():
+        for target in (target for target in targets if target not in sources):
+            seen, size = len(data.seen_in(sources, target)), sizes.get(target, 0)
+            if seen > (1 - LEAST_LEFT) * size >= TINY * sum(sizes.values()):
+                others = join_truncated(name for name in sources if name in data.overlaps[target])
+                raise study.error(
+                    ["dataset"],
+                    f"{seen:,} of the {size:,} samples of '{target}' are in {others} too: "
+                    "themselves, as resized copies, or by their group. Too little is left to "
+                    "score. Give each sample and group one domain, or choose other `sources`. If "
+                    "each domain numbers its own groups, set `groups_span_domains: false` there.",
+                )
+
+
+def seen_in_stores(sources: list[Path], target: Path) -> np.ndarray:
+    """Return the rows of a prepared target that these prepared sources have too.
+
+    This is for a benchmark, whose samples are not known when its runs are planned.
+    """
+    return np.flatnonzero(np.any([_flags(source, target) for source in sources], axis=0))
+
+
+@lru_cache(maxsize=256)
+def _flags(source: Path, target: Path) -> np.ndarray:
+    stores = {"source": Store(source), "target": Store(target)}
+    if stores["target"].holds_images:
+        found = leaks.of_images({name: _thumbnails(store.path) for name, store in stores.items()})
+    else:
+        found = leaks.of_rows({name: store.inputs[:] for name, store in stores.items()})
+    return found.get(("target", "source"), np.zeros(len(stores["target"]), bool))
+
+
+@lru_cache(maxsize=8)
+def _thumbnails(store: Path) -> np.ndarray:
+    return np.stack([images.decode(pixels, leaks.THUMBNAIL) for pixels in Store(store).inputs])
