@@ -21,7 +21,7 @@ import torch
 from measuring import CORES
 from torch import Tensor, nn
 
-from epidg.core import seeds
+from epidg import seeds
 from epidg.data.batches import draw
 from epidg.data.splits import Split
 from epidg.methods import METHODS

@@ -23,12 +23,12 @@ from measuring import ratio
 
 import epidg
 from epidg.cli.init import create
-from epidg.core.errors import UserError
 from epidg.core.files import Json
 from epidg.core.own_code import OwnCode, user_traceback
 from epidg.core.progress import silent
-from epidg.core.project import read_config
+from epidg.errors import UserError
 from epidg.methods.domainbed.checkout import checkout_at
+from epidg.project import read_config
 from epidg.runs import stages
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan, Run

@@ -11,14 +11,14 @@ import sys
 from pathlib import Path
 
 from epidg.core.progress import silent
-from epidg.core.project import read_config
-from epidg.core.settings import Document
 from epidg.methods.metacnn import blocks_of
+from epidg.project import read_config
 from epidg.runs import stages
 from epidg.runs.digests import identify
 from epidg.runs.pending import Input
 from epidg.runs.plan import Plan
 from epidg.runs.study import Study
+from epidg.settings import Document
 from epidg.training import devices, loop
 
 # Short, with a high and decaying rate that makes up for some of the missing steps.

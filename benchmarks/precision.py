@@ -21,9 +21,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from epidg.core.progress import silent
-from epidg.core.project import read_config
 from epidg.data.splits import target_rows
 from epidg.networks import pretrained
+from epidg.project import read_config
 from epidg.runs import stages
 from epidg.runs.pending import Input
 from epidg.runs.plan import Plan, Run

@@ -17,13 +17,13 @@ from measuring import CORES, PeakMemory, verdict
 from prepare import make_images
 
 from epidg.core.progress import silent
-from epidg.core.project import read_config
-from epidg.core.settings import Document
+from epidg.project import read_config
 from epidg.runs import stages
 from epidg.runs.digests import identify
 from epidg.runs.pending import Input
 from epidg.runs.plan import Plan
 from epidg.runs.study import Study
+from epidg.settings import Document
 from epidg.training import devices
 from epidg.training.stepper import Stepper
 

@@ -21,8 +21,8 @@ from torch import nn
 
 from epidg.cli.init import create
 from epidg.core.progress import silent
-from epidg.core.project import read_config
 from epidg.data.batches import draw
+from epidg.project import read_config
 from epidg.runs import stages
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan, Run

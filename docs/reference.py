@@ -10,16 +10,16 @@ from typing import Literal, get_args, get_origin
 
 import yaml
 
-from epidg.core.project import SCHEMA, Config
-from epidg.core.resources import Request
-from epidg.core.settings import Settings
 from epidg.data.own import OwnSettings
 from epidg.data.readers.table import Columns
 from epidg.methods import METHODS
 from epidg.methods.domainbed import NAME, DomainBed
 from epidg.networks import NETWORKS, NetworkSettings
+from epidg.project import SCHEMA, Config
+from epidg.resources import Request
 from epidg.runs import schema
 from epidg.runs.study_settings import Overrides, StudySettings
+from epidg.settings import Settings
 from epidg.training.settings import TrainSettings
 
 PAGE = Path(__file__).with_suffix(".md")

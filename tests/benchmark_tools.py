@@ -7,9 +7,9 @@ from helpers import (
 )
 
 from epidg.core.progress import silent
-from epidg.core.project import Config
 from epidg.data import catalog
 from epidg.data.benchmarks import READERS
+from epidg.project import Config
 
 
 def benchmark(name, official=True, **config):

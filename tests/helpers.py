@@ -18,11 +18,11 @@ import yaml
 from PIL import Image
 
 from epidg.core.progress import silent
-from epidg.core.project import read_config
 from epidg.data.own import OwnData, OwnSettings
 from epidg.data.prepare import prepare
 from epidg.data.splits import SplitSettings, split_sources
 from epidg.data.store import Store
+from epidg.project import read_config
 from epidg.report.listings import all_scores
 from epidg.report.results import Results
 from epidg.runs import stages

@@ -18,8 +18,8 @@ import scipy.io
 import yaml
 from helpers import blobs, encoded, picture, put, tarred, zipped
 
-from epidg.core.project import DATASETS
 from epidg.data import catalog
+from epidg.project import DATASETS
 
 PACS_DOMAINS = ("art_painting", "cartoon", "photo", "sketch")
 PACS_CLASSES = ("dog", "elephant", "giraffe", "guitar", "horse", "house", "person")

@@ -1,3 +1,17 @@
-"""The public name of `epidg.core.errors`."""
+"""Errors that the user can cure. They are shown as one message, without a traceback."""
 
-from epidg.core.errors import *  # noqa: F403
+import re
+
+
+class UserError(Exception):
+    """Bad input. The message names the file, the place and the cure."""
+
+
+class Unavailable(UserError):
+    """Data or weights that cannot be had. It leaves a study out, unless that was asked for."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On the CPU, torch and safetensors have no class of error for it."""
+    words = r"(?i)can(no|')t allocate|out of memory"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error)))

@@ -22,8 +22,8 @@ from helpers import (
 
 from epidg.cli.clean import clean
 from epidg.cli.report import report
-from epidg.core.errors import UserError
 from epidg.core.progress import silent
+from epidg.errors import UserError
 from epidg.report.results import Results
 from epidg.runs import stages
 from epidg.runs.pending import Work

@@ -14,7 +14,7 @@ import pytest
 from helpers import CHECKOUT, command, patients, put, snakemake
 
 from epidg.cli.init import create
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.runs import default_studies
 
 EARLIER_DVC_YAML = """\

@@ -22,7 +22,7 @@ from helpers import (
 )
 
 from epidg.cli.track import track_all
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 
 TABLE = Path("results/mine/table.md")
 

@@ -9,7 +9,7 @@ import pytest
 from helpers import feature_files, plan_of, put, run_here, stamps, study
 
 from epidg.cli.train import Choice, chosen
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 
 PAUSED = """\
 from epidg.methods import AGG

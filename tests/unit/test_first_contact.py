@@ -17,10 +17,10 @@ from typer.testing import CliRunner
 
 from epidg.cli.doctor import examine
 from epidg.cli.main import app
-from epidg.core.errors import UserError
-from epidg.core.project import read_config
 from epidg.data.prepare import Unreadable
+from epidg.errors import UserError
 from epidg.networks import NETWORKS, pretrained
+from epidg.project import read_config
 from epidg.runs.disk import lack_of_room
 from epidg.runs.pending import Work
 from epidg.training import devices, winograd

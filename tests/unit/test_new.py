@@ -8,7 +8,7 @@ from helpers import image_folders, patient_study, patients, plan_of, put, run_he
 
 import epidg
 from epidg.cli.new import write_study
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 
 
 def written(path, **roles):

@@ -3,10 +3,10 @@
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from epidg.core.errors import UserError
 from epidg.core.files import read_json, remove
-from epidg.core.project import RESULTS, read_config, study_files
 from epidg.core.wording import join_truncated, plural, size
+from epidg.errors import UserError
+from epidg.project import RESULTS, read_config, study_files
 from epidg.runs.plan import Plan
 from epidg.runs.records import CHECKPOINTS, Records, pointer_of, stored_runs
 from epidg.sharing import summaries

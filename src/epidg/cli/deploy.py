@@ -4,16 +4,16 @@ import shutil
 from pathlib import Path
 
 from epidg.cli.launching import launch, write_generated
-from epidg.core.errors import UserError
 from epidg.core.files import Json, atomic
-from epidg.core.project import read_config
-from epidg.core.settings import keyword
 from epidg.core.wording import plural, suggest
+from epidg.errors import UserError
+from epidg.project import read_config
 from epidg.report.answer import Answer
 from epidg.report.results import Results
 from epidg.report.tables.study import make_table
 from epidg.runs.plan import Plan
 from epidg.serving.predictor import load
+from epidg.settings import keyword
 
 # They compare methods on unseen domains, and a model for deployment has none.
 _COMPARING = ("extends", "sources", "targets", "folds", "tables", "figures", "claims", "baseline")

@@ -14,8 +14,8 @@ import torch
 
 from epidg import __version__
 from epidg.core.files import has_flock
-from epidg.core.project import find_root, read_config, study_files
 from epidg.core.wording import plural, size
+from epidg.project import find_root, read_config, study_files
 from epidg.training import devices
 from epidg.workflow.faults import NO_FLOCK
 

@@ -4,10 +4,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from epidg.core.errors import UserError
 from epidg.core.files import sha256
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER
-from epidg.core.project import CONFIG, DATASETS, NOT_FOR_GIT, RAW, SCHEMA, STOCK, STUDIES
+from epidg.errors import UserError
+from epidg.project import CONFIG, DATASETS, NOT_FOR_GIT, RAW, SCHEMA, STOCK, STUDIES
 
 _SNAKEFILE = """\
 # The rules come from the installed epidg, so an upgrade reaches this project.

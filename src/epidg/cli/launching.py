@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from epidg.cli import init, new
-from epidg.core.errors import UserError
 from epidg.core.files import Json, atomic, fingerprint, sha256, write_text
-from epidg.core.project import STUDIES, find_root, read_config, study_file, study_files
 from epidg.data.readers.formats import arrow_table
+from epidg.errors import UserError
+from epidg.project import STUDIES, find_root, read_config, study_file, study_files
 from epidg.report.listings import of_project
 from epidg.runs.plan import Plan
 

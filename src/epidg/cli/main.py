@@ -9,9 +9,8 @@ from typing import Annotated
 
 import typer
 
-from epidg import __version__
-from epidg.core import project
-from epidg.core.errors import UserError
+from epidg import __version__, project
+from epidg.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 Studies = Annotated[list[str] | None, typer.Argument(metavar="[STUDY]...")]

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import yaml
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json, write_text
-from epidg.core.project import RESERVED_NAMES, STUDIES, STUDY_NAME, read_config, study_files
-from epidg.core.settings import Document
 from epidg.core.wording import join_truncated, plural
 from epidg.data.dataset import IN_THE_STUDY, Identity
 from epidg.data.own import OwnData, OwnSettings
 from epidg.data.read_report import ReadReport
 from epidg.data.readers import layout, proposal
 from epidg.data.store import is_sparse
+from epidg.errors import UserError
+from epidg.project import RESERVED_NAMES, STUDIES, STUDY_NAME, read_config, study_files
 from epidg.report.tables.table import TOO_FEW
 from epidg.runs import classes
 from epidg.runs.digests import identify
 from epidg.runs.plan import Plan
 from epidg.runs.study import Study
+from epidg.settings import Document
 from epidg.training.metrics import TITLES
 
 MANY_DOMAINS = 10  # beyond which each cannot have a run of its own

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from epidg.cli.train import Choice, chosen, train_one
-from epidg.core.errors import UserError
 from epidg.core.files import atomic, write_text
-from epidg.core.project import read_config
-from epidg.core.settings import keyword
 from epidg.core.wording import plural
+from epidg.errors import UserError
+from epidg.project import read_config
 from epidg.runs import provenance, reference
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.verify import Verifier
+from epidg.settings import keyword
 
 
 def add_all(names: list[str], to_train: Sequence[str] = ()) -> None:

@@ -1,6 +1,6 @@
 """`epidg report`: tables, figures and the page from the runs that have finished so far."""
 
-from epidg.core.project import PAGE, read_config, study_files
+from epidg.project import PAGE, read_config, study_files
 from epidg.report import outputs
 from epidg.report.html import page
 from epidg.report.overview import overview

@@ -4,7 +4,7 @@ import json
 import textwrap
 
 from epidg.core.files import FORMAT, Json
-from epidg.core.project import read_config, study_files
+from epidg.project import read_config, study_files
 from epidg.report.overview import overview
 from epidg.runs.default_studies import status_of
 from epidg.training import devices

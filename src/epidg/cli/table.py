@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from epidg.core.errors import UserError
 from epidg.core.files import write_text
-from epidg.core.project import read_config
-from epidg.core.settings import keyword
 from epidg.core.wording import suggest
+from epidg.errors import UserError
+from epidg.project import read_config
 from epidg.report.results import Results
 from epidg.report.tables import formats
 from epidg.report.tables.combined import combined_table
 from epidg.report.tables.study import make_table
 from epidg.report.tables.table import Table
 from epidg.runs.plan import Plan
+from epidg.settings import keyword
 from epidg.training import metrics
 
 

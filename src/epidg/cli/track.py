@@ -1,8 +1,8 @@
 """`epidg track`: make finished work ready for `git commit` and `dvc push`."""
 
-from epidg.core.errors import UserError
-from epidg.core.project import read_config, study_files
 from epidg.core.wording import plural
+from epidg.errors import UserError
+from epidg.project import read_config, study_files
 from epidg.report.overview import overview
 from epidg.runs.default_studies import status_of
 from epidg.sharing import pointers, summaries

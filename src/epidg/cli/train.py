@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import torch
 
 from epidg.cli.bar import progress_bar
-from epidg.core.errors import UserError
 from epidg.core.progress import Progress
-from epidg.core.project import Config, read_config
-from epidg.core.settings import keyword
 from epidg.core.wording import suggest
 from epidg.data.samples import name_key
+from epidg.errors import UserError
+from epidg.project import Config, read_config
 from epidg.runs import digests, reuse, stages
 from epidg.runs.pending import inputs_of
 from epidg.runs.plan import Evaluation, Plan
 from epidg.runs.records import Records
 from epidg.runs.scoring import Scorer
+from epidg.settings import keyword
 from epidg.training import devices
 from epidg.training.signals import Stopped, requests
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from epidg.core.errors import UserError
-from epidg.core.project import find_root
 from epidg.core.text import csv_of
 from epidg.core.wording import plural
+from epidg.errors import UserError
+from epidg.project import find_root
 from epidg.serving import embeddings, inputs, predictor
 from epidg.serving import export as exporting
 from epidg.training import devices

@@ -1,9 +1,9 @@
 """`epidg verify`: say what was checked, and name every file that fails."""
 
 from epidg.cli.bar import progress_bar
-from epidg.core.errors import UserError
-from epidg.core.project import RESULTS, read_config, study_files
 from epidg.core.wording import plural
+from epidg.errors import UserError
+from epidg.project import RESULTS, read_config, study_files
 from epidg.runs import reference
 from epidg.runs.plan import Plan
 from epidg.runs.verify import Verifier

@@ -15,7 +15,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 
 FORMAT = 1  # of every JSON document that epidg stores, a model's description included
 

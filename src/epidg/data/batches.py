@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from epidg.core import seeds
-from epidg.core.errors import UserError
+from epidg import seeds
+from epidg.errors import UserError
 
 
 def draw(count: int, batch: int, step: int, seed: int, *stream: str | int) -> np.ndarray:

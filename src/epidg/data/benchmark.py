@@ -5,10 +5,8 @@ from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.core.files import fingerprint
 from epidg.core.progress import Progress, silent
-from epidg.core.project import DATASETS, DOWNLOADS, RAW, UNPACKED, Config, user_path
 from epidg.core.text import slug
 from epidg.core.wording import join_truncated
 from epidg.data.catalog import Entry, RequiredFile
@@ -18,6 +16,8 @@ from epidg.data.download.file_index import FileIndex
 from epidg.data.hashes import Hashes, digest_of, stamp
 from epidg.data.readers.folders import listing
 from epidg.data.samples import Sample, name_key
+from epidg.errors import Unavailable, UserError
+from epidg.project import DATASETS, DOWNLOADS, RAW, UNPACKED, Config, user_path
 
 
 class Benchmark(Dataset):

@@ -7,10 +7,10 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field, field_validator
 
 from epidg.core.files import Json
-from epidg.core.project import DATASETS, STOCK
-from epidg.core.settings import Document, Names, Settings
 from epidg.data.readers.table import TableSettings
 from epidg.data.samples import Kind
+from epidg.project import DATASETS, STOCK
+from epidg.settings import Document, Names, Settings
 
 
 class Source(Settings):

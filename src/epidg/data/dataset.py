@@ -14,11 +14,11 @@ import numpy as np
 
 from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
-from epidg.core.project import PREPARED
 from epidg.core.text import slug
 from epidg.data.images import Framing
 from epidg.data.read_report import ReadReport
 from epidg.data.samples import Domain, Kind, Sample
+from epidg.project import PREPARED
 
 VERSION = 1  # of reading, resizing and splitting. Raising it prepares and trains everything anew.
 

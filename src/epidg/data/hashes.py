@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json, fingerprint, read_json, sha256, write_json
-from epidg.core.project import SCRATCH
 from epidg.data.samples import Content, Domain, name_key
+from epidg.errors import UserError
+from epidg.project import SCRATCH
 
 
 def stamp(file: Path) -> list[int]:

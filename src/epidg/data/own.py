@@ -11,10 +11,8 @@ from typing import Literal
 
 import numpy as np
 
-from epidg.core.errors import Unavailable
 from epidg.core.files import Json, fingerprint, remove
 from epidg.core.progress import Progress
-from epidg.core.project import user_path
 from epidg.core.text import slug
 from epidg.data import images, leaks
 from epidg.data.dataset import VERSION, Dataset, Identity, packed_flags
@@ -26,6 +24,8 @@ from epidg.data.readers.domains import domains_of, number_rows
 from epidg.data.readers.folders import listing
 from epidg.data.readers.table import TableSettings, label_text
 from epidg.data.samples import Domain, Kind, Sample, name_key, natural
+from epidg.errors import Unavailable
+from epidg.project import user_path
 
 MANY_ROWS = 20_000  # in a domain. Fewer keep the digests of the first releases, row by row.
 _THREADS = 4  # that decode images while a study is planned

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.core.errors import UserError
 from epidg.core.files import atomic, sole_writer
 from epidg.core.progress import Progress, silent
-from epidg.core.project import SCRATCH
 from epidg.core.wording import plural
 from epidg.data import images
 from epidg.data.dataset import Dataset
 from epidg.data.images import Framing
 from epidg.data.samples import Kind, Sample, name_key
 from epidg.data.store import is_sparse, writing
+from epidg.errors import UserError
+from epidg.project import SCRATCH
 
 _CHUNK = 64  # samples to a task
 

@@ -8,12 +8,12 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from epidg.core import seeds
-from epidg.core.errors import UserError
+from epidg import seeds
 from epidg.core.files import Json
-from epidg.core.settings import Refused, Settings
 from epidg.data.samples import FEW_CATEGORIES, category_code, name_key, natural
 from epidg.data.store import Store
+from epidg.errors import UserError
+from epidg.settings import Refused, Settings
 
 MOST_CATEGORIES = 100  # of one column, that a model knows
 

@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json, atomic, read_json, write_json
 from epidg.data.hashes import Hashes
 from epidg.data.samples import Numbered, kind_of
+from epidg.errors import UserError
 
 COLUMNS = ("name", "label", "part", "group")
 

@@ -7,11 +7,11 @@ from statistics import fmean
 import psutil
 import torch
 
-from epidg.core.errors import UserError
 from epidg.core.progress import Progress
-from epidg.core.project import Config
 from epidg.core.wording import duration, join_truncated, plural, size
+from epidg.errors import UserError
 from epidg.estimate.study import Estimate, Sizes
+from epidg.project import Config
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
 from epidg.training import devices

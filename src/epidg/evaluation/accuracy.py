@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json
 from epidg.core.wording import join_truncated
 from epidg.data.splits import SplitSettings, parts_of, select, target_rows
 from epidg.data.store import Store
+from epidg.errors import UserError
 from epidg.evaluation.predictions import summarise
 from epidg.training.inference import outputs
 from epidg.training.model import Model

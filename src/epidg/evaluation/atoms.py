@@ -7,12 +7,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from epidg.core import seeds
+from epidg import seeds
 from epidg.core.files import Json
-from epidg.core.settings import Names, Settings
 from epidg.data.splits import Split
 from epidg.methods.metacnn import blocks_of
 from epidg.networks.bomf import BoMF, unit
+from epidg.settings import Names, Settings
 from epidg.training.inference import outputs
 from epidg.training.model import Model
 

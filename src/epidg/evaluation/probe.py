@@ -15,12 +15,12 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from epidg.core.files import Json
-from epidg.core.settings import Settings
 from epidg.data import splits
 from epidg.data.store import Store
 from epidg.evaluation.predictions import summarise
 from epidg.networks.factory import Factory
 from epidg.networks.svm import fit_svm
+from epidg.settings import Settings
 from epidg.training.decision import Decision
 from epidg.training.inference import outputs
 from epidg.training.model import Model

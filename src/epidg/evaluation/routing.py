@@ -6,9 +6,9 @@ import torch
 from torch import nn
 
 from epidg.core.files import Json
-from epidg.core.settings import Settings
 from epidg.data.splits import Split
 from epidg.networks import Network
+from epidg.settings import Settings
 from epidg.training.inference import accuracy, outputs
 from epidg.training.model import Model
 

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from epidg.core import seeds
+from epidg import seeds
 from epidg.core.files import Json
-from epidg.core.settings import Names, Settings
 from epidg.data.splits import SplitSettings, target_rows
 from epidg.data.store import Store
+from epidg.settings import Names, Settings
 from epidg.training.inference import outputs
 from epidg.training.model import Model
 

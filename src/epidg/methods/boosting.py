@@ -11,8 +11,8 @@ import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json
+from epidg.errors import UserError
 from epidg.methods.method import Batch, Method
 from epidg.methods.parts import NEVER, pooled_rows
 from epidg.methods.settings import MethodSettings

@@ -11,12 +11,12 @@ from pydantic import NonNegativeFloat, model_validator
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from epidg.core.settings import Refused
 from epidg.methods.agg import agg_loss
 from epidg.methods.method import Batch, Losses, Method, Step, by_source, constant, total
 from epidg.methods.settings import WarmingUp
 from epidg.networks import Network
 from epidg.networks.factory import Factory, seeded
+from epidg.settings import Refused
 
 
 class EpisodicSettings(WarmingUp):

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from epidg.core.files import Json
-from epidg.core.settings import Names, Refused, listed
 from epidg.methods.method import Batch, Losses, Method, Step, total
 from epidg.methods.settings import MethodSettings, stages_with_maps
 from epidg.networks import Network, NetworkSettings
 from epidg.networks.bomf import BoMF
 from epidg.networks.factory import Factory, seeded
+from epidg.settings import Names, Refused, listed
 
 # One value for all blocks, or one for each.
 Sizes = Annotated[list[Annotated[int, Field(ge=1, le=4096)]], BeforeValidator(listed)]

@@ -6,13 +6,13 @@ import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
-from epidg.core.sending import like, send
-from epidg.core.settings import Names
 from epidg.methods.agg import agg_loss
 from epidg.methods.method import Batch, Losses, Method, Step
 from epidg.methods.settings import MethodSettings, stages_with_maps
 from epidg.networks import Network, NetworkSettings
 from epidg.networks.factory import Factory
+from epidg.sending import like, send
+from epidg.settings import Names
 
 
 class MixStyleSettings(MethodSettings):

@@ -5,9 +5,9 @@ from typing import ClassVar, Self
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from epidg.core.files import Json
-from epidg.core.settings import Refused, Settings
 from epidg.core.wording import suggest
 from epidg.networks import NetworkSettings
+from epidg.settings import Refused, Settings
 
 
 class MethodSettings(Settings):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import nn
 
-from epidg.core import seeds
+from epidg import seeds
 from epidg.data.samples import Kind, kind_of
 from epidg.networks.inputs import Categories, ImageInput, RowInput, WindowInput
 from epidg.networks.network import Network, NetworkSettings, Pretrained

@@ -8,10 +8,10 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from epidg.core.errors import UserError
-from epidg.core.settings import Refused, keyword
 from epidg.core.wording import suggest
+from epidg.errors import UserError
 from epidg.networks.network import Crop, NetworkSettings, Stages
+from epidg.settings import Refused, keyword
 
 
 class Timm(NetworkSettings):

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from epidg.core.files import Json
 from epidg.core.own_code import Code
-from epidg.core.settings import Settings
 from epidg.data.images import Framing
 from epidg.data.samples import Kind
+from epidg.settings import Settings
 
 Stages = dict[str, nn.Module]
 Crop = Annotated[float, Field(gt=0, le=1)] | Literal["none"]

@@ -9,13 +9,13 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.core.files import FORMAT, atomic, parse_json, sole_writer
-from epidg.core.project import PRETRAINED, user_path
 from epidg.core.text import slug
+from epidg.errors import Unavailable, UserError
 from epidg.networks import resnet18_copy
 from epidg.networks.network import NetworkSettings, Pretrained
 from epidg.networks.vision import Torchvision
+from epidg.project import PRETRAINED, user_path
 
 IMAGENET = NetworkSettings(name="").normalisation()
 _ON_THE_HUB = ("timm/", "facebook/dinov2-")

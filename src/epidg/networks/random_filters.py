@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from epidg.core.sending import like
+from epidg.sending import like
 
 
 def rand_conv(

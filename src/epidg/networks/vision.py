@@ -6,8 +6,8 @@ from typing import ClassVar
 from pydantic import Field
 from torch import Tensor, nn
 
-from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated
+from epidg.errors import UserError
 from epidg.networks.network import NetworkSettings, Stages
 
 

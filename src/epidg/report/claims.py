@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from epidg.core.settings import keyword
 from epidg.report.measures import measures
 from epidg.report.results import Results
 from epidg.report.statistics import Comparison, ends
@@ -14,6 +13,7 @@ from epidg.report.tables.table import Cell
 from epidg.runs.departures import departures
 from epidg.runs.papers import Claim, PublishedTable, published_tables
 from epidg.runs.specs import MethodSpec
+from epidg.settings import keyword
 
 NOT_RUN = "not run"
 EXPLANATION = (

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json
-from epidg.core.project import RESULTS, find_root, read_config, study_files
+from epidg.errors import UserError
+from epidg.project import RESULTS, find_root, read_config, study_files
 from epidg.report.results import Results
 from epidg.runs.plan import Evaluation, Plan
 from epidg.training import metrics

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json
+from epidg.errors import UserError
 from epidg.report.results import Results
 from epidg.runs.default_studies import StudyStatus, blocked
 

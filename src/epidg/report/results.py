@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from epidg import __version__
-from epidg.core.errors import UserError
 from epidg.core.files import Json, fingerprint
+from epidg.errors import UserError
 from epidg.runs import reference
 from epidg.runs.choices import Outcome, choices, key_of
 from epidg.runs.plan import Evaluation, Plan

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from epidg import __version__
-from epidg.core.errors import UserError
 from epidg.core.files import fingerprint, read_json, remove, write_json
-from epidg.core.project import PAGE, PAGE_TO_SEND
+from epidg.errors import UserError
+from epidg.project import PAGE, PAGE_TO_SEND
 from epidg.report.overview import Overview
 from epidg.report.results import LAYOUT, Results
 from epidg.runs import reference

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.core.files import fingerprint, read_json, write_json
-from epidg.core.project import RESULTS, SCRATCH, Config
 from epidg.core.wording import plural
+from epidg.errors import Unavailable, UserError
+from epidg.project import RESULTS, SCRATCH, Config
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records

@@ -1,7 +1,6 @@
 """Where a study departs from the protocol behind a published table."""
 
 from epidg.core.files import Json
-from epidg.core.settings import Settings, keyword
 from epidg.core.wording import setting_text
 from epidg.data import catalog
 from epidg.data.benchmark import Benchmark
@@ -9,6 +8,7 @@ from epidg.data.splits import SplitSettings
 from epidg.runs.papers import PublishedTable, Stated
 from epidg.runs.plan import Plan
 from epidg.runs.specs import MethodSpec
+from epidg.settings import Settings, keyword
 
 
 def is_stand_in(plan: Plan) -> bool:

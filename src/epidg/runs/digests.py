@@ -6,14 +6,14 @@ The file travels with the project, so a clone without the data plans the same ru
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from epidg.core.errors import Unavailable
 from epidg.core.files import Json, fingerprint, read_json, write_json
-from epidg.core.project import RESULTS
 from epidg.core.text import slug
 from epidg.data.dataset import Dataset, Identity
 from epidg.data.hashes import Hashes
 from epidg.data.readers.table import label_text
+from epidg.errors import Unavailable
 from epidg.networks import pretrained
+from epidg.project import RESULTS
 from epidg.runs.protocols import splits_of
 from epidg.runs.study import Study
 from epidg.runs.validation import refuse_too_many

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from epidg.core.project import DOWNLOADS, PREPARED, UNPACKED
 from epidg.core.wording import size
 from epidg.data.benchmark import Benchmark
+from epidg.project import DOWNLOADS, PREPARED, UNPACKED
 from epidg.runs.pending import Work, unprepared
 
 

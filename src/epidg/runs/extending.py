@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from epidg.core.files import Json
-from epidg.core.project import study_file, study_files
-from epidg.core.settings import Document, keyword
 from epidg.core.wording import suggest
+from epidg.project import study_file, study_files
+from epidg.settings import Document, keyword
 
 
 def read_study(name: str, extended_by: Sequence[str] = ()) -> Document:

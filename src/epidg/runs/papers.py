@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from epidg.core.files import Json
-from epidg.core.project import PAPERS, STOCK
-from epidg.core.settings import Document, Names, Settings
+from epidg.project import PAPERS, STOCK
+from epidg.settings import Document, Names, Settings
 
 
 class Claim(Settings):

@@ -10,13 +10,13 @@ import numpy as np
 
 from epidg.core.files import Json, fingerprint
 from epidg.core.own_code import OwnCode
-from epidg.core.project import RESULTS, Config
 from epidg.core.text import slug
 from epidg.data import catalog
 from epidg.data.benchmark import Benchmark
 from epidg.data.dataset import Dataset, Identity
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.networks import NetworkSettings, pretrained
+from epidg.project import RESULTS, Config
 from epidg.runs import classes, extending, overlap, validation
 from epidg.runs.digests import Digests, identify
 from epidg.runs.protocols import headings, splits_of

@@ -10,7 +10,7 @@ import torch
 
 from epidg import __version__
 from epidg.core.files import Json
-from epidg.core.project import STOCK
+from epidg.project import STOCK
 
 
 def versions() -> Json:

@@ -18,11 +18,11 @@ from pathlib import Path
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json, fingerprint, read_json, remove, sha256, write_json
-from epidg.core.project import RESULTS, SCRATCH
 from epidg.data.store import Store
+from epidg.errors import UserError
 from epidg.evaluation.predictions import positive_place
+from epidg.project import RESULTS, SCRATCH
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.training.metrics import OF_THE_POSITIVE
 

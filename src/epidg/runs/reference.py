@@ -11,12 +11,12 @@ from pydantic import PositiveFloat
 
 from epidg.core.files import fingerprint
 from epidg.core.own_code import OwnCode
-from epidg.core.project import STOCK, Config
-from epidg.core.settings import Document, Names, Settings
 from epidg.data import catalog
+from epidg.project import STOCK, Config
 from epidg.runs.digests import Digests
 from epidg.runs.plan import Plan
 from epidg.runs.study import Study
+from epidg.settings import Document, Names, Settings
 
 FOLDER = STOCK / "reference"
 STUDY_FILE = "study.yaml"

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from epidg.core.files import atomic
-from epidg.core.project import RESULTS
+from epidg.project import RESULTS
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.records import Records, pointer_of
 

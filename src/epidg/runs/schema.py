@@ -13,12 +13,12 @@ from pydantic import BeforeValidator
 
 from epidg.core.files import Json
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
-from epidg.core.settings import Settings
 from epidg.data import catalog
 from epidg.data.own import OwnSettings
 from epidg.methods import METHODS, Method, domainbed
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.runs.study_settings import Overrides, StudySettings
+from epidg.settings import Settings
 from epidg.training.settings import TrainSettings
 
 _LIMITS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}

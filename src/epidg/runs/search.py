@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from epidg.core import seeds
+from epidg import seeds
 from epidg.core.files import Json
-from epidg.core.settings import Names, Refused, Settings, keyword
+from epidg.settings import Names, Refused, Settings, keyword
 
 PARTS = ("train", "network")  # that every method has
 NESTED = (*PARTS, "hparams")

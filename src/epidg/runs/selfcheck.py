@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from epidg.core.errors import UserError
 from epidg.core.own_code import OwnCode, user_traceback
 from epidg.core.progress import Progress, silent
 from epidg.data.samples import kind_of
 from epidg.data.splits import Split, SplitSettings, split_sources
 from epidg.data.store import Store, writing
+from epidg.errors import UserError
 from epidg.methods import Method, MethodSettings
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.training import loop, model

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json, fingerprint
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
-from epidg.core.settings import Document, Place, Refused, Settings, keyword
 from epidg.core.wording import suggest
+from epidg.errors import UserError
 from epidg.methods import METHODS, Combining, Method, MethodSettings, domainbed
 from epidg.methods.domainbed import hparams
 from epidg.methods.domainbed.checkout import checkout_at
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.runs.search import NESTED, PARTS, Search, SearchSettings
 from epidg.runs.study_settings import Overrides, StudySettings
+from epidg.settings import Document, Place, Refused, Settings, keyword
 from epidg.training.settings import TrainSettings
 
 _BLIND = ("untrained", "majority")  # they fit nothing to the inputs

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import torch
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.core.files import atomic, clear_partials, remove, sha256
 from epidg.core.progress import Progress
-from epidg.core.project import LOGS
 from epidg.data.images import Framing
 from epidg.data.prepare import prepare as prepare_stores
 from epidg.data.splits import Split, split_sources
 from epidg.data.store import Store
+from epidg.errors import Unavailable, UserError
 from epidg.methods import Member
 from epidg.networks import pretrained
+from epidg.project import LOGS
 from epidg.runs import provenance
 from epidg.runs.digests import of_data
 from epidg.runs.pending import Input, unprepared

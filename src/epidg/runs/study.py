@@ -3,21 +3,21 @@
 from collections import Counter
 from dataclasses import replace
 
-from epidg.core.errors import UserError
 from epidg.core.files import FORMAT, read_json
 from epidg.core.own_code import OwnCode
-from epidg.core.project import DATASETS, RESULTS, Config, user_path
-from epidg.core.settings import Document, Place, keyword
 from epidg.core.wording import suggest
 from epidg.data import catalog
 from epidg.data.benchmarks import READERS
 from epidg.data.dataset import Dataset
 from epidg.data.own import OwnData, OwnSettings, Sources
+from epidg.errors import UserError
 from epidg.methods import METHODS
+from epidg.project import DATASETS, RESULTS, Config, user_path
 from epidg.runs.extending import read_study
 from epidg.runs.search import SearchSettings
 from epidg.runs.specs import MethodSpec, SpecReader
 from epidg.runs.study_settings import StudySettings
+from epidg.settings import Document, Place, keyword
 from epidg.training.settings import TrainSettings
 
 BASELINE = "pretrained"

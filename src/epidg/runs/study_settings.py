@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
 from epidg.core.files import Json
-from epidg.core.resources import Resources
-from epidg.core.settings import Names, Refused, Settings
 from epidg.data.splits import SplitSettings
 from epidg.evaluation.atoms import AtomsSettings
 from epidg.evaluation.probe import ProbeSettings
 from epidg.evaluation.routing import RoutingSettings
 from epidg.evaluation.weight_noise import NoiseSettings
+from epidg.resources import Resources
 from epidg.runs.papers import Claim
 from epidg.runs.search import SearchSettings, Space
+from epidg.settings import Names, Refused, Settings
 from epidg.training.metrics import Metric
 
 MAIN = "main"  # the table that is written as table.md

@@ -2,7 +2,6 @@
 
 from itertools import cycle
 
-from epidg.core.settings import Place
 from epidg.core.wording import join_truncated, suggest
 from epidg.data.dataset import Identity
 from epidg.data.own import OwnSettings
@@ -17,6 +16,7 @@ from epidg.runs.protocols import Splits, grouped, headings
 from epidg.runs.search import SearchSettings
 from epidg.runs.specs import MethodSpec
 from epidg.runs.study import MAX_RUNS, Study
+from epidg.settings import Place
 
 
 def refuse_too_many(study: Study, splits: Splits) -> None:

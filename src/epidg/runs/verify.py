@@ -7,16 +7,16 @@ from pathlib import Path
 
 import torch
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.core.files import Json, read_json
 from epidg.core.progress import Progress, silent
-from epidg.core.settings import Settings
+from epidg.errors import Unavailable, UserError
 from epidg.evaluation.consistency import contradictions
 from epidg.runs import reference, stages
 from epidg.runs.pending import Input, unprepared
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.scoring import Scorer
+from epidg.settings import Settings
 
 ROUNDING = 0.1  # points, or one sample: another processor may tip a near tie the other way
 _NO_PART_OF_A_FINGERPRINT = ("micro_batch", "compile", "winograd")

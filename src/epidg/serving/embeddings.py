@@ -7,9 +7,9 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
-from epidg.core.errors import UserError
 from epidg.core.files import atomic
 from epidg.core.text import csv_of
+from epidg.errors import UserError
 
 Batches = Iterator[tuple[list[str], np.ndarray]]
 

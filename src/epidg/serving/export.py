@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from epidg.core.errors import UserError
 from epidg.core.files import FORMAT, Json, atomic
+from epidg.errors import UserError
 from epidg.serving.predictor import ABOUT, Predictor
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated
 from epidg.data import images
 from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.readers import suffixes
 from epidg.data.readers.folders import files_under
+from epidg.errors import UserError
 from epidg.serving import rows
 from epidg.serving.predictor import Predictor
 

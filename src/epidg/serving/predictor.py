@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 import torch
 from torch import Tensor, nn
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json, parse_json
 from epidg.core.own_code import OwnCode
-from epidg.core.project import STUDIES
-from epidg.core.settings import Document, keyword
 from epidg.data import images
 from epidg.data.samples import kind_of
+from epidg.errors import UserError
+from epidg.project import STUDIES
 from epidg.serving import rows
+from epidg.settings import Document, keyword
 from epidg.training import model
 from epidg.training.decision import Decision
 

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json
 from epidg.core.wording import join_truncated
 from epidg.data.readers.table import Columns, Table, Unlabelled, column_key
+from epidg.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,10 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from epidg.core.errors import UserError
 from epidg.core.files import read_json, sha256, write_text
-from epidg.core.project import NOT_FOR_GIT, RESULTS
 from epidg.core.text import read_text
+from epidg.errors import UserError
+from epidg.project import NOT_FOR_GIT, RESULTS
 from epidg.runs.records import pointer_of, stored_runs
 
 _NO_RUNS = "# This repository hosts no runs. `epidg track` removes these two lines.\n/results/\n"

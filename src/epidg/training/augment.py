@@ -12,8 +12,8 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from epidg.core.sending import like
 from epidg.networks.random_filters import pro_rand_conv, rand_conv
+from epidg.sending import like
 
 _YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 
 
 def visible_gpus() -> list[str]:

@@ -8,10 +8,10 @@ import torch
 
 from epidg.core.files import sole_writer
 from epidg.core.progress import Progress, silent
-from epidg.core.sending import send
 from epidg.data.store import Store, writing
 from epidg.networks.factory import backbone
 from epidg.networks.network import NetworkSettings, Pretrained
+from epidg.sending import send
 from epidg.training.inference import chunks
 
 QUEUED = 16  # chunks

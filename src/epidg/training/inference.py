@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from epidg.core.sending import send
 from epidg.data.splits import Rows
 from epidg.data.store import Store
+from epidg.sending import send
 
 _VALUES_PER_BATCH = {"cpu": 400_000, "cuda": 20_000_000, "mps": 5_000_000}
 

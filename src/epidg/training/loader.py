@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from epidg.core.sending import send
 from epidg.data.splits import Rows
+from epidg.sending import send
 from epidg.training.inference import chunks
 
 HOST_ROOM = 256 << 20  # bytes, for all sources together

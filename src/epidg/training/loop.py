@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from epidg.core import seeds
+from epidg import seeds
 from epidg.core.files import Json
 from epidg.core.progress import Progress, silent
 from epidg.data.batches import draw

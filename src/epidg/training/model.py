@@ -11,17 +11,17 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from epidg.core.errors import Unavailable, UserError, is_out_of_memory
 from epidg.core.files import FORMAT, Json, atomic, fingerprint, parse_json
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
-from epidg.core.settings import keyword
 from epidg.data.samples import category_code
 from epidg.data.splits import Split
+from epidg.errors import Unavailable, UserError, is_out_of_memory
 from epidg.methods import METHODS, Method, domainbed
 from epidg.methods.domainbed.checkout import checkout_at
 from epidg.networks import NETWORKS, Network, NetworkSettings
 from epidg.networks.factory import Factory, backbone
 from epidg.networks.network import Pretrained
+from epidg.settings import keyword
 from epidg.training.decision import Decision
 from epidg.training.loop import Trained
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from epidg.core import seeds
-from epidg.core.errors import UserError
+from epidg import seeds
 from epidg.core.files import Json
 from epidg.data.splits import Split
+from epidg.errors import UserError
 from epidg.methods import Method
 from epidg.training import metrics
 from epidg.training.augment import augmented

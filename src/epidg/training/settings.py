@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from epidg.core.files import Json
-from epidg.core.settings import Names, Refused, Settings, keyword
 from epidg.core.wording import suggest
+from epidg.settings import Names, Refused, Settings, keyword
 from epidg.training.augment import AUGMENTATIONS
 from epidg.training.metrics import Metric
 

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from epidg.core import seeds
-from epidg.core.errors import UserError
+from epidg import seeds
 from epidg.core.files import Json
 from epidg.data.batches import Aligned, Balanced, draw
 from epidg.data.splits import Rows
+from epidg.errors import UserError
 from epidg.methods import Batch, Gradients, Losses, Method
 from epidg.training.augment import augmented
 from epidg.training.compiling import Compiler

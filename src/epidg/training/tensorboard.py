@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json
+from epidg.errors import UserError
 
 Follower = Callable[[str, Json], None]  # is given "loss" or "validation", and a point of that curve
 

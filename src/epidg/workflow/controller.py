@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from epidg.core.errors import UserError
 from epidg.core.files import has_flock
-from epidg.core.project import PAGE, SCRATCH, study_files
+from epidg.errors import UserError
+from epidg.project import PAGE, SCRATCH, study_files
 from epidg.runs import default_studies, digests
 from epidg.runs.default_studies import StudyStatus
 from epidg.runs.disk import lack_of_room

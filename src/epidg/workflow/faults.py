@@ -7,7 +7,7 @@ import shutil
 
 import torch
 
-from epidg.core.errors import is_out_of_memory
+from epidg.errors import is_out_of_memory
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_ROOM = "No finished run is lost. Make room (`epidg clean` may help), and run it again."

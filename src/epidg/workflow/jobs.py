@@ -7,9 +7,9 @@ from math import ceil
 from pathlib import Path
 
 from epidg.core.files import fingerprint
-from epidg.core.project import SCRATCH
-from epidg.core.resources import DEFAULTS
 from epidg.data.benchmark import Benchmark
+from epidg.project import SCRATCH
+from epidg.resources import DEFAULTS
 from epidg.runs.pending import Input, InputKey, Work, inputs_of
 from epidg.runs.plan import Evaluation, Run
 from epidg.runs.records import Records

@@ -21,9 +21,9 @@ from typing import Any
 
 from snakemake.io import ancient, report
 
-from epidg.core.errors import UserError
 from epidg.core.files import remove, write_text
-from epidg.core.project import PAGE, SCRATCH, read_config, study_files
+from epidg.errors import UserError
+from epidg.project import PAGE, SCRATCH, read_config, study_files
 from epidg.report import stamps
 from epidg.report.overview import overview
 from epidg.report.results import Results

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json, fingerprint, read_json, write_json
-from epidg.core.project import SCRATCH
+from epidg.errors import UserError
+from epidg.project import SCRATCH
 from epidg.workflow.jobs import Job, Task
 
 LAUNCHES = SCRATCH / "launches"

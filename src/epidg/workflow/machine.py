@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from epidg.core.project import Config
-from epidg.core.resources import Resources
+from epidg.project import Config
+from epidg.resources import Resources
 from epidg.training import devices
 
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.runs.plan import Plan
 from epidg.workflow.jobs import Job
 from epidg.workflow.launch_dir import LAUNCHES, LaunchDir

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from epidg.core.project import PAGE
+from epidg.project import PAGE
 from epidg.report import stamps
 from epidg.report.results import Results
 from epidg.runs.default_studies import note_blocked

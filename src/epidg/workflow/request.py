@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from epidg.core.errors import Unavailable
-from epidg.core.project import RESULTS, Config, study_file, study_files
+from epidg.errors import Unavailable
+from epidg.project import RESULTS, Config, study_file, study_files
 from epidg.runs.default_studies import BUILT_IN, StudyStatus, status_of
 from epidg.runs.disk import lack_of_room
 from epidg.runs.pending import Work

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated, plural, size
+from epidg.errors import UserError
 from epidg.runs.default_studies import StudyStatus
 from epidg.runs.digests import changed_domains
 from epidg.runs.pending import Work

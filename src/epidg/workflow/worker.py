@@ -13,10 +13,10 @@ from pathlib import Path
 
 import torch
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.core.files import Json
 from epidg.core.own_code import user_traceback
-from epidg.core.project import Config, study_files
+from epidg.errors import Unavailable, UserError
+from epidg.project import Config, study_files
 from epidg.report.overview import overview
 from epidg.report.results import Results
 from epidg.runs import reuse, stages

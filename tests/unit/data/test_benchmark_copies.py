@@ -13,9 +13,9 @@ from helpers import (
 )
 from standins import PACS_SIZES, folders, mat, place, resize, serve
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.data import catalog
 from epidg.data.benchmarks import READERS
+from epidg.errors import Unavailable, UserError
 
 
 def test_the_catalogue_agrees_with_the_papers_table_6(project):

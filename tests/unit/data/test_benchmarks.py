@@ -19,8 +19,8 @@ from helpers import (
 )
 from standins import PACS_SIZES, folders, mat, place, resize, serve
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.data import catalog
+from epidg.errors import Unavailable, UserError
 from epidg.report.tables.study import make_table
 
 

@@ -7,7 +7,7 @@ from helpers import encoded, feature_files, image_folders, put, study
 from PIL import Image
 
 from epidg.cli.check import examine
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 
 
 def test_it_counts_by_domain_and_class_and_writes_no_results(project, capsys):

@@ -9,10 +9,10 @@ from helpers import own, put
 from hypothesis import given
 from hypothesis import strategies as st
 
-from epidg.core.errors import UserError
 from epidg.data.readers.numbers import parse_column
 from epidg.data.readers.reading import read_alike
 from epidg.data.readers.table import TableSettings
+from epidg.errors import UserError
 
 CLEAN = """\
 f1,f2,f3,label

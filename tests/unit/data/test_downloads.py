@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from helpers import put, tarred, zipped
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.data.catalog import Source
 from epidg.data.download.archives import unpack
 from epidg.data.download.files import download
+from epidg.errors import Unavailable, UserError
 
 BODY = random.Random(0).randbytes(2_000_000)
 CUT = 700_000

@@ -11,9 +11,9 @@ import scipy.io
 import scipy.sparse
 from helpers import SHARED, blobs, feature_files, needs_real_data, own, put, split_of
 
-from epidg.core.errors import UserError
 from epidg.data.readers.reading import read_alike
 from epidg.data.readers.table import TableSettings
+from epidg.errors import UserError
 
 X, Y = blobs(0, rows=12, width=5)
 WORDS = np.array(["ant", "bee", "cow"])[Y]

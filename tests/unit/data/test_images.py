@@ -10,9 +10,9 @@ import pytest
 from helpers import encoded, image_folders, own, put, split_of, stores
 from PIL import Image
 
-from epidg.core.errors import UserError
 from epidg.data import images
 from epidg.data.prepare import Unreadable, prepare
+from epidg.errors import UserError
 
 GREY = np.zeros((16, 16), np.uint8) + 255
 GREY[:8, :8], GREY[8:, 8:] = 0, 120

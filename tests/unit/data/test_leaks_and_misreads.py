@@ -16,8 +16,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 import epidg
 from epidg.cli.new import write_study
 from epidg.cli.report import report
-from epidg.core.errors import UserError
 from epidg.data import leaks
+from epidg.errors import UserError
 from epidg.report.tables.study import make_table
 from epidg.runs import digests
 

@@ -27,9 +27,9 @@ from helpers import (
 
 import epidg
 from epidg.cli.check import examine
-from epidg.core.errors import UserError
 from epidg.data.own import OwnData
 from epidg.data.readers import formats
+from epidg.errors import UserError
 from epidg.report.tables.study import make_table
 from epidg.runs import digests
 

@@ -7,8 +7,8 @@ from helpers import CLASSES, image_folders, own, put, stores
 from hypothesis import given
 from hypothesis import strategies as st
 
-from epidg.core.errors import UserError
 from epidg.data.splits import SplitSettings, parts_of, target_rows
+from epidg.errors import UserError
 
 
 def parts(labels, groups=None, given=None, seed=0, **settings):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from helpers import feature_files, jobs_for, plan_of, run_here, stamps, study
 
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.report import outputs
 from epidg.report.results import Results
 from epidg.runs import stages

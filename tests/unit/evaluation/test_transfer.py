@@ -5,9 +5,9 @@ import pytest
 import torch
 from helpers import CPU, blobs, image_folders, plan_of, run_here, study
 
-from epidg.core.errors import UserError
 from epidg.data.splits import SplitSettings
 from epidg.data.store import Store
+from epidg.errors import UserError
 from epidg.evaluation import probe
 from epidg.evaluation.decathlon import decathlon_score
 from epidg.networks.svm import fit_svm

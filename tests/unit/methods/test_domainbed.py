@@ -23,8 +23,8 @@ import epidg
 from epidg.cli import use
 from epidg.cli.check import examine
 from epidg.cli.verify import verify_all
-from epidg.core.errors import UserError
-from epidg.core.project import read_config
+from epidg.errors import UserError
+from epidg.project import read_config
 from epidg.report import outputs
 from epidg.runs import stages
 from epidg.runs.plan import Plan

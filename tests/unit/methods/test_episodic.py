@@ -8,9 +8,9 @@ from helpers import CPU, feature_files, own, same_weights, split_of
 from method_tools import build, fit, some_batches
 from torch.nn.functional import cross_entropy
 
-from epidg.core.settings import Refused
 from epidg.methods import METHODS, Batch
 from epidg.networks import NETWORKS
+from epidg.settings import Refused
 from epidg.training.settings import TrainSettings
 from epidg.training.stepper import Stepper
 

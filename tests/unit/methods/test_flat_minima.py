@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch.nn.functional import cross_entropy
 
 from epidg.cli.train import Choice, train_one
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.methods import Member
 from epidg.report import outputs
 from epidg.runs.pending import Work

@@ -9,7 +9,6 @@ import pytest
 import scipy.stats
 from helpers import plan_of, put, steady_score
 
-from epidg.core.settings import keyword
 from epidg.report.claims import Verdict, verdicts
 from epidg.report.results import Results
 from epidg.report.statistics import Comparison, Noise
@@ -18,6 +17,7 @@ from epidg.report.tables.study import make_table
 from epidg.runs.departures import departures
 from epidg.runs.papers import published_tables
 from epidg.runs.records import TRAINING, Records
+from epidg.settings import keyword
 
 
 def recorded(name, accuracy, device="cpu", precision="float32"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import command, plan_of, put, steady_score
 
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.networks import resnet18_copy
 from epidg.report import stamps
 from epidg.report.html import page

@@ -8,7 +8,7 @@ import pytest
 import standins
 from helpers import feature_files, image_folders, plan_of, run_here, study
 
-from epidg.core.errors import Unavailable, UserError
+from epidg.errors import Unavailable, UserError
 from epidg.report import outputs
 from epidg.report.claims import verdicts
 from epidg.report.tables import formats

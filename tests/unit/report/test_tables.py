@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from helpers import feature_files, image_folders, plan_of, put, run_here, steady_score, study
 
-from epidg.core.project import Config, study_files
+from epidg.project import Config, study_files
 from epidg.report import outputs, stamps
 from epidg.report.html import page
 from epidg.report.overview import overview

@@ -3,8 +3,8 @@
 import pytest
 from helpers import feature_files, plan_of, put, study
 
-from epidg.core.errors import UserError
-from epidg.core.project import read_config
+from epidg.errors import UserError
+from epidg.project import read_config
 from epidg.runs.plan import Plan
 
 METHODS = {"agg": {}, "epi_fcr": {"lambda_f": 3, "train": {"momentum": 0.5}}}

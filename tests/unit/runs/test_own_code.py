@@ -10,8 +10,8 @@ from helpers import blobs, feature_files, plan_of, put, run_here, score_rows, st
 import epidg
 from epidg.cli import use
 from epidg.cli.check import examine, examine_file
-from epidg.core.errors import UserError
-from epidg.core.project import read_config
+from epidg.errors import UserError
+from epidg.project import read_config
 from epidg.report.figures import canvas
 from epidg.report.figures import study as figures
 from epidg.runs.plan import Plan

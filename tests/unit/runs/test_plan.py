@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from helpers import feature_files, image_folders, jobs_for, plan_of, put, run_here, study
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.core.files import fingerprint
-from epidg.core.project import Config, study_files
+from epidg.errors import Unavailable, UserError
+from epidg.project import Config, study_files
 from epidg.runs import default_studies, digests
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records

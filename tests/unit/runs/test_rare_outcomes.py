@@ -12,7 +12,7 @@ from sklearn.metrics import balanced_accuracy_score
 import epidg
 from epidg.cli import deploy, use
 from epidg.cli.new import write_study
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.report import outputs
 from epidg.report.answer import Answer
 from epidg.report.tables.study import make_table

@@ -9,7 +9,7 @@ from helpers import CHECKOUT, put
 from jsonschema import Draft7Validator
 
 from epidg.core.own_code import OwnCode
-from epidg.core.project import SCHEMA
+from epidg.project import SCHEMA
 from epidg.runs import schema
 
 STORED = (CHECKOUT / SCHEMA).read_text()

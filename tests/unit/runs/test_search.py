@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from helpers import CPU, blobs, feature_files, plan_of, run_here, score_rows, study
 
-from epidg.core.errors import UserError
 from epidg.core.progress import silent
-from epidg.core.project import read_config
+from epidg.errors import UserError
+from epidg.project import read_config
 from epidg.report import outputs
 from epidg.report.results import Results
 from epidg.report.tables.study import make_table

@@ -1,7 +1,7 @@
 import pytest
 from helpers import feature_files, plan_of, put
 
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 
 CLEAN = """\
 dataset: {path: data/mine}

@@ -9,7 +9,7 @@ from helpers import command, feature_files, plan_of, put, run_here, stamps, stud
 
 from epidg.cli.reference import add_all
 from epidg.cli.verify import verify_all
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.runs import digests
 
 WEAK = {"steps": 4, "batch_per_domain": 8, "lr": 0.01}  # so that some samples are wrong

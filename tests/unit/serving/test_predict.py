@@ -13,7 +13,7 @@ from PIL import Image
 
 import epidg
 from epidg.cli import use
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.report.tables.study import make_table
 
 CONVNET = {"name": "convnet", "image_size": 16, "hidden": [8], "top": [8]}

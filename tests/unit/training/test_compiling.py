@@ -6,7 +6,7 @@ from helpers import CPU, feature_files, plan_of, study
 from method_tools import MLP
 from torch import nn
 
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.methods import METHODS
 from epidg.training import loop
 from epidg.training.compiling import LONG_ENOUGH, Compiler

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 import torch
 
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.training import devices
 from epidg.workflow.machine import Gpus
 

@@ -9,8 +9,8 @@ from safetensors.torch import save_file
 from torch.nn import functional
 
 import epidg
-from epidg.core.errors import UserError
 from epidg.data.images import Framing, decode
+from epidg.errors import UserError
 from epidg.networks import NETWORKS
 
 

@@ -11,9 +11,9 @@ import torchvision
 from helpers import CHECKOUT, encoded, image_folders, plan_of, put, run_here, study
 from safetensors.torch import save_file
 
-from epidg.core.errors import Unavailable, UserError
 from epidg.core.files import sha256
 from epidg.data.images import decode
+from epidg.errors import Unavailable, UserError
 from epidg.networks import NETWORKS, pretrained, resnet18_copy
 from epidg.networks.factory import Factory
 from epidg.report.tables.study import make_table

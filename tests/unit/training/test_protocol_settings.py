@@ -19,7 +19,7 @@ from method_tools import CONVNET, build, stepper_for
 from torch.nn.functional import cross_entropy
 
 import epidg
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 from epidg.networks.inputs import ImageInput
 from epidg.networks.network import LARGE_BATCH
 from epidg.report import outputs

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from epidg.core import seeds
+from epidg import seeds
 from epidg.data.benchmark import Benchmark
 from epidg.data.samples import Sample
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.core.errors import UserError
 from epidg.data.benchmark import Benchmark
 from epidg.data.readers.folders import listing
 from epidg.data.samples import Sample
+from epidg.errors import UserError
 
 
 class Dsads(Benchmark):

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from epidg.core.errors import UserError
 from epidg.data.benchmark import Benchmark
 from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.read_report import ReadReport
 from epidg.data.readers.suffixes import SURE
 from epidg.data.samples import Sample, name_key
+from epidg.errors import UserError
 
 
 class Features(Benchmark):

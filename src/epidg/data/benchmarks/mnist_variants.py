@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from epidg.core import seeds
+from epidg import seeds
 from epidg.data.benchmark import Benchmark
 from epidg.data.benchmarks.builtin import packaged_mnist
 from epidg.data.benchmarks.digits import read_mnist

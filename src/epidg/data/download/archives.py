@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from epidg.core.errors import UserError
 from epidg.core.files import atomic, sole_writer
 from epidg.core.progress import Progress, silent
 from epidg.core.wording import size
 from epidg.data.readers.folders import is_junk
+from epidg.errors import UserError
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_MEMBERS = 5_000_000

@@ -9,10 +9,10 @@ import requests
 from gdown.exceptions import DownloadError, FileURLRetrievalError
 
 from epidg import __version__
-from epidg.core.errors import Unavailable
 from epidg.core.files import remove, sha256, sole_writer, write_json
 from epidg.core.progress import Progress, silent
 from epidg.data.catalog import Source
+from epidg.errors import Unavailable
 
 ATTEMPTS = 3  # in a row that bring no new bytes
 PAUSE = 0.5  # seconds before the second of them

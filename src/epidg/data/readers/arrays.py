@@ -10,7 +10,7 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from epidg.core.errors import UserError
+from epidg.errors import UserError
 
 MAX_VALUES = 2_000_000_000  # in one array: a small sparse or compressed file can stand for more
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.core.errors import UserError
 from epidg.data.read_report import ReadReport
 from epidg.data.readers.folders import as_on_disk, portable
 from epidg.data.readers.suffixes import stem_of
 from epidg.data.readers.table import Table, TableSettings, setting_hint
 from epidg.data.samples import PARTS, Content, Domain, Numbered, name_key
+from epidg.errors import UserError
 
 _PART_IN_NAME = re.compile(rf"(?:(.*?)[_. -])?({'|'.join(PARTS)})(?:[_.-]features)?", re.IGNORECASE)
 _WILDS = {"0": "train", "1": "val", "2": "test"}

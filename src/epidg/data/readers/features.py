@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from epidg.core.errors import UserError
 from epidg.data.readers import values
 from epidg.data.readers.domains import domain_codes
 from epidg.data.readers.giveaways import COMMON, REASONS, giveaway
@@ -20,6 +19,7 @@ from epidg.data.readers.names import IDENTIFIER, PERSON, USUAL_NAMES, NoTable
 from epidg.data.readers.roles import Roles
 from epidg.data.readers.table import TableSettings, Unlabelled, column_key, setting_hint
 from epidg.data.samples import FEW_CATEGORIES
+from epidg.errors import UserError
 
 
 @dataclass(eq=False)

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated
 from epidg.data.images import is_image
 from epidg.data.samples import PARTS, Sample, natural
+from epidg.errors import UserError
 
 _JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from epidg.core.errors import UserError
 from epidg.core.text import decode
 from epidg.data.read_report import ReadReport
 from epidg.data.readers.delimited import read_delimited
@@ -23,6 +22,7 @@ from epidg.data.readers.frame import HEAD, Frame, Grid, used
 from epidg.data.readers.names import NoTable
 from epidg.data.readers.suffixes import ARRAYS, PARQUET, WORKBOOKS
 from epidg.data.readers.table import Table, TableSettings, label_text, setting_hint
+from epidg.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from epidg.core.errors import UserError
 from epidg.data.read_report import ReadReport
 from epidg.data.readers.names import ROLES, USUAL_NAMES, NoTable
 from epidg.data.readers.numbers import is_number
 from epidg.data.readers.table import Columns, column_key
+from epidg.errors import UserError
 
 HEAD = 60  # rows to work out the layout from
 

@@ -6,11 +6,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from unicodedata import normalize
 
-from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated, suggest
 from epidg.data.read_report import ReadReport
 from epidg.data.readers.table import code_text, label_text, setting_hint
 from epidg.data.samples import MISSING, Domain, name_key
+from epidg.errors import UserError
 
 Domains = dict[str, Domain]
 LabelMap = dict[str, str | None | dict[str, str | None]]

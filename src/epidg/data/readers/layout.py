@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated
 from epidg.data.images import is_image
 from epidg.data.read_report import ReadReport
@@ -11,6 +10,7 @@ from epidg.data.readers import folders, lists, suffixes
 from epidg.data.readers.folders import images_under, listing, portable
 from epidg.data.readers.table import TableSettings
 from epidg.data.samples import PARTS, Sample, name_key, natural
+from epidg.errors import UserError
 
 Domains = dict[str, list[Sample]]
 

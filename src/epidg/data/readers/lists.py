@@ -5,13 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from epidg.core.errors import UserError
 from epidg.core.text import read_text
 from epidg.core.wording import join_truncated, plural
 from epidg.data.images import FOREIGN_SUFFIXES, SUFFIXES
 from epidg.data.readers.folders import portable
 from epidg.data.readers.table import label_text
 from epidg.data.samples import PARTS, Sample, name_key
+from epidg.errors import UserError
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
 

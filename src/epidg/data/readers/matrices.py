@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated
 from epidg.data.read_report import ReadReport
 from epidg.data.readers.arrays import read_arrays
@@ -29,6 +28,7 @@ from epidg.data.readers.table import (
     setting_hint,
 )
 from epidg.data.samples import PARTS
+from epidg.errors import UserError
 
 _PART = re.compile(rf"(?:^|[/_]|(?<=^[xy]))({'|'.join(PARTS)})(?:$|[/_])", re.IGNORECASE)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated, suggest
 from epidg.data.readers.table import Columns, column_key, label_text, setting_hint
 from epidg.data.samples import MISSING
+from epidg.errors import UserError
 
 
 class NoTable(UserError):

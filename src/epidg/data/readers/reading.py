@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated, plural
 from epidg.data.read_report import ReadReport
 from epidg.data.readers import features, formats, giveaways, numbers, suffixes, values
@@ -17,6 +16,7 @@ from epidg.data.readers.names import NoTable
 from epidg.data.readers.roles import Roles
 from epidg.data.readers.table import Table, TableSettings, setting_hint
 from epidg.data.samples import name_key
+from epidg.errors import UserError
 
 Part = Roles | Table  # a frame whose features are yet to be read, or an array file's table
 

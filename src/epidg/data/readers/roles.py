@@ -5,8 +5,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from epidg.core.errors import UserError
-from epidg.core.project import user_path
 from epidg.core.wording import join_truncated
 from epidg.data.images import is_image
 from epidg.data.readers.folders import as_on_disk, listing
@@ -31,6 +29,8 @@ from epidg.data.readers.table import (
     label_text,
     setting_hint,
 )
+from epidg.errors import UserError
+from epidg.project import user_path
 
 METADATA = 16  # up to so many columns of numbers beside images are their width, age and so on
 _LABELS = {"outcome", "diagnosis", "result", "response", "activity"}

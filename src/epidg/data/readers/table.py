@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from epidg.core.settings import Names, Settings
 from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.read_report import ReadReport
 from epidg.data.samples import name_key
+from epidg.settings import Names, Settings
 
 
 class Columns(Settings):

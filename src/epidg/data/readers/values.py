@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from epidg.core.errors import UserError
 from epidg.data.readers import numbers
 from epidg.data.readers.frame import Frame
 from epidg.data.readers.table import TableSettings, label_text, setting_hint
 from epidg.data.samples import FEW_CATEGORIES, MISSING, category_code, name_key
+from epidg.errors import UserError
 
 _DAY_OR_MONTH = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?\d{4}")
 _DATE = re.compile(

@@ -8,10 +8,10 @@ from pathlib import Path
 from types import ModuleType
 
 from epidg.core import own_modules
-from epidg.core.errors import Unavailable, UserError
 from epidg.core.own_code import Code, OwnCode, user_traceback
-from epidg.core.project import user_path
+from epidg.errors import Unavailable, UserError
 from epidg.methods.domainbed import featurizer
+from epidg.project import user_path
 
 ALGORITHMS = "domainbed/algorithms.py"
 REGISTRY = "domainbed/hparams_registry.py"

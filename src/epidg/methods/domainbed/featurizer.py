@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json
+from epidg.errors import UserError
 from epidg.networks.factory import Factory
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from epidg.core.files import Json
-from epidg.core.settings import Refused, keyword
 from epidg.core.wording import suggest
 from epidg.methods.domainbed.checkout import Checkout
 from epidg.methods.settings import MethodSettings
+from epidg.settings import Refused, keyword
 
 # DomainBed's loop and its `networks` read these, and neither runs here.
 _SET_ELSEWHERE = {

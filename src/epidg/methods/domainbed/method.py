@@ -9,10 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json
-from epidg.core.settings import Refused, keyword
 from epidg.core.wording import suggest
+from epidg.errors import UserError
 from epidg.methods.domainbed.checkout import Checkout
 from epidg.methods.domainbed.featurizer import calling, input_shape
 from epidg.methods.domainbed.hparams import DomainBedSettings
@@ -20,6 +19,7 @@ from epidg.methods.domainbed.predictor import Predicting
 from epidg.methods.domainbed.state import Capture, Restore
 from epidg.methods.method import Method, Step
 from epidg.networks.factory import Factory
+from epidg.settings import Refused, keyword
 
 NAME = "domainbed"
 

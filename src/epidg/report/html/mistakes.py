@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import pandas as pd
 
-from epidg.core.errors import UserError
 from epidg.core.files import Json
 from epidg.data.samples import category_code
 from epidg.data.store import Store
+from epidg.errors import UserError
 from epidg.report.answer import Answer
 from epidg.report.html.rendering import render, thumbnail
 from epidg.report.results import Results

@@ -1,7 +1,7 @@
 """Every study on one page that needs no network: `index.html`, and `report.html` for sending."""
 
 from epidg.core.files import Json, write_text
-from epidg.core.project import PAGE, PAGE_TO_SEND
+from epidg.project import PAGE, PAGE_TO_SEND
 from epidg.report import claims, searches, stamps
 from epidg.report.answer import Answer
 from epidg.report.figures import canvas, figures_of

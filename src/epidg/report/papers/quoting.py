@@ -1,6 +1,5 @@
 """Beside our cells: the reference runs' figures, and the published ones."""
 
-from epidg.core.settings import keyword
 from epidg.core.wording import join_truncated
 from epidg.report.results import Results
 from epidg.report.tables.captions import arithmetic, copied_weights
@@ -11,6 +10,7 @@ from epidg.runs.departures import departures
 from epidg.runs.papers import published_tables
 from epidg.runs.protocols import Heading
 from epidg.runs.study_settings import TableEntry
+from epidg.settings import keyword
 
 
 def reference_cells(name: str) -> tuple[Results, dict[str, Row]] | None:

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from epidg.core.errors import UserError
 from epidg.core.files import write_text
 from epidg.core.text import read_text
+from epidg.errors import UserError
 from epidg.report.papers.quoting import reference_cells
 from epidg.report.results import Results
 from epidg.report.tables.captions import arithmetic, copied_weights

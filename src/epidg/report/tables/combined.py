@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from epidg.core.errors import UserError
 from epidg.core.wording import sentence_case
+from epidg.errors import UserError
 from epidg.report import scores
 from epidg.report.results import Results
 from epidg.report.tables import captions, notes

@@ -1,7 +1,7 @@
 """A study's tables, laid out like the paper's: a row for each target, a column for each method."""
 
-from epidg.core.errors import UserError
 from epidg.core.wording import join_truncated, sentence_case
+from epidg.errors import UserError
 from epidg.report import scores
 from epidg.report.papers.quoting import add_reference, quote
 from epidg.report.results import Results
