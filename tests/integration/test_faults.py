@@ -22,6 +22,7 @@ from helpers import (
 
 from epidg.cli.clean import clean
 from epidg.cli.report import report
+from epidg.core import files
 from epidg.core.progress import silent
 from epidg.errors import UserError
 from epidg.report.results import Results
@@ -30,6 +31,7 @@ from epidg.runs.pending import Work
 from epidg.runs.records import Records
 from epidg.runs.scoring import Scorer
 from epidg.training import model
+from epidg.training.checkpoints import Checkpoints
 from epidg.workflow import faults
 from epidg.workflow.launch_dir import sole_controller
 from epidg.workflow.terminal import announce
@@ -132,6 +134,33 @@ def test_a_bad_checkpoint_is_reported_and_never_executed(project, caplog, fault)
     assert "is damaged, so its run starts again" in caplog.text
     assert Records(plan).read(run)["weights_sha256"] == whole["weights_sha256"]
     assert not Path("code ran").exists() and not checkpoint.exists()
+
+
+def test_a_run_carries_on_after_the_format_is_raised(project, monkeypatch, caplog):
+    feature_files()
+    for name in ("whole", "mine"):
+        study(name, targets="west")
+    [whole], plan = run_here("whole").runs.values(), plan_of()
+    [run], steps, migrated = plan.runs.values(), [], set()
+
+    def stop(what, done, total):
+        if done == 20:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        stages.train(plan, run, CPU, stop, checkpoint_minutes=0)
+    with monkeypatch.context() as older:
+        older.setattr(files, "FORMAT", 0)
+        with pytest.raises(UserError, match="written by a newer epidg"):
+            Checkpoints(Records(plan).checkpoint(run)).load()
+    monkeypatch.setattr(files, "FORMAT", 2)
+    monkeypatch.setitem(files.MIGRATIONS, 1, lambda old, path: migrated.add(path.suffix) or old)
+    stages.train(plan, run, CPU, lambda what, done, total: steps.append(done))
+    assert min(steps) >= 20 and "damaged" not in caplog.text
+    assert Records(plan).read(run)["weights_sha256"] == whole["weights_sha256"]
+    model.load(Records(plan, "whole").weights(run))
+    assert Records(plan, "whole").read(run) == whole
+    assert migrated == {".pt", ".json", ".safetensors"}
 
 
 def test_running_out_of_memory_names_the_setting():

@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,9 @@ from epidg.errors import UserError
 FORMAT = 1  # of every JSON document that epidg stores, a model's description included
 
 Json = dict[str, Any]
+
+# For each earlier format, the function that turns one of its documents into the next format's.
+MIGRATIONS: dict[int, Callable[[Json, Path], Json]] = {}
 
 
 @contextmanager
@@ -85,14 +88,20 @@ def read_json(path: Path) -> Json:
 
 def parse_json(text: str | bytes, path: Path) -> Json:
     try:
-        content: Json = json.loads(text)
-        version = int(content.pop("format"))
+        return upgrade(json.loads(text), path)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise UserError(
             f"{path} is damaged. Restore it from a copy, or delete it and it will be made again."
         ) from None
+
+
+def upgrade(content: Json, path: Path) -> Json:
+    """Return a stored document in the present format, without its format's number."""
+    version = int(content.pop("format"))
     if version > FORMAT:
         raise UserError(f"{path} was written by a newer epidg (format {version}). Upgrade epidg.")
+    for earlier in range(version, FORMAT):
+        content = MIGRATIONS[earlier](content, path)
     return content
 
 

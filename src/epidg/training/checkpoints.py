@@ -6,7 +6,8 @@ from pathlib import Path
 
 import torch
 
-from epidg.core.files import FORMAT, Json, atomic, clear_partials, remove
+from epidg.core.files import FORMAT, Json, atomic, clear_partials, remove, upgrade
+from epidg.errors import UserError
 from epidg.training.signals import requests
 
 log = logging.getLogger("epidg")
@@ -36,11 +37,11 @@ class Checkpoints:
         if not (self._path and self._path.exists()):
             return None
         try:  # weights_only: tensors and plain values are read, and no code is run
-            state: Json = torch.load(self._path, map_location="cpu", weights_only=True)
-            readable = state["format"] == FORMAT
+            stored = torch.load(self._path, map_location="cpu", weights_only=True)
+            state = upgrade(stored, self._path)
+        except UserError:  # a newer epidg can still carry on from it
+            raise
         except Exception:  # a damaged file can fail in any way
-            readable = False
-        if not readable:
             log.warning("The checkpoint %s is damaged, so its run starts again.", self._path)
             return None
         log.info("Carrying on from step %s.", state.get("done"))
