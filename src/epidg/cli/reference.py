@@ -1,6 +1,5 @@
 """`epidg reference`: copy a study's finished runs, as they are, to the checkout's `reference/`."""
 
-import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from epidg.core.wording import plural
 from epidg.errors import UserError
 from epidg.project import read_config
 from epidg.runs import provenance, reference
-from epidg.runs.plan import Plan, Run
+from epidg.runs.plan import Plan
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.verify import Verifier
 from epidg.settings import keyword
@@ -21,10 +20,12 @@ def add_all(names: list[str], to_train: Sequence[str] = ()) -> None:
     """`to_train` are labels. Each of their runs is added as soon as it has finished."""
     if not reference.FOLDER.parent.samefile("."):
         raise UserError("Reference runs belong to epidg itself. Run this in its checkout.")
-    if to_train and not _is_commit(commit := provenance.commit()):
+    if to_train and not provenance.is_known(commit := provenance.commit()):
         raise UserError(f"Reference runs need a clean git commit, and this is {commit}. Commit.")
-    for name in names:
-        plan = Plan.named(name, read_config())
+    plans = {name: Plan.named(name, read_config()) for name in names}
+    for plan in plans.values():  # before hours of training
+        _refuse_unknown_code(plan)
+    for name, plan in plans.items():
         added = add(plan)
         for choice in _missing(plan, to_train):
             train_one(name, choice, "", None, False)
@@ -63,13 +64,13 @@ def add(plan: Plan) -> int:
             f"{plan.study.document.path} no longer plans {existing.unplanned[0].parent}. "
             "Undo the change to the study, or delete that reference run."
         )
+    _refuse_unknown_code(plan)
     source, target = Records(plan), Records(stock)
     files: dict[Path, Path] = {}
     for run in filter(source.has, stock.runs.values()):
         scores = [e.name for e in stock.evaluations_of[run.id] if source.has(run, e.name)]
         if not scores or (target.has(run) and target.read(run) != source.read(run)):
             continue
-        _refuse_unknown_code(source, run)
         files |= {target.path(run, name): source.path(run, name) for name in [TRAINING, *scores]}
     files = {copy: file for copy, file in files.items() if not copy.exists()}
     if not files:
@@ -83,14 +84,14 @@ def add(plan: Plan) -> int:
     return sum(copy.stem == TRAINING for copy in files)
 
 
-def _refuse_unknown_code(records: Records, run: Run) -> None:
-    commit = (records.read(run) or {})["versions"].get("commit")
-    if not _is_commit(commit):
-        raise UserError(
-            f"{records.path(run)} was not trained by a commit of epidg as it stands in git "
-            f"({commit or 'none is recorded'}). Commit, delete that folder and train it again."
-        )
-
-
-def _is_commit(text: str | None) -> bool:
-    return bool(re.fullmatch(r"[0-9a-f]{40}", text or ""))
+def _refuse_unknown_code(plan: Plan) -> None:
+    records, kept = Records(plan), Records(reference.stock_plan(plan.name, plan.study.document))
+    for run in kept.plan.runs.values():
+        if not kept.has(run) and (record := records.read(run)):
+            commit = record["versions"].get("commit")
+            if not provenance.is_known(commit):
+                raise UserError(
+                    f"{records.path(run)} was not trained by a commit that this checkout has "
+                    f"({commit or 'none is recorded'}). Fetch that commit, or commit your edits, "
+                    "delete that folder and train it again."
+                )

@@ -36,6 +36,14 @@ def commit() -> str | None:
         return None
 
 
+def is_known(commit: str | None) -> bool:
+    """Return True if it is the full hash of a commit that the checkout has."""
+    try:
+        return commit == _git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")
+    except (OSError, subprocess.CalledProcessError):
+        return False
+
+
 def _git(*arguments: str) -> str:
     command = ["git", "--no-optional-locks", "-C", str(STOCK), *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -110,8 +111,19 @@ def test_a_study_without_runs_is_not_called_verified(project, capsys):
 
 
 @pytest.fixture
-def shareable(no_reference, monkeypatch):
-    monkeypatch.setattr("epidg.runs.provenance.commit", lambda: "a" * 40)
+def head(no_reference, monkeypatch):
+    """The project's one commit stands in for epidg's."""
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for arguments in (["init"], ["commit", "--allow-empty", "--message", "Start"]):
+        subprocess.run([*git, *arguments], check=True, capture_output=True)
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+    monkeypatch.setattr("epidg.runs.provenance.STOCK", Path.cwd())
+    monkeypatch.setattr("epidg.runs.provenance.commit", lambda: commit)
+    return commit
+
+
+@pytest.fixture
+def shareable(head):
     small = {"dataset": "colored_digits", "targets": "flip90", "train": WEAK}
     for name in ("ours", "theirs"):
         study(name, **small)
@@ -142,10 +154,16 @@ def test_runs_enter_the_reference_unchanged_and_others_are_compared_with_them(sh
     assert "is no run of" in failures(capsys, "ours")[0]
 
 
-def test_the_reference_refuses_edited_code_and_edited_scores(shareable):
-    edit(only("run.json"), lambda record: record["versions"].update(commit="a" * 40 + "-dirty"))
-    with pytest.raises(UserError, match="run.json was not trained by a commit"):
-        add_all(["ours"])
+def test_the_reference_refuses_unknown_code_and_edited_scores(shareable, head):
+    def trained_by(commit):
+        edit(only("run.json"), lambda record: record["versions"].update(commit=commit))
+
+    for commit in (f"{head}-dirty", "0" * 40, "HEAD", None):
+        trained_by(commit)
+        with pytest.raises(UserError, match="run.json was not trained by a commit"):
+            add_all(["theirs", "ours"], ["agg"])
+    assert not Path("results/theirs/records").exists()
+    trained_by(head)
     edit(only("accuracy-*.json"), lambda score: score.update(accuracy=99))
     with pytest.raises(UserError, match="accuracy is 99"):
         add_all(["ours"])
@@ -153,14 +171,14 @@ def test_the_reference_refuses_edited_code_and_edited_scores(shareable):
 
 
 @pytest.mark.slow
-def test_one_command_trains_what_the_reference_lacks_and_no_more(shareable, monkeypatch):
+def test_one_command_trains_what_the_reference_lacks_and_no_more(shareable, head, monkeypatch):
     add_all(["ours"])
     shutil.rmtree("results")  # as in a stranger's clone
     study("ours", **shareable | {"seeds": [0, 1]})
-    monkeypatch.setattr("epidg.runs.provenance.commit", lambda: "a" * 40 + "-dirty")
+    monkeypatch.setattr("epidg.runs.provenance.commit", lambda: f"{head}-dirty")
     with pytest.raises(UserError, match="need a clean git commit"):
         add_all(["ours"], ["agg"])
-    monkeypatch.setattr("epidg.runs.provenance.commit", lambda: "a" * 40)
+    monkeypatch.setattr("epidg.runs.provenance.commit", lambda: head)
     add_all(["ours"], ["agg"])
     assert only("run.json").parent.name.startswith("seed1")
     assert len(list(Path("reference/ours").rglob("accuracy-*.json"))) == 2
