@@ -71,6 +71,24 @@ def start_and_hold():
     )
 
 
+def test_a_launch_ends_by_saying_that_its_data_was_edited_meanwhile(project):
+    feature_files()
+    study(targets="west")
+    edited = min(Path("data/mine").glob("west*"))
+    alter(
+        "def edit(*arguments):\n    train(*arguments)\n"
+        f"    os.rename('{edited}', '{edited.with_stem('other')}')\nstages.train = edit"
+    )
+    assert "The table of mine is out of date" in snakemake()
+
+    # A failure to score again leaves the score as it was.
+    edited.with_stem("other").rename(edited)
+    put(min(stamps("*.safetensors")), "cut")
+    said = snakemake("--forcerun", "evaluate", status=1)
+    assert "is damaged" in said and "out of date" not in said
+    assert stamps("accuracy-*.json") and not stamps("*.failed.json")
+
+
 def test_ctrl_c_fails_no_run_and_leaves_no_child(project):
     feature_files()
     study(targets="west")

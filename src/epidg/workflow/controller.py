@@ -114,6 +114,12 @@ class Controller:
         tables = [plan.folder / "table.md" for plan in plans]
         if tables and (made := [str(path) for path in (*tables, PAGE) if path.exists()]):
             terminal.say("\nResults: " + " ".join(made))
+        for plan in plans:
+            if outcome.was_edited(plan, self._request.config):
+                terminal.say(
+                    f"The table of {plan.name} is out of date: the study, its data or its code was "
+                    f"edited during this launch. To update it: epidg run {plan.name}"
+                )
         if failures:
             raise SystemExit(1)
         if not succeeded and failed and len(logs.keys() & self._folder.jobs) == len(failed):

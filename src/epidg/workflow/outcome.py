@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from epidg.project import PAGE
+from epidg.core.files import fingerprint
+from epidg.errors import UserError
+from epidg.project import PAGE, Config
 from epidg.report import stamps
 from epidg.report.results import Results
 from epidg.runs.default_studies import note_blocked
@@ -50,6 +52,14 @@ def _death(job: Job, report: Report, log: Path, by_cluster: str) -> Problem:
     if report.settled < len(job.tasks):
         return record_failure(job, job.tasks[report.settled], reason)
     return Problem(job.stage, reason)
+
+
+def was_edited(plan: Plan, config: Config) -> bool:
+    """Return True if the study, its data or its code has changed since it was planned."""
+    try:
+        return fingerprint(Plan.named(plan.name, config).frozen()) != fingerprint(plan.frozen())
+    except UserError:
+        return True
 
 
 def redraw(plans: list[Plan], reader: ProgressReader, problems: Problems) -> Problems:

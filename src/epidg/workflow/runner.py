@@ -73,8 +73,10 @@ def _attempt(
 
 
 def record_failure(job: Job, task: Task, reason: str) -> Problem:
-    """So that the table can explain its gap."""
-    if task.run:
+    """Store the reason, so that the table can explain its gap."""
+    stored, name = StoredRun(job.study, task.run), task.score or TRAINING
+    leaves_no_gap = task.force and stored.record.with_stem(name).exists()
+    if task.run and not leaves_no_gap:
         with suppress(OSError):  # the disk may be why it failed
-            StoredRun(job.study, task.run).fail(task.score or TRAINING, reason)
+            stored.fail(name, reason)
     return Problem(task.run or job.stage, reason)
