@@ -63,6 +63,8 @@ class Config(Settings):
     device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
     # Whether the bare command runs the papers' studies, given a GPU or a cluster.
     reproduce_papers: bool = False
+    # Whether the bare command starts stock studies that have no results yet.
+    start_stock_studies: bool = True
     # How many jobs may share a GPU on one machine. A large network's training has one to itself.
     jobs_per_gpu: PositiveInt = 1
     data_dir: Names = []  # Data directories of DomainBed or Dassl to read benchmarks from.

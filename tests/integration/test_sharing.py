@@ -68,7 +68,9 @@ def test_a_clone_with_no_data_pulls_and_rebuilds_everything(project, tmp_path, m
     settings["dataset"] = {"path": "data/mine", "show_samples": True}
     study(**settings)
     add_remote(tmp_path)
-    assert "Tracked 2 new models" in dvc("repro")
+    example = Path(shutil.copy(CHECKOUT / "config/studies/glyphs.yaml", "config/studies"))
+    assert "Tracked 2 new models" in dvc("repro") and not Path("results/glyphs").exists()
+    example.unlink()
     commit()
     assert not git("status", "--porcelain")
     dvc("push")

@@ -1,7 +1,6 @@
 """The subcommands and their options."""
 
 import os
-import subprocess
 import sys
 from itertools import takewhile
 from pathlib import Path
@@ -299,9 +298,9 @@ def track(
             "`dvc exp run` with `--temp` or `--queue` works in a copy of the project, and would "
             "throw the trained models away. Use `dvc repro`, or `dvc exp run` without them."
         )
-    status = subprocess.call([sys.executable, "-m", "snakemake", *_for_snakemake([])]) if run else 0
-    from epidg.cli.track import track_all
+    from epidg.cli.track import run_for_sharing, track_all
 
+    status = run_for_sharing(_for_snakemake([])) if run else 0
     track_all()  # also after a failure: the other runs have finished
     raise typer.Exit(1 if status else 0)
 

@@ -27,6 +27,7 @@ PAPERS = (
 BY_NAME = tuple(
     f"domainbed_{name}" for name in ("domainnet", "office_home", "pacs", "terra_incognita", "vlcs")
 )
+STOCK_STUDIES = BUILT_IN + CPU_SIZED + PAPERS + BY_NAME
 _STOCK = "A stock benchmark, which runs when it is named."
 
 
@@ -45,8 +46,9 @@ class StudyStatus:
 def status_of(name: str, config: Config, accelerated: bool, named: bool = False) -> StudyStatus:
     """`accelerated` says that there is a CUDA GPU or a cluster to train on."""
     try:
-        # Planning their thousands of runs would slow every command down.
-        unstarted = name in BY_NAME and not (named or (RESULTS / name).exists())
+        # Planning the thousands of runs of those in BY_NAME would slow every command down.
+        by_name = BY_NAME if config.start_stock_studies else STOCK_STUDIES
+        unstarted = name in by_name and not (named or (RESULTS / name).exists())
         if unstarted and isinstance(Study.named(name).source, str):
             return StudyStatus(name, None, left_out=_STOCK)
         plan = Plan.named(name, config)
