@@ -65,8 +65,8 @@ def announce(work: Work, held: int) -> None:
             parts.append(f"{plural(unknown, 'file')} of unknown size")
         line += f"; to download: {' and '.join(parts)}"
     say(line)
-    for told in plan.data.summary_lines() if plan.data.account else ():
-        say(f"    {told}")
+    for line in plan.data.summary_lines() if plan.data.account else ():
+        say(f"    {line}")
     if changed := changed_domains(plan.study, plan.data):
         say(
             f"    {join_truncated(changed)}: the data or its columns' names have changed since the "

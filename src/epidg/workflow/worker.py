@@ -52,9 +52,9 @@ def write_tables(results: Results) -> None:
 
 
 def write_page(folder: LaunchDir) -> None:
+    """Studies of this launch appear as they were planned, and the others as they are now."""
     from epidg.report.html import page
 
-    """Studies of this launch appear as they were planned, and the others as they are now."""
     config = Config.model_validate(folder.frozen["config"])
     studies = [
         StudyStatus(name, _plan(folder, name))
