@@ -12,8 +12,9 @@ all: .venv/installed
 compiled: .venv/installed
 	@$(BIN)/python -m compileall -q src
 
+# Tests are dealt out one by one, and the long ones come first, so that no core idles at the end.
 test: compiled
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal --quiet
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --maxschedchunk 1 --quiet
 
 # For the inner loop: without the tests that take whole launches, or a method through all its promises.
 quick: compiled
@@ -60,5 +61,7 @@ gpu-maths: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "epidg needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv. PyTorch is several gigabytes, so this takes a few minutes."
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable '.[dev]'
+	@# pip would compile on one core, and the libraries' own tests too. Like pip, pass over what does not compile.
+	@$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' .venv/lib || true
 	touch $@
