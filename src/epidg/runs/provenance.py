@@ -36,6 +36,7 @@ def commit() -> str | None:
         return None
 
 
+@cache
 def is_known(commit: str | None) -> bool:
     """Return True if it is the full hash of a commit that the checkout has."""
     try:

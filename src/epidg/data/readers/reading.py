@@ -100,7 +100,8 @@ def _parts_of(
             raise refusal
         if not _is_notes(frame):
             raise UserError(f"{f'Sheet {frame.sheet} of ' * bool(frame.sheet)}{refusal}{cure}")
-        report.add(ReadReport(left_out=frame.report.left_out) if frame.sheet else ReadReport())
+        if frame.sheet:  # its report may name the hidden sheets
+            report.add(ReadReport(left_out=frame.report.left_out))
     sheets = [f"sheet {frame.sheet}" for frame, _ in refusals if parts]
     report.leave_out("no table of samples", sheets if parts else [file.name])
     for table in map(table_of, parts):
