@@ -1,210 +1,21 @@
-"""Ordinary inputs on which a careless reader scores well on noise, or badly on a clear signal."""
+"""Ordinary inputs on which a careless reader loses a clear signal, or invents one."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-import yaml
 from helpers import encoded, own, plan_of, put, run_here, score_rows, study
-from PIL import Image
+from sites import FEATURES, SITES, STUDY, accuracy, new, run_new, save, save_by_site, silent, table
 from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import epidg
-from epidg.cli.new import write_study
-from epidg.cli.report import report
-from epidg.data import leaks
 from epidg.errors import UserError
 from epidg.report.tables.study import make_table
-from epidg.runs import digests
 
-SITES = ["east", "north", "west"]
-FEATURES = list("abcdef")
-STUDY = Path("config/studies/mine.yaml")
 pytestmark = pytest.mark.usefixtures("project")
-
-
-@pytest.fixture
-def random():
-    return np.random.default_rng(1)
-
-
-def table(random, rows=200, signal=0.0):
-    """With no signal, nothing honest scores above 50%. With 3, about 93%."""
-    label = random.integers(2, size=3 * rows)
-    frame = pd.DataFrame(random.normal(size=(3 * rows, 6)).round(3), columns=FEATURES)
-    return frame.assign(a=frame.a + signal * label, site=np.repeat(SITES, rows), label=label)
-
-
-def save(frame):
-    put("data/mine/table.csv", frame.to_csv(index=False))
-
-
-def save_by_site(frame, change=lambda rows: rows):
-    for site, rows in frame.groupby("site"):
-        rows = rows.drop(columns="site")
-        put(f"data/mine/{site}.csv", (change(rows) if site == "west" else rows).to_csv(index=False))
-
-
-def new(**options):
-    """The `dataset` that `epidg new` writes."""
-    STUDY.unlink(missing_ok=True)
-    write_study("mine", Path("data/mine"), **options)
-    return yaml.safe_load(STUDY.read_text())["dataset"]
-
-
-def run_new(method="logistic", **changes):
-    new()
-    content = yaml.safe_load(STUDY.read_text())
-    put(STUDY, yaml.safe_dump(content | {"methods": [method], "seeds": [0]} | changes))
-    return run_here()
-
-
-def accuracy(results):
-    return make_table(results).average.cells[0].mean
-
-
-def silent(**dataset):
-    """The data, as a study reads it that names only its domains' column."""
-    return own(**{"columns": {"domain": "site"}} | dataset)
-
-
-def test_rows_that_a_source_has_are_not_scored_and_the_table_counts_them(random):
-    frame = table(random, 100)
-    frame = pd.concat([frame, frame.assign(site=random.permutation(frame.site))])
-    save(frame)
-    results = run_new("boosting")
-    in_two = frame.groupby(FEATURES).site.transform("nunique") > 1
-    assert {row["target"]: row["left_out"] for row in score_rows(results)} == dict(
-        frame[in_two].site.value_counts()
-    )
-    assert f"{in_two.sum()} samples left out" in make_table(results).caption
-    assert accuracy(results) < 62
-
-
-@pytest.mark.parametrize("name", ["patient", "who"])
-@pytest.mark.parametrize("spell", [lambda n: f"p{n}", int], ids=["text", "numbers"])
-def test_people_who_are_at_every_site_leave_nothing_to_score(random, name, spell):
-    people = table(random, 40).assign(**{name: list(map(spell, range(120)))})
-    frame = pd.concat([people.assign(site=site) for site in SITES], ignore_index=True)
-    frame[FEATURES] += random.normal(0, 0.05, (len(frame), 6)).round(3)
-    save(frame)
-    with pytest.raises(UserError, match="120 of the 120 samples of 'east' are in north, west too"):
-        new()
-    with pytest.raises(UserError, match=f"column '{name}' names whom"):
-        silent().identity()
-    columns = {"domain": "site", "group": name}
-    assert not silent(columns=columns, groups_span_domains=False).identity().overlaps
-
-
-def test_what_is_committed_or_sent_holds_counts_and_no_id_or_cell(random):
-    frame = table(random, signal=3).assign(ward=random.choice(["Ward-Q7", "Ward-Z9"], 600))
-    frame["patient"] = [f"Smith{n % 570}" for n in range(600)]
-    save(frame)
-    put("data/mine/Smith12.pdf", "")
-    results = run_new()
-    digests.record(results.study, results.plan.dataset, results.plan.digests)
-    report([])
-    assert [row["left_out"] for row in score_rows(results)] == [30, 0, 30]
-    shared = [STUDY, Path("results/report.html"), *Path("results/mine").rglob("*.json")]
-    shared += Path("results/mine").glob("*.*")
-    texts = [re.sub(rb"base64,[^\"]*", b"", file.read_bytes()).lower() for file in shared]
-    assert len(shared) > 20 and not [t for t in texts if b"smith" in t or b"ward-q7" in t]
-
-
-def smooth_picture(random):
-    return Image.fromarray(random.integers(0, 255, (4, 4, 3), "uint8")).resize((64, 64))
-
-
-def test_resized_copies_are_found_and_other_pictures_are_not(random):
-    for number in range(40):
-        image = smooth_picture(random)
-        for site, size, quality in zip(SITES, (64, 48, 56), (95, 80, 70), strict=True):
-            shown = smooth_picture(random) if site == "west" and number >= 10 else image
-            file = f"data/mine/{site}/class{number % 2}/{site}{number}.jpg"
-            put(file, encoded(shown.resize((size, size)), "JPEG", quality=quality))
-    study()
-    with pytest.raises(UserError, match="40 of the 40 samples of 'east'.*resized copies"):
-        plan_of()
-    study(targets="west")
-    [row] = score_rows(run_here())
-    assert (row["samples"], row["left_out"]) == (30, 10)
-
-
-def test_pictures_that_share_a_pattern_are_no_copies(random):
-    pattern = np.asarray(smooth_picture(random).resize((16, 16)), float)
-    noisy = {site: pattern + random.normal(0, 2, (30, 16, 16, 3)) for site in SITES}
-    assert not leaks.of_images({site: own.clip(0, 255).astype("u1") for site, own in noisy.items()})
-
-
-def test_a_benchmark_keeps_its_protocol_and_its_caption_counts_the_copies(random):
-    frame = table(random, 30, signal=3)
-    frame.loc[60:64, [*FEATURES, "label"]] = frame.loc[:4, [*FEATURES, "label"]].to_numpy()
-    for camera, (_, rows) in enumerate(frame.groupby("site")):
-        put(f"data/raw/mine/cam{camera}.csv", rows.drop(columns="site").to_csv(index=False))
-    entry = {"title": "Mine", "reader": "features", "kind": "features"}
-    entry["domains"] = {f"cam{camera}": 30 for camera in range(3)}
-    put("config/datasets.yaml", yaml.safe_dump({"mine": entry}))
-    study(dataset="mine", targets="cam2")
-    [row] = score_rows(results := run_here())
-    assert (row["samples"], row["left_out"]) == (30, 0)
-    assert "5 samples scored as published, although a source" in make_table(results).caption
-
-
-def in_order_of_the_label(frame, values):
-    return frame.sort_values("label").assign(extra=values).sample(frac=1, random_state=0)
-
-
-GIVEAWAYS = {
-    "an accession number": lambda f, r: in_order_of_the_label(f, r.integers(1, 9, 600).cumsum()),
-    "with wide gaps": lambda f, r: in_order_of_the_label(f, r.integers(1, 9999, 600).cumsum()),
-    "a clock": lambda f, r: f.assign(extra=0.02 * np.arange(600)),
-    "the label in words": lambda f, r: f.assign(extra=f.label.map({0: "home", 1: "died"})),
-    "the label in numbers": lambda f, r: f.assign(extra=np.where(f.index < 3, 7, 5 + 2 * f.label)),
-    "a finer label": lambda f, r: f.assign(extra=f.label * r.integers(1, 4, 600)),
-    "known for one class": lambda f, r: f.assign(extra=f.b.where(f.label == 1)),
-    "a date of entry": lambda f, r: in_order_of_the_label(f, pd.date_range("2020", periods=600)),
-}
-
-
-@pytest.mark.parametrize("kind", GIVEAWAYS)
-def test_a_column_that_gives_the_answer_away_is_never_a_feature(random, kind, capsys):
-    save(GIVEAWAYS[kind](table(random), random))
-    columns = new()["columns"]
-    assert (columns["features"], columns["ignore"]) == (FEATURES, ["extra"])
-    data = silent(columns={"domain": "site", "categorical": "auto"})
-    if kind == "a date of entry":
-        assert "orders the rows" in " ".join(data.identity().notes)
-    else:
-        assert "Column 'extra' is left out" in capsys.readouterr().out
-        with pytest.raises(UserError, match=r"column 'extra' .*ignore: \[extra\]"):
-            data.identity()
-
-
-MEASUREMENTS = {
-    "floats": lambda f, r: r.normal(10 * f.label, 1),
-    "whole numbers": lambda f, r: r.normal(100 + 80 * f.label, 10).round(),
-    "large numbers": lambda f, r: r.normal(2e7 + 1e7 * f.label, 5e5).round(),
-    "prices": lambda f, r: 500 * r.lognormal(6 + f.label, 1).round(),
-    "a good test": lambda f, r: f.label ^ (r.random(600) < 0.05),
-}
-
-
-@pytest.mark.parametrize("kind", MEASUREMENTS)
-def test_a_measurement_that_separates_the_classes_is_kept(random, kind):
-    frame = table(random)
-    save(frame.assign(extra=MEASUREMENTS[kind](frame, random)))
-    assert silent().identity().shape == [7]
-
-
-def test_only_the_sources_say_what_gives_the_answer_away(random):
-    frame = table(random)
-    save(frame.assign(extra=np.where(frame.site == "west", -999, frame.b * 2)))
-    study(dataset={"path": "data/mine", "columns": {"domain": "site"}}, targets="west")
-    assert plan_of().data.shape == [7]
 
 
 def test_a_parquet_index_is_no_feature_and_its_categories_are_categories(random):
