@@ -12,21 +12,21 @@ rule all:
     """Every study that this machine can run, or those of `--config studies=A,B`."""
     default_target: True
     input:
-        launch.tables,
+        inputs.tables,
         "results/index.html",
 
 
 rule built_in:
     """The studies that need no network."""
     input:
-        launch.tables,
+        inputs.tables,
         "results/index.html",
 
 
 rule prepared:
     """All that those studies must download and decode, so that compute nodes can be offline."""
     input:
-        launch.prepared,
+        inputs.files_to_prepare,
 
 
 include: "workflow/rules/data.smk"
@@ -35,12 +35,12 @@ include: "workflow/rules/report.smk"
 
 
 onstart:
-    launch.controller.start()
+    controller.start()
 
 
 onsuccess:
-    launch.controller.finish(succeeded=True)
+    controller.finish(succeeded=True)
 
 
 onerror:
-    launch.controller.finish(succeeded=False)
+    controller.finish(succeeded=False)

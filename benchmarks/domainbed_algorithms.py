@@ -25,14 +25,14 @@ import epidg
 from epidg.cli.init import create
 from epidg.core.files import Json
 from epidg.core.own_code import OwnCode, user_traceback
-from epidg.core.progress import silent
 from epidg.errors import UserError
 from epidg.methods.domainbed.checkout import checkout_at
 from epidg.project import read_config
-from epidg.runs import stages
+from epidg.runs import stages, trainer
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan, Run
 from epidg.runs.records import Records
+from epidg.runs.runtime import Runtime
 from epidg.runs.scoring import Scorer
 from epidg.serving.export import export
 from epidg.training.loop import Loop
@@ -63,7 +63,7 @@ def planned(name: str, method: Json, **changes: object) -> tuple[Plan, Run]:
     }
     Path(f"config/studies/{name}.yaml").write_text(json.dumps(study | changes))
     plan = Plan.named(name, read_config())
-    stages.make_inputs(plan, list(Work(plan).inputs().values()), CPU, 1, silent)
+    stages.make_inputs(Work(plan), Runtime())
     return plan, plan.evaluations[0].run
 
 
@@ -78,11 +78,11 @@ def try_out(checkout: str, algorithm: str) -> str:
     method = {"method": "domainbed", "algorithm": algorithm, "checkout": checkout}
     method |= {"hparams": hparams, "train": {"checkpoint": "last"}}
     whole, run = planned("whole", method)
-    stages.train(whole, run, CPU, silent)
+    trainer.train_and_record(whole, Runtime(), run)
     broken, again = planned("broken", method)
     for _ in range(STEPS):
         with contextlib.suppress(KeyboardInterrupt):
-            stages.train(broken, again, CPU, stop, checkpoint_minutes=0)
+            trainer.train_and_record(broken, Runtime(CPU, stop, checkpoint_minutes=0), again)
     model = Records(whole).weights(run)
     if model.read_bytes() != Records(broken).weights(again).read_bytes():
         return "FAILED: it resumes to other bytes"
@@ -100,7 +100,7 @@ def compare_erm(checkout: str) -> None:
     logits, x = [], torch.from_numpy(np.load("images/domain3.npz")["images"])
     for method in (theirs, {"method": "erm"}):
         plan, run = planned("erm", method, train=train | {"checkpoint": "last"})
-        stages.train(plan, run, CPU, silent)
+        trainer.train_and_record(plan, Runtime(), run)
         logits.append(epidg.load(Records(plan).weights(run), project=".")(x).detach())
     gap, size = (logits[0] - logits[1]).abs().max(), logits[1].abs().max()
     print(f"\nERM against ours after 50 steps: logits of up to {size:.1f} differ by {gap:.0e}.")
@@ -112,7 +112,7 @@ def time_erm(checkout: str, rounds: int = 7) -> None:
     method = {"method": "domainbed", "algorithm": "ERM", "checkout": checkout}
     plan, run = planned("timed", method, network=network, train={"steps": 1000})
     spec = run.spec
-    loop = Loop(spec.kind, spec.settings, spec.network, spec.train, stages.split_of(plan, run), 0)
+    loop = Loop(spec.kind, spec.settings, spec.network, spec.train, trainer.split_of(plan, run), 0)
     step, algorithm = loop.stepper(), loop.method.network.get_submodule("algorithm")
     ready = [(x.contiguous(), y) for x, y in step.batches()]
     ours, bare = [], []

@@ -49,7 +49,7 @@ def start(project: Path, rounds: int) -> None:
             times[name].append(timed(*arguments, folder=project))
     for name, seconds in times.items():
         print(f"  {name:20} {spread(seconds)} s")
-    for name, most in (("dry run of them all", 8), ("nothing to do", 3)):
+    for name, most in (("dry run of them all", 8), ("nothing to do", 1)):
         ratio(f"{name} / import torch", times[name], times["import torch"], most=most)
     print("  epidg --help does not import torch")
 
@@ -71,7 +71,7 @@ def tiny(project: Path, rounds: int) -> None:
     pairs = [(from_scratch(project, study), timed("-c", "import torch")) for _ in range(rounds)]
     launches, imports = zip(*pairs, strict=True)
     print(f"  {'the launch':20} {spread(launches)} s")
-    ratio("the launch / import torch", launches, imports, most=6)
+    ratio("the launch / import torch", launches, imports, most=3.5)
 
 
 def from_scratch(project: Path, study: dict[str, object]) -> float:

@@ -10,13 +10,12 @@ import json
 import sys
 from pathlib import Path
 
-from epidg.core.progress import silent
 from epidg.methods.metacnn import blocks_of
 from epidg.project import read_config
-from epidg.runs import stages
+from epidg.runs import stages, trainer
 from epidg.runs.digests import identify
-from epidg.runs.pending import Input
 from epidg.runs.plan import Plan
+from epidg.runs.runtime import Runtime
 from epidg.runs.study import Study
 from epidg.settings import Document
 from epidg.training import devices, loop
@@ -63,8 +62,8 @@ def try_reading(name: str, seed: int) -> str:
     dataset = study.dataset(read_config())
     plan = Plan(study, dataset, identify(study, dataset))
     [run], [spec] = plan.runs.values(), study.specs
-    stages.prepare(plan, [Input(spec.network, "mnist")], 1, silent)
-    split = stages.split_of(plan, run)
+    stages.prepare(plan, Runtime(), [plan.input_of(run, "mnist")])
+    split = trainer.split_of(plan, run)
     trained = loop.train(spec.kind, spec.settings, spec.network, spec.train, split, seed)
     used = [int(block.usage.count_nonzero()) for block in blocks_of(trained.method.network)]
     return f"{trained.history['selected']['accuracy']:.1f}  atoms ever trained: {used}"

@@ -20,13 +20,14 @@ from scipy.stats import t
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from epidg.core.progress import silent
 from epidg.data.splits import target_rows
+from epidg.data.store import opened
 from epidg.networks import pretrained
 from epidg.project import read_config
-from epidg.runs import stages
-from epidg.runs.pending import Input
+from epidg.runs import stages, trainer
+from epidg.runs.pending import Work
 from epidg.runs.plan import Plan, Run
+from epidg.runs.runtime import Runtime
 from epidg.training import devices, loop
 from epidg.training.inference import accuracy, outputs
 
@@ -48,7 +49,7 @@ class Emulation(TorchDispatchMode):
 
 def score(plan: Plan, run: Run, precision: str) -> float:
     """The mean over its targets."""
-    spec, split = run.spec, stages.split_of(plan, run)
+    spec, split = run.spec, trainer.split_of(plan, run)
     settings = spec.train.model_copy(update={"precision": precision})
     weights = pretrained.load(plan.pretrained(spec.network))
     with Emulation() if EMULATED and precision == "bfloat16" else nullcontext():
@@ -57,7 +58,7 @@ def score(plan: Plan, run: Run, precision: str) -> float:
         )
     model, scores = torch.nn.Sequential(trained.preprocess, trained.method.network), []
     for target in plan.splits[run.sources]:
-        store = stages.opened(plan.inputs(spec.network, target, run.seed))
+        store = opened(plan.input_of(run, target).store)
         rows = target_rows(store, plan.split, run.seed, list(split.classes[0]))
         scores.append(accuracy(outputs(model, rows, DEVICE), rows.labels))
     return fmean(scores)
@@ -72,8 +73,7 @@ if __name__ == "__main__":
     runs = [run for run in plan.runs.values() if run.spec.label in ("agg", "epi_fcr")]
     if not runs or len(plan.study.settings.seeds) < 2 or plan.study.search:
         parser.error("the study needs a column `agg` or `epi_fcr`, two seeds, and no search")
-    inputs = [Input(runs[0].spec.network, d, draw) for d in plan.domains for draw in plan.draws]
-    stages.make_inputs(plan, inputs, DEVICE, options.threads, silent)
+    stages.make_inputs(Work(plan, retrain=plan.runs), Runtime(DEVICE, threads=options.threads))
     devices.configure_cpu(options.threads)
     print(
         f"{plan.name}: {devices.describe(DEVICE)}, {'emulated' if EMULATED else 'native'} bfloat16"

@@ -16,12 +16,11 @@ import torch
 from measuring import CORES, PeakMemory, verdict
 from prepare import make_images
 
-from epidg.core.progress import silent
 from epidg.project import read_config
-from epidg.runs import stages
+from epidg.runs import stages, trainer
 from epidg.runs.digests import identify
-from epidg.runs.pending import Input
 from epidg.runs.plan import Plan
+from epidg.runs.runtime import Runtime
 from epidg.runs.study import Study
 from epidg.settings import Document
 from epidg.training import devices
@@ -72,7 +71,7 @@ def measure(pacs: Path | None) -> None:
         make_images(Path("images"), 9991)
     plan = plan_for(pacs or Path("images"))
     sources = next(iter(plan.splits))
-    stages.prepare(plan, [Input(plan.study.network, source) for source in sources], CORES, silent)
+    stages.prepare(plan, Runtime(threads=CORES), [i for i in plan.inputs if i.domain in sources])
     forget_cached(Path("data"))
     devices.configure_cpu(CORES)
     memory = PeakMemory(os.getpid())
@@ -83,7 +82,7 @@ def measure(pacs: Path | None) -> None:
     for run in (run for run in plan.runs.values() if run.sources == sources):
         SPENT.update(run=0, batches=0)
         minutes = 0 if DEVICE.type == "cpu" else 0.1
-        stages.train(plan, run, DEVICE, silent, checkpoint_minutes=minutes)
+        trainer.train_and_record(plan, Runtime(DEVICE, checkpoint_minutes=minutes), run)
         share, name = 100 * SPENT["batches"] / SPENT["run"], run.spec.method
         what = f"{name}: share of the steps spent on batches"
         print(f"  {what:52} {f'{share:.1f}%':24} {verdict(share, most=3)}")

@@ -20,12 +20,12 @@ from measuring import ratio, spread
 from torch import nn
 
 from epidg.cli.init import create
-from epidg.core.progress import silent
 from epidg.data.batches import draw
 from epidg.project import read_config
-from epidg.runs import stages
+from epidg.runs import stages, trainer
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan, Run
+from epidg.runs.runtime import Runtime
 from epidg.training import devices
 
 CPU, ROWS, CLASSES, STEPS, BATCH = torch.device("cpu"), 500, 5, 1000, 32
@@ -48,18 +48,18 @@ def planned(features: int, hidden: list[int]) -> tuple[Plan, Run]:
     }
     Path("config/studies/timed.yaml").write_text(json.dumps(study))
     plan = Plan.named("timed", read_config())
-    stages.make_inputs(plan, list(Work(plan).inputs().values()), CPU, 1, silent)
+    stages.make_inputs(Work(plan), Runtime())
     return plan, plan.evaluations[0].run
 
 
 def ours(plan: Plan, run: Run) -> float:
     started = time.process_time()
-    stages.train(plan, run, CPU, silent)
+    trainer.train_and_record(plan, Runtime(), run)
     return time.process_time() - started
 
 
 def bare(plan: Plan, run: Run, widths: list[int]) -> float:
-    sources, train = stages.split_of(plan, run).train, run.spec.train
+    sources, train = trainer.split_of(plan, run).train, run.spec.train
     x = torch.cat([torch.from_numpy(rows.store.inputs[rows.index]) for rows in sources])
     y = torch.cat([torch.from_numpy(rows.labels) for rows in sources])
     size, batches = len(sources[0]), []

@@ -32,7 +32,7 @@ def assert_colours_match(found, classes):
 def snapshot(name, **options):
     found = prepared(name, **options)
     result = {
-        d: (s.about["sha256"], {k: list(v) for k, v in s.manifest.items()})
+        d: (s.metadata["sha256"], {k: list(v) for k, v in s.manifest.items()})
         for d, s in found.items()
     }
     shutil.rmtree("data")

@@ -9,7 +9,8 @@ from hypothesis import settings
 from loopback import Files
 
 from epidg.cli.init import create
-from epidg.runs import reference, stages
+from epidg.data.store import opened
+from epidg.runs import reference
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -53,7 +54,7 @@ def stock_project(tmp_path, monkeypatch, capsys):
     capsys.readouterr()
     (root / "config/config.yaml").write_text("device: cpu\n")
     monkeypatch.chdir(root)
-    stages.opened.cache_clear()
+    opened.cache_clear()
     return root
 
 

@@ -10,6 +10,7 @@ import time
 import zipfile
 from pathlib import Path
 
+import forked
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +18,6 @@ import torch
 import yaml
 from PIL import Image
 
-from epidg.core.progress import silent
 from epidg.data.own import OwnData, OwnSettings
 from epidg.data.prepare import prepare
 from epidg.data.splits import SplitSettings, split_sources
@@ -28,10 +28,10 @@ from epidg.report.results import Results
 from epidg.runs import stages
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
-from epidg.runs.scoring import Scorer
+from epidg.runs.runtime import Runtime
 from epidg.training.metrics import BLOCKS
-from epidg.workflow.jobs import StudyJobs
-from epidg.workflow.machine import Machine
+from epidg.workflow import resources
+from epidg.workflow.packs import groups_of
 
 CHECKOUT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
@@ -174,14 +174,8 @@ def run_here(name="mine"):
     """Every stage in this process: the pipeline without Snakemake's start-up time."""
     plan = plan_of(name)
     # It copies no run from another study, since tests train a study twice to compare the two.
-    work, scorer = Work(plan, retrain=Work(plan).to_copy), Scorer(plan, CPU)
-    stages.make_inputs(plan, list(work.inputs().values()), CPU, 1, silent)
-    for run in plan.runs.values():  # in which a run's members come before it
-        if run.id in work.to_train:
-            stages.train(plan, run, CPU, silent)
-    for scores in work.to_score.values():
-        for evaluation in scores:
-            scorer.evaluate(evaluation)
+    elsewhere = Work(plan).to_copy
+    stages.run_all(Work(plan, retrain=elsewhere, rescore=elsewhere), Runtime())
     return Results(plan)
 
 
@@ -205,10 +199,17 @@ def rare_outcome(rows=1500, seed=1):
     return frame.assign(site=np.repeat(DOMAINS, rows), label=labels)
 
 
-def jobs_for(plan, machine=None):
-    """All that a launch would run."""
-    jobs = StudyJobs(Work(plan), machine or Machine(1, 0, "cpu"))
-    return [job for job in jobs.data.values() if job.is_pending] + jobs.pending
+def training_jobs(plan, machine):
+    """The runs of each training job that a launch would start, with what the job asks for."""
+    work = Work(plan)
+    return [
+        (runs, resources.for_training(work, machine, runs)) for runs in groups_of(work, machine)
+    ]
+
+
+def scoring_demands(plan, machine):
+    work = Work(plan)
+    return [resources.for_scoring(work, machine, scores) for scores in work.to_score.values()]
 
 
 def unbroken(name="mine"):
@@ -220,21 +221,37 @@ def unbroken(name="mine"):
 
 def command(module, *arguments, status=0, **options):
     """What it printed. No command may ever show a traceback."""
-    done = subprocess.run(
-        [sys.executable, "-m", module, *arguments],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=600,
-        **options,
-    )
-    assert done.returncode == status, done.stdout
-    assert "Traceback" not in done.stdout, done.stdout
-    return done.stdout
+    if options:
+        arguments, both = [sys.executable, "-m", module, *arguments], subprocess.STDOUT
+        done = subprocess.run(
+            arguments, stdout=subprocess.PIPE, stderr=both, text=True, timeout=600, **options
+        )
+        returned, said = done.returncode, done.stdout
+    else:
+        returned, said = forked.run_module(module, arguments)
+    assert returned == status, said
+    assert "Traceback" not in said, said
+    return said
 
 
 def snakemake(*arguments, **options):
     return command("snakemake", *arguments, "--cores", "1", **options)
+
+
+ALTERED = """\
+import os, time
+from dataclasses import replace
+from epidg.runs import stages
+real = stages.train
+{}
+"""
+
+
+def alter(worker, controller=""):
+    """Have the rules call the function `train` that `worker` defines, in place of the stage."""
+    put("altered.py", ALTERED.format(worker))
+    hook = "import altered\nstages.train = altered.train\n"
+    put("Snakefile", controller + Path("Snakefile").read_text() + hook)
 
 
 def wait_for(condition):

@@ -23,12 +23,13 @@ from helpers import (
 from epidg.cli.clean import clean
 from epidg.cli.report import report
 from epidg.core import files
-from epidg.core.progress import silent
+from epidg.data.store import opened
 from epidg.errors import UserError
 from epidg.report.results import Results
-from epidg.runs import stages
+from epidg.runs import stages, trainer
 from epidg.runs.pending import Work
 from epidg.runs.records import Records
+from epidg.runs.runtime import Runtime
 from epidg.runs.scoring import Scorer
 from epidg.training import model
 from epidg.training.checkpoints import Checkpoints
@@ -124,13 +125,13 @@ def test_a_bad_checkpoint_is_reported_and_never_executed(project, caplog, fault)
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        stages.train(plan, run, CPU, stop, checkpoint_minutes=0)
+        trainer.train_and_record(plan, Runtime(CPU, stop, checkpoint_minutes=0), run)
     checkpoint = Records(plan).checkpoint(run)
     if fault == "code":
         torch.save({"format": 1, "done": Planted()}, checkpoint)
     else:
         truncate(checkpoint)
-    stages.train(plan, run, CPU, silent)
+    trainer.train_and_record(plan, Runtime(), run)
     assert "is damaged, so its run starts again" in caplog.text
     assert Records(plan).read(run)["weights_sha256"] == whole["weights_sha256"]
     assert not Path("code ran").exists() and not checkpoint.exists()
@@ -148,14 +149,14 @@ def test_a_run_carries_on_after_the_format_is_raised(project, monkeypatch, caplo
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        stages.train(plan, run, CPU, stop, checkpoint_minutes=0)
+        trainer.train_and_record(plan, Runtime(CPU, stop, checkpoint_minutes=0), run)
     with monkeypatch.context() as older:
         older.setattr(files, "FORMAT", 0)
         with pytest.raises(UserError, match="written by a newer epidg"):
             Checkpoints(Records(plan).checkpoint(run)).load()
     monkeypatch.setattr(files, "FORMAT", 2)
     monkeypatch.setitem(files.MIGRATIONS, 1, lambda old, path: migrated.add(path.suffix) or old)
-    stages.train(plan, run, CPU, lambda what, done, total: steps.append(done))
+    trainer.train_and_record(plan, Runtime(CPU, lambda what, done, total: steps.append(done)), run)
     assert min(steps) >= 20 and "damaged" not in caplog.text
     assert Records(plan).read(run)["weights_sha256"] == whole["weights_sha256"]
     model.load(Records(plan, "whole").weights(run))
@@ -184,9 +185,10 @@ def test_zeroed_prepared_samples_are_never_scored(project, frozen):
     feature_files()
     study(targets="west", network={"name": "mlp", "hidden": [8], "frozen": frozen, "top": []})
     results = run_here()
-    [(evaluation, _)], store = results.scored, results.plan.inputs(results.study.network, "west")
+    [(evaluation, _)] = results.scored
+    store = results.plan.input_of(evaluation.run, "west").store
     put(store / "inputs.bin", bytes((store / "inputs.bin").stat().st_size))
-    stages.opened.cache_clear()
+    opened.cache_clear()
     with pytest.raises(UserError, match=f"{store} is damaged. Delete it"):
         Scorer(plan_of(), CPU).evaluate(evaluation)
 
@@ -200,7 +202,7 @@ def test_images_that_are_edited_while_they_are_prepared_leave_no_store(project):
         put(folder / "west/cat/0.png", (folder / "west/dog/0.png").read_bytes())
 
     with pytest.raises(UserError, match="changed after the runs were planned"):
-        stages.prepare(plan, list(Work(plan).inputs().values()), 1, edit)
+        stages.prepare(plan, Runtime(CPU, edit), plan.inputs)
     assert not list(Path("data/prepared").rglob("inputs.bin"))
 
 

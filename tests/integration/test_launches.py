@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from helpers import (
+    alter,
     command,
     feature_files,
     plan_of,
@@ -23,39 +24,22 @@ from helpers import (
 
 from epidg.report.results import Results
 
-WORKER = """\
-import os, runpy, time
-from epidg.runs import stages
-from epidg.training import devices
-train = stages.train
-{}
-runpy.run_module("epidg.workflow.worker", run_name="__main__")
-"""
+# No GPU is used: the jobs, which see none, note the one they were given and train on the CPU.
 TWO_GPUS = """
 import torch
 torch.cuda.device_count, torch.cuda.is_available = lambda: 2, lambda: True
 torch.cuda.get_arch_list = list
 """
 HOLD = """
-def held(plan, run, device, progress, *rest):
+def train(plan, runtime, **task):
     def hold(what, done, total):
-        progress(what, done, total)
+        runtime.progress(what, done, total)
         if done == 20:
-            progress.send()
+            runtime.progress.save()
             open("held", "w").close()
             time.sleep(600)
-    train(plan, run, device, hold, 0)
-stages.train = held
+    real(plan, replace(runtime, progress=hold, checkpoint_minutes=0), **task)
 """
-
-
-def alter(worker, controller=""):
-    """Run some lines in each job, or in the controller, before the real code."""
-    put("altered.py", WORKER.format(worker))
-    hook = (
-        f"from epidg.workflow.launch import Launch\nLaunch.worker = '{sys.executable} altered.py'\n"
-    )
-    put("Snakefile", hook + controller + Path("Snakefile").read_text())
 
 
 def start_and_hold():
@@ -76,8 +60,8 @@ def test_a_launch_ends_by_saying_that_its_data_was_edited_meanwhile(project):
     study(targets="west")
     edited = min(Path("data/mine").glob("west*"))
     alter(
-        "def edit(*arguments):\n    train(*arguments)\n"
-        f"    os.rename('{edited}', '{edited.with_stem('other')}')\nstages.train = edit"
+        "def train(*arguments, **task):\n    real(*arguments, **task)\n"
+        f"    os.rename('{edited}', '{edited.with_stem('other')}')"
     )
     assert "The table of mine is out of date" in snakemake()
 
@@ -113,7 +97,8 @@ def test_signals_save_a_checkpoint_and_a_retry_carries_on_or_gives_up(project):
     alter(
         """
 import signal
-def signalled(plan, run, device, progress, *rest):
+def train(plan, runtime, **task):
+    run = plan.runs[task["run_id"]]
     def send(what, done, total):
         print(run.spec.method, done, file=open("steps", "a"))
         killed = f"killed {run.spec.method}"
@@ -122,8 +107,7 @@ def signalled(plan, run, device, progress, *rest):
             os.kill(os.getpid(), signal.SIGKILL)
         if done in (9, 19):
             os.kill(os.getpid(), signal.SIGUSR1 if done == 9 else signal.SIGTERM)
-    train(plan, run, device, send, *rest)
-stages.train = signalled
+    real(plan, replace(runtime, progress=send), **task)
 """,
     )
     said = snakemake("results/mine/table.md", "--retries", "20", status=1)
@@ -136,7 +120,7 @@ stages.train = signalled
     assert record["weights_sha256"] == whole[run]["weights_sha256"]
 
 
-def test_short_jobs_share_a_worker_and_a_breakpoint_says_where_it_works(project):
+def test_each_job_has_a_fresh_process_and_a_breakpoint_says_where_it_works(project):
     feature_files()
     put(
         "methods/paused.py",
@@ -144,11 +128,20 @@ def test_short_jobs_share_a_worker_and_a_breakpoint_says_where_it_works(project)
         "class Paused(Method):\n    def step(self, step):\n        breakpoint()\n",
     )
     study(targets="west", methods=["agg", "paused"], runs_per_job=1)
-    alter("print(os.getpid(), file=open('started', 'a'))")
-    said = snakemake("--retries", "2", status=1)
+    alter(
+        """
+import sys, torch
+def train(*arguments, **task):
+    assert "torch._dynamo" in sys.modules and not torch.cuda.is_initialized()
+    print(os.getpid(), os.getppid(), file=open("started", "a"))
+    real(*arguments, **task)
+"""
+    )
+    said = snakemake("--retries", "2", status=1, env=os.environ)  # with its own fork server
     assert "methods/paused.py:4: breakpoint() has no terminal" in said and "epidg train" in said
-    [worker] = Path("started").read_text().split()
-    assert not psutil.pid_exists(int(worker))
+    first, server, second, again = map(int, Path("started").read_text().split())
+    assert first != second and server == again
+    assert not any(map(psutil.pid_exists, [first, second, server]))
     logs = [Path(f"logs/mine/{run}.log").read_text() for run in plan_of().runs]
     assert "is done" in logs[0] and "has no terminal" in logs[1]  # a retry would have emptied it
 
@@ -190,7 +183,8 @@ def test_a_run_that_is_always_killed_fails_alone(project, most_jobs):
         "class Greedy(Method):\n    def step(self, step):\n        os.kill(os.getpid(), 9)\n",
     )
     study(targets="west", methods=["agg", "greedy", "epi_r"])
-    alter("", controller=f"from epidg.workflow import jobs\njobs.MAX_JOBS = {most_jobs}\n")
+    fewer = f"from epidg.workflow import packs\npacks.MAX_JOBS = {most_jobs}\n"
+    put("Snakefile", fewer + Path("Snakefile").read_text())
     assert "killed or crashed" in snakemake(status=1)
     results = Results(plan_of())
     assert [evaluation.spec.label for evaluation, _ in results.scored] == ["agg", "epi_r"]
@@ -203,11 +197,9 @@ def test_gpus_are_dealt_one_to_a_job_and_a_dead_job_is_a_gap(project, monkeypatc
     study(runs_per_job=1)
     put("config/config.yaml", "device: auto")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
-    # No GPU is used: the jobs note which one they were shown, and train on the CPU.
     alter(
         """
-devices.choose = lambda wanted: "cpu"
-def noted(plan, run, *rest):
+def train(plan, runtime, **task):
     gpu = os.environ["CUDA_VISIBLE_DEVICES"]
     os.mkdir(f"busy {gpu}")
     open(f"used {gpu}", "w").close()
@@ -215,10 +207,9 @@ def noted(plan, run, *rest):
         if not (os.path.exists("used 4") and os.path.exists("used 7")):
             time.sleep(0.1)
     os.rmdir(f"busy {gpu}")
-    if "north" not in run.sources:
+    if "north" not in plan.runs[task["run_id"]].sources:
         os.kill(os.getpid(), 9)
-    train(plan, run, *rest)
-stages.train = noted
+    real(plan, runtime, **task)
 """,
         controller=TWO_GPUS,
     )
@@ -241,15 +232,13 @@ def test_small_jobs_run_side_by_side_on_the_one_gpu_that_they_are_allowed(projec
     alter(
         """
 import glob
-devices.choose = lambda wanted: "cpu"
-def together(plan, run, *rest):
+def train(plan, runtime, **task):
     open(f"on {os.environ['CUDA_VISIBLE_DEVICES']} {os.getpid()}", "w").close()
     deadline = time.monotonic() + 200
     while len(glob.glob("on *")) < 2:
         assert time.monotonic() < deadline
         time.sleep(0.1)
-    train(plan, run, *rest)
-stages.train = together
+    real(plan, runtime, **task)
 """,
         controller=TWO_GPUS,
     )

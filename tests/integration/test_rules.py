@@ -8,7 +8,7 @@ from pathlib import Path
 import standins
 from helpers import CHECKOUT, feature_files, made_since, plan_of, put, snakemake, stamps, study
 
-from epidg.runs.pending import Work, unprepared
+from epidg.runs.pending import Work
 
 
 def test_snakemake_shows_a_finished_study(project):
@@ -60,7 +60,7 @@ def test_after_prepared_a_launch_needs_no_network(stock_project, server):
     study(dataset="vlcs", targets="SUN09", train={"steps": 2})
     snakemake("prepared", "--config", "studies=mine")
     plan = plan_of()
-    assert not unprepared(plan, Work(plan).inputs().values()) and not stamps("run.json")
+    assert not Work(plan).domains_to_prepare and not stamps("run.json")
     assert [path.name for path in Path("data/prepared").iterdir()] == ["vlcs"]
     shutil.rmtree("data/downloads")
     server.content.clear()

@@ -18,9 +18,11 @@ from release import loss_curves
 
 import epidg
 from epidg.cli.verify import verify_all
+from epidg.data.store import opened
 from epidg.methods import METHODS
-from epidg.runs import stages
+from epidg.runs import trainer
 from epidg.runs.records import Records
+from epidg.runs.runtime import Runtime
 
 
 @pytest.fixture
@@ -28,7 +30,7 @@ def released(tmp_path, monkeypatch):
     with tarfile.open(Path(__file__).with_name("format1.tar.gz")) as archive:
         archive.extractall(tmp_path / "released", filter="data")
     monkeypatch.chdir(tmp_path / "released")
-    stages.opened.cache_clear()
+    opened.cache_clear()
 
 
 @pytest.mark.slow
@@ -54,7 +56,7 @@ def test_its_models_load_and_give_their_recorded_scores(released, capsys):
 def test_its_checkpoint_resumes_to_the_releases_own_curve(released):
     plan, steps = plan_of("stopped"), []
     [run] = plan.runs.values()
-    stages.train(plan, run, CPU, lambda what, done, total: steps.append(done))
+    trainer.train_and_record(plan, Runtime(CPU, lambda what, done, total: steps.append(done)), run)
     assert steps == list(range(16, 31))
     unbroken = Records(plan_of("rows")).read(run)["curve"]
     assert Records(plan).read(run)["curve"] == [pytest.approx(p, rel=1e-3) for p in unbroken]

@@ -12,24 +12,20 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import feature_files, plan_of, put, snakemake, stamps, study, unbroken, wait_for
+from helpers import alter, feature_files, plan_of, put, snakemake, stamps, study, unbroken, wait_for
 
 from epidg.report.results import Results
 
 # Each job's steps wait while its gate is shut, so the test decides what happens when.
-WORKER = """\
-import os, runpy, time
-from epidg.runs import stages
-train = stages.train
-def gated(plan, run, device, progress, *rest):
+GATED = """
+def train(plan, runtime, **task):
+    seed = plan.runs[task["run_id"]].seed
     def wait(what, done, total):
-        progress(what, done, total)
+        runtime.progress(what, done, total)
         seen = os.environ["SLURM_JOB_ID"], os.environ.get("CUDA_VISIBLE_DEVICES"), done
-        print(*seen, file=open(f"steps{run.seed}", "a"))
-        time.sleep(0 if os.path.exists(f"open{run.seed}") else 1)
-    train(plan, run, device, wait, *rest)
-stages.train = gated
-runpy.run_module("epidg.workflow.worker", run_name="__main__")
+        print(*seen, file=open(f"steps{seed}", "a"))
+        time.sleep(0 if os.path.exists(f"open{seed}") else 1)
+    real(plan, replace(runtime, progress=wait), **task)
 """
 
 
@@ -61,11 +57,7 @@ def launch():
 @pytest.fixture
 def settings(project):
     feature_files()
-    put("gated.py", WORKER)
-    hook = (
-        f"from epidg.workflow.launch import Launch\nLaunch.worker = '{sys.executable} gated.py'\n"
-    )
-    put("Snakefile", hook + Path("Snakefile").read_text())
+    alter(GATED)
     put("config/config.yaml", "device: auto")
     train = {"steps": 600, "batch_per_domain": 8, "lr": 0.01}
     yield {"targets": "west", "train": train, "runs_per_job": 1}

@@ -24,6 +24,6 @@ def test_links_lead_somewhere():
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page, file)
-            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
-            slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            columns = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+            slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in columns]
             assert anchor in slugs, (page, file, anchor)

@@ -12,7 +12,7 @@ from epidg.estimate.study import Estimate, Sizes, expected_sizes
 from epidg.methods import METHODS
 from epidg.networks import NETWORKS
 from epidg.training.settings import TrainSettings
-from epidg.workflow.machine import Machine
+from epidg.workflow.resources import Machine
 
 SIZES = Sizes(
     dict.fromkeys(["north", "south", "west"], {"train": 12, "val": 3}),

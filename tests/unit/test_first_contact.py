@@ -11,12 +11,24 @@ import pytest
 import standins
 import timm
 import torch
-from helpers import encoded, image_folders, jobs_for, own, plan_of, put, run_here, stores, study
+from helpers import (
+    encoded,
+    image_folders,
+    own,
+    plan_of,
+    put,
+    run_here,
+    scoring_demands,
+    stores,
+    study,
+    training_jobs,
+)
 from PIL import Image, ImageFile
 from typer.testing import CliRunner
 
 from epidg.cli.doctor import examine
 from epidg.cli.main import app
+from epidg.core.files import fingerprint
 from epidg.data.prepare import Unreadable
 from epidg.errors import UserError
 from epidg.networks import NETWORKS, pretrained
@@ -25,10 +37,10 @@ from epidg.runs.disk import lack_of_room
 from epidg.runs.pending import Work
 from epidg.training import devices, winograd
 from epidg.workflow.activity import ProgressReader
-from epidg.workflow.jobs import Job
-from epidg.workflow.launch_dir import LaunchDir, Report
-from epidg.workflow.machine import Machine
+from epidg.workflow.launch_dir import LaunchDir
+from epidg.workflow.reports import Report
 from epidg.workflow.request import Request
+from epidg.workflow.resources import Machine
 
 
 def pretend_gpu(monkeypatch, works=True, capability=(9, 0), built=("sm_75", "sm_90")):
@@ -94,11 +106,9 @@ def test_large_networks_are_scored_on_the_gpu_and_scikit_learn_holds_none(projec
     small = {"method": "erm", "network": {"name": "convnet"}}
     methods = {"erm": {}, "logistic": {}, "small": small}
     study(targets="west", network={"name": "resnet18", "weights": "none"}, methods=methods)
-    jobs = jobs_for(plan_of(), Machine(8, 1, "cuda", jobs_per_gpu=4))
-    asked = {
-        stage: [job.gpu for job in jobs if job.stage == stage] for stage in ("train", "evaluate")
-    }
-    assert asked == {"train": [1, 0, 1], "evaluate": [1, 0, 0]}
+    plan, machine = plan_of(), Machine(8, 1, "cuda", jobs_per_gpu=4)
+    assert [asked.gpu_slots for _, asked in training_jobs(plan, machine)] == [4, 0, 1]
+    assert [asked.gpu_slots for asked in scoring_demands(plan, machine)] == [1, 0, 0]
 
 
 def on_a_cluster(**overrides):
@@ -114,8 +124,8 @@ def test_scoring_asks_for_no_gpu_in_a_partition_that_may_have_none(stock_project
     put("config/config.yaml", "device: auto")
     moved = {"slurm_partition": "gpu"}
     for overrides, gpus in (({"train": moved}, {0}), ({"train": moved, "evaluate": moved}, {1})):
-        jobs = jobs_for(plan_of("pacs_small"), on_a_cluster(**overrides).machine)
-        assert {job.gpu for job in jobs if job.stage == "evaluate"} == gpus
+        demands = scoring_demands(plan_of("pacs_small"), on_a_cluster(**overrides).machine)
+        assert {asked.whole_gpus for asked in demands} == gpus
 
 
 def test_the_bare_command_leaves_out_what_the_disk_cannot_hold(stock_project, monkeypatch):
@@ -174,7 +184,7 @@ def test_vlcs_truncated_jpegs_are_read_as_domainbed_reads_them(stock_project, mo
         stores(own("data/raw/vlcs_images"))
     study(dataset="vlcs_images")
     store = stores(plan_of().dataset, 64)["SUN09"]
-    assert "Truncated JPEGs" in store.about["remarks"][0]
+    assert "Truncated JPEGs" in store.metadata["remarks"][0]
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
     expected = Image.open(io.BytesIO(whole[: len(whole) * 3 // 4]))
     np.testing.assert_array_equal(store.inputs[0], np.asarray(expected))
@@ -192,7 +202,7 @@ def test_winograd_has_a_setting_that_changes_no_fingerprint(project):
 
 def test_progress_opens_only_running_jobs_files_and_outlives_a_stale_handle(project, monkeypatch):
     folder, opened = LaunchDir("now"), []
-    folder.jobs.update({name: Job("train", "mine", name, []) for name in map(str, range(500))})
+    folder.save({"training": {str(job): ("mine", ["run"]) for job in range(500)}, "at_once": 1})
     folder.write(Report("0", state="ended"))
     folder.write(Report("1"))
     (reader := ProgressReader(folder)).now()
@@ -202,5 +212,5 @@ def test_progress_opens_only_running_jobs_files_and_outlives_a_stale_handle(proj
         raise OSError(errno.ESTALE, "Stale file handle")
 
     monkeypatch.setattr("epidg.workflow.launch_dir.read_json", stale)
-    assert [job.output for job, _ in reader.now().running] == ["1"]
-    assert opened == [folder.report_file("1")]
+    assert [report.output for report in reader.now().running] == ["1"]
+    assert opened == [folder.path / "progress" / fingerprint("1")]

@@ -1,20 +1,28 @@
 rule download:
-    """A study's datasets, and models to pull. Compute nodes are often offline, so it runs here."""
-    input:
-        launch.after("download"),
+    """A study's datasets. Compute nodes are often offline, so it runs here."""
     output:
-        ".snakemake/epidg/downloaded/{study}",
+        touch(f"{FLAGS}/downloaded/{{study}}"),
     log:
         "logs/{study}/download.log",
     retries: 0
     localrule: True
     run:
-        launch.run(output, threads, log)
+        executor.run(stages.download, tasks.downloading(wildcards), output, log, threads, resources)
+
+
+rule pull:
+    """The models that a new score needs, and that only DVC has."""
+    output:
+        touch(f"{FLAGS}/pulled/{{study}}"),
+    log:
+        "logs/{study}/pull.log",
+    retries: 0
+    localrule: True
+    run:
+        executor.run(launch_stages.pull, tasks.pulling(wildcards), output, log, threads, resources)
 
 
 rule pretrained:
-    input:
-        launch.after("pretrained"),
     output:
         update("data/pretrained/{weights}.safetensors"),
     log:
@@ -22,13 +30,15 @@ rule pretrained:
     retries: 0
     localrule: True
     run:
-        launch.run(output, threads, log)
+        executor.run(
+            stages.fetch_weights, tasks.fetching(wildcards), output, log, threads, resources
+        )
 
 
 rule prepare:
     """Decode a domain once, into a memory-mapped store."""
     input:
-        downloads=launch.after("prepare"),
+        downloads=inputs.downloaded_files,
     output:
         update(directory(f"data/prepared/{STORE}")),
     log:
@@ -36,18 +46,18 @@ rule prepare:
     wildcard_constraints:
         hash=HASH,
     priority: 2  # it takes all cores, and would wait long for them once runs have begun
-    threads: launch.threads("prepare")
+    threads: threads_of(demands.preparing)
     resources:
-        **launch.resources("prepare"),
+        **resources_of(demands.preparing),
     run:
-        launch.run(output, threads, log)
+        executor.run(stages.prepare, tasks.preparing(wildcards), output, log, threads, resources)
 
 
 rule features:
     """Pass a domain through a frozen network once."""
     input:
-        domain=launch.stores("features"),
-        pretrained=launch.after("features"),
+        domain=inputs.prepared_domain,
+        weights=inputs.frozen_weights,
     output:
         update(directory(f"data/prepared/{STORE}-{{network}}-{{network_hash}}")),
     log:
@@ -56,11 +66,11 @@ rule features:
         hash=HASH,
         network_hash=HASH,
     priority: 2
-    threads: launch.threads("features")
+    threads: threads_of(demands.features)
     resources:
-        **launch.resources("features"),
+        **resources_of(demands.features),
     run:
-        launch.run(output, threads, log)
+        executor.run(stages.features, tasks.preparing(wildcards), output, log, threads, resources)
 
 
 ruleorder: features > prepare

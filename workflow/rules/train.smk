@@ -4,26 +4,30 @@
 rule train:
     """One method on one split with one seed. The target is no input, so it cannot leak."""
     input:
-        sources=launch.stores("train"),
-        downloads=launch.after("train"),  # such as pretrained weights
+        sources=inputs.source_domains,
+        weights=inputs.pretrained_weights,
+        members=inputs.member_runs,
+        pulled=inputs.models_to_copy,
     output:
         update(f"results/{{study}}/records/{RUN}/run.json"),
     log:
         f"logs/{{study}}/{RUN}.log",
     wildcard_constraints:
         hash=HASH,
-    threads: launch.threads("train")
+    threads: threads_of(demands.training)
     resources:
-        **launch.resources("train"),
+        **resources_of(demands.training),
     run:
-        launch.run(output, threads, log)
+        executor.run(stages.train, tasks.training(wildcards), output, log, threads, resources)
 
 
 rule evaluate:
     """Score a run's model on one target."""
     input:
-        record=launch.after("evaluate"),  # the run's run.json
-        target=launch.stores("evaluate"),
+        runs=inputs.trained_runs,
+        target=inputs.target_domains,
+        weights=inputs.original_weights,
+        pulled=inputs.models_to_score,
     output:
         update(f"results/{{study}}/records/{RUN}/{{score}}.json"),
     log:
@@ -32,45 +36,43 @@ rule evaluate:
         hash=HASH,
         score=f"[^/]+-{HASH}",
     priority: 1  # before more training, so that scores arrive as the runs finish
-    threads: launch.threads("evaluate")
+    threads: threads_of(demands.scoring)
     resources:
-        **launch.resources("evaluate"),
+        **resources_of(demands.scoring),
     run:
-        launch.run(output, threads, log)
+        executor.run(stages.evaluate, tasks.scoring(wildcards), output, log, threads, resources)
 
 
-# Many jobs of one of those rules as one: on a cluster, where each job waits in a queue, and in
-# sweeps too large to plan job by job. A pack writes the same records, and its output is a flag.
-for stage in ("train", "evaluate"):
+# A pack is many jobs of one of those rules as one: on a cluster, where each job waits in a queue,
+# and in sweeps too large to plan job by job. It writes the same records, and its output is a flag.
 
-    rule:
-        name:
-            f"{stage}_pack"
-        input:
-            domains=launch.stores(f"{stage}_pack"),
-            other=launch.after(f"{stage}_pack"),
-        output:
-            f"{launch.folder.path}/packs/{{study}}/{stage}-{{hash}}",
-        log:
-            f"logs/{{study}}/packs/{stage}-{{hash}}.log",
-        priority: int(stage == "evaluate")
-        threads: launch.threads(f"{stage}_pack")
-        resources:
-            **launch.resources(f"{stage}_pack"),
-        run:
-            launch.run(output, threads, log)
 
-    engine.share_overrides(workflow, f"{stage}_pack", like=stage)
+use rule train as train_pack with:
+    output:
+        touch(f"{FLAGS}/{{study}}/train-{{pack}}"),
+    log:
+        "logs/{study}/packs/train-{pack}.log",
+
+
+use rule evaluate as evaluate_pack with:
+    output:
+        touch(f"{FLAGS}/{{study}}/evaluate-{{pack}}"),
+    log:
+        "logs/{study}/packs/evaluate-{pack}.log",
+
+
+engine.share_overrides(workflow, "train_pack", like="train")
+engine.share_overrides(workflow, "evaluate_pack", like="evaluate")
 
 
 checkpoint orphans:
     """Wait for the cluster's jobs of a launch that was killed."""
     output:
-        touch(f"{launch.folder.path}/waited"),
+        touch(f"{FLAGS}/waited"),
     log:
         "logs/orphans.log",
     retries: 0
     localrule: True
     threads: 0
     run:
-        launch.controller.wait_for_orphans()
+        controller.wait_for_orphans()

@@ -45,9 +45,9 @@ def audit(
             if kind != "images":
                 found.width = values.size
                 continue
-            twin = first.setdefault(hashlib.sha256(values.tobytes()).digest(), sample.name)
-            if twin != sample.name:
-                found.repeated.append(f"{name}/{twin} = {name}/{sample.name}")
+            original = first.setdefault(hashlib.sha256(values.tobytes()).digest(), sample.name)
+            if original != sample.name:
+                found.repeated.append(f"{name}/{original} = {name}/{sample.name}")
         domain = domain.take(kept)
         keys = {label: name_key(label, dataset.keep_case) for label in dict.fromkeys(domain.labels)}
         found.spellings = {key: label for label, key in keys.items()} | found.spellings

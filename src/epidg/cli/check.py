@@ -1,6 +1,5 @@
 """`epidg check`: plan a study and read all of its data, before any time is spent on training."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +26,7 @@ from epidg.runs import selfcheck
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records
 from epidg.settings import keyword
+from epidg.training import devices
 from epidg.training.metrics import TITLES
 
 _MAX_CLASSES = 400  # rows of counts
@@ -61,7 +61,7 @@ def examine(name: str, estimate: bool = False) -> None:
 
     with progress_bar() as progress:
         dataset.fetch(plan.domains, progress, download=False)
-        found = audit(dataset, plan.domains, plan.data.kind, os.cpu_count() or 1, progress)
+        found = audit(dataset, plan.domains, plan.data.kind, devices.usable_cores(), progress)
     if found.unreadable and not dataset.skip_unreadable:
         raise Unreadable(dataset, found.unreadable)
     _check_networks(plan, found.width)
@@ -122,7 +122,7 @@ def examine_file(file: Path) -> None:
 
 def _check_method(kind: type[Method], code: OwnCode, given: MethodSettings | None = None) -> None:
     """With its defaults: a study's values may suit only its own length and network."""
-    if kind.foreign and given:
+    if kind.is_domainbed and given:
         print(f"{kind.title} {', '.join(selfcheck.of_method(kind, given, code))}.")
         return
     if kind.fits_once and issubclass(kind.Settings, Combining):
@@ -184,7 +184,7 @@ def _about_overlap(plan: Plan, found: Audit) -> list[str]:
 
 def _about_classes(plan: Plan, found: Audit) -> list[str]:
     notes = []
-    for sources, targets in () if plan.study.is_transfer else plan.splits.items():
+    for sources, targets in plan.splits.items() if plan.protocol.shares_classes else ():
         learnt = {label for source in sources for label in found.counts[source]}
         if len(learnt) < 2:
             raise UserError(

@@ -17,7 +17,7 @@ from epidg.workflow.launch_dir import LAUNCHES, sole_controller
 def clean(studies: list[str], delete: bool, force: bool = False) -> None:
     with sole_controller() if delete else nullcontext():
         if delete and (ids := orphans.alive()):
-            raise UserError(f"{orphans.about(ids)} Wait for them, or scancel them.")
+            raise UserError(f"{orphans.describe(ids)} Wait for them, or scancel them.")
         runs, leftovers = _unplanned(studies, force)
         total = 0
         for name, paths in runs.items():

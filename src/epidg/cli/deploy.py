@@ -23,7 +23,7 @@ def deploy(name: str, label: str, output: Path) -> None:
     if output.suffix != ".safetensors":
         raise UserError(f"{output}: name a file that ends in .safetensors.")
     plan = Plan.named(name, read_config())
-    if plan.study.is_transfer:
+    if not plan.protocol.shares_classes:
         raise UserError(f"{name}'s domains share no classes, so no one model serves them all.")
     answer = Answer(compared := Results(plan), make_table(compared))
     label = _known(plan, label) if label else _best(answer)

@@ -1,7 +1,6 @@
 """`epidg doctor`: whether this machine is ready, in ten lines. It contacts no DVC remote."""
 
 import configparser
-import os
 import platform
 import shutil
 import subprocess
@@ -34,7 +33,7 @@ def examine() -> bool:
     lines = {
         "epidg": f"{__version__}, on Python {platform.python_version()}, with {tools}",
         "Project": _project(),
-        "CPU": f"{cpu}, {plural(os.cpu_count() or 1, 'core')}, {size(memory)} of memory",
+        "CPU": f"{cpu}, {plural(devices.usable_cores(), 'core')}, {size(memory)} of memory",
         "GPU": _gpu(),
         "Device": _device(),
         "Disk": _disk(),
@@ -86,12 +85,12 @@ def _slurm() -> str:
     has_plugin = find_spec("snakemake_executor_plugin_slurm")
     if not shutil.which("sbatch"):
         return "not installed"
-    works, said = _answer("sinfo", "--noheader", "--format=%P")
+    works, answer = _answer("sinfo", "--noheader", "--format=%P")
     if not works:
-        return Unready(f"It does not answer: {said}")
+        return Unready(f"It does not answer: {answer}")
     if not has_plugin:
         return "it answers. To use it, install epidg's extra `slurm`."
-    return f"it answers, and its first partition is {said}"
+    return f"it answers, and its first partition is {answer}"
 
 
 def _remote() -> str:

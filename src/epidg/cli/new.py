@@ -48,15 +48,15 @@ def write_study(
         raise UserError(f"{path} has image folders, which have no columns. Leave out the options.")
     content: Json = {"title": name, "dataset": dataset | ({"columns": given} if given else {})}
     content |= _recipe(Identity("features" if files else "images", {}))
-    said: list[str] = []
+    notes: list[str] = []
     try:
         if files:
-            columns, said = proposal.propose_columns(files, settings, given)
+            columns, notes = proposal.propose_columns(files, settings, given)
             content["dataset"] = dataset | ({"columns": columns} if columns else {})
             settings = OwnSettings.model_validate(content["dataset"])
             if marks := proposal.propose_missing(files, settings):
                 content["dataset"]["missing"] = marks
-                said.append(f"These values are taken as gaps: {join_truncated(marks)}.")
+                notes.append(f"These values are taken as gaps: {join_truncated(marks)}.")
         content = {"title": name, "dataset": content["dataset"]} | recipe_for(content["dataset"])
         study = Study(name, Document(file, _HEADER + as_yaml(content)))
         data = study.dataset(read_config())
@@ -70,12 +70,12 @@ def write_study(
     domains = list(plan.data.digests)
     print(f"{plural(len(domains), 'domain')}: {join_truncated(domains, 8)}.")
     if tiny := [domain for domain in domains if domain not in plan.domains]:
-        said.append(f"Left out, with under {TOO_FEW} samples each: {join_truncated(tiny, 10)}.")
+        notes.append(f"Left out, with under {TOO_FEW} samples each: {join_truncated(tiny, 10)}.")
     if plan.metric != "accuracy":
-        said.append(f"The classes are very unequal, so the metric is {TITLES[plan.metric]}.")
+        notes.append(f"The classes are very unequal, so the metric is {TITLES[plan.metric]}.")
     if study.network.scaling != "standard":
-        said.append(f"The features are mostly zeros, so their scaling is {study.network.scaling}.")
-    print(*plan.data.summary_lines(30), *said, sep="\n")
+        notes.append(f"The features are mostly zeros, so their scaling is {study.network.scaling}.")
+    print(*plan.data.summary_lines(30), *notes, sep="\n")
     print(f"Wrote {file}, with {plural(len(plan.runs), 'run')}. Check it, then: epidg run {name}")
 
 
@@ -103,7 +103,7 @@ def recipe_for(dataset: Json) -> Json:
     written = Document(Path("dataset"), as_yaml(dataset))  # a study's values are read from text
     data = OwnData(settings := written.parse(OwnSettings, written.content))
     identity = data.identity()
-    if identity.kind == "features" and not identity.account["features"] and data.holds_pixels:
+    if identity.kind == "features" and not identity.read_report["features"] and data.holds_pixels:
         data = OwnData(settings, as_images=True)
         identity = data.identity()
     if len(identity.digests) < 2:
@@ -112,7 +112,7 @@ def recipe_for(dataset: Json) -> Json:
             "people or the like with `--domain COLUMN`, or give a folder with a file for each."
         )
     recipe = _recipe(identity)
-    if identity.kind == "features" and not identity.account["categorical"]:
+    if identity.kind == "features" and not identity.read_report["categorical"]:
         recipe["network"] |= _scaling(
             [np.asarray(data.domain(d).contents) for d in identity.digests]
         )

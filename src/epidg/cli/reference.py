@@ -45,7 +45,7 @@ def _missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:
         for label in labels
         for e in plan.evaluations
         if (e.run.seed, keyword(e.spec.label)) == (seed, keyword(label))
-        and not (e.serves or kept.has(e.run, e.name))
+        and not (e.cv_fold_of or kept.has(e.run, e.name))
     ]
 
 

@@ -21,8 +21,8 @@ def show(as_json: bool) -> None:
     studies = []
     for name in study_files():
         found = overview(status_of(name, config, accelerated))
-        active = [r.run for job, r in activity.running if job.study == name] if activity else []
-        launched = bool(folder and name in folder.frozen["studies"]) and found.state != "done"
+        active = [r.run for r in activity.running if r.study == name] if activity else []
+        launched = bool(folder and name in folder.snapshot["studies"]) and found.state != "done"
         failures = found.results.failures if found.results else {}
         studies.append(
             {
@@ -50,7 +50,7 @@ def _launch(activity: Activity) -> Json:
         "trained": activity.trained,
         "to_train": activity.to_train,
         "seconds_left": activity.seconds_left and round(activity.seconds_left),
-        "jobs": [describe(job, report) for job, report in activity.running],
+        "jobs": [describe(report) for report in activity.running],
     }
 
 

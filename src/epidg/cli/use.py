@@ -31,7 +31,7 @@ class _Reading:
             raise UserError(f"--device {device}: choose auto, cuda, mps or cpu.")
         self.model = predictor.load(model, find_root())
         # An export is traced for the CPU.
-        self._device = "cpu" if "exported" in self.model.about else devices.choose(device)
+        self._device = "cpu" if "exported" in self.model.metadata else devices.choose(device)
         self.model.to(self._device)
         self._skipped = 0
         self._batches = inputs.batches(self.model, paths, self._skip, id_column, encoding)

@@ -61,7 +61,7 @@ class Benchmark(Dataset):
                 read = {name: self.domain(name) for name in digests}
                 known = {name: digest_of(d, hashes.of_samples(d)) for name, d in read.items()}
             digests = hashes.remember("digests", stamps, known)
-            hashes.save()
+            hashes.save_later()
         shape = entry.window or ([entry.width] if entry.width else [])
         tested = any(
             isinstance(parts, dict) and "test" in parts for parts in entry.domains.values()

@@ -33,7 +33,7 @@ class Identity:
     digests: dict[str, str]  # by domain
     notes: list[str] = field(default_factory=list)  # for the caption: what was left out, and so on
     shape: list[int] = field(default_factory=list)  # of a row or a window, if it is known
-    account: Json = field(default_factory=dict)  # how own data was read: see `ReadReport`
+    read_report: Json = field(default_factory=dict)  # how own data was read: see `ReadReport`
     counts: dict[str, dict[str, int]] = field(
         default_factory=dict
     )  # own data's, by domain and label
@@ -43,18 +43,32 @@ class Identity:
     hashes_rows: bool = True  # also those of large domains, as the first releases did
     reading: Json = field(default_factory=dict)  # what a model needs to read new data alike
 
+    @classmethod
+    def from_json(cls, stored: Json) -> "Identity":
+        fields = dict(stored)
+        return cls(read_report=fields.pop("account", {}), **fields)
+
+    def to_json(self) -> Json:
+        """Return it as it is stored, where the read report's key is `account`."""
+        stored = asdict(self)
+        return {"account": stored.pop("read_report"), **stored}
+
     def prepared(self, domain: str, image_size: int | Framing) -> str:
         pixels = image_size if self.kind == "images" else None
         return _prepared(VERSION, domain, self.digests[domain], pixels)
 
     def summary_lines(self, limit: int = 15) -> list[str]:
         """Say how the data was read, with at most `limit` items in each list."""
-        return ReadReport.from_json(self.account).lines(limit) if self.account else self.notes
+        return (
+            ReadReport.from_json(self.read_report).lines(limit) if self.read_report else self.notes
+        )
 
     def shareable(self) -> "Identity":
         """Return it as it may be committed or sent, which is without the names of files."""
-        account = self.account and asdict(ReadReport.from_json(self.account).shareable())
-        return replace(self, account=account)
+        read_report = self.read_report and asdict(
+            ReadReport.from_json(self.read_report).shareable()
+        )
+        return replace(self, read_report=read_report)
 
     def seen_in(self, sources: Iterable[str], target: str) -> np.ndarray:
         """Return the rows of the target that these sources have too."""
@@ -63,8 +77,8 @@ class Identity:
         flags = [np.frombuffer(raw, np.uint8) for raw in packed]
         return np.flatnonzero(np.unpackbits(np.bitwise_or.reduce(flags))) if flags else np.arange(0)
 
-    def drawn(self, seed: int) -> "Identity":
-        """Of the data that a `per_seed` dataset generates for this seed."""
+    def for_seed(self, seed: int) -> "Identity":
+        """Return the identity of the data that a `per_seed` dataset generates for a seed."""
         digests = {domain: fingerprint([digest, seed]) for domain, digest in self.digests.items()}
         return replace(self, digests=digests)
 
@@ -91,7 +105,12 @@ class Dataset(ABC):
     per_seed: bool = False  # whether each seed generates samples of its own
     seed: int = 0  # the one that `samples` generates them for
 
-    def drawn(self, seed: int) -> Self:
+    @property
+    def is_in_memory(self) -> bool:
+        """Return True if this process has parsed the data, so that preparing it is cheap here."""
+        return False
+
+    def for_seed(self, seed: int) -> Self:
         if not self.per_seed:
             return self
         dataset = copy.copy(self)
@@ -127,7 +146,7 @@ class Dataset(ABC):
         """What a table's reader should know about the copy that `samples` has just read."""
         return []
 
-    def about_columns(self, domain: str) -> Json:
+    def column_metadata(self, domain: str) -> Json:
         """For its store: the `feature_names` and the `categories`, if there are any."""
         return {}
 

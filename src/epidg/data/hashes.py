@@ -13,6 +13,8 @@ from epidg.data.samples import Content, Domain, name_key
 from epidg.errors import UserError
 from epidg.project import SCRATCH
 
+_UNSAVED: dict[Path, Json] = {}
+
 
 def stamp(file: Path) -> list[int]:
     """With ctime, which also moves when a tool changes a file and restores its mtime."""
@@ -24,10 +26,10 @@ class Hashes:
     """A cache, which may be lost at any time."""
 
     def __init__(self, *name: object) -> None:
-        self._path = SCRATCH / "hashes" / f"{fingerprint(name)}.json"
+        self._path = SCRATCH.absolute() / "hashes" / f"{fingerprint(name)}.json"
         self._before: Json = {}
         with suppress(OSError, UserError, KeyError):
-            self._before = read_json(self._path)["entries"]
+            self._before = _UNSAVED.get(self._path) or read_json(self._path)["entries"]
         self._now: Json = {}
 
     def recall(self, key: str, stamps: object) -> Json | None:
@@ -63,6 +65,19 @@ class Hashes:
         if self._now != self._before:
             with suppress(OSError):
                 write_json(self._path, {"entries": self._now})
+
+    def save_later(self) -> None:
+        """Keep the entries in memory until `save_all`, because planning writes nothing."""
+        if self._now != self._before:
+            _UNSAVED[self._path] = self._now
+
+
+def save_all() -> None:
+    """Save the caches that were filled while studies were planned."""
+    while _UNSAVED:
+        path, entries = _UNSAVED.popitem()
+        with suppress(OSError):
+            write_json(path, {"entries": entries})
 
 
 def digest_of_columns(domain: Domain) -> str:

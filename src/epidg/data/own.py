@@ -1,8 +1,6 @@
 """The user's own data. Its identity is its content."""
 
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -11,13 +9,13 @@ from typing import Literal
 
 import numpy as np
 
-from epidg.core.files import Json, fingerprint, remove
+from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.text import slug
 from epidg.data import images, leaks
 from epidg.data.dataset import VERSION, Dataset, Identity, packed_flags
 from epidg.data.hashes import Hashes, digest_of, digest_of_columns, stamp
-from epidg.data.prepare import load_all, prepare, staged_path
+from epidg.data.prepare import load_all
 from epidg.data.read_report import ReadReport
 from epidg.data.readers import labels, layout
 from epidg.data.readers.domains import domains_of, number_rows
@@ -118,18 +116,24 @@ class OwnData(Dataset):
         return domains.get(name) or next(domains[d] for d in domains if label_text(d) == name)
 
     @property
+    def is_in_memory(self) -> bool:
+        is_read = "_contents" in vars(self)
+        domains = self._contents.domains.values() if is_read else ()
+        return is_read and all(isinstance(domain.contents, np.ndarray) for domain in domains)
+
+    @property
     def holds_pixels(self) -> bool:
         """Return True if its arrays have a short first or last axis, like colours."""
         first = next(iter(self._contents.domains.values())).contents[0]
         return np.ndim(first) == 3 and bool({1, 3} & set(np.shape(first)[::2]))  # type: ignore[arg-type]
 
-    def about_columns(self, domain: str) -> Json:
-        about: Json = {"feature_names": names} if (names := self._report.feature_keys) else {}
+    def column_metadata(self, domain: str) -> Json:
+        metadata: Json = {"feature_names": names} if (names := self._report.feature_keys) else {}
         for column, texts in self._contents.categories.items():
             codes = np.unique(np.asarray(self.domain(domain).contents)[:, column]).tolist()
             found = sorted(texts[code] for code in codes if code in texts)
-            about.setdefault("categories", {})[str(column)] = found
-        return about
+            metadata.setdefault("categories", {})[str(column)] = found
+        return metadata
 
     def identity(self) -> Identity:
         if reason := self.missing([]):
@@ -145,13 +149,11 @@ class OwnData(Dataset):
         files = [self.path] if self.path.is_file() else sum(listing(self.path), [])
         stamps = [[str(file), *stamp(file)] for file in files if file.exists()]
         if found := hashes.recall("identity", stamps):
-            return Identity(**found)
+            return Identity.from_json(found)
         identity = self._identify(hashes)
-        if all(isinstance(d.contents, np.ndarray) for d in self._contents.domains.values()):
-            hashes.remember("identity", stamps, asdict(identity))
-        hashes.save()
-        if identity.kind != "images":
-            self._stage(identity)
+        if self.is_in_memory:
+            hashes.remember("identity", stamps, identity.to_json())
+        hashes.save_later()
         return identity
 
     def _identify(self, hashes: Hashes) -> Identity:
@@ -228,19 +230,6 @@ class OwnData(Dataset):
         for label, samples in Counter(domain.labels).items():
             counts[name_key(label, self.keep_case)] += samples
         return dict(counts)
-
-    def _stage(self, identity: Identity) -> None:
-        stores = {domain: self.store_path(identity, domain, 0) for domain in identity.digests}
-        staged = {d: staged_path(store) for d, store in stores.items() if not store.exists()}
-        with suppress(OSError):  # it only saves time
-            for folder in {path.parent for path in staged.values()}:
-                remove(folder)
-            with ThreadPoolExecutor(2) as pool:  # writing and hashing are outside the GIL
-                jobs = [
-                    pool.submit(prepare, self, {d: staged[d]}, identity.kind, 0) for d in staged
-                ]
-            for job in jobs:
-                job.result()
 
     @cached_property
     def _contents(self) -> Contents:

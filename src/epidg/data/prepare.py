@@ -1,6 +1,5 @@
 """Turn a dataset's domains into stores, in parallel and without holding them in memory."""
 
-import shutil
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.core.files import atomic, sole_writer
+from epidg.core.files import sole_writer
 from epidg.core.progress import Progress, silent
 from epidg.core.wording import plural
 from epidg.data import images
@@ -17,7 +16,6 @@ from epidg.data.images import Framing
 from epidg.data.samples import Kind, Sample, name_key
 from epidg.data.store import is_sparse, writing
 from epidg.errors import UserError
-from epidg.project import SCRATCH
 
 _CHUNK = 64  # samples to a task
 
@@ -63,12 +61,8 @@ def _prepare_domain(
     threads: int,
     progress: Progress,
 ) -> None:
-    if (staged := staged_path(path)) != path and staged.exists():
-        with atomic(path) as partial:
-            shutil.move(staged, partial)
-        return
     read, problems, blank = dataset.domain(domain), list[str](), 0
-    columns = dataset.about_columns(domain)
+    columns = dataset.column_metadata(domain)
     with writing(path) as store:
         if kind != "images" and isinstance(read.contents, np.ndarray):
             rows = read.contents.reshape(len(read.contents), -1)
@@ -108,11 +102,6 @@ def _prepare_domain(
                 **columns,
             },
         )
-
-
-def staged_path(store: Path) -> Path:
-    """Where planning leaves a table's store, so that the file need not be parsed again."""
-    return SCRATCH / "parsed" / store.parent.name / store.name
 
 
 def place_of(sample: Sample, domain: str) -> str:

@@ -83,7 +83,7 @@ class Split:
         """
         found: dict[int, Counter[str]] = defaultdict(Counter)
         for rows in self.train:
-            for column, texts in rows.store.about.get("categories", {}).items():
+            for column, texts in rows.store.metadata.get("categories", {}).items():
                 codes = Counter(rows.store.inputs[rows.index, int(column)].tolist())
                 found[int(column)] += Counter({text: codes[category_code(text)] for text in texts})
         known = {}

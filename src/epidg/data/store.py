@@ -10,7 +10,7 @@ store.json        format version, shape, type, the classes' spellings, what was 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,17 +47,17 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self.about = read_json(path / "store.json")
-            file, shape = path / "inputs.bin", tuple(self.about["shape"])
+            self.metadata = read_json(path / "store.json")
+            file, shape = path / "inputs.bin", tuple(self.metadata["shape"])
             self.inputs: Any = (
                 SparseRows(file, shape)
-                if self.about.get("sparse")
-                else np.memmap(file, self.about["dtype"], "r", shape=shape)
+                if self.metadata.get("sparse")
+                else np.memmap(file, self.metadata["dtype"], "r", shape=shape)
             )
         except (OSError, ValueError, UserError):
             raise self._damaged() from None
-        self.domain: str = self.about["domain"]
-        self.spellings: dict[str, str] = self.about["classes"]  # by label, as the data wrote it
+        self.domain: str = self.metadata["domain"]
+        self.spellings: dict[str, str] = self.metadata["classes"]  # by label, as the data wrote it
 
     def __len__(self) -> int:
         return int(self.inputs.shape[0])
@@ -81,10 +81,10 @@ class Store:
         own = self.path / "inputs.sha256"
         if own.exists():
             expected = own.read_text()
-        elif "input_shape" in self.about:
+        elif "input_shape" in self.metadata:
             return  # features from before they had a digest
         else:
-            expected = self.about["sha256"]
+            expected = self.metadata["sha256"]
         hashes = Hashes("store", str(self.path))
         if hashes.of(self.path / "inputs.bin") != expected:
             raise self._damaged()
@@ -92,6 +92,14 @@ class Store:
 
     def _damaged(self) -> UserError:
         return UserError(f"{self.path} is damaged. Delete it, and it will be prepared again.")
+
+
+@cache  # the runs of one process share their data
+def opened(path: Path) -> Store:
+    """Open a store, and check that it is not damaged."""
+    store = Store(path)
+    store.verify()
+    return store
 
 
 class StoreWriter:
@@ -124,7 +132,7 @@ class StoreWriter:
         self._count, self._shape, self._dtype = len(rows), rows.shape[1:], rows.dtype.name
         self._layout = {"sparse": True}
 
-    def describe(self, manifest: Mapping[str, Iterable[str]], about: Json) -> None:
+    def describe(self, manifest: Mapping[str, Iterable[str]], metadata: Json) -> None:
         import pyarrow as pa
         import pyarrow.compute as pc
         import pyarrow.parquet as pq
@@ -141,7 +149,7 @@ class StoreWriter:
         file = self._folder / "manifest.parquet"
         pq.write_table(table, file, use_dictionary=list(COLUMNS[1:]), write_statistics=False)
         layout = {"shape": [self._count, *self._shape], "dtype": self._dtype}
-        write_json(self._folder / "store.json", about | layout | self._layout)
+        write_json(self._folder / "store.json", metadata | layout | self._layout)
 
     def add_digest(self) -> None:
         (self._folder / "inputs.sha256").write_text(self.digest.hexdigest())

@@ -1,6 +1,5 @@
 """The end of `epidg check`: what the study will take on this machine."""
 
-import os
 import shutil
 from statistics import fmean
 
@@ -15,15 +14,14 @@ from epidg.project import Config
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
 from epidg.training import devices
-from epidg.workflow.machine import Machine
+from epidg.workflow.resources import Machine
 
 
 def describe(plan: Plan, sizes: Sizes, config: Config, progress: Progress) -> list[str]:
     if plan.data.kind != "images" and not sizes.width:
         return ["No estimate: the number of features is not known until the data is here."]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     try:
-        machine = Machine.here(cores or 1, config)
+        machine = Machine.here(devices.usable_cores(), config)
     except UserError:  # as on a cluster's login node
         return [f"No estimate: the device is set to {config.device}, and there is none here."]
     found, device = Estimate(plan, sizes, machine, progress), torch.device(machine.device)
@@ -39,7 +37,7 @@ def describe(plan: Plan, sizes: Sizes, config: Config, progress: Progress) -> li
             each = f"{plural(len(line.seconds), 'run')} of {duration(fmean(line.seconds))}"
             lines.append(f"  {label:{width}}  {each}, in {size(line.memory)}")
 
-    domains = Work(plan).domains_to_prepare()
+    domains = Work(plan).domains_to_prepare
     download = sum(filter(None, plan.dataset.download_size(domains) or [])) if domains else 0
     parts = {"downloads": download, "prepared data": found.data}
     parts |= {"models": found.models, "checkpoints": found.checkpoints}
@@ -55,7 +53,7 @@ def describe(plan: Plan, sizes: Sizes, config: Config, progress: Progress) -> li
 
     untimed = {
         "downloading and decoding": domains,
-        "the linear SVMs": plan.study.is_transfer,
+        "the linear SVMs": not plan.protocol.shares_classes,
         "the figures' analyses": plan.study.settings.figures.changed("style"),
         "the methods not timed": any(line.untimed for line in found.lines.values()),
     }

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 
 import torch
 
@@ -15,17 +16,17 @@ from epidg.estimate import timing
 from epidg.networks import NetworkSettings
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan, Run
-from epidg.runs.records import Records
 from epidg.runs.specs import MethodSpec
 from epidg.training import devices, loader
 from epidg.training.settings import TrainSettings
-from epidg.workflow import faults
-from epidg.workflow.jobs import Job, StudyJobs, at_once
-from epidg.workflow.machine import Machine
+from epidg.workflow import faults, packs, resources
+from epidg.workflow.resources import Demand, Machine
 
-START_UP = 5  # seconds, for a worker's imports
+START_UP = 5  # seconds, for the launch's imports
 PROCESS = 0.5e9  # bytes, before it has any tensor
 SLACK = 1.4  # what the allocator holds, over what the tensors do
+
+Timed = tuple[Demand, float]  # a job, and its seconds
 
 
 @dataclass(frozen=True)
@@ -86,54 +87,69 @@ class Estimate:
         self.models = self.data = 0.0  # bytes on disk
         self._checkpoint = 0
 
-        study, threads = StudyJobs(Work(plan), machine), torch.get_num_threads()
-        self._inputs, self._copied, jobs = study.work.inputs(), study.work.to_copy, study.pending
+        self._work, threads = Work(plan), torch.get_num_threads()
+        groups = [
+            g for g in packs.groups_of(self._work, machine) if any(map(self._work.needs_model, g))
+        ]
+        training = [resources.for_training(self._work, machine, group) for group in groups]
         try:
-            timed = [(job, self._seconds(job)) for job in [*study.data.values(), *jobs]]
+            jobs = self._time_features() + list(map(self._time_training, groups, training))
+            jobs += self._time_scoring()
         finally:
             torch.set_num_threads(threads)
             torch.set_flush_denormal(False)
-        on_cores = sum(seconds * job.threads for job, seconds in timed) / machine.cores
-        on_gpus = sum(seconds for job, seconds in timed if job.gpu) / max(1, machine.gpus)
-        self.seconds = START_UP + max(on_cores, on_gpus, *(seconds for _, seconds in timed))
-        training = [job for job in jobs if job.stage == "train"]
-        self.at_once = min(len(training), at_once(training, machine))
+        on_cores = sum(seconds * demand.threads for demand, seconds in jobs) / machine.cores
+        on_gpus = sum(seconds for demand, seconds in jobs if demand.gpu_slots) / max(
+            1, machine.gpus
+        )
+        self.seconds = START_UP + max(on_cores, on_gpus, *(seconds for _, seconds in jobs))
+        self.at_once = min(len(training), resources.at_once(training, machine))
         self.checkpoints = self.at_once * self._checkpoint
         self.memory = max((line.memory for line in self.lines.values()), default=0)  # of a job
 
-    def _seconds(self, job: Job) -> float:
-        if job.stage in ("download", "pretrained"):
-            return 0
-        devices.configure_cpu(job.threads)
-        plan = self._plan
-        if job.stage == "train":
-            trained = (task.run for task in job.tasks if task.run not in self._copied)
-            return sum(self._training(plan.runs[id], job) for id in trained)
-        if job.stage == "evaluate":
-            return sum(self._scoring(plan.runs[task.run], task.score, job) for task in job.tasks)
-        if not job.is_pending:
-            return 0
-        network, domain, _ = self._inputs[job.tasks[0].inputs[0]]
-        samples = self._sizes.total(domain)
-        if job.stage == "prepare":
-            self.data += samples * _bytes(self._shape(network))
-            return 0
-        pace, width, _ = self._backbone(network, job)
-        self.data += samples * _bytes((width,))
-        return samples * pace
+    def _time_features(self) -> list[Timed]:
+        """Time the frozen networks, and add up the stores that are yet to be written."""
+        demand, jobs, stores = resources.for_features(self._plan, self._machine), [], {}
+        devices.configure_cpu(demand.threads)
+        for needed in self._work.inputs:
+            network, samples = (
+                self._plan.networks[needed.network_key],
+                self._sizes.total(needed.domain),
+            )
+            if needed.needs_preparing:
+                stores[needed.prepared] = samples * _bytes(self._shape(network))
+            if network.frozen and not (needed.store in stores or needed.store.exists()):
+                pace, width, _ = self._backbone(network, demand)
+                stores[needed.store] = samples * _bytes((width,))
+                jobs.append((demand, samples * pace))
+        self.data = sum(stores.values())
+        return jobs
 
-    def _training(self, run: Run, job: Job) -> float:
-        if run.members or not (cost := self._cost(run, job)):
+    def _time_training(self, runs: list[Run], demand: Demand) -> Timed:
+        devices.configure_cpu(demand.threads)
+        trained = (run for run in runs if run.id in self._work.to_train)
+        return demand, sum(self._training(run, demand) for run in trained)
+
+    def _time_scoring(self) -> list[Timed]:
+        jobs = []
+        for evaluation in filter(self._work.computes, chain(*self._work.to_score.values())):
+            demand = resources.for_scoring(self._work, self._machine, [evaluation])
+            devices.configure_cpu(demand.threads)
+            jobs.append((demand, self._scoring(evaluation.run, evaluation.target, demand)))
+        return jobs
+
+    def _training(self, run: Run, demand: Demand) -> float:
+        if run.members or not (cost := self._cost(run, demand)):
             return 0
         spec, train = run.spec, run.spec.train
-        each = train.steps * cost.step + spec.settings.earlier_steps * cost.earlier_step
+        each = train.steps * cost.step + spec.settings.earlier_steps * cost.pretrain_step
         validated = sum(self._sizes.part(source, "val") for source in run.sources)
         seconds = each * sum(self._batch(train, source) for source in run.sources)
         seconds += cost.validation * validated * math.ceil(train.steps / train.validate_every)
         self.lines[spec.label].seconds.append(seconds)
-        records = Records(self._plan)
+        records = self._work.records
         if not (records.is_spare(run) or records.weights(run).exists()):
-            frozen = self._backbone(spec.network, job)[2] if spec.network.frozen else 0
+            frozen = self._backbone(spec.network, demand)[2] if spec.network.frozen else 0
             self.models += cost.model + frozen
         return seconds
 
@@ -142,16 +158,15 @@ class Estimate:
             return self._sizes.part(source, "train")
         return train.batch_per_domain
 
-    def _scoring(self, run: Run, name: str, job: Job) -> float:
-        [target] = [e.target for e in self._plan.evaluations_of[run.id] if e.name == name]
-        if run.id in self._copied or not (cost := self._cost(run, job)):
+    def _scoring(self, run: Run, target: str, demand: Demand) -> float:
+        if not (cost := self._cost(run, demand)):
             return 0
         scored = self._sizes.total(target)
-        if not self._plan.study.is_transfer:
+        if self._plan.protocol.shares_classes:
             scored = self._sizes.part(target, "test") or scored
-        return scored * (cost.validation if job.gpu else cost.scoring)
+        return scored * (cost.validation if demand.gpu_slots else cost.scoring)
 
-    def _cost(self, run: Run, job: Job) -> timing.Cost | None:
+    def _cost(self, run: Run, demand: Demand) -> timing.Cost | None:
         """One for each column, as it is written. A search's trials are scaled from that."""
         label = run.spec.label
         if label not in self._costs:
@@ -162,42 +177,42 @@ class Estimate:
                 line.untimed = "it is fitted at once, without steps."
                 return None
             try:
-                cost = self._costs[label] = self._timed(spec, job)
+                cost = self._costs[label] = self._timed(spec, demand)
             except Exception as error:  # a run would fail too, and say more
                 line.untimed = faults.explain(error) or user_traceback(error) or f"{error!r:.200}"
                 return None
             rows = sum(self._sizes.part(source, "train") for source in run.sources)
-            kept = rows * _bytes(self._input(spec.network, job))
+            kept = rows * _bytes(self._input(spec.network, demand))
             line.memory = (
-                PROCESS + SLACK * cost.memory + kept * loader.fits(kept, self._device(job))
+                PROCESS + SLACK * cost.memory + kept * loader.fits(kept, self._device(demand))
             )
             self._checkpoint = max(self._checkpoint, cost.checkpoint)
         return self._costs[label]
 
-    def _timed(self, spec: MethodSpec, job: Job) -> timing.Cost:
+    def _timed(self, spec: MethodSpec, demand: Demand) -> timing.Cost:
         network, sources = spec.network, max(self._plan.splits, key=len)
-        shape = self._input(network, job)
+        shape = self._input(network, demand)
         classes = [self._sizes.classes[source] for source in sources]
-        heads = classes if self._plan.study.is_transfer else [max(classes)]
+        heads = [max(classes)] if self._plan.protocol.shares_classes else classes
         largest = max(1, *(self._batch(spec.train, source) for source in sources))
         train = spec.train.model_copy(update={"batch_per_domain": largest})
         run = spec.kind, spec.settings, network, train
-        return timing.of_run(*run, shape, heads, len(sources), self._device(job))
+        return timing.of_run(*run, shape, heads, len(sources), self._device(demand))
 
-    def _backbone(self, network: NetworkSettings, job: Job) -> tuple[float, int, int]:
+    def _backbone(self, network: NetworkSettings, demand: Demand) -> tuple[float, int, int]:
         if (key := fingerprint(network.backbone_identity())) not in self._backbones:
             self._progress(f"timing {network.name}", 0, 0)
             self._backbones[key] = timing.of_frozen(
-                network, self._shape(network), self._device(job)
+                network, self._shape(network), self._device(demand)
             )
         return self._backbones[key]
 
-    def _device(self, job: Job) -> torch.device:
-        return torch.device(self._machine.device if job.gpu else "cpu")
+    def _device(self, demand: Demand) -> torch.device:
+        return torch.device(self._machine.device if demand.gpu_slots else "cpu")
 
-    def _input(self, network: NetworkSettings, job: Job) -> tuple[int, ...]:
+    def _input(self, network: NetworkSettings, demand: Demand) -> tuple[int, ...]:
         """The shape of what training is given."""
-        return (self._backbone(network, job)[1],) if network.frozen else self._shape(network)
+        return (self._backbone(network, demand)[1],) if network.frozen else self._shape(network)
 
     def _shape(self, network: NetworkSettings) -> tuple[int, ...]:
         if network.needs_windows:

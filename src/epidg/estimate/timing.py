@@ -36,7 +36,7 @@ class Cost:
     """Seconds are for one sample: in a step, in validation, and in scoring on the CPU."""
 
     step: float
-    earlier_step: float
+    pretrain_step: float
     validation: float
     scoring: float
     memory: float  # the most bytes that its tensors hold
@@ -80,7 +80,7 @@ def of_run(
             seconds = _seconds(run, device) / (batch * sources)
             return seconds, fixed + growth * (memory.peak - fixed)
 
-        earlier_step, earlier_memory = phase(True) if loop.earlier else (0, 0)
+        pretrain_step, earlier_memory = phase(True) if loop.earlier else (0, 0)
         if loop.earlier:
             with memory:
                 loop.method.begin()
@@ -97,7 +97,7 @@ def of_run(
         validation = predicting(device)
         scoring = validation if device.type == "cpu" else predicting(torch.device("cpu"))
     held = max(peak, earlier_memory) + model  # with the best weights so far
-    return Cost(step, earlier_step, validation, scoring, held, model, checkpoint)
+    return Cost(step, pretrain_step, validation, scoring, held, model, checkpoint)
 
 
 @torch.no_grad()

@@ -31,7 +31,7 @@ def score(
     parts: list[str] | None = None,
     positive: int = 1,
 ) -> Json:
-    classes = list(model.about["classes"][0])
+    classes = list(model.metadata["classes"][0])
     if parts:
         wanted = np.isin(parts_of(target.domain, target.manifest, split, seed), parts)
         rows = select(target, np.flatnonzero(wanted), classes)

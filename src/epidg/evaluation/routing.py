@@ -44,9 +44,9 @@ def score(episodic: Model, baseline: Model, split: Split, device: torch.device) 
             continue
         partner, labels = episodic.partners[j], split.validation[i].labels
         assert isinstance(partner, Network)
-        foreign = features(episodic, partner, i)
+        crossed = features(episodic, partner, i)
         for name, model in models.items():
-            logits = partner.classifier()(shared[name, i]), model.network.classifier()(foreign)
+            logits = partner.classifier()(shared[name, i]), model.network.classifier()(crossed)
             routes.append(
                 {"data": split.domains[i], "through": split.domains[j], "model": name}
                 | {path: accuracy(z.cpu(), labels) for path, z in zip(PATHS, logits, strict=True)}

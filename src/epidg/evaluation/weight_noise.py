@@ -40,7 +40,7 @@ def score(
     device: torch.device,
 ) -> Json:
     """Every method gets the same draws and samples for a seed, so that they compare in pairs."""
-    rows = target_rows(target, split, seed, list(model.about["classes"][0])).without(left_out)
+    rows = target_rows(target, split, seed, list(model.metadata["classes"][0])).without(left_out)
     kept = np.sort(seeds.generator(seed, "noise").permutation(len(rows))[: settings.samples])
     rows = replace(rows, index=rows.index[kept], labels=rows.labels[kept])
     parameters = dict(model.network.named_parameters())

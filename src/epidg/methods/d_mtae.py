@@ -49,7 +49,7 @@ class DMTAE(AGG):
         )
         self.autoencoder = nn.ModuleList([self.network.extractor, self.decoders])
 
-    def earlier_step(self, step: Step) -> None:
+    def pretrain_step(self, step: Step) -> None:
         losses = partial(self.task_losses, step.number % len(self.decoders))
         recipe = {"optimizer": "rmsprop", "lr": self.settings.pretrain_lr, "weight_decay": 3e-6}
         step.update(self.autoencoder, losses, step.aligned_batches(), True, recipe)

@@ -23,7 +23,7 @@ class LPFT(AGG):
 
         probe_lr: PositiveFloat = 1e-3  # The learning rate of the linear probe, which uses Adam.
 
-    def earlier_step(self, step: Step) -> None:
+    def pretrain_step(self, step: Step) -> None:
         recipe = {"optimizer": "adam", "lr": self.settings.probe_lr, "weight_decay": 0}
         self.network.eval()  # batch norm's statistics are frozen too
         step.update(self.network.heads, self.probe_losses, step.batches(), True, recipe)

@@ -91,11 +91,11 @@ class Votes(Fitted):
         """A class's score is the mean of its surest voters. No shape depends on a tensor's values,
         so that it can be exported.
         """
-        said, order = (with_bias(x) @ self.weights.T).sigmoid().sort(1, descending=True)
-        said = said.gather(1, self.owners[order].argsort(dim=1, stable=True))  # by class again
+        votes, order = (with_bias(x) @ self.weights.T).sigmoid().sort(1, descending=True)
+        votes = votes.gather(1, self.owners[order].argsort(dim=1, stable=True))  # by class again
         members = self.owners[:, None] == torch.arange(self.classes, device=x.device)
-        voting = (members & (members.cumsum(0) <= self.voters)).to(said.dtype)
-        scores = said @ voting / voting.sum(0).clamp(min=1)
+        voting = (members & (members.cumsum(0) <= self.voters)).to(votes.dtype)
+        scores = votes @ voting / voting.sum(0).clamp(min=1)
         return scores.clamp(min=1e-30).log()  # so that a softmax gives each class its share
 
 

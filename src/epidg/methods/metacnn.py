@@ -129,7 +129,7 @@ class MetaCNN(Method):
 
         step.update(self.network, losses, step.batches())
 
-    def earlier_step(self, step: Step) -> None:
+    def pretrain_step(self, step: Step) -> None:
         def losses(batches: list[Batch]) -> Losses:
             return {"reconstruction": self.losses(batches)[1]}
 

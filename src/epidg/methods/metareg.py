@@ -51,7 +51,7 @@ class MetaReg(Method):
         phi = torch.zeros(factory.classes[0], self.network.width)
         self.regulariser = nn.ParameterDict({"phi": nn.Parameter(phi)})
 
-    def earlier_step(self, step: Step) -> None:
+    def pretrain_step(self, step: Step) -> None:
         batches = step.batches()
         step.update(self.tasks, self.task_losses, batches, per_sample=True)
         a, b = step.random("pair").choice(len(batches), size=2, replace=False).tolist()

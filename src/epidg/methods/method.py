@@ -97,7 +97,7 @@ class Method(nn.Module):
     competitor: ClassVar[bool] = True  # so its defaults were not chosen for the paper's benchmarks
     needs_rows: ClassVar[bool] = False  # it has no use for a deep network, except as a frozen one
     fits_once: ClassVar[bool] = False  # it has `fit` or `combine` in place of `step`
-    foreign: ClassVar[bool] = False  # another framework's code, whose modules we must not tune
+    is_domainbed: ClassVar[bool] = False  # another framework's code, whose modules we must not tune
     recipe: ClassVar[Json] = {}  # `train:` settings that are part of the method
     code: ClassVar[Code | None] = None  # its file, if it is a project's own
 
@@ -116,7 +116,7 @@ class Method(nn.Module):
 
     # Most methods need none of the rest.
 
-    def earlier_step(self, step: Step) -> None:
+    def pretrain_step(self, step: Step) -> None:
         """A step of the earlier phase, which no checkpoint is chosen from."""
         raise NotImplementedError
 

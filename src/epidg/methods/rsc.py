@@ -41,8 +41,8 @@ class RSC(Method):
         mask = torch.ones_like(z).scatter(1, strongest, 0)  # Eq. 2
 
         def confidence(features: Tensor) -> Tensor:
-            chances: Tensor = head(features).float().softmax(1)
-            return chances.gather(1, y[:, None])[:, 0]
+            probabilities: Tensor = head(features).float().softmax(1)
+            return probabilities.gather(1, y[:, None])[:, 0]
 
         fall = confidence(z) - confidence(z * mask)
         spared = fall.argsort(stable=True)[: round(self.settings.spared * len(z))]

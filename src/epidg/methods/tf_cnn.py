@@ -66,7 +66,7 @@ class TFCNN(Method):
         self.sources = factory.sources
         self.layers: dict[str, Factorised] = {}
 
-    def earlier_step(self, step: Step) -> None:
+    def pretrain_step(self, step: Step) -> None:
         step.update(self, self.separate_losses, step.batches(), per_sample=True)
 
     def separate_losses(self, batches: list[Batch]) -> Losses:

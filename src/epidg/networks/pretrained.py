@@ -38,12 +38,12 @@ def fetch(network: NetworkSettings, path: Path) -> None:
         file = local_file(network)
         weights = _read_file(file, network) if file else _download(network)
         network.stages((network.image_size, network.image_size, 3), weights.state)  # do they fit?
-        about = json.dumps(
+        metadata = json.dumps(
             {"format": FORMAT, "mean": weights.mean, "std": weights.std, "source": weights.source}
         )
         state = {key: value.contiguous().clone() for key, value in weights.state.items()}
         with atomic(path) as partial:
-            save_file(state, partial, {"epidg": about})
+            save_file(state, partial, {"epidg": metadata})
             partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
 
 
@@ -54,8 +54,10 @@ def load(path: Path | None) -> Pretrained:
 @lru_cache(maxsize=1)  # the runs of one job mostly share their weights
 def _load(path: Path, _: int) -> Pretrained:
     with safe_open(path, "pt") as file:
-        about = parse_json(file.metadata()["epidg"], path)
-    return Pretrained(load_file(path), about["mean"], about["std"], about.get("source", ""))
+        metadata = parse_json(file.metadata()["epidg"], path)
+    return Pretrained(
+        load_file(path), metadata["mean"], metadata["std"], metadata.get("source", "")
+    )
 
 
 def unavailable(network: NetworkSettings, reason: str) -> Unavailable:

@@ -13,7 +13,7 @@ from epidg.report.statistics import FEWEST_DOMAINS, LEVEL, Comparison
 from epidg.report.tables.rows import summary_of
 from epidg.report.tables.study import beside_majority
 from epidg.report.tables.table import TOO_FEW, Table
-from epidg.runs.protocols import Heading
+from epidg.runs.protocols import TableColumn
 from epidg.training import metrics
 
 SURE = f"{1 - LEVEL:.0%}"
@@ -24,29 +24,29 @@ class Answer:
     def __init__(self, results: Results, table: Table) -> None:
         """`table` is the study's main one, which names the metric, methods and baseline."""
         self.results, self.metric = results, table.metric
-        self.title, self.baseline = metrics.TITLES[table.metric], table.headings[table.baseline]
-        self.is_deployed = results.study.settings.protocol == "deploy"
+        self.title, self.baseline = metrics.TITLES[table.metric], table.columns[table.baseline]
+        self.is_deployed = not results.study.protocol.has_target
         estimates = scores.estimates(results, self.metric)
         self.cells = scores.cells(summary_of(results, self.metric, estimates))
         self._by_target = scores.combined(estimates[~estimates.undefined], "target")
         # The best comes first. Of equal ones that is the majority class, or else the earlier.
         self.ranked = sorted(
-            (h for h in table.headings if not h.oracle and self.cells[h.key].n),
-            key=lambda h: (-round(self._merit(h), 1), h.spec.method != "majority"),
+            (c for c in table.columns if not c.oracle and self.cells[c.key].n),
+            key=lambda c: (-round(self._merit(c), 1), c.spec.method != "majority"),
         )
         self.best = self.ranked[0] if self.ranked else None
 
-    def compare(self, method: Heading, other: Heading) -> Comparison | None:
+    def compare(self, method: TableColumn, other: TableColumn) -> Comparison | None:
         return self.cells[method.key].against(self.cells[other.key], self.results.family)
 
     def against_baseline(self) -> dict[str, Comparison]:
-        tests = {h.key: self.compare(h, self.baseline) for h in self.ranked if h != self.baseline}
+        tests = {c.key: self.compare(c, self.baseline) for c in self.ranked if c != self.baseline}
         return {key: test for key, test in tests.items() if test}
 
     def verdict(self, test: Comparison) -> str:
         return {1: "better", 0: "unclear", -1: "worse"}[int(metrics.merit(test.sign, self.metric))]
 
-    def compare_at_new_domain(self, method: Heading, other: Heading) -> Comparison | None:
+    def compare_at_new_domain(self, method: TableColumn, other: TableColumn) -> Comparison | None:
         if self.is_deployed or not (here := self.compare(method, other)):
             return None
         ours, theirs = self._scores([method, other])
@@ -55,7 +55,7 @@ class Answer:
     def comparisons(self) -> pd.DataFrame:
         """Return each method against the baseline, for both questions."""
         tests = {"these_domains": self.compare, "new_domain": self.compare_at_new_domain}
-        methods = [h for h in self.results.plan.headings if not h.oracle and h != self.baseline]
+        methods = [c for c in self.results.plan.columns if not c.oracle and c != self.baseline]
         rows = []
         for method in methods:
             for scope, compare in tests.items():
@@ -69,7 +69,7 @@ class Answer:
     def choosing(self) -> np.ndarray | None:
         """Return, by seed and held-out domain, the score of the best method on the other ones."""
         # In the study's order, or the held-out domain would decide a tie.
-        candidates = self._scores([h for h in self.results.plan.headings if h in self.ranked])
+        candidates = self._scores([c for c in self.results.plan.columns if c in self.ranked])
         if self.is_deployed or not candidates.size or candidates.shape[2] < 2:
             return None
         return statistics.scores_of_choosing(candidates, self.metric)
@@ -109,7 +109,7 @@ class Answer:
             "held-out domain of the method that did best on the others."
         )
 
-    def at_a_new_domain(self, best: Heading) -> str:
+    def at_a_new_domain(self, best: TableColumn) -> str:
         domains = plural(self._by_target.target.nunique(), "held-out domain")
         if self.choosing is None or self.choosing.shape[1] < FEWEST_DOMAINS:
             return f"Its {self.title} cannot be known from {domains}. That takes {FEWEST_DOMAINS}."
@@ -135,10 +135,10 @@ class Answer:
             found[target].append(f"{name} ({accuracy:.0f}% of {samples:,.0f} right)")
         return {name: ", ".join(found[name]) for name in self.results.plan.domains if name in found}
 
-    def _merit(self, method: Heading) -> float:
+    def _merit(self, method: TableColumn) -> float:
         return metrics.merit(self.cells[method.key].mean or 0, self.metric)
 
-    def _scores(self, methods: list[Heading]) -> np.ndarray:
+    def _scores(self, methods: list[TableColumn]) -> np.ndarray:
         """Return methods x seeds x targets, for the seeds that all of them have finished."""
         grid = self._by_target.pivot(index="seed", columns=["column", "target"], values=0)
         if grid.empty or not methods:
@@ -156,7 +156,7 @@ class Answer:
             f"'{rarest}' is {counts[rarest] / sum(counts.values()):.1%} of the samples."
         )
 
-    def _about_baseline(self, best: Heading) -> str:
+    def _about_baseline(self, best: TableColumn) -> str:
         name = self.baseline.title
         if best == self.baseline:
             return "It is the baseline." if self.ranked[1:] else ""
@@ -166,8 +166,8 @@ class Answer:
             return f"It beats the baseline, {name}, by {test} points ({SURE} interval)."
         return f"Its difference from the baseline, {name}, is {test}, which may be chance."
 
-    def _ties(self, best: Heading) -> str:
-        compared = {h.title: test for h in self.ranked[1:] if (test := self.compare(best, h))}
+    def _ties(self, best: TableColumn) -> str:
+        compared = {c.title: test for c in self.ranked[1:] if (test := self.compare(best, c))}
         if compared and not any(test.interval for test in compared.values()):
             return "One seed cannot tell two methods apart."
         ties = [f"{n} ({abs(t.difference):.1f} behind)" for n, t in compared.items() if not t.sign]
@@ -175,7 +175,7 @@ class Answer:
             return f"The runs cannot tell it from {join_truncated(ties, 8)}."
         return "It is clearly better than each of the others." if len(compared) > 1 else ""
 
-    def _worst(self, best: Heading) -> str:
+    def _worst(self, best: TableColumn) -> str:
         own = self._by_target[self._by_target.column == best.key]
         means = own.groupby("target")[[0, "samples"]].mean().dropna()
         if len(means) < 2:
@@ -195,7 +195,7 @@ class Answer:
             simple["logistic regression"] = means[logistic.key], others
         return [
             f"Against {name} ({mean:.1f}% {metrics.TITLES[metric]}), in points: "
-            f"{join_truncated((f'{h.title} {means[h.key] - mean:+z.1f}' for h in others), 10)}."
+            f"{join_truncated((f'{c.title} {means[c.key] - mean:+z.1f}' for c in others), 10)}."
             for name, (mean, others) in simple.items()
             if mean is not None and others
         ]

@@ -63,16 +63,16 @@ def verdicts(results: Results) -> list[Verdict]:
 def _judge(
     results: Results, claim: Claim, table: PublishedTable | None = None, source: str = ""
 ) -> Verdict:
-    headings = {heading.key: heading for heading in results.plan.headings}
+    columns = {column.key: column for column in results.plan.columns}
     measured = measures(results, claim.measure)
     comparisons, compared = {}, list[str]()
     for pair in ((better, other) for better, others in claim.beats.items() for other in others):
-        name = " − ".join(headings[key].title if key in headings else key for key in pair)
+        name = " − ".join(columns[key].title if key in columns else key for key in pair)
         for aspect, cells in measured.items():
             better, other = (cells.get(key, Cell()) for key in pair)
             comparisons[name + aspect] = test = better.against(other, results.family)
             compared += pair if test else ()
-    specs = [headings[key].spec for key in compared if key in headings]
+    specs = [columns[key].spec for key in compared if key in columns]
     return Verdict(claim.text, comparisons, _caveat(results, claim, specs, table), source)
 
 

@@ -11,7 +11,7 @@ from epidg.errors import UserError
 from epidg.runs import reference
 from epidg.runs.choices import Outcome, choices, key_of
 from epidg.runs.plan import Evaluation, Plan
-from epidg.runs.protocols import Heading
+from epidg.runs.protocols import TableColumn
 from epidg.runs.records import Records
 from epidg.training import metrics
 
@@ -33,7 +33,7 @@ class Results:
         self.scored = [
             (o.evaluation, s)
             for o in self.outcomes
-            if (s := o.score) and "accuracy" in s and not o.evaluation.serves
+            if (s := o.score) and "accuracy" in s and not o.evaluation.cv_fold_of
         ]
         self.choices = choices(self.outcomes, self.runs) if self.study.search else {}
         self.failures = {o.evaluation.run.id: o.failure for o in self.outcomes if o.failure}
@@ -73,16 +73,16 @@ class Results:
             e = outcome.evaluation
             trials[e.spec.label, e.scorer].setdefault((key_of(e), e.target), []).append(outcome)
         return pd.DataFrame(
-            self._row(heading, self._oracle(found) if heading.oracle else self._chosen(found))
-            for heading in self.plan.headings
-            for found in trials[heading.spec.label, heading.scorer].values()
+            self._row(column, self._oracle(found) if column.oracle else self._chosen(found))
+            for column in self.plan.columns
+            for found in trials[column.spec.label, column.scorer].values()
         )
 
-    def _row(self, heading: Heading, outcome: Outcome) -> Json:
+    def _row(self, column: TableColumn, outcome: Outcome) -> Json:
         evaluation, run = outcome.evaluation, outcome.evaluation.run
         return {
-            "column": heading.key,
-            "oracle": heading.oracle,
+            "column": column.key,
+            "oracle": column.oracle,
             "sources": "+".join(run.sources),
             "target": evaluation.target,
             "case": self.case(run.sources, evaluation.target),
@@ -123,14 +123,14 @@ class Results:
     @property
     def family(self) -> int:
         """Return the number of comparisons with a baseline, which every test is corrected for."""
-        return max(1, sum(not heading.oracle for heading in self.plan.headings) - 1)
+        return max(1, sum(not column.oracle for column in self.plan.columns) - 1)
 
     @cached_property
     def domains(self) -> dict[str, Json]:
         """Return what preparation found in each domain that has been used."""
         users = {d: e.run for e, _ in self.scored for d in (*e.run.sources, e.target)}
         found = {d: self.records.domain(users[d], d) for d in self.plan.domains if d in users}
-        return {domain: about for domain, about in found.items() if about}
+        return {domain: metadata for domain, metadata in found.items() if metadata}
 
     @cached_property
     def stamp(self) -> str:
@@ -138,5 +138,5 @@ class Results:
         outcomes = [[o.evaluation.run.id, o.score, o.failure] for o in self.outcomes]
         runs = [[record["weights_sha256"], record["seconds"]] for record in self.runs.values()]
         return fingerprint(
-            [__version__, LAYOUT, reference.stamp(), self.plan.frozen(), outcomes, runs]
+            [__version__, LAYOUT, reference.stamp(), self.plan.snapshot(), outcomes, runs]
         )

@@ -28,14 +28,14 @@ def estimates(results: Results, metric: str, scores: pd.DataFrame | None = None)
     A case is `undefined` if the metric is so for any seed, as the AUROC of a single class is.
     """
     scores = results.scores if scores is None else scores
-    grouped = "group" in results.plan.data.account.get("roles", {})
+    grouped = "group" in results.plan.data.read_report.get("roles", {})
     values = np.stack([_estimate(score, metric, grouped) for score in scores.score])
     undefined = scores.score.map(bool) & np.isnan(values[:, 0])
-    about = scores.assign(
+    metadata = scores.assign(
         samples=[score.get("samples", 0) for score in scores.score],
         undefined=undefined.groupby(scores.case).transform("any"),
     )
-    return about.join(pd.DataFrame(values, scores.index))
+    return metadata.join(pd.DataFrame(values, scores.index))
 
 
 def _estimate(score: Json, metric: str, grouped: bool) -> np.ndarray:
@@ -59,8 +59,8 @@ def combined(frame: pd.DataFrame, by: str | None = None, how: str = "mean") -> p
     keys = ["column", "seed", *filter(None, [by])]
     counted = frame[~frame.undefined | frame.groupby(keys).undefined.transform("all")]
     groups = counted.groupby(keys, sort=False)
-    about = groups.agg({"failed": "any", "undefined": "all", "oracle": "all", "samples": "sum"})
-    return about.join(getattr(groups[ESTIMATE], how)(skipna=False)).reset_index()
+    metadata = groups.agg({"failed": "any", "undefined": "all", "oracle": "all", "samples": "sum"})
+    return metadata.join(getattr(groups[ESTIMATE], how)(skipna=False)).reset_index()
 
 
 def across_domains(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -126,9 +126,13 @@ def of_the_majority(results: Results, metric: str) -> pd.DataFrame:
 
     def score_for(evaluation: Evaluation, score: Json) -> Json:
         sources = [results.domains.get(source, {}) for source in evaluation.run.sources]
-        if "samples_by_class" not in score or not all(sources) or results.study.is_transfer:
+        if (
+            "samples_by_class" not in score
+            or not all(sources)
+            or not results.study.protocol.shares_classes
+        ):
             return score if score.get("samples") == 0 else {}
-        counts: Counter[str] = sum((Counter(about["counts"]) for about in sources), Counter())
+        counts: Counter[str] = sum((Counter(metadata["counts"]) for metadata in sources), Counter())
         commonest = sorted(counts, key=natural).index(counts.most_common(1)[0][0])
         actual = np.array(score["samples_by_class"])
         found = _score_of(np.outer(actual, np.arange(len(actual)) == commonest), score)

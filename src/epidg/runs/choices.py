@@ -37,7 +37,11 @@ class Choice:
 
 
 def key_of(evaluation: Evaluation) -> Key:
-    return evaluation.spec.label, evaluation.serves or evaluation.run.sources, evaluation.run.seed
+    return (
+        evaluation.spec.label,
+        evaluation.cv_fold_of or evaluation.run.sources,
+        evaluation.run.seed,
+    )
 
 
 def choices(outcomes: Iterable[Outcome], runs: dict[str, Json]) -> dict[Key, Choice]:
@@ -46,7 +50,7 @@ def choices(outcomes: Iterable[Outcome], runs: dict[str, Json]) -> dict[Key, Cho
     held_out: dict[tuple[Key, int], list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         evaluation = outcome.evaluation
-        if evaluation.serves:
+        if evaluation.cv_fold_of:
             held_out[key_of(evaluation), evaluation.trial].append(outcome)
         elif evaluation.spec.search:
             own.setdefault((key_of(evaluation), evaluation.trial), outcome)

@@ -74,7 +74,7 @@ def _left_out(plan: Plan, config: Config, accelerated: bool) -> str:
     by_name = stock in BY_NAME or (stock in CPU_SIZED and accelerated)
     if by_name or (stock in PAPERS and not config.reproduce_papers):
         return _STOCK
-    domains = Work(plan).domains_to_prepare()
+    domains = Work(plan).domains_to_prepare
     try:
         missing = plan.dataset.missing(domains) if domains else ""
         if missing and plan.dataset.download_size(domains) is not None:

@@ -3,18 +3,17 @@
 The file travels with the project, so a clone without the data plans the same runs.
 """
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from epidg.core.files import Json, fingerprint, read_json, write_json
 from epidg.core.text import slug
 from epidg.data.dataset import Dataset, Identity
-from epidg.data.hashes import Hashes
+from epidg.data.hashes import Hashes, save_all
 from epidg.data.readers.table import label_text
 from epidg.errors import Unavailable
 from epidg.networks import pretrained
 from epidg.project import RESULTS
-from epidg.runs.protocols import splits_of
 from epidg.runs.study import Study
 from epidg.runs.validation import refuse_too_many
 
@@ -26,7 +25,10 @@ class Digests:
 
     @classmethod
     def from_json(cls, content: Json) -> "Digests":
-        return cls(Identity(**content["data"]), content["weights"])
+        return cls(Identity.from_json(content["data"]), content["weights"])
+
+    def to_json(self) -> Json:
+        return {"data": self.data.to_json(), "weights": self.weights}
 
 
 def of_data(study: Study, dataset: Dataset) -> Identity:
@@ -35,7 +37,7 @@ def of_data(study: Study, dataset: Dataset) -> Identity:
     A digest holds neither a domain's name nor its columns', but runs and models do.
     """
     data, records = dataset.identity(), RESULTS / study.name / "domains"
-    if not data.account:
+    if not data.read_report:
         return data
     short = {domain: label_text(domain) for domain in data.digests}
     # The first release dropped the zeros of `007`. Where it has runs, that name stays.
@@ -45,7 +47,7 @@ def of_data(study: Study, dataset: Dataset) -> Identity:
         else domain
         for domain, name in short.items()
     }
-    columns, digests = data.account["feature_keys"], {}
+    columns, digests = data.read_report["feature_keys"], {}
 
     def recorded(domain: str, digest: str) -> Json:
         store = dataset.store_path(replace(data, digests={domain: digest}), domain, 0)
@@ -69,14 +71,14 @@ def identify(study: Study, dataset: Dataset) -> Digests:
     recorded = read_json(path) if path.exists() else {}
     absent = dataset.by_content and dataset.missing_everything()
     if absent and recorded.get("dataset") == _which(study):
-        data = Identity(**recorded["data"])
+        data = Identity.from_json(recorded["data"])
     else:
         try:
             data = of_data(study, dataset)
         except Unavailable as error:
             raise Unavailable(f"{study.document.where(['dataset'])}: {error}") from None
 
-    refuse_too_many(study, splits_of(study, list(data.digests)))
+    refuse_too_many(study, study.protocol.splits(list(data.digests)))
     weights = {}
     hashes = Hashes("weights", study.name)
     for column in study.every_trial():
@@ -88,14 +90,15 @@ def identify(study: Study, dataset: Dataset) -> Digests:
         elif file:
             problem = pretrained.unavailable(column.network, "there is no such file")
             raise Unavailable(f"{study.document.where(['network'])}: {problem}")
-    hashes.save()
+    hashes.save_later()
     return Digests(data, weights)
 
 
 def record(study: Study, dataset: Dataset, digests: Digests) -> None:
-    """Only the controller calls this, once it holds the project's lock."""
+    """Write what planning found out about the data. Call it only when work is about to start."""
+    save_all()
     shared = replace(digests, data=digests.data.shareable())  # the file goes into git
-    path, content = _file(study), {"dataset": _which(study), **asdict(shared)}
+    path, content = _file(study), {"dataset": _which(study), **shared.to_json()}
     present = dataset.by_content and not dataset.missing_everything()
     if (present or digests.weights) and not (path.exists() and read_json(path) == content):
         write_json(path, content)

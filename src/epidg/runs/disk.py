@@ -9,7 +9,7 @@ from pathlib import Path
 from epidg.core.wording import size
 from epidg.data.benchmark import Benchmark
 from epidg.project import DOWNLOADS, PREPARED, UNPACKED
-from epidg.runs.pending import Work, unprepared
+from epidg.runs.pending import Work
 
 
 def lack_of_room(works: Iterable[Work]) -> str:
@@ -32,14 +32,15 @@ def lack_of_room(works: Iterable[Work]) -> str:
 
 def _to_write(work: Work) -> dict[Path, int]:
     plan, dataset = work.plan, work.plan.dataset
-    if not isinstance(dataset, Benchmark) or not (domains := work.domains_to_prepare()):
+    if not isinstance(dataset, Benchmark) or not (domains := work.domains_to_prepare):
         return {}
     download = sum(filter(None, dataset.download_size(domains) or []))
     files = {DOWNLOADS / dataset.folder: download, UNPACKED / dataset.folder: download}
-    for network, domain, draw in unprepared(plan, work.inputs().values()):
-        expected = dataset.entry.domains[domain] or 0
+    for needed in (needed for needed in work.inputs if needed.needs_preparing):
+        expected = dataset.entry.domains[needed.domain] or 0
+        side = plan.networks[needed.network_key].image_size
         samples = expected if isinstance(expected, int) else sum(expected.values())
         is_images = plan.data.kind == "images"
-        each = 3 * network.image_size**2 if is_images else 4 * math.prod(plan.data.shape)
-        files[PREPARED / plan.prepared(network, domain, draw).name] = samples * each
+        each = 3 * side**2 if is_images else 4 * math.prod(plan.data.shape)
+        files[PREPARED / needed.prepared.name] = samples * each
     return files

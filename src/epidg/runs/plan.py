@@ -1,7 +1,7 @@
 """Every run and evaluation of a study, each named by a fingerprint of what it depends on."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, product
 from pathlib import Path
@@ -19,7 +19,6 @@ from epidg.networks import NetworkSettings, pretrained
 from epidg.project import RESULTS, Config
 from epidg.runs import classes, extending, overlap, validation
 from epidg.runs.digests import Digests, identify
-from epidg.runs.protocols import headings, splits_of
 from epidg.runs.specs import MethodSpec
 from epidg.runs.study import Study
 from epidg.training import loop, metrics
@@ -47,7 +46,12 @@ class Evaluation:
     scorer: str
     partner: Run | None = None  # a second run whose model it needs
     trial: int = 0
-    serves: tuple[str, ...] = ()  # for a held-out source: the split whose trials it ranks
+    cv_fold_of: tuple[str, ...] = ()  # for a held-out source: the split whose trials it ranks
+
+    @property
+    def models(self) -> list[Run]:
+        """Return the runs whose models it needs."""
+        return [self.run, self.partner] if self.partner else [self.run]
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -55,26 +59,42 @@ class Evaluation:
         return (self.target,) if self.target else self.run.sources
 
 
+@dataclass(frozen=True)
+class Input:
+    """A domain, as one network reads it."""
+
+    domain: str
+    network_key: str
+    data_seed: int  # 0, unless the dataset is generated for each seed
+    prepared: Path  # the store of its samples
+    store: Path  # what training and scoring read: that one, or a frozen network's features
+
+    @property
+    def needs_preparing(self) -> bool:
+        return not (self.store.exists() or self.prepared.exists())
+
+
 class Plan:
     def __init__(
         self, study: Study, dataset: Dataset, digests: Digests, root: Path = RESULTS
     ) -> None:
         self.study, self.dataset, self.digests = study, dataset, digests
-        self.name, self.data = study.name, digests.data
+        self.name, self.data, self.protocol = study.name, digests.data, study.protocol
         self.folder = root / study.name
-        self.splits = splits_of(study, list(self.data.digests))
+        self.splits = self.protocol.splits(list(self.data.digests))
         validation.validate(study, self.splits, self.data)
         overlap.refuse_emptied_targets(study, self.splits, self.data)
         self.split = study.settings.split
-        if study.settings.protocol == "deploy" and (self.split.test or self.data.has_test_parts):
+        if not study.protocol.has_target and (self.split.test or self.data.has_test_parts):
             self.split = self.split.for_deployment()
         self.class_counts = self._count(set(chain(*self.splits)))  # in the sources of any split
         self.metric = study.settings.metric or classes.suitable_metric(self.class_counts)
         self._named_positive = validation.positive_label(study, self.class_counts)
-        self.headings = headings(study, self.data.kind)
+        self.columns = self.protocol.columns(self.data.kind)
         self._fitted: dict[tuple[int, tuple[str, ...], int], tuple[MethodSpec, str]] = {}
-        self._drawn: dict[int, Identity] = {}
+        self._seeded: dict[int, Identity] = {}
         self._names: dict[tuple[object, ...], str] = {}  # of evaluations
+        self._inputs: dict[tuple[str, str, int], Input] = {}
         self.runs: dict[str, Run] = {}
         self.evaluations = [
             evaluation
@@ -89,38 +109,38 @@ class Plan:
         dataset = study.dataset(config)
         return cls(study, dataset, identify(study, dataset))
 
-    def frozen(self) -> Json:
-        """All that `thawed` needs to make this plan again, whatever is edited meanwhile."""
+    def snapshot(self) -> Json:
+        """Return all that is needed to make this plan again, whatever is edited meanwhile."""
         entry = self.dataset.entry.changed() if isinstance(self.dataset, Benchmark) else None
         document = self.study.document
         study: Json = {"name": self.name, "file": str(document.path), "text": document.text}
         if bases := extending.bases_of(document):
             study["bases"] = bases
-        return {**study, "code": self.study.code.used, "entry": entry, **asdict(self.digests)}
+        return {**study, "code": self.study.code.used, "entry": entry, **self.digests.to_json()}
 
     @classmethod
-    def thawed(cls, frozen: Json, config: Config) -> "Plan":
+    def from_snapshot(cls, snapshot: Json, config: Config) -> "Plan":
         document = extending.from_texts(
-            [(frozen["file"], frozen["text"]), *frozen.get("bases", [])]
+            [(snapshot["file"], snapshot["text"]), *snapshot.get("bases", [])]
         )
-        study = Study(frozen["name"], document, OwnCode(frozen.get("code", {})))
-        entry = catalog.Entry.model_validate(frozen["entry"]) if frozen["entry"] else None
-        return cls(study, study.dataset(config, entry), Digests.from_json(frozen))
+        study = Study(snapshot["name"], document, OwnCode(snapshot.get("code", {})))
+        entry = catalog.Entry.model_validate(snapshot["entry"]) if snapshot["entry"] else None
+        return cls(study, study.dataset(config, entry), Digests.from_json(snapshot))
 
-    def draw(self, seed: int) -> int:
-        """The seed that generates this seed's data. Most datasets are the same for all."""
+    def data_seed(self, seed: int) -> int:
+        """Return the seed that generates this seed's data. Most datasets are the same for all."""
         return seed if self.dataset.per_seed else 0
 
     @cached_property
-    def draws(self) -> list[int]:
-        return sorted({self.draw(seed) for seed in self.study.settings.seeds})
+    def data_seeds(self) -> list[int]:
+        return sorted({self.data_seed(seed) for seed in self.study.settings.seeds})
 
     def data_of(self, seed: int) -> Identity:
         if not self.dataset.per_seed:
             return self.data
-        if seed not in self._drawn:
-            self._drawn[seed] = self.data.drawn(seed)
-        return self._drawn[seed]
+        if seed not in self._seeded:
+            self._seeded[seed] = self.data.for_seed(seed)
+        return self._seeded[seed]
 
     def describe(self, spec: MethodSpec, sources: tuple[str, ...], seed: int = 0) -> Json:
         """What a run's weights depend on, besides its seed. The target is no part of it."""
@@ -132,7 +152,8 @@ class Plan:
             "settings": spec.settings.changed(),
             "network": self._with_digest(spec.network, spec.network.changed()),
             "train": spec.train.identity(),
-            "split": self.split.changed() | ({"heads": "own"} if self.study.is_transfer else {}),
+            "split": self.split.changed()
+            | ({} if self.protocol.shares_classes else {"heads": "own"}),
             "data": [data.prepared(source, spec.network.framing) for source in sources],
         }
         if spec.network.needs_windows:
@@ -155,11 +176,11 @@ class Plan:
 
     def positive_for(self, evaluation: Evaluation) -> int:
         """A table's scores share one positive class. One that ranks trials has its split's."""
-        counts = self._count(evaluation.serves) if evaluation.serves else self.class_counts
+        counts = self._count(evaluation.cv_fold_of) if evaluation.cv_fold_of else self.class_counts
         return classes.positive_place(counts, self._named_positive)
 
     def _count(self, sources: Iterable[str]) -> dict[str, int]:
-        return {} if self.study.is_transfer else classes.count(self.data, sources)
+        return classes.count(self.data, sources) if self.protocol.shares_classes else {}
 
     def _for_sources(self, spec: MethodSpec, sources: tuple[str, ...]) -> MethodSpec:
         """Fill in `select_by` from this split's sources, so that its target has no say in it."""
@@ -211,7 +232,7 @@ class Plan:
     @property
     def by_source(self) -> bool:
         """Whether a target is scored from several sources, so that tables have a row for each."""
-        return self.study.settings.protocol == "single_source" and len(self.splits) > 1
+        return self.protocol.one_source_at_a_time and len(self.splits) > 1
 
     @property
     def unscored_domains(self) -> list[str]:
@@ -225,13 +246,35 @@ class Plan:
     def prepared(self, network: NetworkSettings, domain: str, seed: int = 0) -> Path:
         return self.dataset.store_path(self.data_of(seed), domain, network.framing)
 
-    def inputs(self, network: NetworkSettings, domain: str, seed: int = 0) -> Path:
-        """The store that training and scoring read: a frozen network's features, or the samples."""
-        path = self.prepared(network, domain, seed)
-        if not network.frozen:
-            return path
-        backbone = fingerprint(self._with_digest(network, network.backbone_identity()))
-        return path.with_name(f"{path.name}-{network.name}-{backbone}")
+    def input_of(self, run: Run, domain: str) -> Input:
+        network, seed = run.spec.network, self.data_seed(run.seed)
+        if (key := (domain, run.spec.network_key, seed)) not in self._inputs:
+            prepared = store = self.prepared(network, domain, seed)
+            if network.frozen:
+                backbone = fingerprint(self._with_digest(network, network.backbone_identity()))
+                store = prepared.with_name(f"{prepared.name}-{network.name}-{backbone}")
+            self._inputs[key] = Input(*key, prepared, store)
+        return self._inputs[key]
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """Return every domain in every form in which a run reads it."""
+        distinct = {(r.spec.network_key, self.data_seed(r.seed)): r for r in self.runs.values()}
+        return [self.input_of(run, domain) for run in distinct.values() for domain in self.domains]
+
+    @cached_property
+    def files(self) -> set[Path]:
+        """Return the stores and the pretrained weights that the runs read."""
+        weights = set(filter(None, map(self.pretrained, self.networks.values())))
+        return weights | {path for i in self.inputs for path in (i.prepared, i.store)}
+
+    @cached_property
+    def networks(self) -> dict[str, NetworkSettings]:
+        """Return the networks that the runs use, by their keys."""
+        return {run.spec.network_key: run.spec.network for run in self.runs.values()}
+
+    def evaluation(self, run_id: str, name: str) -> Evaluation | None:
+        return next((e for e in self.evaluations_of.get(run_id, ()) if e.name == name), None)
 
     def pretrained(self, network: NetworkSettings) -> Path | None:
         name = self.digests.weights.get(network.weights, network.weights)
@@ -254,7 +297,7 @@ class Plan:
         settings = self.study.settings
         noise = settings.figures.weight_noise
         for target in self.splits[run.sources]:
-            for scorer in (h.scorer for h in self.headings if h.spec is spec and not h.oracle):
+            for scorer in (c.scorer for c in self.columns if c.spec is spec and not c.oracle):
                 if scorer in ("accuracy", "validation"):
                     yield named(scorer, target, accuracy.VERSION)
                 else:
@@ -266,7 +309,7 @@ class Plan:
                 rest = tuple(other for other in run.sources if other != source)
                 without = self._run(run.spec, rest, run.seed)
                 held_out = named("held_out", source, accuracy.VERSION, by=without)
-                yield replace(held_out, serves=run.sources)
+                yield replace(held_out, cv_fold_of=run.sources)
         if settings.figures.atoms and spec.label in settings.figures.atoms.methods:
             yield Evaluation(f"atoms-{fingerprint(atoms.VERSION)}", run, spec, "", "atoms")
         if (routed := settings.figures.routing) and spec.label == routed.episodic:
@@ -275,7 +318,7 @@ class Plan:
             yield Evaluation(name, run, spec, "", "routing", baseline)
 
     def _run(self, spec: MethodSpec, sources: tuple[str, ...], seed: int) -> Run:
-        if (key := (id(spec), sources, self.draw(seed))) not in self._fitted:
+        if (key := (id(spec), sources, self.data_seed(seed))) not in self._fitted:
             fitted = self._for_sources(spec, sources)
             self._fitted[key] = fitted, fingerprint(self.describe(fitted, sources, seed))
         spec, described = self._fitted[key]

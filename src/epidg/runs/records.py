@@ -211,11 +211,11 @@ class Records:
 
     def note_domain(self, run: Run, store: Store) -> None:
         """The record goes into git, so it has no category's text and no skipped file's name."""
-        about = {key: value for key, value in store.about.items() if key != "categories"}
-        about["skipped"] = [problem.rpartition(": ")[2] for problem in about["skipped"]]
-        if names := self.plan.data.account.get("feature_keys"):  # a store serves any names
-            about["feature_names"] = names
-        write_json(self.domain_path(run, store.domain), about)
+        metadata = {key: value for key, value in store.metadata.items() if key != "categories"}
+        metadata["skipped"] = [problem.rpartition(": ")[2] for problem in metadata["skipped"]]
+        if names := self.plan.data.read_report.get("feature_keys"):  # a store serves any names
+            metadata["feature_names"] = names
+        write_json(self.domain_path(run, store.domain), metadata)
 
     def domain(self, run: Run, domain: str) -> Json | None:
         path = self.domain_path(run, domain)

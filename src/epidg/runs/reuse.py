@@ -18,7 +18,7 @@ def other_studies(plan: Plan) -> list[Records]:
     return [Records(plan, name) for name in names if name != plan.name]
 
 
-def twin_of(run: Run, others: list[Records]) -> Records | None:
+def study_with_same_run(run: Run, others: list[Records]) -> Records | None:
     """The study to copy from. One whose model is on disk comes first."""
     finished = [other for other in others if other.has(run) and _names_alike(other, run)]
     with_model = [other for other in finished if other.has_model(run)]
@@ -26,51 +26,51 @@ def twin_of(run: Run, others: list[Records]) -> Records | None:
     return next(iter(with_model + without), None)
 
 
-def _names_alike(twin: Records, run: Run) -> bool:
+def _names_alike(origin: Records, run: Run) -> bool:
     """A run's name does not hold those of the features, but its model does."""
-    ours = twin.plan.data.account.get("feature_keys")
-    return not ours or (twin.domain(run, run.sources[0]) or {}).get("feature_names", ours) == ours
+    ours = origin.plan.data.read_report.get("feature_keys")
+    return not ours or (origin.domain(run, run.sources[0]) or {}).get("feature_names", ours) == ours
 
 
-def is_enough(twin: Records, run: Run) -> bool:
+def is_enough(origin: Records, run: Run) -> bool:
     """Whether it has all the scores, so that its model is not needed."""
-    serves_another = any(user.run is not run for user in twin.plan.users_of[run.id])
-    serves_another |= bool(twin.plan.built_from[run.id])
-    return not (serves_another or twin.unscored(run))
+    serves_another = any(user.run is not run for user in origin.plan.users_of[run.id])
+    serves_another |= bool(origin.plan.built_from[run.id])
+    return not (serves_another or origin.unscored(run))
 
 
 def copy_run(plan: Plan, run: Run) -> bool:
     """False if no other study has it."""
     records = Records(plan)
-    if not (twin := twin_of(run, other_studies(plan))):
+    if not (origin := study_with_same_run(run, other_studies(plan))):
         return False
-    if twin.has_model(run):
-        twin.verify(run)
+    if origin.has_model(run):
+        origin.verify(run)
     records.forget(run)
-    _copy(twin.weights(run), records.weights(run))
-    _copy(pointer_of(twin.weights(run)), pointer_of(records.weights(run)))
+    _copy(origin.weights(run), records.weights(run))
+    _copy(pointer_of(origin.weights(run)), pointer_of(records.weights(run)))
     for source in run.sources:
-        _copy(twin.domain_path(run, source), records.domain_path(run, source))
-    _copy(twin.path(run), records.path(run))  # last, since it says that the run is finished
-    print(f"{run.id} is copied from {twin.study}.", flush=True)
+        _copy(origin.domain_path(run, source), records.domain_path(run, source))
+    _copy(origin.path(run), records.path(run))  # last, since it says that the run is finished
+    print(f"{run.id} is copied from {origin.study}.", flush=True)
     return True
 
 
 def copy_score(plan: Plan, evaluation: Evaluation) -> bool:
     """False if no other study has scored the very same model."""
     records, run, name = Records(plan), evaluation.run, evaluation.name
-    for twin in other_studies(plan):
-        if not twin.has(run, name) or not twin.has(run):
+    for origin in other_studies(plan):
+        if not origin.has(run, name) or not origin.has(run):
             continue
-        if twin.path(run).read_bytes() != records.path(run).read_bytes():
+        if origin.path(run).read_bytes() != records.path(run).read_bytes():
             continue
-        if twin.score(evaluation):
-            _copy(twin.predictions(evaluation), records.predictions(evaluation))
+        if origin.score(evaluation):
+            _copy(origin.predictions(evaluation), records.predictions(evaluation))
             for domain in evaluation.reads:
-                _copy(twin.domain_path(run, domain), records.domain_path(run, domain))
-            _copy(twin.path(run, name), records.path(run, name))
+                _copy(origin.domain_path(run, domain), records.domain_path(run, domain))
+            _copy(origin.path(run, name), records.path(run, name))
             records.path(run, f"{name}.failed").unlink(missing_ok=True)
-            for used in filter(None, (run, evaluation.partner)):
+            for used in evaluation.models:
                 records.drop_spare_weights(used)
             return True
     return False

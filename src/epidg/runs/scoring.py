@@ -10,13 +10,13 @@ from torch import Tensor
 
 from epidg.core.files import Json
 from epidg.data.splits import target_rows
-from epidg.data.store import Store
+from epidg.data.store import Store, opened
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.networks import pretrained
 from epidg.runs.overlap import seen_in_stores
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.records import Records
-from epidg.runs.stages import opened, split_of
+from epidg.runs.trainer import split_of
 from epidg.training import model
 
 _REMEMBERED = 12  # sets of features
@@ -31,21 +31,21 @@ class Scorer:
 
     def evaluate(self, evaluation: Evaluation) -> None:
         records, run = self.records, evaluation.run
-        file = None if evaluation.serves else records.predictions(evaluation)
+        file = None if evaluation.cv_fold_of else records.predictions(evaluation)
         record = self.score(evaluation, file)
         if evaluation.target:
             records.note_domain(run, self._target(evaluation))
         again = records.path(run, evaluation.name).exists()
         records.write(run, evaluation.name, record)
         # When scoring again, the old records cannot tell whether this score was the last.
-        for used in () if again else filter(None, (run, evaluation.partner)):
+        for used in () if again else evaluation.models:
             records.drop_spare_weights(used)
 
     def score(self, evaluation: Evaluation, file: Path | None = None) -> Json:
         """Nothing is written but the predictions, if `file` is given."""
         run, device = evaluation.run, self.device
         settings = self.plan.study.settings
-        digests = [self._verified(used.id) for used in (run, evaluation.partner) if used]
+        digests = [self._verified(used.id) for used in evaluation.models]
         trained = self._model(run, with_partners=bool(evaluation.partner))
         record: Json = {"scorer": evaluation.scorer, "weights_sha256": digests[0]}
         if evaluation.partner:
@@ -55,7 +55,7 @@ class Scorer:
             record |= atoms.score(trained, split_of(self.plan, run), device)
         else:
             target = self._target(evaluation)
-            record |= {"target": evaluation.target, "sha256": target.about["sha256"]}
+            record |= {"target": evaluation.target, "sha256": target.metadata["sha256"]}
             left_out = self.plan.left_out(run.sources, evaluation.target)
             rest = self.plan.split, run.seed, left_out
             parts = accuracy.SOURCE_PARTS.get(evaluation.scorer)
@@ -78,14 +78,13 @@ class Scorer:
         plan, run = self.plan, evaluation.run
         domains = (*run.sources, evaluation.target)
         *sources, own = stores = [plan.prepared(run.spec.network, d, run.seed) for d in domains]
-        if plan.data.account or not all(store.exists() for store in stores):
+        if plan.data.read_report or not all(store.exists() for store in stores):
             return {}
         rows = target_rows(target, plan.split, run.seed, [])
         return {"in_sources": len(rows) - len(rows.without(seen_in_stores(sources, own)))}
 
     def _target(self, evaluation: Evaluation) -> Store:
-        run = evaluation.run
-        return opened(self.plan.inputs(run.spec.network, evaluation.target, run.seed))
+        return opened(self.plan.input_of(evaluation.run, evaluation.target).store)
 
     def _model(self, run: Run, with_partners: bool = False) -> model.Model:
         """A frozen network's features are cached, so its backbone stays in the file."""

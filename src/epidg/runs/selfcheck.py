@@ -40,7 +40,7 @@ def of_method(kind: type[Method], settings: MethodSettings, code: OwnCode) -> It
     file = kind.code.file if kind.code else kind.title
     # A foreign method's learning rate is the study's, and may not suit this little problem.
     return _guarded(
-        file, _promises(kind, settings, network, _BRIEF if kind.foreign else _TRAIN, code)
+        file, _promises(kind, settings, network, _BRIEF if kind.is_domainbed else _TRAIN, code)
     )
 
 

@@ -14,6 +14,7 @@ from epidg.errors import UserError
 from epidg.methods import METHODS
 from epidg.project import DATASETS, RESULTS, Config, user_path
 from epidg.runs.extending import read_study
+from epidg.runs.protocols import PROTOCOLS
 from epidg.runs.search import SearchSettings
 from epidg.runs.specs import MethodSpec, SpecReader
 from epidg.runs.study_settings import StudySettings
@@ -34,12 +35,13 @@ class Study:
         self._reader = SpecReader(document, self.settings, self.code)
         self.network = self._reader.network
         self.train = document.parse(TrainSettings, self.settings.train, ["train"])
-        self.is_transfer = self.settings.protocol == "transfer"
+        self.protocol = PROTOCOLS[self.settings.protocol](self)
         self.specs = [self._reader.spec(*entry) for entry in self.settings.methods.items()]
         self.search: SearchSettings | None = self.settings.search
         if self.search is None and any(spec.search for spec in self.specs):
             self.search = SearchSettings()
-        if self.is_transfer and all(spec.method != "untrained" for spec in self.specs):
+        has_baseline = any(spec.method == "untrained" for spec in self.specs)
+        if not (self.protocol.shares_classes or has_baseline):
             self.specs.insert(0, self._baseline())
         titles = Counter(spec.title for spec in self.specs)
         self.specs = [c if titles[c.title] == 1 else replace(c, title=c.label) for c in self.specs]

@@ -12,7 +12,7 @@ from epidg.methods.episodic import EpisodicSettings
 from epidg.networks.conv1d import Conv1d
 from epidg.networks.small import FromScratch
 from epidg.runs.papers import published_tables
-from epidg.runs.protocols import Splits, grouped, headings
+from epidg.runs.protocols import Splits, grouped
 from epidg.runs.search import SearchSettings
 from epidg.runs.specs import MethodSpec
 from epidg.runs.study import MAX_RUNS, Study
@@ -57,7 +57,7 @@ def validate(study: Study, splits: Splits, data: Identity) -> None:
             )
     if not study.settings.split.validates:
         _without_validation(study)
-    if isinstance(study.source, OwnSettings) and not study.is_transfer:
+    if isinstance(study.source, OwnSettings) and study.protocol.shares_classes:
         _shared_classes(study, study.source, data.counts)
     _figures(study, splits)
     _tables_and_claims(study, kind, domains)
@@ -126,9 +126,9 @@ def _search(study: Study, search: SearchSettings) -> None:
         )
     for label in search.oracle:
         _column(study, label, ("search", "oracle"))
-    if search.oracle and study.settings.protocol == "deploy":
+    if search.oracle and not study.protocol.has_target:
         raise study.error(["search", "oracle"], "`protocol: deploy` has no target. Remove it.")
-    if study.is_transfer and search.select != "validation":
+    if not study.protocol.shares_classes and search.select != "validation":
         raise study.error(["search", "select"], "this needs shared classes. Use `validation`.")
     figures = study.settings.figures
     if figures.routing or figures.weight_noise or figures.atoms or figures.selected:
@@ -142,8 +142,7 @@ def _search(study: Study, search: SearchSettings) -> None:
 def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind) -> None:
     place, title = ("methods", spec.label), spec.title
     if len(fewest) < spec.settings.min_sources:
-        single = study.settings.protocol == "single_source"
-        cure = "Use another protocol" if single else "Add a domain"
+        cure = "Use another protocol" if study.protocol.one_source_at_a_time else "Add a domain"
         raise study.error(
             place,
             f"{title} needs {spec.settings.min_sources} or more source domains, but would train "
@@ -168,14 +167,14 @@ def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind)
             f"{spec.network.name} takes {wanted}, but the data is {kind}. "
             f"Use `network: {{name: {suitable}}}`.",
         )
-    if study.is_transfer and spec.settings.needs_shared_classes:
+    if not study.protocol.shares_classes and spec.settings.needs_shared_classes:
         able = [name for name, m in METHODS.items() if not m.Settings().needs_shared_classes]
         raise study.error(
             place,
             f"{title} needs the sources to share their classes, which `protocol: transfer` does "
             f"not assume. Choose from: {', '.join(able)}.",
         )
-    if spec.method == "untrained" and not study.is_transfer:
+    if spec.method == "untrained" and study.protocol.shares_classes:
         raise study.error(place, "this is the baseline of `protocol: transfer` only. Remove it.")
     if "mean" in study.settings.probe.features and spec.network.sees_rows(kind):
         raise study.error(
@@ -219,8 +218,8 @@ def _without_validation(study: Study) -> None:
     figures = study.settings.figures
     needs = {
         "a search": study.search,
-        "`protocol: deploy`": study.settings.protocol == "deploy",
-        "`protocol: transfer`": study.is_transfer,
+        "`protocol: deploy`": not study.protocol.has_target,
+        "`protocol: transfer`": not study.protocol.shares_classes,
         "the figure `routing`": figures.routing,
         "the figure `atoms`": figures.atoms,
     }
@@ -258,9 +257,9 @@ def _inputs(study: Study, spec: MethodSpec, data: Identity) -> None:
             f"windows of {data.shape[0]} time steps are too short for these convolutions. "
             "Lower `kernel`, or give fewer `filters`.",
         )
-    if network.frozen and (data.account.get("categorical") or data.account.get("gaps")):
+    if network.frozen and (data.read_report.get("categorical") or data.read_report.get("gaps")):
         raise study.error(place, "a frozen network takes no gaps or categories. Remove `frozen`.")
-    if network.scaling in ("hellinger", "tfidf") and data.account.get("categorical"):
+    if network.scaling in ("hellinger", "tfidf") and data.read_report.get("categorical"):
         raise study.error(
             place, f"`scaling: {network.scaling}` is for counts, not categories. Remove it."
         )
@@ -280,12 +279,12 @@ def _with_blocks(study: Study, label: str, place: Place) -> None:
 def _figures(study: Study, splits: Splits) -> None:
     routing, noise = study.settings.figures.routing, study.settings.figures.weight_noise
     selected, atoms = study.settings.figures.selected, study.settings.figures.atoms
-    if study.is_transfer and (routing or noise or selected):
+    if not study.protocol.shares_classes and (routing or noise or selected):
         raise study.error(["figures"], "these figures need shared classes. Remove them.")
     for name, figure in (("selected", selected), ("atoms", atoms)):
         for label in figure.methods if figure else ():
             _with_blocks(study, label, ("figures", name, "methods"))
-    if study.settings.protocol == "deploy" and (noise or selected):
+    if not study.protocol.has_target and (noise or selected):
         raise study.error(["figures"], "these figures need a target. Remove them.")
     confusion = study.settings.figures.confusion
     for label in confusion.methods if confusion else ():
@@ -306,7 +305,7 @@ def _figures(study: Study, splits: Splits) -> None:
         if (
             baseline.network != episodic.network
             or baseline.kind.needs_rows
-            or baseline.kind.foreign
+            or baseline.kind.is_domainbed
         ):
             raise study.error(where, "`baseline` and `episodic` must train the same network.")
         domains = sorted({domain for pair in splits.items() for side in pair for domain in side})
@@ -328,7 +327,7 @@ def _tables_and_claims(study: Study, kind: Kind, domains: list[str]) -> None:
         if table.published and table.published not in published_tables():
             hint = suggest(table.published, published_tables())
             raise study.error(("tables", name, "published"), f"no such table. {hint}")
-    keys = [heading.key for heading in headings(study, kind)]
+    keys = [column.key for column in study.protocol.columns(kind)]
     if (baseline := study.settings.baseline) and baseline not in keys:
         raise study.error(["baseline"], f"no column '{baseline}'. {suggest(baseline, keys)}")
     for number, claim in enumerate(study.settings.claims):

@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import torch
-
 from epidg.core.files import Json, read_json
 from epidg.core.progress import Progress, silent
 from epidg.errors import Unavailable, UserError
 from epidg.evaluation.consistency import contradictions
 from epidg.runs import reference, stages
-from epidg.runs.pending import Input, unprepared
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.records import TRAINING, Records
+from epidg.runs.runtime import CPU, Runtime
 from epidg.runs.scoring import Scorer
 from epidg.settings import Settings
 
@@ -53,7 +51,7 @@ class Verifier:
 
     def check_models(self) -> None:
         """Each model on disk against its record's digest, and its scores where the data is."""
-        scorer = Scorer(self.plan, torch.device("cpu"))
+        scorer = Scorer(self.plan, CPU)
         sound = set()
         for run in filter(self.records.has_model, self.plan.runs.values()):
             with self._reading(self.records.weights(run)):
@@ -101,20 +99,20 @@ class Verifier:
             self._scores.append((evaluation, score))
 
     def _make_inputs(self, evaluation: Evaluation) -> bool:
-        """Whether the target can be read without downloading anything."""
-        plan, network = self.plan, evaluation.run.spec.network
-        inputs = [Input(network, evaluation.target, plan.draw(evaluation.run.seed))]
-        weights = plan.pretrained(network)
-        to_extract = network.frozen and not plan.inputs(*inputs[0]).exists()
-        if (plan.study.is_transfer or to_extract) and weights and not weights.exists():
+        """Prepare the target, and return False if that would need a download."""
+        plan, runtime = self.plan, Runtime(progress=self._progress)
+        target = plan.input_of(evaluation.run, evaluation.target)
+        network = evaluation.run.spec.network
+        weights, to_extract = plan.pretrained(network), network.frozen and not target.store.exists()
+        if (to_extract or not plan.protocol.shares_classes) and weights and not weights.exists():
             return False
-        if unprepared(plan, inputs):
+        if target.needs_preparing:
             try:
-                plan.dataset.fetch([evaluation.target], self._progress, download=False)
+                stages.download(plan, runtime, [target.domain], allowed=False)
             except Unavailable:
                 return False
-            stages.prepare(plan, inputs, 1, self._progress)
-        stages.features(plan, inputs, torch.device("cpu"), self._progress)
+            stages.prepare(plan, runtime, [target])
+        stages.features(plan, runtime, [target])
         return True
 
     def _note(self, file: Path, found: list[str]) -> None:
@@ -143,7 +141,7 @@ def _against_fingerprint(plan: Plan, run: Run, record: Json) -> list[str]:
         "method": (record["method"], spec.method),
         "seed": (record["seed"], run.seed),
         "data": (
-            {source: about["digest"] for source, about in record["data"].items()},
+            {source: metadata["digest"] for source, metadata in record["data"].items()},
             {source: digests[source] for source in run.sources},
         ),
     }

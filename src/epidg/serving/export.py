@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from epidg.core.files import FORMAT, Json, atomic
 from epidg.errors import UserError
-from epidg.serving.predictor import ABOUT, Predictor
+from epidg.serving.predictor import METADATA, Predictor
 
 
 def export(predictor: Predictor, path: Path, features: bool = False) -> None:
@@ -17,7 +17,7 @@ def export(predictor: Predictor, path: Path, features: bool = False) -> None:
     is_onnx = path.suffix.lower() == ".onnx"
     if is_onnx and not find_spec("onnxscript"):
         raise UserError("ONNX needs the extra `onnx`. In epidg's checkout: pip install '.[onnx]'")
-    if "exported" in predictor.about:
+    if "exported" in predictor.metadata:
         raise UserError("That is an export already. Give the .safetensors file.")
     module = _Features(predictor) if features else predictor
     kind = torch.uint8 if predictor.takes_images else torch.float32
@@ -33,23 +33,27 @@ def export(predictor: Predictor, path: Path, features: bool = False) -> None:
             f"torch.export cannot trace this network: {error!s:.300}\n"
             "Its forward pass must not branch on the data, or fix the size of the batch."
         ) from None
-    about = {"format": FORMAT, **predictor.about, "exported": "features" if features else "logits"}
+    metadata = {
+        "format": FORMAT,
+        **predictor.metadata,
+        "exported": "features" if features else "logits",
+    }
     with atomic(path) as partial:
         if is_onnx:
-            _save_onnx(program, about, partial)
+            _save_onnx(program, metadata, partial)
         else:
             with partial.open("wb") as file:
-                torch.export.save(program, file, extra_files={ABOUT: json.dumps(about)})
+                torch.export.save(program, file, extra_files={METADATA: json.dumps(metadata)})
 
 
-def _save_onnx(program: torch.export.ExportedProgram, about: Json, path: Path) -> None:
+def _save_onnx(program: torch.export.ExportedProgram, metadata: Json, path: Path) -> None:
     try:
-        names = {"input_names": ["samples"], "output_names": [about["exported"]]}
+        names = {"input_names": ["samples"], "output_names": [metadata["exported"]]}
         converted = torch.onnx.export(program, verbose=False, **names)  # type: ignore[arg-type]
     except Exception as error:
         raise UserError(f"ONNX cannot hold this network: {error!s:.300}\nExport a .pt2.") from None
     assert converted
-    converted.model.metadata_props["epidg"] = json.dumps(about)
+    converted.model.metadata_props["epidg"] = json.dumps(metadata)
     path.write_bytes(converted.model_proto.SerializeToString())
 
 

@@ -1,6 +1,5 @@
 """Files and folders as batches for a model. Images are read only as they are needed."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -17,8 +16,10 @@ from epidg.data.readers.folders import files_under
 from epidg.errors import UserError
 from epidg.serving import rows
 from epidg.serving.predictor import Predictor
+from epidg.training.devices import usable_cores
 
 Batch = tuple[list[str], Tensor]  # the samples' names, and the samples
+
 Skip = Callable[[str], None]  # is told why a file is left out
 
 IMAGES, ROWS = 32, 1024  # in a batch
@@ -59,7 +60,7 @@ def _images(predictor: Predictor, files: Iterator[Path], skip: Skip) -> Iterator
         except UserError as error:
             return str(error)
 
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(8, usable_cores())) as pool:
         while chunk := list(islice(files, IMAGES)):
             names, samples = [], []
             for file, sample in zip(chunk, pool.map(read, chunk), strict=True):
@@ -79,7 +80,7 @@ def _rows(
         try:
             if images.is_image(file.name):
                 raise UserError(f"{file} is an image, but this model takes rows of features.")
-            tables = rows.read(file, predictor.about, id_column, encoding)
+            tables = rows.read(file, predictor.metadata, id_column, encoding)
         except (UserError, OSError) as error:
             # The readers' cures are settings of a study, and there is none here.
             skip(str(error).replace(IN_THE_STUDY, "(or here, save just the model's features)"))

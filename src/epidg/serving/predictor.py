@@ -23,18 +23,20 @@ from epidg.training.decision import Decision
 if TYPE_CHECKING:
     import pandas as pd
 
-ABOUT = "epidg.json"  # inside an export
+METADATA = "epidg.json"  # inside an export
 
 
 class Predictor(nn.Module):
     """logits = predictor(torch.stack([predictor.preprocess(image) for image in images]))"""
 
-    def __init__(self, core: nn.Module, about: Json) -> None:
+    def __init__(self, core: nn.Module, metadata: Json) -> None:
         super().__init__()
-        self.core, self.about = core, about
-        self.shape: tuple[int, ...] = tuple(about["input_shape"])  # of one preprocessed sample
-        self.classes: list[str] = list(about["classes"][0].values())  # in the order of the logits
-        self.decision = Decision(**about.get("decision", {}))
+        self.core, self.metadata = core, metadata
+        self.shape: tuple[int, ...] = tuple(metadata["input_shape"])  # of one preprocessed sample
+        self.classes: list[str] = list(
+            metadata["classes"][0].values()
+        )  # in the order of the logits
+        self.decision = Decision(**metadata.get("decision", {}))
 
     @property
     def positive(self) -> str | None:
@@ -62,13 +64,13 @@ class Predictor(nn.Module):
         A Series or a dict is matched by its names. Scaling and filling gaps are inside the module.
         """
         if not self.takes_images:
-            return rows.of_one(sample, self.about)
-        network = self.about["network"]
+            return rows.of_one(sample, self.metadata)
+        network = self.metadata["network"]
         crop = None if network.get("crop", "none") == "none" else network["crop"]
         framing = images.Framing(self.shape[0], crop, network.get("interpolation", "bilinear"))
         source = Path(sample) if isinstance(sample, str) else sample
         try:
-            levels = self.about.get("reading", {}).get("levels", ())
+            levels = self.metadata.get("reading", {}).get("levels", ())
             return torch.tensor(images.decode(source, framing, levels))
         except images.BadImage as problem:
             name = sample if isinstance(sample, str | Path) else "The image"
@@ -76,7 +78,7 @@ class Predictor(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """The logits."""
-        if len(self.about["classes"]) > 1:
+        if len(self.metadata["classes"]) > 1:
             raise UserError(
                 "This model has a head for each source, so it has no one set of classes. "
                 "Use its features: `epidg embed`."
@@ -110,10 +112,10 @@ class Predictor(nn.Module):
         import pandas as pd
 
         if isinstance(samples, pd.DataFrame) and not self.takes_images:
-            batches = iter(rows.of_dataframe(samples, self.about).split(1024))
+            batches = iter(rows.of_dataframe(samples, self.metadata).split(1024))
         elif hasattr(samples, "tocsr"):
             matrix, starts = samples.tocsr(), range(0, samples.shape[0], 1024)
-            batches = (rows.of_sparse(matrix[n : n + 1024], self.about) for n in starts)
+            batches = (rows.of_sparse(matrix[n : n + 1024], self.metadata) for n in starts)
         else:
             listed = list(samples)
             starts = range(0, len(listed), 32)
@@ -124,7 +126,7 @@ class Predictor(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         """An export has no modes."""
-        return self if "exported" in self.about else super().train(mode)
+        return self if "exported" in self.metadata else super().train(mode)
 
     def _output(self, wanted: str, x: Tensor) -> Tensor:
         if tuple(x.shape[1:]) != self.shape:
@@ -132,7 +134,7 @@ class Predictor(nn.Module):
                 f"Expected a batch of samples of shape {self.shape}, as `preprocess` gives them, "
                 f"but got {tuple(x.shape)}."
             )
-        if self.about.get("exported", wanted) != wanted:
+        if self.metadata.get("exported", wanted) != wanted:
             flag = "with" if wanted == "features" else "without"
             raise UserError(f"This export gives no {wanted}. Export the model {flag} --features.")
         core = self.core
@@ -148,15 +150,15 @@ def load(path: Path, project: Path | None = None) -> Predictor:
         raise UserError(f"{path} is for onnxruntime. Give epidg the .safetensors or .pt2 file.")
     if path.suffix.lower() != ".pt2":
         core = model.load(path, code=_code_of(project) if project else None)
-        return Predictor(core, core.about).eval()
-    extras = {ABOUT: ""}
+        return Predictor(core, core.metadata).eval()
+    extras = {METADATA: ""}
     if not zipfile.is_zipfile(path):
         raise UserError(f"{path} is missing or damaged. Check the path, or export the model again.")
     try:
         program = torch.export.load(path, extra_files=extras)
     except Exception as error:  # another version of PyTorch can fail in any way
         raise UserError(f"{path} cannot be loaded ({error!s:.200}). Export it again.") from None
-    return Predictor(program.module(), parse_json(extras[ABOUT], path))
+    return Predictor(program.module(), parse_json(extras[METADATA], path))
 
 
 def _code_of(project: Path) -> OwnCode:

@@ -18,9 +18,9 @@ def write(results: Results) -> None:
     """A cell that lacks seeds is left out: these files have no place to say so."""
     name, table = results.plan.name, make_table(results)
     means = {
-        (heading.key, row.name): round(cell.mean, 2)
+        (column.key, row.name): round(cell.mean, 2)
         for row in table.rows
-        for heading, cell in zip(table.headings, row.cells, strict=True)
+        for column, cell in zip(table.columns, row.cells, strict=True)
         if cell.complete and cell.mean is not None
     }
     discard(name)

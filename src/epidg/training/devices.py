@@ -5,6 +5,7 @@ import logging
 import os
 import platform
 import re
+import sys
 import warnings
 from pathlib import Path
 
@@ -73,14 +74,24 @@ def choose(wanted: str = "auto") -> str:
     return wanted
 
 
+def usable_cores() -> int:
+    """Count the cores that this process may use, which in a job or a container are not all."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def use_huge_pages() -> bool:
+    """Have PyTorch put its large tensors in huge pages. Return False if the system has none."""
+    offer = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    if offered := offer.exists() and "[never]" not in offer.read_text():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    return offered
+
+
 def configure_cpu(threads: int) -> None:
     """For a process that does nothing but train or score."""
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # tiny gradients would otherwise slow it manyfold
-    offer = Path("/sys/kernel/mm/transparent_hugepage/enabled")
-    huge_pages = offer.exists() and "[never]" not in offer.read_text()
-    if huge_pages:
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # for PyTorch's large tensors
+    huge_pages = use_huge_pages()
     if platform.libc_ver()[0] == "glibc":
         # Keep freed memory: otherwise every step faults in all of its activations anew. Huge pages
         # make that cheap enough to keep no spare room for the largest, which would leave holes.

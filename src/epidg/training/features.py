@@ -39,5 +39,5 @@ def cache_features(
                 store.add_all(features := torch.cat(group).cpu().numpy())
                 done += len(features)
                 progress(f"computing features of {source.domain}", done, len(source))
-            store.describe(source.manifest, source.about | {"input_shape": shape})
+            store.describe(source.manifest, source.metadata | {"input_shape": shape})
             store.add_digest()

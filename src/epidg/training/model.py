@@ -35,7 +35,7 @@ class Model(nn.Module):
 
     def __init__(
         self,
-        about: Json,
+        metadata: Json,
         factory: Factory,
         preprocess: nn.Module,
         network: Network,
@@ -44,22 +44,22 @@ class Model(nn.Module):
     ) -> None:
         """`frozen` is the frozen network's backbone, if the caller has it already."""
         super().__init__()
-        self.about, self.factory = about, factory
+        self.metadata, self.factory = metadata, factory
         self.backbone: nn.Module = nn.Identity()
         if frozen is not None:
             self.backbone = frozen
         elif factory.settings.frozen:
-            self.backbone = backbone(factory.settings, about["input_shape"], factory.pretrained)
+            self.backbone = backbone(factory.settings, metadata["input_shape"], factory.pretrained)
         self.preprocess = preprocess
         self.network = network
         self.partners = partners  # the domain-specific networks, which predict nothing here
-        self.decision = Decision(**about.get("decision", {}))
+        self.decision = Decision(**metadata.get("decision", {}))
         self.register_buffer("shift", torch.tensor(self.decision.shift or 0.0), persistent=False)
 
     @property
     def classes(self) -> list[str]:
         """Their names, in the order of the logits."""
-        return list(self.about["classes"][0].values())
+        return list(self.metadata["classes"][0].values())
 
     def forward(self, x: Tensor) -> Tensor:
         return self.top(self.backbone(x))
@@ -76,8 +76,8 @@ class Model(nn.Module):
 
 def assemble(trained: Trained, name: str, split: Split) -> Model:
     factory, method = trained.factory, trained.method
-    stored = split.train[0].store.about
-    about: Json = {
+    stored = split.train[0].store.metadata
+    metadata: Json = {
         "method": name,
         "settings": method.settings.model_dump(mode="json"),
         "network": factory.settings.model_dump(mode="json"),
@@ -87,43 +87,43 @@ def assemble(trained: Trained, name: str, split: Split) -> Model:
         "classes": split.classes,
         "partners": len(method.partners()),
     }
-    about |= _built_by(type(method), factory.settings)
+    metadata |= _built_by(type(method), factory.settings)
     if trained.decision != Decision():
-        about["decision"] = asdict(trained.decision)
+        metadata["decision"] = asdict(trained.decision)
     if split.reading:
-        about["reading"] = split.reading
+        metadata["reading"] = split.reading
     if split.feature_names:
-        about["feature_names"] = list(split.feature_names)
+        metadata["feature_names"] = list(split.feature_names)
     if factory.categories:
-        about["categories"] = {
+        metadata["categories"] = {
             str(column): {text: category_code(text) for text in texts}
             for column, texts in factory.categories.items()
         }
     frozen = None
     if factory.settings.frozen:
-        frozen = _shared_backbone(factory.settings, about["input_shape"], factory.pretrained)
+        frozen = _shared_backbone(factory.settings, metadata["input_shape"], factory.pretrained)
     return Model(
-        about, factory, trained.preprocess, method.network, method.partners(), frozen
+        metadata, factory, trained.preprocess, method.network, method.partners(), frozen
     ).eval()
 
 
 def _built_by(kind: type[Method], network: NetworkSettings) -> Json:
     """Most of a project's own methods leave a stock architecture, which loads without them."""
     needed = {NETWORKS_FOLDER: network.code} if network.code else {}
-    about: Json = {}
-    if kind.code and kind.foreign:
-        about["checkout"] = kind.code.digest
+    metadata: Json = {}
+    if kind.code and kind.is_domainbed:
+        metadata["checkout"] = kind.code.digest
     elif kind.code:
         builder = next(base for base in kind.__mro__ if "predictor" in vars(base))
         stock = {other: name for name, other in METHODS.items()} | {Method: "agg"}
         if name := next(
             (stock[b] for b in kind.__mro__ if b in stock and issubclass(b, builder)), ""
         ):
-            about["predictor"] = name
+            metadata["predictor"] = name
         else:
             needed[METHODS_FOLDER] = kind.code
     own = {folder: {"file": code.file, "digest": code.digest} for folder, code in needed.items()}
-    return about | ({"own_code": own} if own else {})
+    return metadata | ({"own_code": own} if own else {})
 
 
 _LAST_BACKBONE: dict[object, nn.Module] = {}
@@ -142,7 +142,7 @@ def save(model: Model, path: Path) -> None:
     state = {key: value.cpu().contiguous() for key, value in model.state_dict().items()}
     with atomic(path) as partial:
         # One key only: safetensors writes several in random order, and the bytes must repeat.
-        save_file(state, partial, {"epidg": json.dumps({"format": FORMAT, **model.about})})
+        save_file(state, partial, {"epidg": json.dumps({"format": FORMAT, **model.metadata})})
         partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
 
 
@@ -154,29 +154,31 @@ def load(
     left_out = tuple(prefix for prefix, wanted in optional.items() if not wanted)
     try:
         with safe_open(path, "pt") as file:
-            about = parse_json((file.metadata() or {})["epidg"], path)
+            metadata = parse_json((file.metadata() or {})["epidg"], path)
             state = {
                 k: file.get_tensor(k) for k in file.offset_keys() if not k.startswith(left_out)
             }
-        name = about.get("predictor") or about["method"]
-        kind = _of_domainbed(about, code, path) or _own(Method, METHODS_FOLDER, about, code, path)
+        name = metadata.get("predictor") or metadata["method"]
+        kind = _of_domainbed(metadata, code, path) or _own(
+            Method, METHODS_FOLDER, metadata, code, path
+        )
         kind = kind or METHODS[name]
-        own = _own(NetworkSettings, NETWORKS_FOLDER, about, code, path)
-        network = (own or NETWORKS[about["network"]["name"]]).model_validate(about["network"])
-        classes = [len(head) for head in about["classes"]]
-        categories = {int(at): list(codes) for at, codes in about.get("categories", {}).items()}
-        sources = len(about["sources"])
-        factory = Factory(network, about["shape"], classes, sources, categories=categories)
+        own = _own(NetworkSettings, NETWORKS_FOLDER, metadata, code, path)
+        network = (own or NETWORKS[metadata["network"]["name"]]).model_validate(metadata["network"])
+        classes = [len(head) for head in metadata["classes"]]
+        categories = {int(at): list(codes) for at, codes in metadata.get("categories", {}).items()}
+        sources = len(metadata["sources"])
+        factory = Factory(network, metadata["shape"], classes, sources, categories=categories)
         if factory.kind == "features" and "preprocess.fill" not in state:  # from before gaps
             mean = state["preprocess.mean"]
             state["preprocess.fill"] = mean if network.scaling == "standard" else 0 * mean
-        known = {k: v for k, v in about["settings"].items() if k in kind.Settings.model_fields}
+        known = {k: v for k, v in metadata["settings"].items() if k in kind.Settings.model_fields}
         predictor = kind.predictor(kind.Settings.model_validate(known), factory)
         partners = nn.ModuleList(
-            factory.network() for _ in range(about["partners"] if with_partners else 0)
+            factory.network() for _ in range(metadata["partners"] if with_partners else 0)
         )
         frozen = None if with_backbone else nn.Identity()
-        model = Model(about, factory, factory.input(), predictor, partners, frozen)
+        model = Model(metadata, factory, factory.input(), predictor, partners, frozen)
         model.load_state_dict(state)
     except (SafetensorError, OSError, KeyError, ValueError, RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
@@ -191,15 +193,15 @@ def load(
     return model.eval()
 
 
-def _of_domainbed(about: Json, code: OwnCode | None, path: Path) -> type[Method] | None:
+def _of_domainbed(metadata: Json, code: OwnCode | None, path: Path) -> type[Method] | None:
     """From a checkout that a study of the project names, with the source as it was in training."""
-    if "checkout" not in about:
+    if "checkout" not in metadata:
         return None
-    algorithm = about["settings"]["algorithm"]
+    algorithm = metadata["settings"]["algorithm"]
     for place in list(code.checkouts) if code else ():
         with suppress(Unavailable):
             checkout = checkout_at(place, code or OwnCode())
-            if checkout.code(algorithm).digest == about["checkout"]:
+            if checkout.code(algorithm).digest == metadata["checkout"]:
                 return domainbed.bound_to(checkout, algorithm)[0]
     raise UserError(
         f"{path} needs DomainBed's {algorithm}, which is not in the model's file. In the project, "
@@ -209,10 +211,10 @@ def _of_domainbed(about: Json, code: OwnCode | None, path: Path) -> type[Method]
 
 
 def _own(
-    base: type[T], folder: str, about: Json, code: OwnCode | None, path: Path
+    base: type[T], folder: str, metadata: Json, code: OwnCode | None, path: Path
 ) -> type[T] | None:
     """The code comes from the project, never from the model's file."""
-    if not (needed := about.get("own_code", {}).get(folder)):
+    if not (needed := metadata.get("own_code", {}).get(folder)):
         return None
     kind: Any = code and code.find(folder, keyword(Path(needed["file"]).stem), base)
     # A model from before imports were watched holds the digest of the file's own text.

@@ -13,9 +13,9 @@ def tune(
     method: Method, network: NetworkSettings, settings: TrainSettings, device: torch.device
 ) -> tuple[TrainSettings, str, Compiler]:
     """Lays the method out, and returns the settings with a micro-batch, and the precision."""
-    if device.type != "mps" and not method.foreign:  # whose `view`s may need the usual layout
+    if device.type != "mps" and not method.is_domainbed:  # whose `view`s may need the usual layout
         method.to(memory_format=torch.channels_last)
-    large = network.trains_large and not (method.fits_once or method.foreign)
+    large = network.trains_large and not (method.fits_once or method.is_domainbed)
     precision = devices.precision_for(settings.precision, device, large)
     micro_batch = network.cpu_micro_batch(precision) if large and device.type == "cpu" else None
     if large and settings.compile != "true" and winograd.pays(device, precision, settings.winograd):

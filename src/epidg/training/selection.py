@@ -53,10 +53,10 @@ class Selection:
         if eligible and (not self.best or merits[0] > merits[1]):  # ties: the earliest
             self._keep(found)
 
-    def settle_on(self, step: int, **about: object) -> None:
+    def settle_on(self, step: int, **choices: object) -> None:
         """Keep the predictor as it is now, whatever it scores."""
         found = self._measure(step) if self._split.validation else {"step": step, "accuracy": None}
-        self._keep(found | about)
+        self._keep(found | choices)
 
     def merit(self) -> float:
         """Of the predictor as it is now. More is better."""

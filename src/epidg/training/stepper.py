@@ -73,7 +73,7 @@ class Stepper:
         self.number, self.lr = number, self._settings.rate(number)
         self._updates.clear()
         seed_draws(self._device, seeds.derive(self._seed, "step", number))
-        (self._method.earlier_step if earlier else self._method.step)(self)
+        (self._method.pretrain_step if earlier else self._method.step)(self)
 
     def batches(self, stream: str = "main") -> list[Batch]:
         if self._settings.batches == "aligned":

@@ -1,1 +1,1 @@
-"""What the Snakefile calls: a launch, its jobs, and the worker that does them."""
+"""What the rules in `workflow/rules/` call: their inputs, tasks and resources, and the executor."""

@@ -1,73 +1,98 @@
-"""The few places where our rules need Snakemake to behave otherwise than by default.
+"""All the code that relies on Snakemake's internals. Check it when you upgrade Snakemake.
 
-They are set from the Snakefile, because each project has its own copy of the profile.
+The settings are made from here, because each project has its own copy of the profile.
 """
 
 import logging
 import re
 import sys
-from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from snakemake.logging import LogEvent, logger
 
 from epidg.core.files import Json
 from epidg.workflow import terminal
-from epidg.workflow.launch_dir import LaunchDir
-from epidg.workflow.runner import JobFailed
+from epidg.workflow.executor import JobFailed
 
+if TYPE_CHECKING:
+    from epidg.workflow.launch import Launch
+
+_WITH_UPDATE = ("pretrained", "prepare", "features", "train", "evaluate")
+_RULES = (*_WITH_UPDATE, "download", "pull", "train_pack", "evaluate_pack", "table", "page")
 # Snakemake's functions that log for every job, even when quiet. They would bury the progress.
-_CHATTY = ("schedule", "restore_output", "postprocess")
+_CHATTY = ("schedule", "restore_output", "postprocess", "handle_touch")
 
 
-def adapt(workflow: Any, folder: LaunchDir) -> None:
+def is_ours(job: Any) -> bool:
+    """Return True if it is a job of a stock rule that runs a stage."""
+    return not job.is_group() and job.rule.name in _RULES
+
+
+def jobs_to_run(workflow: Any, *rules: str) -> list[Any]:
+    return [job for job in workflow.dag.needrun_jobs() if job.rule.name in rules]
+
+
+def force(workflow: Any, output: Path) -> None:
+    """Have an output made again although it exists, as `--forcerun OUTPUT` would."""
+    workflow.dag.forcefiles.add(str(output))
+
+
+@cache
+def adapt(launch: "Launch") -> None:
     """Call it from an input function: what it changes exists only once jobs are being planned."""
+    workflow = launch.workflow
     if settings := workflow.execution_settings:
-        settings.use_threads = True  # our rules only wait for the pool, and need no process each
+        settings.use_threads = True  # our rules only wait for a process of their own
         settings.keep_metadata = True  # which `--report` needs
-    _trust_our_outputs(workflow.persistence, lambda path: str(path) in folder.jobs)
-    logger.addFilter(lambda record: _on_event(record, workflow, folder))
+    _trust_our_outputs(workflow)
+    logger.addFilter(lambda record: _on_event(record, launch))
     logging.raiseExceptions = False  # on a full disk, each line of its log would be a traceback
 
 
-def _trust_our_outputs(persistence: Any, is_ours: Callable[[object], bool]) -> None:
-    """They are written whole or not at all, so a job that fails or is killed damages none.
+def _trust_our_outputs(workflow: Any) -> None:
+    """Stop Snakemake from deleting, restoring or doubting our outputs.
 
-    Snakemake would run such a job again, or delete its record, or copy an older one over it.
+    We write them atomically, so a job that fails or is killed cannot damage them. The settings
+    `ignore-incomplete` and `keep-incomplete` would say the same of the user's own rules.
     """
+    persistence, rules = workflow.persistence, [workflow.get_rule(name) for name in _WITH_UPDATE]
     incomplete, backup = persistence.incomplete, persistence.backup_output
     restore = persistence.restore_output
 
     async def incomplete_of_others(job: Any) -> list[Path]:
-        return [] if any(map(is_ours, job.output)) else list(await incomplete(job))
+        return [] if is_ours(job) else list(await incomplete(job))
+
+    def is_our_file(path: Path) -> bool:
+        return any(rule.is_producer(str(path)) for rule in rules)
 
     persistence.incomplete = incomplete_of_others
-    persistence.backup_output = lambda path: is_ours(path) or backup(path)
-    persistence.restore_output = lambda path: is_ours(path) or restore(path)
+    persistence.backup_output = lambda path: is_our_file(path) or backup(path)
+    persistence.restore_output = lambda path: is_our_file(path) or restore(path)
 
 
-def _on_event(record: logging.LogRecord, workflow: Any, folder: LaunchDir) -> bool:
-    """Whether to show it."""
-    if getattr(record, "event", None) == LogEvent.JOB_ERROR and workflow.is_main_process:
-        _retry_only_if_it_helps(workflow, vars(record), folder)
+def _on_event(record: logging.LogRecord, launch: "Launch") -> bool:
+    """Return True if the log record should be printed."""
+    if getattr(record, "event", None) == LogEvent.JOB_ERROR and launch.is_controller:
+        _cancel_useless_retries(launch, vars(record))
     error = sys.exception()
     explained = error is not None and isinstance(error.__context__, JobFailed)
     return logger.isEnabledFor(logging.DEBUG) or not (explained or record.funcName in _CHATTY)
 
 
-def _retry_only_if_it_helps(workflow: Any, event: Json, folder: LaunchDir) -> None:
-    """Not if the job has failed by itself, as with a NaN, or the cluster has refused it."""
-    for job in list(workflow.scheduler.running):
+def _cancel_useless_retries(launch: "Launch", event: Json) -> None:
+    """Cancel the retries of a job that would fail again, such as one whose loss was NaN."""
+    for job in list(launch.workflow.scheduler.running):
         if job.is_group() or job.jobid != event["jobid"] or not job.output:
             continue
-        output, said = str(job.output[0]), event.get("rule_msg") or ""
-        report = folder.read(folder.report_file(output))
+        output, message = str(job.output[0]), event.get("rule_msg") or ""
+        report = launch.folder.report_of(output)
         if report and report.state == "ended" and report.problems:
             job.attempt = job.restart_times + 1
-        elif workflow.non_local_exec and not job.is_local:
+        elif launch.workflow.non_local_exec and not job.is_local:
             # The plugin's message is all that holds Slurm's reason, and a quiet profile hides it.
-            reason = re.split(r"\s+sbatch call:|For further error details", said)[0].strip()
+            reason = re.split(r"\s+sbatch call:|For further error details", message)[0].strip()
             if "external_jobid" in event["aux"]:
                 terminal.say(f"{job.rule.name}: {reason}")
             else:
@@ -75,11 +100,11 @@ def _retry_only_if_it_helps(workflow: Any, event: Json, folder: LaunchDir) -> No
                 reason = (
                     f"The cluster refused the job. {reason} Check the profile and `resources:`."
                 )
-            folder.cluster_reasons[output] = reason
+            launch.cluster_reasons[output] = reason
 
 
 def share_overrides(workflow: Any, rule: str, like: str) -> None:
-    """`--set-resources` for the rule `like`, such as a partition, holds for `rule` too."""
+    """Make `--set-resources` for the rule `like`, such as a partition, hold for `rule` too."""
     overrides = workflow.resource_settings._parsed_overwrite_resources
     for name in (like, rule):
         workflow.get_rule(rule).resources.update(overrides.get(name, {}))

@@ -1,22 +1,24 @@
 """A launch's scratch folder, through which its jobs and `epidg status` know of it.
 
 plan.json        the studies as they were at the start, so that later edits reach no job
-jobs.json        the jobs
-progress/<job>   rewritten by each job as it goes
-packs/           a flag for each pack that has ended
+packs.json       the runs or scores in each pack
+progress/<job>   a job's report, which it rewrites as it goes
+flags/           the outputs of the jobs that make no file of their own
 """
 
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
+from typing import TypedDict, cast
 
 from filelock import FileLock, Timeout
 
 from epidg.core.files import Json, fingerprint, read_json, write_json
 from epidg.errors import UserError
-from epidg.project import SCRATCH
-from epidg.workflow.jobs import Job, Task
+from epidg.project import SCRATCH, Config
+from epidg.runs.plan import Plan
+from epidg.workflow.reports import Problem, Report
 
 LAUNCHES = SCRATCH / "launches"
 LOCK = SCRATCH / "controller.lock"
@@ -32,39 +34,26 @@ def sole_controller() -> AbstractContextManager[object]:
         raise UserError("This project is already running: `epidg status` shows how far.") from None
 
 
-@dataclass
-class Problem:
-    what: str  # a run, or else a stage
-    reason: str
-    unavailable: bool = False
-
-
-@dataclass
-class Report:
-    """How far a job is. It outlives an attempt, so that the next one carries on."""
-
-    output: str
-    run: str = ""
-    doing: str = "starting"
-    done: int = 0
-    total: int = 0
-    pace: float = 0  # seconds for each unit of what it is doing, once that is known
-    notes: list[str] = field(default_factory=list)
-    settled: int = 0  # how many of its tasks have finished or failed
-    seconds: dict[str, float] = field(default_factory=dict)  # by finished run
-    problems: list[Problem] = field(default_factory=list)
-    attempts: list[int] = field(default_factory=list)  # the checkpoint's time at each, of this task
-    state: str = "running"  # or ended, stopped (by a signal) or killed
+class Snapshot(TypedDict):
+    config: Json
+    studies: dict[str, Json]  # each plan's snapshot
+    forced: dict[str, list[list[str]]]  # by study: the runs to train again, and to score again
+    training: dict[str, tuple[str, list[str]]]  # by a job's output: its study and its runs
+    at_once: int  # how many training jobs run at a time, or 0 if a cluster decides
+    accelerated: bool
+    cluster: bool
+    scores_on_gpu: bool
 
 
 class LaunchDir:
     def __init__(self, name: str) -> None:
         self.name, self.path = name, LAUNCHES / name
-        self.cluster_reasons: dict[str, str] = {}  # why it last ended or refused a job, by output
+        self.flags = self.path / "flags"
+        self._plans: dict[str, Plan] = {}
 
     @classmethod
     def running(cls) -> "LaunchDir | None":
-        """That of the controller which is alive now."""
+        """Return the folder of the controller that is alive now, if one is."""
         if not _CURRENT.exists():
             return None
         try:
@@ -72,34 +61,41 @@ class LaunchDir:
                 return None
         except Timeout:
             folder = cls(read_json(_CURRENT)["launch"])
-            return folder if (folder.path / "jobs.json").exists() else None
+            return folder if (folder.path / "plan.json").exists() else None
 
-    def freeze(self, content: Json) -> None:
-        write_json(self.path / "plan.json", content)
-        self.save_jobs()
+    def save(self, snapshot: Snapshot) -> None:
+        self.save_packs()
+        write_json(self.path / "plan.json", dict(snapshot))
         write_json(_CURRENT, {"launch": self.name})
 
     @cached_property
-    def frozen(self) -> Json:
-        return read_json(self.path / "plan.json")
+    def snapshot(self) -> Snapshot:
+        return cast(Snapshot, read_json(self.path / "plan.json"))
 
     @cached_property
-    def jobs(self) -> dict[str, Job]:
-        """By their outputs. The controller adds to them."""
-        file = self.path / "jobs.json"
-        return {
-            job["output"]: Job(**job | {"tasks": [Task(**task) for task in job["tasks"]]})
-            for job in (read_json(file)["jobs"] if file.exists() else [])
-        }
+    def config(self) -> Config:
+        return Config.model_validate(self.snapshot["config"])
 
-    def save_jobs(self) -> None:
-        write_json(self.path / "jobs.json", {"jobs": [asdict(job) for job in self.jobs.values()]})
+    def plan(self, study: str) -> Plan:
+        """Return the study's plan as it was when the launch started."""
+        if study not in self._plans:
+            self._plans[study] = Plan.from_snapshot(self.snapshot["studies"][study], self.config)
+        return self._plans[study]
 
-    def report_file(self, output: str) -> Path:
-        return self.path / "progress" / fingerprint(output)
+    @cached_property
+    def packs(self) -> dict[str, list[tuple[str, str]]]:
+        """Return each pack's runs, with the name of a score or else "". Planning adds to them."""
+        file = self.path / "packs.json"
+        return read_json(file)["packs"] if file.exists() else {}
+
+    def save_packs(self) -> None:
+        write_json(self.path / "packs.json", {"packs": self.packs})
+
+    def report_of(self, output: str) -> Report | None:
+        return self.read(self.path / "progress" / fingerprint(output))
 
     def write(self, report: Report) -> None:
-        write_json(self.report_file(report.output), asdict(report))
+        write_json(self.path / "progress" / fingerprint(report.output), asdict(report))
 
     @staticmethod
     def read(file: Path) -> Report | None:

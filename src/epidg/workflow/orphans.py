@@ -14,26 +14,18 @@ from pathlib import Path
 
 from epidg.errors import UserError
 from epidg.runs.plan import Plan
-from epidg.workflow.jobs import Job
 from epidg.workflow.launch_dir import LAUNCHES, LaunchDir
 
 
-def about(ids: Iterable[str]) -> str:
+def describe(ids: Iterable[str]) -> str:
     return f"Jobs of an earlier launch are still on the cluster: {' '.join(ids)}."
 
 
-def alive() -> dict[str, Job]:
-    """By Slurm's id. A launch that ends removes its folder, so one that is left was killed."""
-    earlier = [LaunchDir(jobs.parent.name) for jobs in LAUNCHES.glob("*/jobs.json")]
-    # Snakemake's Slurm plugin puts a job's wildcards in its comment, and so its fingerprints.
-    by_fingerprints = {
-        _fingerprints(job.output): job
-        for folder in earlier
-        if folder.frozen["cluster"]
-        for job in folder.jobs.values()
-        if job.mem_mb
-    }
-    if not (by_fingerprints and shutil.which("squeue")):
+def alive() -> dict[str, set[str]]:
+    """Return the fingerprints of the runs and stores that each job is making, by Slurm's id."""
+    # A launch that ends removes its folder, so one that is left was killed.
+    earlier = [LaunchDir(file.parent.name) for file in LAUNCHES.glob("*/plan.json")]
+    if not (any(folder.snapshot["cluster"] for folder in earlier) and shutil.which("squeue")):
         return {}
     asked = ["squeue", "--noheader", f"--user={getpass.getuser()}", "--format=%i|%k|%Z"]
     answer = subprocess.run(asked, capture_output=True, text=True)
@@ -42,20 +34,28 @@ def alive() -> dict[str, Job]:
             f"Jobs of an earlier launch may still be on the cluster, but squeue failed: "
             f"{answer.stderr.strip()} Try again, or if they are gone, delete {LAUNCHES}."
         )
-    queue = (line.strip().split("|", 2) for line in answer.stdout.splitlines())
-    ours = {id: _fingerprints(comment) for id, comment, at in queue if Path(at) == Path.cwd()}
-    return {id: by_fingerprints[key] for id, key in ours.items() if key in by_fingerprints}
+    packs = {name: records for folder in earlier for name, records in folder.packs.items()}
+    found = {}
+    for job, comment, folder in (line.strip().split("|", 2) for line in answer.stdout.splitlines()):
+        # Snakemake's Slurm plugin puts a job's wildcards in its comment.
+        names = _fingerprints(comment) if Path(folder) == Path.cwd() else set()
+        packed = (run_id for name in names for run_id, _ in packs.get(name, ()))
+        if names:
+            found[job] = names | _fingerprints(" ".join(packed))
+    return found
 
 
-def _fingerprints(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"(?<![0-9a-f])[0-9a-f]{12}(?![0-9a-f])", text))
+def _fingerprints(text: str) -> set[str]:
+    return set(re.findall(r"(?<![0-9a-f])[0-9a-f]{12}(?![0-9a-f])", text))
 
 
-def held(plan: Plan, job: Job) -> set[str]:
-    """The plan's runs that must wait for this job. All of a study's wait for its data."""
-    if job.stage in ("train", "evaluate"):
-        return plan.runs.keys() & {task.run for task in job.tasks}
-    return set(plan.runs) if job.study == plan.name else set()
+def held(plan: Plan, fingerprints: set[str]) -> set[str]:
+    """Return the plan's runs that must wait for such jobs. All of a study's wait for its data."""
+    if not fingerprints:
+        return set()
+    if fingerprints & _fingerprints(" ".join(needed.prepared.name for needed in plan.inputs)):
+        return set(plan.runs)
+    return {run_id for run_id in plan.runs if run_id.rpartition("-")[2] in fingerprints}
 
 
 def wait_for(ids: set[str], interrupted: Callable[[], bool]) -> None:

@@ -15,8 +15,8 @@ from epidg.runs.default_studies import BUILT_IN, StudyStatus, status_of
 from epidg.runs.disk import lack_of_room
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
-from epidg.workflow import engine
-from epidg.workflow.machine import Machine
+from epidg.workflow import engine, terminal
+from epidg.workflow.resources import Machine
 
 
 class Request:
@@ -33,7 +33,7 @@ class Request:
 
     @cached_property
     def covered(self) -> list[str]:
-        """The studies of a target that names none, such as `all`."""
+        """Return the studies of a target that names none, such as `all`."""
         found = (re.match(rf"{RESULTS}/([^/]+)/", target) for target in self._targets)
         named = {study_file(name).stem for name in self.config.studies}
         self.is_bare = not named and "all" in self._targets
@@ -60,6 +60,14 @@ class Request:
             self._statuses[name] = status_of(name, self.config, self.accelerated)
         return self._statuses[name]
 
+    def leave_out(self, name: str, reason: str) -> None:
+        """Drop a study that nobody has named, and whose data turned out not to be available."""
+        self._statuses[name] = replace(self.status(name), left_out=reason)
+
+    def list_left_out(self) -> None:
+        statuses = map(self.status, study_files())
+        terminal.list_left_out([s for s in statuses if s.left_out or s.name not in self.covered])
+
     def plan(self, name: str) -> Plan:
         if name not in self.plans:
             known = self._statuses[name].plan if name in self._statuses else None
@@ -68,7 +76,7 @@ class Request:
         return self.plans[name]
 
     def forced(self, plan: Plan) -> tuple[set[str], set[str]]:
-        """The runs to train again, and those to score again."""
+        """Return the runs to train again, and those to score again."""
         settings = self._workflow.dag_settings
         words = {*map(os.path.relpath, settings.forcerun)}
         words.update(self._targets if settings.forcetargets else ())
@@ -81,14 +89,11 @@ class Request:
 
     @cached_property
     def machine(self) -> Machine:
-        workflow, wanted = self._workflow, self.config.device
-        if workflow.non_local_exec:  # the submitting host's own devices say nothing about the nodes
-            machine = Machine(
-                4, 0, "cpu" if wanted == "cpu" else "cuda", True, self.config.resources
-            )
+        workflow = self._workflow
+        if workflow.non_local_exec:
             # If only training is sent to the GPUs' partition, scoring can get no GPU.
             moved = engine.rules_with_override(workflow, "slurm_partition")
-            return replace(machine, scores_on_gpu="evaluate" in moved or "train" not in moved)
+            return Machine.of_cluster(self.config, "evaluate" in moved or "train" not in moved)
         machine = Machine.here(workflow.resource_settings.cores or 1, self.config)
         if not machine.gpus:
             return machine

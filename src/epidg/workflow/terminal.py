@@ -1,6 +1,5 @@
 """What the user reads while a launch runs, and when it ends."""
 
-import shutil
 import sys
 import textwrap
 import threading
@@ -9,23 +8,26 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
 from epidg.core.wording import join_truncated, plural, size
 from epidg.errors import UserError
 from epidg.runs.default_studies import StudyStatus
 from epidg.runs.digests import changed_domains
 from epidg.runs.pending import Work
-from epidg.runs.records import Records
 from epidg.workflow import faults
 from epidg.workflow.activity import ProgressReader
-from epidg.workflow.launch_dir import LaunchDir, Problem
+from epidg.workflow.launch_dir import LaunchDir
+from epidg.workflow.reports import Problem
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_CLEAR = "\r\x1b[K"
 
 
 def say(text: str) -> None:
-    print(_CLEAR * sys.stderr.isatty() + text, file=sys.stderr, flush=True)
+    print(text, file=sys.stderr, flush=True)
 
 
 def plain_errors(function: Callable[P, T]) -> Callable[P, T]:
@@ -45,7 +47,7 @@ def plain_errors(function: Callable[P, T]) -> Callable[P, T]:
 
 def announce(work: Work, held: int) -> None:
     plan = work.plan
-    if unsound := Records(plan).unsound_models():
+    if unsound := work.records.unsound_models():
         say(
             f"Warning: {join_truncated(unsound, 3)}. The scores stand. To have a model again, "
             "restore it, or delete its run's folder under records/."
@@ -58,14 +60,14 @@ def announce(work: Work, held: int) -> None:
     line += f" and {len(work.to_score):,} to score"
     if done := len(plan.runs) - len(work.to_score) - held:
         line += f" ({done:,} finished)"
-    domains = work.domains_to_prepare()
+    domains = work.domains_to_prepare
     if domains and (sizes := plan.dataset.download_size(domains)):
         parts = [size(known)] if (known := sum(filter(None, sizes))) else []
         if unknown := sizes.count(None):
             parts.append(f"{plural(unknown, 'file')} of unknown size")
         line += f"; to download: {' and '.join(parts)}"
     say(line)
-    for line in plan.data.summary_lines() if plan.data.account else ():
+    for line in plan.data.summary_lines() if plan.data.read_report else ():
         say(f"    {line}")
     if changed := changed_domains(plan.study, plan.data):
         say(
@@ -93,43 +95,46 @@ def list_problems(problems: list[tuple[str, Problem]]) -> None:
 
 
 class Monitor(threading.Thread):
-    """One line, redrawn in a terminal. In a log file: a new line, ever more rarely."""
+    """Shows the progress: on one line in a terminal, and on ever rarer new lines in a log file."""
 
     def __init__(self, folder: LaunchDir) -> None:
         super().__init__(daemon=True)
         self.reader = ProgressReader(folder)
         self._stopped = threading.Event()
-        self._noted: set[str] = set()
+        self._said: set[str] = set()
 
     def run(self) -> None:
         started = printed = time.monotonic()
-        while not self._stopped.wait(1):
-            activity, now = self.reader.now(), time.monotonic()
-            for output, report in self.reader.reports.items():
-                study = self.reader.folder.jobs[output].study
-                for problem in report.problems if report.run else ():
-                    first_line = problem.reason.partition("\n")[0]
-                    self._say_once(first_line, f"{study}: {problem.what} failed: {first_line}")
-            self._say_notes()
-            if sys.stderr.isatty():
-                line = str(activity)[: shutil.get_terminal_size().columns - 1]
-                print(f"{_CLEAR}{line}\r", end="", file=sys.stderr, flush=True)
-            elif activity.running and now - printed > min(600, max(10, (now - started) / 4)):
-                printed = now
-                say(str(activity))
+        console = Console(stderr=True)
+        with Live(console=console, auto_refresh=False, transient=True) as line:
+            while not self._stopped.wait(1):
+                activity, now = self.reader.now(), time.monotonic()
+                self._say_failures()
+                self._say_warnings()
+                if console.is_interactive:
+                    line.update(Text(str(activity), no_wrap=True), refresh=True)
+                elif activity.running and now - printed > min(600, max(10, (now - started) / 4)):
+                    printed = now
+                    say(str(activity))
 
     def stop(self) -> None:
         self._stopped.set()
         self.join()
         self.reader.now()
-        self._say_notes()
+        self._say_warnings()
 
-    def _say_notes(self) -> None:
+    def _say_failures(self) -> None:
         for report in self.reader.reports.values():
-            for note in report.notes:
-                self._say_once(note, f"Warning: {note}")
+            for problem in report.problems if report.run else ():
+                first_line = problem.reason.partition("\n")[0]
+                self._say_once(first_line, f"{report.study}: {problem.what} failed: {first_line}")
+
+    def _say_warnings(self) -> None:
+        for report in self.reader.reports.values():
+            for warning in report.warnings:
+                self._say_once(warning, f"Warning: {warning}")
 
     def _say_once(self, topic: str, text: str) -> None:
-        if topic not in self._noted:
-            self._noted.add(topic)
+        if topic not in self._said:
+            self._said.add(topic)
             say(text)

@@ -31,7 +31,7 @@ def test_pacs_without_its_lists_needs_a_random_split(project, server):
     place("pacs", {"any name.zip": zipped(standins.pacs_images())})
     with pytest.raises(Unavailable, match="(?s)HTTP 404.*`split: random`"):
         prepared("pacs")
-    assert prepared("pacs", official=False)["photo"].about["parts"] == {}
+    assert prepared("pacs", official=False)["photo"].metadata["parts"] == {}
     assert os.listdir("data/raw/pacs") == ["any name.zip"]
 
 

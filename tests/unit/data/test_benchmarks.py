@@ -74,7 +74,7 @@ def test_ixmas_keeps_five_actions_and_is_identified_by_its_content(project):
     first = set(plan_of().runs)
     assert first.isdisjoint(planned_without_data)
     store = prepared("ixmas")["cam3"]
-    assert store.about["counts"] == dict.fromkeys(catalog.entry("ixmas").keep_classes, 6)
+    assert store.metadata["counts"] == dict.fromkeys(catalog.entry("ixmas").keep_classes, 6)
     assert store.inputs.argmax(axis=1)[:6].tolist() == [0, 1, 2, 3, 4, 0]
     place("ixmas", {"Cam0.mat": mat(X=cameras[0][0], Y=cameras[0][1] - 1)})
     assert set(plan_of().runs) == first
@@ -112,7 +112,7 @@ def test_digits(project, server):
     serve(server, "digits", standins.digits())
     found = prepared("digits", 32)
     assert_greys_match(found)
-    assert found["mnist"].about["parts"] == {"train": 20, "val": 10, "test": 10}
+    assert found["mnist"].metadata["parts"] == {"train": 20, "val": 10, "test": 10}
 
 
 @pytest.mark.parametrize("usps", ["usps.h5", "zip.test.gz", "usps/test-00000-of-00001.parquet"])

@@ -134,7 +134,7 @@ def test_two_spellings_within_a_domain_need_a_setting(project):
 def test_part_folders(project, layout):
     for part, each in (("Train", 3), ("valid", 2), ("test", 1)):
         image_folders("data/mine", [layout.format(domain=d, part=part) for d in "ab"], each=each)
-    assert stores(own())["b"].about["parts"] == {"train": 9, "val": 6, "test": 3}
+    assert stores(own())["b"].metadata["parts"] == {"train": 9, "val": 6, "test": 3}
 
 
 def test_train_can_be_a_class(project):
@@ -156,7 +156,7 @@ def test_all_unreadable_images_are_named_at_once_and_skipped_only_on_request(pro
     assert all(str(path) in str(error.value) for path in bad)
     assert not list(Path("data/prepared").rglob("inputs.bin"))
     skipping = stores(own(skip_unreadable=True))
-    assert [(len(s), len(s.about["skipped"])) for s in skipping.values()] == [
+    assert [(len(s), len(s.metadata["skipped"])) for s in skipping.values()] == [
         (15, 1),
         (15, 1),
         (15, 2),

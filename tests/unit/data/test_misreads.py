@@ -22,8 +22,11 @@ def test_a_parquet_index_is_no_feature_and_its_categories_are_categories(random)
     frame = table(random).assign(stage=pd.Categorical(random.integers(3, size=600)))
     frame.index = pd.Index(random.normal(size=600), name="specimen")
     frame.to_parquet(put("data/mine/table.parquet", ""))
-    account = silent().identity().account
-    assert (account["features"], account["categorical"]) == ([*FEATURES, "stage"], ["stage"])
+    read_report = silent().identity().read_report
+    assert (read_report["features"], read_report["categorical"]) == (
+        [*FEATURES, "stage"],
+        ["stage"],
+    )
 
 
 def test_a_hidden_sheet_is_no_domain_and_one_that_does_not_fit_is_refused(random):
@@ -59,7 +62,7 @@ def test_minus_999_is_a_gap_in_training_and_in_the_model(random):
     save(frame)
     with pytest.raises(UserError, match=r"'a' has -999.*missing: \[-999\]"):
         silent().identity()
-    assert not silent(missing=[]).identity().account["gaps"]
+    assert not silent(missing=[]).identity().read_report["gaps"]
     assert new()["missing"] == [-999]
     assert accuracy(results := run_new()) > 85
     model = epidg.load(score_rows(results)[0]["model"])
@@ -77,7 +80,7 @@ def test_na_is_a_category_beside_empty_cells_and_a_gap_in_a_file_from_r(random):
     model = epidg.load(score_rows(results)[0]["model"])
     assert (model.predict(frame).astype(int) == frame.label).mean() > 0.9
     save(frame.assign(market=random.choice(["north", "south", "NA"], 600)))
-    assert silent(columns={"domain": "site", "categorical": "auto"}).identity().account["gaps"]
+    assert silent(columns={"domain": "site", "categorical": "auto"}).identity().read_report["gaps"]
 
 
 @pytest.mark.parametrize("spell", ["V{}".format, lambda c: f"V{c}" if c % 7 == 0 else f"{c}.1"])
@@ -86,7 +89,7 @@ def test_codes_keep_their_common_values(random, spell):
     wrong = random.random(1200) < 0.1
     save(frame.assign(diagnosis=list(map(spell, code)), label=(code + wrong) % 2))
     assert accuracy(results := run_new()) > 82
-    known = epidg.load(score_rows(results)[0]["model"]).about["categories"]["6"]
+    known = epidg.load(score_rows(results)[0]["model"]).metadata["categories"]["6"]
     assert 40 < len(known) < len(set(code)) - 10
 
 
@@ -109,7 +112,7 @@ def test_a_date_that_could_be_two_is_refused(random):
     with pytest.raises(UserError, match="line 2: in '01/01/2020'.*date_order: day"):
         new()
     assert "dataset:" in STUDY.read_text()  # so that the cure has a place
-    assert silent(date_order="month").identity().account["dates"] == ["seen"]
+    assert silent(date_order="month").identity().read_report["dates"] == ["seen"]
 
 
 def test_a_column_that_one_site_has_is_named_as_not_used(random):
@@ -161,9 +164,9 @@ def test_arff_has_nominal_types_quoted_values_and_sparse_rows():
     head += "@attribute domain {'St. Mary, east',west}\n@attribute label {0,1}\n@data\n"
     put("data/mine/table.arff", head + "{0 1.5, 1 3, 3 1}\n{2 west}\n?,2,'St. Mary, east',0\n")
     identity, east = own().identity(), own().domain("St. Mary, east")
-    assert identity.account["categorical"] == ["pain"] and east.labels == ["1", "0"]
+    assert identity.read_report["categorical"] == ["pain"] and east.labels == ["1", "0"]
     np.testing.assert_array_equal(east.contents[:, 0], [1.5, np.nan])
-    assert own().about_columns("west")["categories"] == {"1": ["1"]}
+    assert own().column_metadata("west")["categories"] == {"1": ["1"]}
 
 
 def test_svmlight_may_start_with_a_row_of_zeros():
@@ -202,7 +205,7 @@ def test_dim_16_bit_images_are_scaled_by_the_sources_range_and_so_is_new_data(ra
     study(targets="west", train={"steps": 150, "optimizer": "adam", "lr": 0.01})
     [row] = score_rows(run_here())
     model = epidg.load(row["model"])
-    assert row["accuracy"] == 100 and model.about["reading"] == {"levels": [0, 191]}
+    assert row["accuracy"] == 100 and model.metadata["reading"] == {"levels": [0, 191]}
     files = [f"data/mine/west/class{label}/0.png" for label in (0, 1)]
     assert list(model.predict(files)) == ["class0", "class1"]
 

@@ -25,7 +25,7 @@ def test_colored_mnist_has_its_papers_deal_noise_and_colours(stock_project):
     assert rows["flip90"] == list(range(8000, 12000))
 
     def drawn(seed):
-        return [(sample.name, sample.label) for sample in dataset.drawn(seed).samples("flip20")]
+        return [(sample.name, sample.label) for sample in dataset.for_seed(seed).samples("flip20")]
 
     assert drawn(1) == drawn(1) != drawn(2)
 
@@ -39,4 +39,4 @@ def test_rotated_mnist_turns_one_draw_to_every_angle(stock_project):
         assert np.array_equal(transforms.rotate(Image.fromarray(before.content), 45), after.content)
     train, test = ([s.content for s in turned if s.part == part] for part in ("train", "test"))
     assert np.array_equal(train, test) and np.shape(train) == (20, 32, 32)
-    assert [s.label for s in dataset.drawn(1).samples("rot0")] != [s.label for s in upright]
+    assert [s.label for s in dataset.for_seed(1).samples("rot0")] != [s.label for s in upright]

@@ -291,7 +291,7 @@ def test_gaps_and_categories_are_fitted_on_the_sources_and_travel_with_the_model
     [row] = score_rows(results)
     assert row["accuracy"] >= 100 * 58 / 60
     model = epidg.load(row["model"])
-    assert list(model.about["categories"]["2"]) == ["blue", "red"]
+    assert list(model.metadata["categories"]["2"]) == ["blue", "red"]
     said = model.predict(pd.read_csv("data/mine/west.csv").iloc[:, ::-1])
     assert list(said) == list(pd.read_parquet(row["predictions"]).prediction)
     write(["pink"] * 60)

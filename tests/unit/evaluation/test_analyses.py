@@ -1,16 +1,17 @@
 """Figures 5 and 6."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
-from helpers import feature_files, jobs_for, plan_of, run_here, stamps, study
+from helpers import feature_files, plan_of, run_here, snakemake, stamps, study
 
 from epidg.errors import UserError
 from epidg.report import outputs
 from epidg.report.results import Results
-from epidg.runs import stages
+from epidg.runs import trainer
 from epidg.runs.pending import Work
 from epidg.training import model
 
@@ -24,7 +25,7 @@ def test_routing_goes_through_the_episodic_runs_partners(project):
     [(evaluation, score)] = results.planned("routing")
     episodic = model.load(results.records.weights(evaluation.run), with_partners=True)
     agg = model.load(results.records.weights(evaluation.partner))
-    north = stages.split_of(results.plan, evaluation.run).validation[0]
+    north = trainer.split_of(results.plan, evaluation.run).validation[0]
     x = agg.preprocess(torch.from_numpy(north.store.inputs[north.index]))
     south = episodic.partners[1]
 
@@ -77,13 +78,16 @@ def test_adding_a_figure_trains_nothing_and_restyling_it_scores_nothing(project)
 def test_only_the_first_seeds_weights_are_kept_and_routing_waits_for_both_runs(project):
     feature_files()
     study(**BOTH, figures=["routing"], seeds=[3, 4], keep_weights="first_seed", runs_per_job=1)
-    jobs = jobs_for(plan_of())
-    assert "/routing-" in jobs[-1].output
-    waited_for = sorted((Path(file).parts[3], Path(file).parts[5][:5]) for file in jobs[-1].after)
-    assert waited_for == [("agg", "seed4"), ("epi_fcr", "seed4")]
+    graph = snakemake("--dag")
+    labels = dict(re.findall(r'(\d+)\[label = "(.*?)"', graph))
+    routing = [job for job, label in labels.items() if "score: routing-" in label]
+    edges = re.findall(r"(\d+) -> (\d+)", graph)
+    waited_for = [labels[a] for a, b in edges if b == routing[-1] and labels[a].startswith("train")]
+    found = sorted(re.search(r"method: (\w+).*seed: (\d)", label).groups() for label in waited_for)
+    assert found in ([("agg", seed), ("epi_fcr", seed)] for seed in "34")
     assert run_here().complete
     assert [path.name[:5] for path in stamps("*.safetensors")] == ["seed3"] * 2
-    assert jobs_for(plan_of()) == []
+    assert not Work(plan_of()).to_score
 
 
 @pytest.mark.parametrize(

@@ -46,8 +46,8 @@ def test_every_heterogeneous_method_trains_a_head_for_each_source(project):
     study(protocol="transfer", sources=["a", "b"], methods=METHODS)
     results = run_here()
     table = make_table(results)
-    assert [h.title for h in table.headings[:3]] == ["No training", "AGG concat", "AGG mean"]
-    assert len(table.headings) == 13
+    assert [h.title for h in table.columns[:3]] == ["No training", "AGG concat", "AGG mean"]
+    assert len(table.columns) == 13
     assert all(cell.mean > 80 for cell in table.rows[0].cells)
     for run in list(results.plan.runs.values())[1:]:
         assert results.runs[run.id]["selected"]["accuracy"] > 80
@@ -95,7 +95,7 @@ def test_given_features_are_their_own_baseline(project):
         np.savez(f"data/mine/{domain}.npz", x=features, y=[f"{domain}{y}" for y in labels])
     study(protocol="transfer", sources=["a", "b"])
     table = make_table(run_here())
-    assert [heading.key for heading in table.headings] == ["pretrained", "agg/concat", "agg/alone"]
+    assert [column.key for column in table.columns] == ["pretrained", "agg/concat", "agg/alone"]
     assert table.rows[0].cells[0].mean == 100
 
 

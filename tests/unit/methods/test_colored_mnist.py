@@ -11,10 +11,9 @@ from method_tools import build, some_batches
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as risk
 
-from epidg.core.progress import silent
 from epidg.methods.fishr import gradient_variance
-from epidg.runs import stages
-from epidg.runs.pending import inputs_of
+from epidg.runs import stages, trainer
+from epidg.runs.runtime import Runtime
 from epidg.training.loop import Loop
 
 STEPS, ANNEAL, WEIGHT = 5, 2, 91257.18613115903
@@ -62,8 +61,8 @@ def test_a_column_takes_its_papers_steps(stock_project, label, width, l2, rate, 
     plan = plan_of("colored_mnist")
     run = next(run for run in plan.runs.values() if run.spec.label == label)
     spec = run.spec
-    stages.prepare(plan, list(inputs_of(plan, run, run.sources).values()), 1, silent)
-    split = stages.split_of(plan, run)
+    stages.prepare(plan, Runtime(), [plan.input_of(run, source) for source in run.sources])
+    split = trainer.split_of(plan, run)
     loop = Loop(spec.kind, spec.settings, spec.network, spec.train, split, 0)
 
     sources = []

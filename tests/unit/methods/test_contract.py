@@ -21,8 +21,9 @@ from helpers import (
 )
 
 from epidg.methods import METHODS
-from epidg.runs import stages
+from epidg.runs import trainer
 from epidg.runs.records import Records
+from epidg.runs.runtime import Runtime
 from epidg.training import model
 
 TRAIN = {"steps": 60, "batch_per_domain": 12, "lr": 0.02, "validate_every": 20}
@@ -136,7 +137,7 @@ def test_stopped_after_every_step_it_resumes_to_the_same_bytes(project, method):
 
     for _ in range(12):
         with suppress(KeyboardInterrupt):
-            stages.train(plan, run, CPU, stop, checkpoint_minutes=0)
+            trainer.train_and_record(plan, Runtime(CPU, stop, checkpoint_minutes=0), run)
             break
     assert steps == list(range(1, 7 + run.spec.settings.earlier_steps))
     broken = Records(plan)

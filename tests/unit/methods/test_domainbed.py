@@ -26,9 +26,10 @@ from epidg.cli.verify import verify_all
 from epidg.errors import UserError
 from epidg.project import read_config
 from epidg.report import outputs
-from epidg.runs import stages
+from epidg.runs import trainer
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records
+from epidg.runs.runtime import Runtime
 
 ADAM = {"steps": 30, "batch_per_domain": 8, "optimizer": "adam", "lr": 0.01, "reduction": "mean"}
 ALGORITHMS = Path("fork/domainbed/algorithms.py")
@@ -85,7 +86,7 @@ def test_state_outside_the_state_dict_resumes_to_the_same_bytes(project):
 
     for _ in range(6):
         with suppress(KeyboardInterrupt):
-            stages.train(plan, run, CPU, stop, checkpoint_minutes=0)
+            trainer.train_and_record(plan, Runtime(CPU, stop, checkpoint_minutes=0), run)
     assert steps == [1, 2, 3, 4, 5, 6]
     assert Records(plan).weights(run).read_bytes() == whole.records.weights(run).read_bytes()
     assert Records(plan).read(run)["curve"] == whole.runs[run.id]["curve"]
@@ -104,7 +105,7 @@ def test_its_own_source_is_in_the_fingerprint_and_its_neighbours_and_its_place_a
     assert set(plan_of().runs) == runs and verify_all(["mine"], 0)
 
     one("Plain")
-    frozen = json.loads(json.dumps(plan_of().frozen()))
+    frozen = json.loads(json.dumps(plan_of().snapshot()))
     for file, old, new in (
         (ALGORITHMS, "self.adam.step()", "self.adam.step(None)"),
         (Path("fork/domainbed/lib/tools.py"), "/ 2", "/ 3"),
@@ -113,7 +114,7 @@ def test_its_own_source_is_in_the_fingerprint_and_its_neighbours_and_its_place_a
         before = set(plan_of().runs)
         edit(file, old, new)
         assert set(plan_of().runs) != before
-    assert set(Plan.thawed(frozen, read_config()).runs) == runs
+    assert set(Plan.from_snapshot(frozen, read_config()).runs) == runs
 
 
 @pytest.mark.slow

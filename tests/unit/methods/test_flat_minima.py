@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import feature_files, jobs_for, plan_of, put, run_here, study
+from helpers import feature_files, plan_of, put, run_here, study, training_jobs
 from method_tools import build, stepper_for
 from safetensors.torch import load_file
 from torch.nn.functional import cross_entropy
@@ -15,7 +15,7 @@ from epidg.errors import UserError
 from epidg.methods import Member
 from epidg.report import outputs
 from epidg.runs.pending import Work
-from epidg.workflow.machine import Machine
+from epidg.workflow.resources import Machine
 
 PLAIN_SGD = {"lr": 0.1, "momentum": 0, "weight_decay": 0}
 
@@ -107,9 +107,10 @@ def test_restricted_it_skips_a_trial_that_makes_the_average_worse():
 def test_members_come_first_and_keep_their_weights_until_they_have_served(project):
     feature_files()
     study(targets="west", methods=["diwa"], seeds=[0, 1], keep_weights="first_seed")
-    jobs = jobs_for(plan_of(), Machine(4, 0, "cpu", cluster=True))
-    members, built = (job for job in jobs if job.stage == "train")
-    assert (len(members.tasks), len(built.tasks), built.after) == (12, 2, [members.output])
+    jobs = training_jobs(plan_of(), Machine(4, 0, "cpu", cluster=True))
+    members, built = (runs for runs, _ in jobs)
+    assert (len(members), len(built)) == (12, 2)
+    assert {member.id for run in built for member in run.members} == {run.id for run in members}
     train_one("mine", Choice("diwa", seed=1), "", None, False)
     assert not list(Path("results").rglob("*.safetensors"))
     assert len(list(Path("results").rglob("run.json"))) == 7

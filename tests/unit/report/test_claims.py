@@ -67,7 +67,7 @@ def test_each_stock_study_has_every_method_of_its_table_at_the_papers_settings(s
         [entry] = [e for e in plan.study.settings.tables.values() if e.published == name]
         shown = {
             keyword(h.key): h
-            for h in plan.headings
+            for h in plan.columns
             if h.spec.label in (entry.methods or plan.study.by_label)
         }
         if entry.cost:
@@ -76,7 +76,7 @@ def test_each_stock_study_has_every_method_of_its_table_at_the_papers_settings(s
             key for claim in table.claims for a, rest in claim.beats.items() for key in (a, *rest)
         }
         assert shown.keys() >= table.columns.keys()
-        assert {heading.key for heading in plan.headings} >= claimed
+        assert {column.key for column in plan.columns} >= claimed
         assert {t for targets in plan.splits.values() for t in targets} == set(table.targets)
         for key in table.columns:
             unavoidable = table.departure or table.by_column.get(key, table).departure
@@ -155,7 +155,7 @@ def test_the_papers_claims_get_the_tables_test_and_name_untuned_competitors(stoc
     assert (agg.verdict, agg.caveat) == ("supported", "")
     assert test.interval == pytest.approx(expected)
     table = make_table(results)
-    place = [heading.key for heading in table.headings].index("epi_fcr")
+    place = [column.key for column in table.columns].index("epi_fcr")
     assert table.average.cells[place].comparison == test
     assert [verdict for *_, verdict in competitors.lines()] == [
         "contradicted",

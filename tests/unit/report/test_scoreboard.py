@@ -23,12 +23,12 @@ PAPER = {"agg": 79.1, "epi_fcr": 81.5}
 PACS = ("art_painting", "cartoon", "photo", "sketch")
 
 
-def record(plan, offsets, seeds=(0, 1, 2), targets=PACS, **about):
+def record(plan, offsets, seeds=(0, 1, 2), targets=PACS, **metadata):
     """Made-up records, whose mean over three seeds is the paper's average plus an offset."""
     for e in plan.evaluations:
         if e.spec.label in offsets and e.run.seed in seeds and e.target in targets:
             accuracy = PAPER[e.spec.label] + offsets[e.spec.label] + e.run.seed - 1
-            run = {"device": "cpu", "precision": "float32", "data": {}} | about
+            run = {"device": "cpu", "precision": "float32", "data": {}} | metadata
             Records(plan).write(e.run, TRAINING, run)
             Records(plan).write(e.run, e.name, steady_score(accuracy))
 

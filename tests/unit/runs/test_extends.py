@@ -52,9 +52,9 @@ def test_a_frozen_plan_keeps_every_base_as_it_was():
     extending("seeds: [3]")
     put("config/studies/third.yaml", "extends: mine\ntargets: west")
     plan = plan_of("third")
-    frozen = plan.frozen()
+    frozen = plan.snapshot()
     study("base", methods=["dann"])
-    assert Plan.thawed(frozen, read_config()).runs.keys() == plan.runs.keys()
+    assert Plan.from_snapshot(frozen, read_config()).runs.keys() == plan.runs.keys()
     assert [run.seed for run in plan.runs.values()] == [3, 3]
 
 

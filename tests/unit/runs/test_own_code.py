@@ -61,7 +61,7 @@ def test_an_edit_renames_its_own_runs_alone_and_never_reaches_a_frozen_plan(proj
     after = plan_of()
     assert [id.split("/")[0] for id in before.runs.keys() - after.runs.keys()] == ["mine"]
     shutil.rmtree("methods")
-    assert Plan.thawed(before.frozen(), read_config()).runs.keys() == before.runs.keys()
+    assert Plan.from_snapshot(before.snapshot(), read_config()).runs.keys() == before.runs.keys()
 
 
 @pytest.mark.parametrize(
@@ -90,8 +90,8 @@ def test_the_modules_that_it_imports_are_part_of_its_runs(project, statement):
     assert (
         first["run"] != second["run"] and second["curve"][0]["agg"] == 0 < first["curve"][0]["agg"]
     )
-    thawed = Plan.thawed(before.plan.frozen(), read_config())
-    assert thawed.runs.keys() == before.runs.keys()
+    from_snapshot = Plan.from_snapshot(before.plan.snapshot(), read_config())
+    assert from_snapshot.runs.keys() == before.runs.keys()
 
     put("lab/values.py", "\nONE = (")
     with pytest.raises(SyntaxError, match="values.py, line 2"):

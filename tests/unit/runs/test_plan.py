@@ -3,16 +3,27 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import feature_files, image_folders, jobs_for, plan_of, put, run_here, study
+from helpers import (
+    feature_files,
+    image_folders,
+    plan_of,
+    put,
+    run_here,
+    scoring_demands,
+    study,
+    training_jobs,
+)
 
 from epidg.core.files import fingerprint
 from epidg.errors import Unavailable, UserError
 from epidg.project import Config, study_files
 from epidg.runs import default_studies, digests
+from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records
-from epidg.workflow.jobs import at_once
-from epidg.workflow.machine import Machine
+from epidg.workflow.launch_dir import LaunchDir
+from epidg.workflow.packs import Packs
+from epidg.workflow.resources import Demand, Machine, at_once, for_features, for_preparing
 
 TRAIN = {"steps": 30, "batch_per_domain": 8, "lr": 0.01, "validate_every": 10}
 PINNED = json.loads(Path(__file__).with_name("stock_fingerprints.json").read_text())
@@ -95,10 +106,10 @@ def test_a_project_without_its_data_plans_the_same_runs(project):
 
 def test_a_frozen_plan_ignores_later_edits(project):
     feature_files()
-    before, frozen = runs(), json.dumps(plan_of().frozen())
+    before, frozen = runs(), json.dumps(plan_of().snapshot())
     study(seeds=[7])
     feature_files(rows=30)
-    assert set(Plan.thawed(json.loads(frozen), Config()).runs) == before
+    assert set(Plan.from_snapshot(json.loads(frozen), Config()).runs) == before
 
 
 def test_lost_weights_are_trained_again_only_for_a_new_score(project):
@@ -106,14 +117,12 @@ def test_lost_weights_are_trained_again_only_for_a_new_score(project):
     study(protocol="fixed", sources=["a"], targets=["b"])
     run_here()
     shutil.rmtree("results/mine/weights")
-    assert jobs_for(plan_of(), Machine(1, 0, "cpu")) == []
+    assert not Work(plan_of()).to_score
     study(protocol="fixed", sources=["a"])
-    assert [job.stage for job in jobs_for(plan_of(), Machine(1, 0, "cpu"))] == [
-        "prepare",
-        "train",
-        "evaluate",
-        "evaluate",
-    ]
+    work = Work(plan_of())
+    [scores] = work.to_score.values()
+    assert work.domains_to_prepare == ["c"] and len(work.to_train) == 1
+    assert [evaluation.target for evaluation in scores] == ["b", "c"]
 
 
 @pytest.mark.parametrize(("content", "message"), [("{", "is damaged"), ('{"format": 99}', "newer")])
@@ -155,13 +164,19 @@ def test_a_cluster_gets_few_jobs_with_the_resources_that_the_study_asks_for(proj
     network = {"name": "convnet", "frozen": True}
     study(network=network, seeds=list(range(20)), resources={"train": {"minutes": 5}})
     config = Config(resources={"train": {"minutes": 9, "mem_mb": 100}, "prepare": {"threads": 3}})
-    jobs = jobs_for(plan_of(), Machine(4, 0, "cuda", True, config.resources))
-    assert [(j.stage, len(j.tasks), j.gpu, j.threads, j.mem_mb, j.minutes) for j in jobs] == [
-        *[("prepare", 1, 0, 3, 8000, 240), ("features", 1, 1, 4, 8000, 240)] * 3,
-        *[("train", 30, 1, 1, 100, 5)] * 2,
-        *[("evaluate", 30, 0, 1, 16000, 240)] * 2,
-    ]
-    assert not any(job.gpu for job in jobs_for(plan_of(), Machine(4, 0, "cpu", True)))
+    plan, cluster = plan_of(), Machine(4, 0, "cuda", True, config.resources)
+    assert for_preparing(plan, cluster) == Demand(0, 3, 0, 8000, 240)
+    assert for_features(plan, cluster) == Demand(1, 4, 1, 8000, 240)
+    training = [(len(runs), demand) for runs, demand in training_jobs(plan, cluster)]
+    assert training == [(30, Demand(1, 1, 1, 100, 5))] * 2
+    assert set(scoring_demands(plan, cluster)) == {Demand(0, 1, 0, 16000, 240)}
+    packs = Packs(folder := LaunchDir("now"), cluster)
+    packs.add(Work(plan))
+    assert len(packs.scoring) == 2 and [len(pack) for pack in folder.packs.values()] == [30] * 4
+
+    cpus = Machine(4, 0, "cpu", True)
+    demands = [for_features(plan, cpus), *(demand for _, demand in training_jobs(plan, cpus))]
+    assert not any(demand.gpu_slots for demand in demands)
 
 
 def test_every_stock_study_has_its_place_in_the_bare_command(stock_project):
@@ -174,15 +189,13 @@ def test_every_stock_study_has_its_place_in_the_bare_command(stock_project):
 
 
 def test_jobs_share_the_machine(stock_project):
-    def training(name, machine):
-        return [job for job in jobs_for(plan_of(name), machine) if job.stage == "train"]
-
-    large = training("pacs_small", Machine(32, 0, "cpu"))
-    assert [(len(job.tasks), job.threads, job.gpu) for job in large] == [(1, 4, 0)] * 8
-    assert {job.gpu for job in training("pacs_small", Machine(32, 4, "cuda"))} == {1}
-    short = training("vlcs", Machine(32, 0, "cpu"))
-    assert [job.threads for job in short] == [1] * 32
-    assert sorted(task.run for job in short for task in job.tasks) == sorted(plan_of("vlcs").runs)
+    plan = plan_of("pacs_small")
+    large = training_jobs(plan, Machine(32, 0, "cpu"))
+    assert [(len(runs), asked.threads, asked.gpu_slots) for runs, asked in large] == [(1, 4, 0)] * 8
+    assert {asked.whole_gpus for _, asked in training_jobs(plan, Machine(32, 4, "cuda"))} == {1}
+    short = training_jobs(plan := plan_of("vlcs"), Machine(32, 0, "cpu"))
+    assert [asked.threads for _, asked in short] == [1] * 32
+    assert sorted(run.id for runs, _ in short for run in runs) == sorted(plan.runs)
 
 
 def test_only_small_networks_share_a_gpu(stock_project):
@@ -192,8 +205,8 @@ def test_only_small_networks_share_a_gpu(stock_project):
         ("digits", True, 8),
         ("pacs_small", False, 2),
     ):
-        training = [job for job in jobs_for(plan_of(name), machine) if job.stage == "train"]
-        assert {job.shares for job in training} == {shares}
+        training = [asked for _, asked in training_jobs(plan_of(name), machine)]
+        assert {(d.gpu_slots, d.whole_gpus) for d in training} == {(1, 0) if shares else (4, 1)}
         assert at_once(training, machine) == slots <= len(training)
 
 
@@ -201,11 +214,7 @@ def test_only_small_networks_share_a_gpu(stock_project):
 def test_thousands_of_long_runs_share_jobs_on_one_machine_and_not_on_a_cluster(stock_project):
     plan = plan_of("domainbed_pacs")
     here, there = (
-        [
-            [task.run for task in job.tasks]
-            for job in jobs_for(plan, machine)
-            if job.stage == "train"
-        ]
+        [[run.id for run in runs] for runs, _ in training_jobs(plan, machine)]
         for machine in (Machine(32, 5, "cuda", jobs_per_gpu=4), Machine(4, 0, "cuda", True))
     )
     assert (len(here), len(there)) == (50, 2400)

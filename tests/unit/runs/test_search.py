@@ -9,14 +9,14 @@ import pandas as pd
 import pytest
 from helpers import CPU, blobs, feature_files, plan_of, run_here, score_rows, study
 
-from epidg.core.progress import silent
 from epidg.errors import UserError
 from epidg.project import read_config
 from epidg.report import outputs
 from epidg.report.results import Results
 from epidg.report.tables.study import make_table
-from epidg.runs import default_studies, stages
+from epidg.runs import default_studies, trainer
 from epidg.runs.records import StoredRun
+from epidg.runs.runtime import Runtime
 from epidg.runs.scoring import Scorer
 
 TRAIN = {"steps": 8, "batch_per_domain": 8, "lr": 0.01}
@@ -80,7 +80,7 @@ def test_the_choice_is_the_best_on_validation_and_the_report_shows_it(project):
     with pytest.raises(UserError, match="NaN"):
         run_here()
     for run in (slow, good):
-        stages.train(plan, run, CPU, silent)
+        trainer.train_and_record(plan, Runtime(), run)
     assert str(make_table(Results(plan)).rows[0].cells[0]) == "not run"  # a trial is outstanding
 
     StoredRun(plan.name, wild.id).fail("run", "NaN")

@@ -35,9 +35,9 @@ def test_a_table_with_gaps_and_categories_from_the_files_metadata_alone(project,
     patient_study(patients(), targets="site0", methods=[method])
     model, session = exported()
     new = patients([40], seed=1).assign(smoker=["yes", "no", "cigars", None] * 10)
-    about = json.loads(session.get_modelmeta().custom_metadata_map["epidg"])
-    rows = new[about["feature_names"]].copy()
-    for column, codes in about["categories"].items():
+    metadata = json.loads(session.get_modelmeta().custom_metadata_map["epidg"])
+    rows = new[metadata["feature_names"]].copy()
+    for column, codes in metadata["categories"].items():
         rows[rows.columns[int(column)]] = rows.iloc[:, int(column)].map(codes)
     [logits] = session.run(None, {"samples": rows.to_numpy("float32")})
     assert rows.pressure.isna().any()

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import CPU, feature_files, plan_of, run_here, study
+from helpers import feature_files, plan_of, run_here, study
 from sklearn import metrics as reference
 
-from epidg.core.progress import silent
-from epidg.runs import stages
+from epidg.runs import trainer
+from epidg.runs.runtime import Runtime
 from epidg.training import metrics
 from epidg.training.averaging import Averaging
 from epidg.training.decision import Decision
@@ -102,7 +102,7 @@ def test_tensorboard_can_follow_a_run(project):
     study(targets="west")
     [record], plan = run_here().runs.values(), plan_of()
     [run] = plan.runs.values()
-    stages.train(plan, run, CPU, silent, tensorboard=True)
+    trainer.train_and_record(plan, Runtime(tensorboard=True), run)
     events = EventAccumulator(str(Path("logs/tensorboard/mine", run.id))).Reload()
     assert [event.step for event in events.Scalars("validation/accuracy on north")] == [10, 20, 30]
     losses = [point["agg"] for point in record["curve"]]

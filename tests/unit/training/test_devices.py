@@ -6,7 +6,7 @@ import torch
 
 from epidg.errors import UserError
 from epidg.training import devices
-from epidg.workflow.machine import Gpus
+from epidg.workflow.resources import Gpus
 
 
 @pytest.fixture

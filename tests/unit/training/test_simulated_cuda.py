@@ -8,12 +8,12 @@ import torch
 from helpers import CHECKOUT, image_folders, patient_study, patients, plan_of, study
 from simulated_cuda import CUDA, simulated_cuda
 
-from epidg.core.progress import silent
 from epidg.methods import METHODS
 from epidg.networks import NETWORKS
-from epidg.runs import stages
+from epidg.runs import stages, trainer
 from epidg.runs.pending import Work
 from epidg.runs.records import Records
+from epidg.runs.runtime import Runtime
 from epidg.runs.scoring import Scorer
 from epidg.training import loader
 from epidg.training.augment import AUGMENTATIONS
@@ -34,13 +34,13 @@ def run_with_a_stop():
             raise KeyboardInterrupt
 
     with simulated_cuda():
-        stages.make_inputs(plan, list(Work(plan).inputs().values()), CUDA, 1, silent)
+        stages.make_inputs(Work(plan), Runtime(CUDA))
         for run in plan.runs.values():
             with suppress(KeyboardInterrupt):
-                stages.train(plan, run, CUDA, stop, checkpoint_minutes=0)
+                trainer.train_and_record(plan, Runtime(CUDA, stop, checkpoint_minutes=0), run)
             if not Records(plan).has(run):
                 assert Records(plan).checkpoint(run).exists()
-                stages.train(plan, run, CUDA, silent)
+                trainer.train_and_record(plan, Runtime(CUDA), run)
         for evaluation in plan.evaluations:
             Scorer(plan, CUDA).evaluate(evaluation)
     assert not Records(plan).unfinished()

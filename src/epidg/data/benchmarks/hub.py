@@ -14,8 +14,8 @@ def read_parquet(file: Path, part: str = "", domains: list[str] | None = None) -
     parquet = pq.ParquetFile(file)
     schema = parquet.schema_arrow
     column = "img" if "img" in schema.names else "image"
-    about = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-    names = about.get("info", {}).get("features", {}).get("label", {}).get("names")
+    metadata = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    names = metadata.get("info", {}).get("features", {}).get("label", {}).get("names")
     wanted = {name_key(domain) for domain in domains or []}
     number = 0
     for batch in parquet.iter_batches(256):

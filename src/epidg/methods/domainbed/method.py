@@ -30,7 +30,7 @@ class DomainBed(Method):
         "DomainBed's algorithms have their own optimisers. They take `lr` and `weight_decay` from "
         "the study, and neither its optimiser nor its schedule."
     )
-    foreign = True
+    is_domainbed = True
     recipe = {"precision": "float32", "compile": "false"}
     Settings = DomainBedSettings
     checkout: ClassVar[Checkout]

@@ -44,12 +44,12 @@ def _panels(results: Results, canvas: Canvas, x: str, y: str) -> Iterator[tuple[
     for case in canvas.first(largest, 8, "targets, the largest,"):
         own = scores[scores.case == case]
         axes = canvas.panel(f"{case}: class '{own.score.iloc[0]['positive']}'")
-        for heading in results.plan.headings:
-            curves = [score["curves"] for score in own.score[own.column == heading.key]]
-            if curves and heading.spec.method != "majority":
+        for column in results.plan.columns:
+            curves = [score["curves"] for score in own.score[own.column == column.key]]
+            if curves and column.spec.method != "majority":
                 lines = [np.array([c[x].split(), c[y].split()], float) for c in curves]
                 alike = [line for line in lines if line.shape == lines[0].shape]
-                axes.plot(*np.mean(alike, axis=0), markevery=0.1, **style_of(canvas, heading))
+                axes.plot(*np.mean(alike, axis=0), markevery=0.1, **style_of(canvas, column))
         yield axes, own.score.iloc[0]
 
 
@@ -60,7 +60,7 @@ def _panels(results: Results, canvas: Canvas, x: str, y: str) -> Iterator[tuple[
 def confusion(results: Results, canvas: Canvas) -> None:
     asked, counts = results.study.settings.figures.confusion, listings.confusion(results)
     labels = (asked and asked.methods) or list(results.study.by_label)
-    titles = {h.key: h.title for h in results.plan.headings if h.spec.label in labels}
+    titles = {c.key: c.title for c in results.plan.columns if c.spec.label in labels}
     classes = {e.target: score.get("classes", []) for e, score in results.scored}
     matrices = list(counts[counts.method.isin(titles)].groupby(["method", "target"], sort=False))
     for (method, target), own in canvas.first(matrices, 35, "matrices"):

@@ -10,35 +10,35 @@ from epidg.report.figures.canvas import Canvas, figure
 from epidg.report.results import Results
 from epidg.report.tables.rows import VD_SCORE
 from epidg.report.tables.study import make_table
-from epidg.runs.protocols import Heading
+from epidg.runs.protocols import TableColumn
 from epidg.training import metrics
 from epidg.training.selection import score_of
 
 
-def style_of(canvas: Canvas, heading: Heading) -> Json:
+def style_of(canvas: Canvas, column: TableColumn) -> Json:
     """A method's second column, such as its oracle, has the same marker, but hollow."""
-    hollow = heading.key.endswith(("/mean", "/alone", "/oracle"))
-    return canvas.style(heading.spec.label, heading.title, **{"mfc": "white"} if hollow else {})
+    hollow = column.key.endswith(("/mean", "/alone", "/oracle"))
+    return canvas.style(column.spec.label, column.title, **{"mfc": "white"} if hollow else {})
 
 
 @figure("The score on each target: its mean, its standard error and single seeds.")
 def targets(results: Results, canvas: Canvas) -> None:
     table = make_table(results)
-    methods = len(table.headings)
+    methods = len(table.columns)
     rows = sorted(table.rows, key=lambda row: not row.is_summary)
     rows = [row for row in rows if row.name != VD_SCORE and any(cell.n for cell in row.cells)]
     together = max(1, min(3, 24 // methods))
     rows = list(canvas.first(rows, 11 * together, "rows"))
-    where = "Validation" if results.study.settings.protocol == "deploy" else "Target"
+    where = "Target" if results.study.protocol.has_target else "Validation"
     for start in range(0, len(rows), together):
         shown = rows[start : start + together]
         axes = canvas.panel(x="Source" * (table.corner == "Source"))
         axes.sharey(canvas.figure.axes[0])
         for place, row in enumerate(shown):
-            for number, (cell, heading) in enumerate(zip(row.cells, table.headings, strict=True)):
+            for number, (cell, column) in enumerate(zip(row.cells, table.columns, strict=True)):
                 if cell.mean is not None:
                     x = place + 0.75 * ((number + 0.5) / methods - 0.5)
-                    seeds, style = list(cell.by_seed.values()), style_of(canvas, heading)
+                    seeds, style = list(cell.by_seed.values()), style_of(canvas, column)
                     axes.plot([x] * cell.n, seeds, ".", color=style["color"], alpha=0.3)
                     axes.errorbar(x, cell.mean, cell.standard_error, **style)
         names = [textwrap.fill(row.name, 36 // together, max_lines=3) for row in shown]

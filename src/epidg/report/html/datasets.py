@@ -21,13 +21,13 @@ class Summary:
         self.page, self.studies = f"datasets/{name}.html", [plan.name for plan in plans]
         self.dataset, self.data = plans[0].dataset, plans[0].data
         self.show_samples = any(plan.dataset.show_samples for plan in plans)
-        self.shared_classes = not any(plan.study.is_transfer for plan in plans)
-        self.domains: Json = {d: about for r in studies for d, about in r.domains.items()}
-        own_classes = [about["classes"] for about in self.domains.values()]
+        self.shared_classes = all(plan.protocol.shares_classes for plan in plans)
+        self.domains: Json = {d: metadata for r in studies for d, metadata in r.domains.items()}
+        own_classes = [metadata["classes"] for metadata in self.domains.values()]
         spellings = {label: name for own in reversed(own_classes) for label, name in own.items()}
         self.classes = {label: spellings[label] for label in sorted(spellings, key=natural)}
         self.tasks = len(self.classes) if self.shared_classes else sum(map(len, own_classes))
-        self.samples = sum(about["shape"][0] for about in self.domains.values())
+        self.samples = sum(metadata["shape"][0] for metadata in self.domains.values())
 
     def sample_grid(self) -> dict[str, dict[str, str]]:
         """Return the first image of each domain's first classes, by domain and class."""
@@ -35,7 +35,9 @@ class Summary:
             domain: path
             for plan in self._plans
             for domain in plan.domains
-            if (path := plan.prepared(plan.study.specs[0].network, domain, plan.draws[0])).exists()
+            if (
+                path := plan.prepared(plan.study.specs[0].network, domain, plan.data_seeds[0])
+            ).exists()
         }
         return {domain: _first_images(Store(path)) for domain, path in paths.items()}
 

@@ -26,14 +26,16 @@ def page(answer: Answer) -> str:
     stored = scores.evaluation.map(lambda e: results.records.predictions(e).exists())
     first = scores[(scores.column == answer.best.key) & stored].drop_duplicates("case")
     found = [(case, _mistakes(results, e)) for case, e in first[["case", "evaluation"]].to_numpy()]
-    about = {"study": results.study.title, "method": answer.best.title}
-    return render("mistakes.html", targets=found, **about) if found else ""
+    metadata = {"study": results.study.title, "method": answer.best.title}
+    return render("mistakes.html", targets=found, **metadata) if found else ""
 
 
 def _mistakes(results: Results, evaluation: Evaluation) -> list[Json]:
     columns = ["sample", "label", "prediction", "confidence"]
-    said = pd.read_parquet(results.records.predictions(evaluation), columns=columns)
-    wrong = said[said.label != said.prediction].nlargest(MOST_MISTAKES, "confidence")
+    predictions = pd.read_parquet(results.records.predictions(evaluation), columns=columns)
+    wrong = predictions[predictions.label != predictions.prediction].nlargest(
+        MOST_MISTAKES, "confidence"
+    )
     mistakes = [dict(zip(columns, row, strict=True)) for row in wrong.to_numpy()]
     run = evaluation.run
     with suppress(UserError):  # the prepared data may have been deleted
@@ -48,9 +50,9 @@ def _mistakes(results: Results, evaluation: Evaluation) -> list[Json]:
 
 
 def _features(results: Results, store: Store, values: list[float]) -> dict[str, str]:
-    names = results.plan.data.account.get("feature_keys") or range(1, len(values) + 1)
+    names = results.plan.data.read_report.get("feature_keys") or range(1, len(values) + 1)
     texts = ["missing" if pd.isna(value) else f"{value:g}" for value in values]
-    for column, categories in store.about.get("categories", {}).items():
+    for column, categories in store.metadata.get("categories", {}).items():
         by_code = {category_code(text): text for text in categories}
         texts[int(column)] = by_code.get(values[int(column)], "missing")
     return dict(zip(map(str, names), texts, strict=True))

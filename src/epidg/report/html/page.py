@@ -21,7 +21,7 @@ _MOST_COLUMNS = 8  # of targets. More go down the page.
 
 def write(studies: list[Overview]) -> None:
     # The user's own data comes first.
-    ordered = sorted(studies, key=lambda s: not (s.results and s.results.plan.data.account))
+    ordered = sorted(studies, key=lambda s: not (s.results and s.results.plan.data.read_report))
     started = {s.name: r for s in ordered if (r := s.results) and (r.scored or r.failures)}
     summaries = datasets.summarise([results for results in started.values() if results.scored])
     for summary in summaries:
@@ -29,8 +29,8 @@ def write(studies: list[Overview]) -> None:
     sections = [_section(study, started[study.name]) for study in ordered if study.name in started]
     board = scoreboard.lines()
     # The scoreboard already says how far a published study has come, and what it lacks.
-    told = {line.study for line in board}
-    others = [s for s in studies if not (s.name in told and s.state == "left out")]
+    on_scoreboard = {line.study for line in board}
+    others = [s for s in studies if not (s.name in on_scoreboard and s.state == "left out")]
     content = {
         "studies": sections,
         "others": [study for study in others if study.name not in started],
@@ -58,7 +58,7 @@ def _section(study: Overview, results: Results) -> Json:
         "answer": answer,
         "claims": claims.verdicts(results),
         "search": searches.chosen(results) if results.choices else [],
-        "reading": plan.data.shareable().summary_lines(30) if plan.data.account else [],
+        "reading": plan.data.shareable().summary_lines(30) if plan.data.read_report else [],
         "files": files,
         "figures": [
             (name, kind.caption, list(map(embedded, canvas.tiles(plan.folder / png))))

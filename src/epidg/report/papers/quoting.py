@@ -8,7 +8,7 @@ from epidg.report.tables.table import AVERAGE, Row
 from epidg.runs import reference
 from epidg.runs.departures import departures
 from epidg.runs.papers import published_tables
-from epidg.runs.protocols import Heading
+from epidg.runs.protocols import TableColumn
 from epidg.runs.study_settings import TableEntry
 from epidg.settings import keyword
 
@@ -18,24 +18,24 @@ def reference_cells(name: str) -> tuple[Results, dict[str, Row]] | None:
     if not (plan := reference.plan_of(published_tables()[name][1].study)):
         return None
     results = Results(plan)
-    rows = rows_of(results, TableEntry(), plan.headings, "accuracy")
+    rows = rows_of(results, TableEntry(), plan.columns, "accuracy")
     return results, {row.label: row for row in rows}
 
 
-def add_reference(results: Results, name: str, headings: list[Heading], rows: list[Row]) -> str:
+def add_reference(results: Results, name: str, columns: list[TableColumn], rows: list[Row]) -> str:
     """Put the reference runs into the cells, and return what the caption must say of them."""
     if not (found := reference_cells(name)):
         return ""
     ours, our_rows = found
-    places = {keyword(heading.key): place for place, heading in enumerate(ours.plan.headings)}
+    places = {keyword(column.key): place for place, column in enumerate(ours.plan.columns)}
     same_targets = {row.name for row in rows if not row.is_summary} == {
         row.name for row in our_rows.values() if not row.is_summary
     }
     for row in rows:
         if row.label not in our_rows or (row.is_summary and not same_targets):
             continue
-        for heading, cell in zip(headings, row.cells, strict=True):
-            if (key := keyword(heading.key)) in places:
+        for column, cell in zip(columns, row.cells, strict=True):
+            if (key := keyword(column.key)) in places:
                 other = our_rows[row.label].cells[places[key]]
                 cell.reference = other if other.n else None
     if not any(cell.reference for row in rows for cell in row.cells):
@@ -52,7 +52,7 @@ def add_reference(results: Results, name: str, headings: list[Heading], rows: li
 
 
 def quote(
-    results: Results, name: str, headings: list[Heading], rows: list[Row]
+    results: Results, name: str, columns: list[TableColumn], rows: list[Row]
 ) -> tuple[list[str], str]:
     """Put the published figures into the cells. Return the caption's caveats, and the details."""
     paper, published = published_tables()[name]
@@ -61,17 +61,17 @@ def quote(
     all_targets &= not covered(results.plan)
     means = results.plan.by_source and bool(covered(results.plan))
     departing: dict[str, list[str]] = {}
-    for place, heading in enumerate(headings):
-        key = keyword(heading.key)
+    for place, column in enumerate(columns):
+        key = keyword(column.key)
         if key not in published.columns:
             continue
         quoted = dict(zip([*published.targets, AVERAGE], published.columns[key], strict=True))
         quoted[VD_SCORE] = published.scores.get(key)
-        departing[heading.spec.title] = departures(results.plan, heading.spec, published)
+        departing[column.spec.title] = departures(results.plan, column.spec, published)
         for row in rows:
             if all_targets or not (row.is_summary or means):
                 row.cells[place].quoted = quoted.get(row.name)
-                row.cells[place].comparable = not departing[heading.spec.title]
+                row.cells[place].comparable = not departing[column.spec.title]
 
     caveats = [f"the figures marked quoted are from {published.cited(paper)}, not our runs"]
     odd = [title for title, found in departing.items() if found]

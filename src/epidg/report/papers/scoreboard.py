@@ -15,7 +15,7 @@ from epidg.report.tables.table import AVERAGE, Cell
 from epidg.runs import reference
 from epidg.runs.departures import departures
 from epidg.runs.papers import PublishedTable, published_tables
-from epidg.runs.protocols import Heading
+from epidg.runs.protocols import TableColumn
 from epidg.runs.reference import Entry
 
 REPRODUCED, NOT_RUN, NOT_JUDGED = "reproduced", "not run", "not judged"
@@ -54,16 +54,16 @@ def _lines(entry: Entry) -> list[Line]:
         results, rows = runs
         if results.damaged:
             raise UserError(next(iter(results.damaged)))
-        for place, heading in enumerate(results.plan.headings):
-            if heading.key not in waiting:
+        for place, column in enumerate(results.plan.columns):
+            if column.key not in waiting:
                 continue
             cells = {row.name: row.cells[place] for row in rows.values() if row.cells[place].n}
             shown = [[target] for target in table.targets if entry.each_target and target in cells]
             if cells.keys() >= set(judged):
-                del waiting[heading.key]
+                del waiting[column.key]
                 shown.append(judged)
             found += [
-                _line(entry, table, results, heading, {name: cells[name] for name in names})
+                _line(entry, table, results, column, {name: cells[name] for name in names})
                 for names in shown
             ]
     if waiting or not found:
@@ -75,11 +75,15 @@ def _lines(entry: Entry) -> list[Line]:
 
 
 def _line(
-    entry: Entry, table: PublishedTable, results: Results, heading: Heading, cells: dict[str, Cell]
+    entry: Entry,
+    table: PublishedTable,
+    results: Results,
+    column: TableColumn,
+    cells: dict[str, Cell],
 ) -> Line:
     """Set a method's cells, by the names of their rows, beside the published ones."""
-    quoted, seeds = _quoted(table, heading.key, list(cells)), min(c.n for c in cells.values())
-    verdict, remark = NOT_JUDGED, entry.unjudged.get(heading.key, "")
+    quoted, seeds = _quoted(table, column.key, list(cells)), min(c.n for c in cells.values())
+    verdict, remark = NOT_JUDGED, entry.unjudged.get(column.key, "")
     if seeds < SEEDS:
         remark = "one seed gives no verdict" if seeds == 1 else f"{seeds} seeds give no verdict"
     elif list(cells) != (entry.targets or [AVERAGE]):
@@ -90,11 +94,11 @@ def _line(
     runs = [
         results.runs[e.run.id]
         for e, _ in results.scored
-        if e.spec is heading.spec and (AVERAGE in cells or e.target in cells)
+        if e.spec is column.spec and (AVERAGE in cells or e.target in cells)
     ]
-    remarks = [] if heading.key in entry.unjudged else departures(results.plan, heading.spec, table)
+    remarks = [] if column.key in entry.unjudged else departures(results.plan, column.spec, table)
     remark = "; ".join(filter(None, [remark, *remarks, arithmetic(runs), copied_weights(runs)]))
-    method = entry.methods[heading.key] + f" ({min(cells).lower()})" * entry.each_target
+    method = entry.methods[column.key] + f" ({min(cells).lower()})" * entry.each_target
     ours = " / ".join(str(Cell(cell.estimates, planned=cell.n)) for cell in cells.values())
     figures = _figures(quoted), f"{ours} (n = {seeds})"
     return Line(entry.title, table.study, method, *figures, verdict, remark)

@@ -23,7 +23,7 @@ def caption(results: Results, metric: str, caveats: list[str]) -> str:
     seeds = len(settings.seeds)
     credit = f" ({dataset.credit})" if dataset.credit else ""
     spread = "mean ± standard error over" if seeds > 1 else "no standard error from"
-    where = "unseen domains" if settings.protocol != "deploy" else "the validation parts"
+    where = "unseen domains" if results.study.protocol.has_target else "the validation parts"
     first = (
         f"{sentence_case(metrics.TITLES[metric])} (%){_positive(results, metric)} on "
         f"{where} of {dataset.title}{credit}; {spread} n = {plural(seeds, 'seed')}."
@@ -34,7 +34,7 @@ def caption(results: Results, metric: str, caveats: list[str]) -> str:
 
 def caveats(results: Results) -> list[str]:
     plan, found = results.plan, _overlap(results)
-    if not plan.data.account:  # a benchmark's own note, as on how it differs from its paper's
+    if not plan.data.read_report:  # a benchmark's own note, as on how it differs from its paper's
         found += [note.strip().rstrip(".") for note in plan.data.notes]
     if (scaling := results.study.network.scaling) != "standard":
         found.append(f"the features' scaling is {scaling.replace('tfidf', 'TF-IDF')}")
@@ -48,7 +48,7 @@ def caveats(results: Results) -> list[str]:
         found.append(f"not scored, and in no average: {join_truncated(plan.unscored_domains)}")
     if without := searches.without_trials(results):
         found.append(without)
-    if results.study.settings.protocol == "deploy":
+    if not results.study.protocol.has_target:
         found.append(
             "no domain is unseen, and the checkpoints were chosen on these very samples, so this "
             "says nothing of new domains"
@@ -59,7 +59,7 @@ def caveats(results: Results) -> list[str]:
 def details(results: Results) -> str:
     plan, study, train = results.plan, results.study, results.study.train
     sentences = [f"{sentence_case(_protocol(results))}."]
-    sentences += plan.data.notes if plan.data.account else []
+    sentences += plan.data.notes if plan.data.read_report else []
     if networks := [spec for spec in study.specs if spec.trains_network]:
         whose = "" if len(networks) == len(study.specs) else ", for the methods that train one"
         sentences += [
@@ -173,30 +173,20 @@ def _checkpoint(results: Results) -> str:
 
 
 def _protocol(results: Results) -> str:
-    splits, settings = results.plan.splits, results.study.settings
-    if results.study.is_transfer:
-        parts = " or ".join(sorted({score["part"] for _, score in results.scored})) or "held-out"
-        return (
-            f"trained on {', '.join(next(iter(splits)))} with a head for each. A linear SVM is "
-            f"fitted to each target's training part and scored on its {parts} part. It is given "
-            "the trained and the original features side by side (concat) or averaged (mean), or "
-            "the trained ones alone"
-        )
-    if settings.protocol == "deploy":
-        return f"trained for deployment on {join_truncated(next(iter(splits)), 20)}"
-    if settings.protocol == "k_fold":
-        return f"the domains are dealt into {len(splits)} folds, which are held out in turn"
-    if len(splits) == 1:
-        return f"trained on {', '.join(next(iter(splits)))}"
-    if results.plan.by_source:
-        return "training on one domain at a time"
-    only = f" and training only on {', '.join(settings.sources)}" if settings.sources else ""
-    return f"leaving one domain out{only}"
+    splits = results.study.protocol.describe(results.plan.splits)
+    if results.study.protocol.shares_classes:
+        return splits
+    parts = " or ".join(sorted({score["part"] for _, score in results.scored})) or "held-out"
+    return (
+        f"{splits}. A linear SVM is fitted to each target's training part and scored on its "
+        f"{parts} part. It is given the trained and the original features side by side (concat) "
+        "or averaged (mean), or the trained ones alone"
+    )
 
 
 def _split(results: Results) -> str:
     split, sources = results.plan.split, set(chain(*results.plan.splits))
-    given = {"val" in about["parts"] for d, about in results.domains.items() if d in sources}
+    given = {"val" in metadata["parts"] for d, metadata in results.domains.items() if d in sources}
     text = f"a random {split.validation:.0%} of each source, drawn for each seed"
     if split.use != "random" and given != {False}:
         text = "the data's own split" + f" where it has one, else {text}" * (given != {True})

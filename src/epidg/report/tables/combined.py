@@ -9,17 +9,17 @@ from epidg.report.results import Results
 from epidg.report.tables import captions, notes
 from epidg.report.tables.rows import summary_of
 from epidg.report.tables.table import AVERAGE, Cell, Row, Table, baseline_of, mark
-from epidg.runs.protocols import Heading
+from epidg.runs.protocols import TableColumn
 from epidg.training import metrics
 
 
 def combined_table(studies: list[Results], metric: str, baseline: str = "") -> Table:
     """Columns of different studies are one method if their labels are the same."""
-    by_key: dict[str, Heading] = {}
+    by_key: dict[str, TableColumn] = {}
     for results in studies:
-        if results.study.settings.protocol == "deploy":
+        if not results.study.protocol.has_target:
             raise UserError(f"{results.plan.name} has no unseen domain to report. Leave it out.")
-        by_key |= {h.key: h for h in results.plan.headings if h.key not in by_key}
+        by_key |= {c.key: c for c in results.plan.columns if c.key not in by_key}
     if baseline and baseline not in by_key:
         raise UserError(f"--baseline: no column '{baseline}'. Choose from: {', '.join(by_key)}.")
 
@@ -34,20 +34,20 @@ def combined_table(studies: list[Results], metric: str, baseline: str = "") -> T
         every = pd.concat(frames.values(), ignore_index=True)
         shared = every[every.groupby(["column", "seed"]).seed.transform("size") == len(rows)]
         rows.append(row_of(AVERAGE, scores.combined(shared), is_summary=True))
-    headings = list(by_key.values())
-    place = baseline_of(headings, baseline or studies[0].study.settings.baseline)
-    key = mark(rows, headings, place, max(1, sum(not h.oracle for h in headings) - 1))
+    columns = list(by_key.values())
+    place = baseline_of(columns, baseline or studies[0].study.settings.baseline)
+    key = mark(rows, columns, place, max(1, sum(not c.oracle for c in columns) - 1))
     where = "on the worst target" if metric == "worst_domain" else "over the targets"
     caption = [
         f"{sentence_case(metrics.TITLES[metric])} (%) {where} of each study, as mean ± standard "
         "error over seeds. The average is over the seeds that all studies share."
     ]
-    said = []
+    lines = []
     for results in studies:
         if caveats := captions.caveats(results):
             caption.append(f"In {results.plan.name}, {'; '.join(caveats)}.")
         parts = [captions.caption(results, metric, []), captions.details(results)]
         parts += notes.notes(results, list(results.study.by_label))
-        said.append(f"{results.plan.name}: {' '.join(parts)}")
+        lines.append(f"{results.plan.name}: {' '.join(parts)}")
     title, text = "Methods by study", " ".join(caption)
-    return Table(title, headings, rows, text, key, notes=said, transposed=True, metric=metric)
+    return Table(title, columns, rows, text, key, notes=lines, transposed=True, metric=metric)

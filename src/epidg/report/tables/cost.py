@@ -9,7 +9,7 @@ from epidg.report.results import Results
 from epidg.report.tables.captions import describe
 from epidg.report.tables.table import Cell, Row, Table
 from epidg.runs.papers import published_tables
-from epidg.runs.protocols import Heading
+from epidg.runs.protocols import TableColumn
 from epidg.runs.study_settings import TableEntry
 
 
@@ -39,6 +39,6 @@ def cost_table(results: Results, entry: TableEntry) -> Table:
             for row, quoted in zip(rows, values, strict=False):
                 row.cells[place].quoted = quoted
         caption += f" Rows marked quoted are from {published.cited(paper)}. {published.note}"
-    headings = [Heading(title, title, column, "cost") for title in titles]
+    columns = [TableColumn(title, title, column, "cost") for title in titles]
     title = entry.title or f"{results.study.title}: cost"
-    return Table(title, headings, rows, caption.strip(), corner="Cost")
+    return Table(title, columns, rows, caption.strip(), corner="Cost")

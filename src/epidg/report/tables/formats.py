@@ -59,12 +59,12 @@ def lines_of(table: Table) -> list[Line]:
     rows, sized = table.rows, any(row.samples for row in table.rows)
     if table.transposed:
         lines = [Line([Entry("Method"), *(Entry(row.label) for row in rows)])]
-        for place, heading in enumerate(table.headings):
-            lines += _lines([Entry(heading.title)], [(row, row.cells[place]) for row in rows])
+        for place, column in enumerate(table.columns):
+            lines += _lines([Entry(column.title)], [(row, row.cells[place]) for row in rows])
         sizes = Line([Entry("Samples"), *(Entry(row.size) for row in rows)], is_summary=True)
         return [*lines, sizes] if sized else lines
     start = [Entry(table.corner), Entry("Samples")][: 1 + sized]
-    lines = [Line([*start, *(Entry(heading.title) for heading in table.headings)])]
+    lines = [Line([*start, *(Entry(column.title) for column in table.columns)])]
     for row in rows:
         start = [Entry(row.label), Entry(row.size, value=row.samples)][: 1 + sized]
         lines += _lines(start, [(row, cell) for cell in row.cells], row.is_summary)
@@ -165,11 +165,11 @@ def table_csv(table: Table) -> str:
     """Write a line for each cell, unrounded. `method` is the label, and `title` the page's name."""
     lines = []
     for row in table.rows:
-        for heading, cell in zip(table.headings, row.cells, strict=True):
+        for column, cell in zip(table.columns, row.cells, strict=True):
             test, reference = cell.comparison, cell.reference
-            line = [row.name, heading.key, cell.mean, cell.standard_error, cell.n, cell.failed]
+            line = [row.name, column.key, cell.mean, cell.standard_error, cell.n, cell.failed]
             line += [cell.planned, cell.quoted, cell.from_quoted]
             line += [test.difference, test.p, test.detectable] if test else [None] * 3
-            line += [reference.mean if reference else None, *ends(test), heading.title]
+            line += [reference.mean if reference else None, *ends(test), column.title]
             lines.append(line)
     return csv_of(["target" if table.metric else "measure", *_CSV_COLUMNS.split()], lines)

@@ -50,7 +50,7 @@ def _about_method(results: Results, spec: MethodSpec) -> str:
     if not parts and spec.label == spec.method and not spec.kind.code:
         return ""
     what = f"this project's {spec.kind.code.file}" if spec.kind.code else spec.method
-    what = f"the DomainBed checkout's {spec.kind.title}" if spec.kind.foreign else what
+    what = f"the DomainBed checkout's {spec.kind.title}" if spec.kind.is_domainbed else what
     return f"{spec.title} is {what}" + (f" with {', '.join(parts)}." if parts else ".")
 
 
@@ -58,7 +58,7 @@ def _own_settings(spec: MethodSpec) -> Json:
     """The many defaults are in the records. The Episodic paper's own weights are always named."""
     if isinstance(spec.settings, EpisodicSettings):
         return {key: value for key, value in spec.settings.model_dump().items() if value}
-    if spec.kind.foreign:
+    if spec.kind.is_domainbed:
         own = {f"hparams.{k}": v for k, v in spec.settings.model_dump()["hparams"].items()}
         return own | spec.settings.changed("algorithm", "hparams", "all_hparams")
     changed = spec.settings.changed()
@@ -77,9 +77,11 @@ def _without_control(specs: list[MethodSpec]) -> str:
 
 
 def _about_data(results: Results) -> list[str]:
-    lines = list(dict.fromkeys(r for about in results.domains.values() for r in about["remarks"]))
-    for domain, about in results.domains.items():
-        if skipped := len(about["skipped"]):
+    lines = list(
+        dict.fromkeys(r for metadata in results.domains.values() for r in metadata["remarks"])
+    )
+    for domain, metadata in results.domains.items():
+        if skipped := len(metadata["skipped"]):
             lines.append(f"Skipped in {domain}: {plural(skipped, 'unreadable image')}.")
     unseen = {e.target: score.get("unseen_class_samples") for e, score in results.scored}
     lines += [
@@ -90,7 +92,7 @@ def _about_data(results: Results) -> list[str]:
     # A benchmark's name stands for its content, so check that every machine read the same.
     contents = defaultdict(set)
     for evaluation, score in results.scored:
-        size = evaluation.run.spec.network.framing, results.plan.draw(evaluation.run.seed)
+        size = evaluation.run.spec.network.framing, results.plan.data_seed(evaluation.run.seed)
         contents[evaluation.target, size].add(score["sha256"])
         for source, data in results.runs[evaluation.run.id]["data"].items():
             contents[source, size].add(data["sha256"])
@@ -101,7 +103,7 @@ def _about_data(results: Results) -> list[str]:
 
 def _about_runs(results: Results) -> list[str]:
     lines = []
-    if results.study.settings.protocol == "deploy":
+    if not results.study.protocol.has_target:
         first = results.study.settings.seeds[0]
         models = {e.spec.title: e.run for e in results.chosen() if e.run.seed == first}
         lines += [f"{name}'s model: {results.records.weights(run)}" for name, run in models.items()]

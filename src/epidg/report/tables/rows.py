@@ -9,7 +9,7 @@ from epidg.report import scores
 from epidg.report.results import Results
 from epidg.report.tables.table import AVERAGE, Cell, Row
 from epidg.runs.plan import Plan
-from epidg.runs.protocols import Heading, grouped
+from epidg.runs.protocols import TableColumn, grouped
 from epidg.runs.study_settings import MAIN, TableEntry
 from epidg.training import metrics
 
@@ -32,7 +32,7 @@ def layout_of(results: Results, entry: TableEntry) -> tuple[str, dict[str, list[
     if groups := {row: members for row, members in groups.items() if members}:
         return "Targets", groups
     if not plan.by_source:
-        corner = "Validated on" if plan.study.settings.protocol == "deploy" else "Target"
+        corner = "Target" if plan.protocol.has_target else "Validated on"
         return corner, {case: [case] for case in cases(plan.domains)}
     by_source = {s[0]: [results.case(s, t) for t in targets] for s, targets in splits}
     if entry.pairs:
@@ -53,9 +53,11 @@ def summary_of(
     return scores.across_domains(by_row(results, estimates, main_entry(results)), metric)
 
 
-def rows_of(results: Results, entry: TableEntry, headings: list[Heading], metric: str) -> list[Row]:
+def rows_of(
+    results: Results, entry: TableEntry, columns: list[TableColumn], metric: str
+) -> list[Row]:
     frame = by_row(results, scores.estimates(results, metric), entry)
-    with_sizes = entry.sizes or results.study.settings.protocol == "k_fold"
+    with_sizes = entry.sizes or results.study.protocol.shows_sizes
     lower = metrics.lower_is_better(metric)
 
     def row_of(name: str, cells: list[Cell], is_summary: bool, sized: bool) -> Row:
@@ -64,11 +66,11 @@ def rows_of(results: Results, entry: TableEntry, headings: list[Heading], metric
 
     def summary(name: str, estimates: pd.DataFrame, sized: bool = False) -> Row:
         found = scores.cells(estimates)
-        return row_of(name, [found[heading.key] for heading in headings], True, sized)
+        return row_of(name, [found[column.key] for column in columns], True, sized)
 
     found = scores.cells(frame, ["row", "column"])
     rows = [
-        row_of(name, [found[name, heading.key] for heading in headings], False, with_sizes)
+        row_of(name, [found[name, column.key] for column in columns], False, with_sizes)
         for name in frame.row.unique()
     ]
     defined = frame.row[~frame.undefined].nunique()
@@ -99,7 +101,7 @@ def _decathlon(frame: pd.DataFrame) -> pd.DataFrame:
 
 def covered(plan: Plan) -> str:
     """Name the targets of a single source, if they are not all that the dataset has."""
-    if plan.study.settings.protocol != "single_source" or not plan.unscored_domains:
+    if not plan.protocol.one_source_at_a_time or not plan.unscored_domains:
         return ""
     scored = list(dict.fromkeys(target for targets in plan.splits.values() for target in targets))
     total = len(scored) + len(plan.unscored_domains)

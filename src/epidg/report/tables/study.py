@@ -9,7 +9,7 @@ from epidg.report.tables import captions, notes
 from epidg.report.tables.cost import cost_table
 from epidg.report.tables.rows import layout_of, rows_of, summary_of
 from epidg.report.tables.table import TOO_FEW, Table, baseline_of, mark
-from epidg.runs.protocols import Heading
+from epidg.runs.protocols import TableColumn
 from epidg.runs.study_settings import MAIN, TableEntry
 from epidg.training import metrics
 
@@ -28,11 +28,11 @@ def make_table(results: Results, name: str = MAIN, metric: str = "", baseline: s
         return cost_table(results, entry)
     metric = metric or entry.metric or plan.metric
     labels = entry.methods or list(study.by_label)
-    headings = [h for label in labels for h in plan.headings if h.spec.label == label]
-    if baseline and baseline not in (keys := [heading.key for heading in headings]):
+    columns = [c for label in labels for c in plan.columns if c.spec.label == label]
+    if baseline and baseline not in (keys := [column.key for column in columns]):
         raise UserError(f"--baseline: no column '{baseline}'. Choose from: {', '.join(keys)}.")
     corner, layout = layout_of(results, entry)
-    rows = rows_of(results, entry, headings, metric)
+    rows = rows_of(results, entry, columns, metric)
 
     details, caveats = [captions.details(results)], captions.caveats(results)
     if corner == "Targets":
@@ -41,22 +41,22 @@ def make_table(results: Results, name: str = MAIN, metric: str = "", baseline: s
     elif corner == "Source":
         details.append("A source's figure is the mean over the targets of its networks.")
     if entry.published and metric in metrics.FROM_ACCURACY:
-        details.append(add_reference(results, entry.published, headings, rows))
-        quoted, more = quote(results, entry.published, headings, rows)
+        details.append(add_reference(results, entry.published, columns, rows))
+        quoted, more = quote(results, entry.published, columns, rows)
         caveats, details = [*caveats, *quoted], [*details, more]
-    place = baseline_of(headings, baseline or study.settings.baseline)
-    key = [mark(rows, headings, place, results.family), _about_undefined(results, metric)]
+    place = baseline_of(columns, baseline or study.settings.baseline)
+    key = [mark(rows, columns, place, results.family), _about_undefined(results, metric)]
     if any(row.size.endswith("†") for row in rows):
         key.append(f"† Fewer than {TOO_FEW} samples: too few to judge a method by.")
     return Table(
         entry.title or (study.title if name == MAIN else f"{study.title}: {name}"),
-        headings,
+        columns,
         rows,
         captions.caption(results, metric, caveats),
         key=" ".join(filter(None, key)),
         details=" ".join(filter(None, details)),
         notes=notes.notes(results, labels),
-        warnings=_against_majority(results, headings, metric),
+        warnings=_against_majority(results, columns, metric),
         corner=corner,
         metric=metric,
         baseline=place,
@@ -75,10 +75,10 @@ def beside_majority(results: Results, metric: str) -> tuple[str, float | None, d
     return metric, scores.cells(majority)["majority"].mean, dict(means)
 
 
-def _against_majority(results: Results, headings: list[Heading], metric: str) -> list[str]:
+def _against_majority(results: Results, columns: list[TableColumn], metric: str) -> list[str]:
     metric, majority, means = beside_majority(results, metric)
-    learners = [h for h in headings if h.spec.method != "majority" and h.key in means]
-    beaten = [h.title for h in learners if majority is not None and means[h.key] < majority + 0.05]
+    learners = [c for c in columns if c.spec.method != "majority" and c.key in means]
+    beaten = [c.title for c in learners if majority is not None and means[c.key] < majority + 0.05]
     if not beaten:
         return []
     return [

@@ -10,7 +10,7 @@ import numpy as np
 from epidg.core.wording import plural
 from epidg.report import statistics
 from epidg.report.statistics import LEVEL, Comparison
-from epidg.runs.protocols import Heading
+from epidg.runs.protocols import TableColumn
 
 TOO_FEW = 30  # samples. An accuracy on fewer can be 18 points off by chance.
 AVERAGE = "Average"
@@ -111,7 +111,7 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     title: str
-    headings: list[Heading]
+    columns: list[TableColumn]
     rows: list[Row]
     caption: str  # It is short, and names only what departs from the protocol.
     key: str = ""  # what the marks mean
@@ -119,9 +119,9 @@ class Table:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     corner: str = "Target"  # what the rows are
-    transposed: bool = False  # it is written with the headings down the side
+    transposed: bool = False  # it is written with the columns' titles down the side
     metric: str = ""  # empty if it holds no scores
-    baseline: int = 0  # its place among the headings
+    baseline: int = 0  # its place among the columns
 
     @property
     def average(self) -> Row:
@@ -132,20 +132,20 @@ class Table:
         return replace(self, transposed=True) if self.metric else self
 
 
-def baseline_of(headings: Sequence[Heading], wanted: str = "") -> int:
+def baseline_of(columns: Sequence[TableColumn], wanted: str = "") -> int:
     """Return the place of the wanted column, or else of untrained features, AGG or the first."""
-    fair = [place for place, heading in enumerate(headings) if not heading.oracle]
-    named = [place for place in fair if headings[place].key == wanted]
-    untrained = [place for place in fair if headings[place].spec.method == "untrained"]
+    fair = [place for place, column in enumerate(columns) if not column.oracle]
+    named = [place for place in fair if columns[place].key == wanted]
+    untrained = [place for place in fair if columns[place].spec.method == "untrained"]
     # `majority` is a floor, and the question is whether a method beats ordinary training.
-    trained = [place for place in fair if headings[place].spec.method != "majority"]
-    plain = [place for place in fair if headings[place].spec.method in ("agg", "erm")]
+    trained = [place for place in fair if columns[place].spec.method != "majority"]
+    plain = [place for place in fair if columns[place].spec.method in ("agg", "erm")]
     return (named + untrained + plain + trained + fair)[0]
 
 
-def mark(rows: list[Row], headings: Sequence[Heading], baseline: int, family: int) -> str:
+def mark(rows: list[Row], columns: Sequence[TableColumn], baseline: int, family: int) -> str:
     """Compare each row's cells with its baseline, and return the key to the marks."""
-    others = [p for p, heading in enumerate(headings) if p != baseline and not heading.oracle]
+    others = [p for p, column in enumerate(columns) if p != baseline and not column.oracle]
     if not others:
         return ""
     targets = sum(not row.is_summary for row in rows)
@@ -161,7 +161,7 @@ def mark(rows: list[Row], headings: Sequence[Heading], baseline: int, family: in
         return "Nothing is tested yet: no method shares two finished seeds with the baseline."
     also = f", and in a single row of the {targets} for their number too" if targets > 1 else ""
     key = (
-        f"Bold is the best mean. ▲ and ▼ mark a mean above or below {headings[baseline].title}'s "
+        f"Bold is the best mean. ▲ and ▼ mark a mean above or below {columns[baseline].title}'s "
         f"by more than the noise of seeds and samples, at the {LEVEL:.0%} level, corrected for "
         f"{plural(family, 'comparison')}{also}. No mark does not mean no difference."
     )

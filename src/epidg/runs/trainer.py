@@ -1,0 +1,103 @@
+"""Train one of a plan's runs, and store its model and its record."""
+
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import zip_longest
+
+import torch
+
+from epidg.core.files import atomic, clear_partials, sha256
+from epidg.data.splits import Split, split_sources
+from epidg.data.store import opened
+from epidg.methods import Member
+from epidg.networks import pretrained
+from epidg.project import LOGS
+from epidg.runs import provenance
+from epidg.runs.plan import Plan, Run
+from epidg.runs.records import TRAINING, Records
+from epidg.runs.runtime import Runtime
+from epidg.training import devices, loop, metrics, model
+from epidg.training.checkpoints import Checkpoints
+from epidg.training.selection import score_of
+from epidg.training.tensorboard import following
+
+
+def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
+    records, spec, device = Records(plan), run.spec, runtime.device
+    checkpoints = Checkpoints(records.checkpoint(run), 60 * runtime.checkpoint_minutes)
+    split = split_of(plan, run)
+    versions = provenance.versions()  # now: a checkout may move on while a long run trains
+    board = LOGS / "tensorboard" / plan.name / run.id
+    with following(board) if runtime.tensorboard else nullcontext() as follow:
+        trained = loop.train(
+            spec.kind,
+            spec.settings,
+            spec.network,
+            spec.train,
+            split,
+            run.seed,
+            pretrained.load(plan.pretrained(spec.network)),
+            device,
+            runtime.progress,
+            checkpoints,
+            follow,
+            [_as_member(records, member) for member in run.members],
+        )
+    clear_partials(records.weights(run))
+    with atomic(records.weights(run)) as file:  # a full disk must not cost the earlier model
+        model.save(model.assemble(trained, spec.method, split), file)
+        records.forget(run)
+    for rows in split.train:
+        records.note_domain(run, rows.store)
+    data = {
+        rows.store.domain: {
+            "digest": plan.data_of(run.seed).digests[rows.store.domain],
+            "sha256": rows.store.metadata["sha256"],
+            "train": len(rows),
+            "validation": len(held_out or ()),
+        }
+        for rows, held_out in zip_longest(split.train, split.validation)
+    }
+    record = {
+        "run": run.id,
+        "method": spec.method,
+        "seed": run.seed,
+        "settings": spec.settings.model_dump(mode="json"),
+        "network": spec.network.model_dump(mode="json"),
+        "train": spec.train.model_dump(mode="json"),
+        "split": plan.split.model_dump(mode="json"),
+        "own_code": {c.file: c.digest for c in (spec.kind.code, spec.network.code) if c},
+        "dataset": plan.dataset.title,
+        "data": data,
+        "versions": versions,
+        "pretrained_source": trained.factory.pretrained.source,
+        "device": device.type,
+        "hardware": devices.describe(device),
+        "threads": torch.get_num_threads(),
+        "weights_sha256": sha256(records.weights(run)),
+        "decision": asdict(trained.decision),
+        **trained.history,
+    }
+    records.write(run, TRAINING, record)
+    checkpoints.discard()
+    for member in run.members:
+        records.drop_spare_weights(member)
+
+
+def _as_member(records: Records, run: Run) -> Member:
+    records.verify(run)
+    score = score_of((records.read(run) or {})["selected"])
+    load = partial(model.load, records.weights(run), False, records.plan.study.code, False)
+    merit = metrics.merit(score, run.spec.train.select_by)
+    return Member(run.id, merit, lambda: load().network.state_dict())
+
+
+def split_of(plan: Plan, run: Run) -> Split:
+    stores = [opened(plan.input_of(run, source).store) for source in run.sources]
+    split = split_sources(stores, plan.split, run.seed, plan.protocol.shares_classes)
+    # The data's own word comes first: its columns may have been renamed since it was prepared.
+    names = plan.data.read_report.get("feature_keys") or stores[0].metadata.get("feature_names", [])
+    shape = plan.data.shape if run.spec.network.needs_windows else ()
+    split = replace(split, positive=plan.positive_of(run.sources), reading=plan.data.reading)
+    return replace(split, shape=shape, feature_names=names)

@@ -1,0 +1,86 @@
+"""After the last job: account for those that failed, and leave no outdated table standing."""
+
+from pathlib import Path
+from typing import Any
+
+from epidg.core.files import fingerprint
+from epidg.errors import UserError
+from epidg.project import PAGE, Config
+from epidg.report import stamps
+from epidg.report.results import Results
+from epidg.runs.default_studies import note_blocked
+from epidg.runs.plan import Plan
+from epidg.runs.runtime import Runtime
+from epidg.workflow import faults, stages
+from epidg.workflow.launch import Launch
+from epidg.workflow.reports import Problem, Report, Task
+from epidg.workflow.tasks import Tasks
+
+Problems = list[tuple[str, Problem]]  # each with its study
+DATA_STAGES = ("download", "fetch_weights", "prepare", "features")
+
+
+def collect(launch: Launch, reports: dict[str, Report], given_up: list[Any]) -> Problems:
+    """Return the problems in the jobs' reports, and those of our jobs that Snakemake gave up."""
+    for job in given_up:
+        output = str(job.output[0])
+        report = reports.setdefault(
+            output, Report(output, job.rule.name, job.wildcards.get("study", ""))
+        )
+        if not (report.state == "ended" and report.problems):
+            unsettled = Tasks(launch).of_runs(job)[report.settled :] or [Task(report.study)]
+            _add_death(
+                report, unsettled[0], Path(job.log[0]), launch.cluster_reasons.get(output, "")
+            )
+    problems = []
+    for report in (report for report in reports.values() if report.problems):
+        studies = [report.study or PAGE.name]
+        if report.stage in DATA_STAGES:  # several studies may have waited for it
+            plans = launch.readers_of(Path(report.output)) or [launch.plan(report.study)]
+            for plan in plans:
+                note_blocked(plan, report.problems[0].reason)
+            studies = [plan.name for plan in plans]
+        problems += [(study, problem) for study in studies for problem in report.problems]
+    return problems
+
+
+def _add_death(report: Report, task: Task, log: Path, by_cluster: str) -> None:
+    """Explain a job that never came to its end: it was killed, or it crashed outside Python."""
+    if report.state == "stopped":
+        reason = f"{by_cluster or 'A signal stopped the job.'} The same command carries on."
+        report.problems.append(Problem(report.run or report.stage, reason))
+        return
+    reason = faults.why_killed()
+    if by_cluster:  # a job that never started was not killed
+        reason = f"{by_cluster} {reason}" if report.attempts else by_cluster
+    if log.exists() and not faults.disk_is_full():
+        reason = "\n".join([reason, *log.read_text(errors="replace").splitlines()[-3:]])
+    report.fail(task, reason)
+
+
+def was_edited(plan: Plan, config: Config) -> bool:
+    """Return True if the study, its data or its code has changed since it was planned."""
+    try:
+        return fingerprint(Plan.named(plan.name, config).snapshot()) != fingerprint(plan.snapshot())
+    except UserError:
+        return True
+
+
+def redraw(launch: Launch, problems: Problems, page_is_written: bool) -> Problems:
+    """Write the tables that Snakemake skips after a failure. Return the unreadable records."""
+    held_up = {study for study, problem in problems if problem.what in DATA_STAGES}
+    unwritable = {study for study, problem in problems if problem.what in ("table", "page")}
+    damaged = []
+    for plan in map(launch.plan, launch.tables):
+        if plan.name in unwritable:
+            continue  # its own job has tried, and said why
+        results = Results(plan)
+        damaged += [(plan.name, Problem("reading a record", why)) for why in results.damaged]
+        if plan.name in held_up and not results.scored:
+            stamps.discard(plan)
+        elif not stamps.is_current(results):
+            stages.table(plan, Runtime())
+    outdated = problems or damaged or not page_is_written
+    if launch.tables and outdated and PAGE.name not in unwritable:
+        stages.page(launch.folder, Runtime())
+    return damaged
