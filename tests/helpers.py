@@ -184,6 +184,16 @@ def score_rows(results):
     return all_scores(results).to_dict("records")
 
 
+def made_up_run(**changes):
+    """The record of a run that was never trained."""
+    record = dict.fromkeys(["settings", "network", "train", "split", "data", "versions"], {})
+    record |= dict.fromkeys(["run", "method", "dataset", "weights_sha256"], "")
+    record |= {"seed": 0, "threads": 1, "seconds": 1, "device": "cpu", "precision": "float32"}
+    return (
+        record | {"selected": {"step": 1, "accuracy": 1}, "curve": [], "validation": []} | changes
+    )
+
+
 def steady_score(accuracy, samples=10_000):
     """A made-up score that is the same without any block of its samples."""
     blocks = {"accuracy": " ".join([str(accuracy)] * BLOCKS)}
@@ -220,7 +230,7 @@ def unbroken(name="mine"):
 
 
 def command(module, *arguments, status=0, **options):
-    """What it printed. No command may ever show a traceback."""
+    """What it printed, which is never a traceback. With `options` it is a new interpreter."""
     if options:
         arguments, both = [sys.executable, "-m", module, *arguments], subprocess.STDOUT
         done = subprocess.run(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 from pathlib import Path
 
@@ -25,9 +26,9 @@ from epidg.cli.report import report
 from epidg.core import files
 from epidg.data.store import opened
 from epidg.errors import UserError
+from epidg.project import PAGE
 from epidg.report.results import Results
 from epidg.runs import stages, trainer
-from epidg.runs.pending import Work
 from epidg.runs.records import Records
 from epidg.runs.runtime import Runtime
 from epidg.runs.scoring import Scorer
@@ -35,7 +36,6 @@ from epidg.training import model
 from epidg.training.checkpoints import Checkpoints
 from epidg.workflow import faults
 from epidg.workflow.launch_dir import sole_controller
-from epidg.workflow.terminal import announce
 
 TABLE = Path("results/mine/table.md")
 
@@ -73,17 +73,15 @@ def test_a_truncated_record_is_a_gap_until_it_is_mended(project):
     assert run_here().complete and stamps("*.safetensors") == before
 
 
-def test_a_launch_names_the_models_that_are_cut_short_or_gone(project, capsys):
+def test_a_launch_names_the_models_that_are_cut_short_or_gone(project):
     feature_files()
     study(seeds=[0, 1], keep_weights="first_seed")
     run_here()
-    announce(Work(plan_of()), 0)
-    assert not capsys.readouterr().err
+    assert "Warning" not in snakemake("--dry-run")
     cut, gone, _ = sorted(stamps("*.safetensors"))
     truncate(cut)
     gone.unlink()
-    announce(Work(plan_of()), 0)
-    said = capsys.readouterr().err
+    said = snakemake()
     assert f"{cut} is damaged" in said and f"{gone} is missing" in said
 
 
@@ -259,3 +257,23 @@ def test_clean_deletes_only_what_no_study_plans(project, capsys):
     left = [(path.parts[1], path.name[:5]) for path in sorted(stamps("*.safetensors*"))]
     assert left == [("mine", "seed0"), ("misspelt", "seed0"), ("misspelt", "seed1")]
     assert len(stamps("run.json")) == 3 and Results(plan_of()).complete
+
+
+def test_a_table_of_three_seeds_says_what_is_missing_and_not_that_seeds_are(project):
+    feature_files()
+    study(methods=["agg", "epi_r"], seeds=[0, 1, 2], targets=["north", "south"])
+    run_here()
+    study(methods=["agg", "epi_r"], seeds=[0, 1, 2])
+    report([])
+    assert "Not run yet: 6 of 18 evaluations." in TABLE.read_text()
+    assert not re.search("two seeds|One seed", TABLE.read_text() + PAGE.read_text())
+
+
+def test_a_record_that_lacks_a_value_is_named_with_the_key(project):
+    feature_files()
+    study(targets="west")
+    run_here()
+    record = min(stamps("run.json"))
+    put(record, json.dumps(json.loads(record.read_text()) | {"seconds": "long"}))
+    [reason] = Results(plan_of()).failures.values()
+    assert reason.startswith(f"{record} is damaged") and "`seconds`" in reason

@@ -27,20 +27,27 @@ stages:
 """
 
 
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """A wheel of the checkout, unpacked as pip would."""
+    folder = tmp_path_factory.mktemp("wheel")
+    command("hatchling", "build", "--target", "wheel", "--directory", str(folder), cwd=CHECKOUT)
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+    compileall.compile_dir(folder / "site", quiet=1)
+    return folder / "site"
+
+
 @pytest.fixture
-def installed(tmp_path, monkeypatch):
-    """Commands use a wheel of the checkout, and start in an empty folder."""
-    command("build", "--wheel", "--no-isolation", "--outdir", str(tmp_path), str(CHECKOUT))
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    compileall.compile_dir(tmp_path / "site", quiet=1)  # as pip does
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+def installed(site, tmp_path, monkeypatch):
+    """New interpreters use the wheel, and start in an empty folder."""
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
     where = "from epidg.project import STOCK; print(STOCK)"
     assert "site/epidg/stock" in subprocess.check_output([sys.executable, "-c", where], text=True)
 
 
 def test_a_wheel_makes_a_project_that_runs_rotated_mnist_offline(installed, monkeypatch):
-    command("epidg", "init", "demo")
+    command("epidg", "init", "demo", env=os.environ)
     monkeypatch.chdir("demo")
 
     # The stock settings, but only AGG and one seed.
@@ -48,13 +55,15 @@ def test_a_wheel_makes_a_project_that_runs_rotated_mnist_offline(installed, monk
     study.write_text(re.sub(r"(?s)\nseeds:.*", "\nmethods: [agg]\n", study.read_text()))
     for other in set(default_studies.BUILT_IN) - {"rotated_mnist"}:
         Path(f"config/studies/{other}.yaml").unlink()
-    command("epidg", "run", "rotated_mnist", "--cores", "1", "--config", "device=cpu")
+    command(
+        "epidg", "run", "rotated_mnist", "--cores", "1", "--config", "device=cpu", env=os.environ
+    )
     assert pd.read_csv("results/rotated_mnist/results.csv").accuracy.mean() >= 85
     assert "Rotated MNIST" in Path("results/index.html").read_text()
 
-    assert command("epidg", "scoreboard") in (CHECKOUT / "README.md").read_text()
+    assert command("epidg", "scoreboard", env=os.environ) in (CHECKOUT / "README.md").read_text()
 
-    said = snakemake("--config", "device=cpu")
+    said = snakemake("--config", "device=cpu", env=os.environ)
     assert "Nothing to be done" in said
     for name in default_studies.CPU_SIZED + default_studies.PAPERS + default_studies.BY_NAME:
         assert f"Run it with: epidg run {name}\n" in said

@@ -4,7 +4,16 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import feature_files, patient_study, patients, plan_of, run_here, steady_score, study
+from helpers import (
+    feature_files,
+    made_up_run,
+    patient_study,
+    patients,
+    plan_of,
+    run_here,
+    steady_score,
+    study,
+)
 from playwright.sync_api import sync_playwright
 
 from epidg.cli.report import report
@@ -98,10 +107,8 @@ def test_it_shows_a_failed_study_an_unfinished_one_a_search_and_quoted_rows(stoc
     [run] = plan_of("broken").runs
     StoredRun("broken", run).fail(TRAINING, "The loss was NaN.")
     plan = plan_of("pacs_resnet18")
-    record = {"device": "cpu", "precision": "float32", "data": {}, "curve": [], "validation": []}
-    record |= {"weights_sha256": "", "seconds": 1, "selected": {"step": 1, "accuracy": 1}}
     for e in (e for e in plan.evaluations if e.spec.label in ("agg", "epi_fcr")):
-        Records(plan).write(e.run, TRAINING, record)
+        Records(plan).write(e.run, TRAINING, made_up_run())
         Records(plan).write(e.run, e.name, steady_score(80.0 + e.run.seed))
     report([])
 

@@ -129,16 +129,27 @@ def test_a_named_study_runs_or_fails(project, closed_port):
 
 def test_a_mistake_in_a_study_is_one_line(project):
     study(methods=["epi_frc"])
-    said = snakemake(status=1)
-    assert said.splitlines()[-1].startswith("Error: config/studies/mine.yaml:13: methods.epi_frc")
+    *start, last = snakemake(status=1).splitlines()
+    assert last.startswith("Error: config/studies/mine.yaml:13: methods.epi_frc")
+    assert "Did you mean 'epi_fc" in last
+    assert start[-1] == "Building DAG of jobs..." and not Path("results").exists()
 
 
 def test_a_dry_run_writes_nothing_and_forcerun_is_honoured(project):
+    def files():
+        found = (path for path in Path().rglob("*") if path.is_file())
+        ours = (path for path in found if path.parent.name not in ("log", "iocache"))  # Snakemake's
+        return {path: path.stat().st_mtime_ns for path in ours}
+
     feature_files()
     study()
+    before = files()
+    assert "mine: 3 runs to train" in snakemake("--dry-run")
+    assert files() == before
+
     run_here()
-    before = stamps("*")
+    before, everything = stamps("*"), files()
     assert "mine: 3 runs to train" in snakemake("--dry-run", "--forcerun", "train")
-    assert stamps("*") == before
+    assert files() == everything
     snakemake("--forcerun", "train")
     assert len(made_since(before)) == len(made_since(before, "accuracy-*.json")) == 3

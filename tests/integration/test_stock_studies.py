@@ -157,10 +157,9 @@ def test_cifar10c_is_reported_by_corruption_group_and_by_severity(stock_project,
 def test_a_stock_study_runs_to_its_tables_and_figures(stock_project, server, stand_in):
     columns, files = stand_in(server)
     folder = Path("results", stand_in.__name__)
-    # These need every rule between them. The others are spared the start of a launch.
-    if stand_in in (decathlon, colored_mnist):
+    if stand_in in (decathlon, colored_mnist, vlcs):  # between them, these use every rule
         snakemake(str(folder / "table.md"))
-    else:
+    else:  # the same stages, in this process
         run_here(folder.name)
         report([folder.name])
     rows = pd.read_csv(folder / "results.csv")
@@ -183,6 +182,13 @@ def test_domainbeds_protocol_runs_with_every_method(stock_project, server):
     put(file, file.read_text().replace("trials: 20", "trials: 2").replace("45.25", "9"))
     results = run_here("domainbed_pacs")
     assert results.complete and len(results.runs) == 2 * columns == 2 * len(score_rows(results))
+    for evaluation in results.chosen():
+        trials = [
+            run for run in results.plan.runs.values() if run.spec.label == evaluation.spec.label
+        ]
+        assert len({run.spec.train.lr for run in trials}) == 2
+        validated = {run.id: results.runs[run.id]["selected"]["accuracy"] for run in trials}
+        assert validated[evaluation.run.id] == max(validated.values())
 
 
 def test_the_full_size_plan_appears_in_a_dry_run(stock_project):

@@ -1,15 +1,17 @@
 """`epidg train`."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import feature_files, plan_of, put, run_here, stamps, study
+from helpers import feature_files, plan_of, put, snakemake, stamps, study
 
 from epidg.cli.train import Choice, chosen
 from epidg.errors import UserError
+from epidg.report.results import Results
 
 PAUSED = """\
 from epidg.methods import AGG
@@ -37,17 +39,23 @@ def test_it_stores_what_a_launch_would_without_snakemake_or_dvc(project):
     assert "torch" in imported and not imported & {"snakemake", "dvc"}
     assert Path("results/mine/data.json").exists()
 
+    shutil.move("results/mine", "trained")  # or the launch would copy the run
     study("launched", methods=["epi_fcr"], seeds=[1], targets="south")
-    [(_, score)] = run_here("launched").scored
+    snakemake("results/launched/table.md")
+    [(_, score)] = Results(plan_of("launched")).scored
     assert f"south: {score['accuracy']:.2f}" in done.stdout
-    for theirs in (path for path in stamps("*") if path.parts[1] == "launched"):
-        ours = Path("results/mine", *theirs.parts[2:])
+    kept = ("records", "weights", "predictions", "domains")
+    stored = [path for path in stamps("*") if path.parts[2:3] and path.parts[2] in kept]
+    stored.remove(Path("results/launched/predictions/mistakes.html"))  # a part of the report
+    assert {path.parts[2] for path in stored} == set(kept)
+    for theirs in stored:
+        ours = Path("trained", *theirs.parts[2:])
         if ours.name == "run.json":
             first, second = (json.loads(f.read_text()) | {"seconds": 0} for f in (ours, theirs))
             assert first == second
         else:
             assert ours.read_bytes() == theirs.read_bytes()
-    assert len(stamps("*.safetensors")) == 2
+    assert len(list(Path("trained").rglob("*.safetensors"))) == 1
 
 
 def test_a_breakpoint_works_and_an_error_has_its_traceback(project):

@@ -1,8 +1,9 @@
-"""What the release of format 1 stored and computed still holds.
+"""What the releases stored and computed still holds. Never remake the archives.
 
-`format1.tar.gz` is a project that commit e909f23 made with `epidg init` and `epidg run`: its
-Snakefile and profiles, generated data, a method of its own, the finished studies `rows` and
-`pictures`, and the study `stopped`, whose run has a checkpoint at step 15 of 30. Never remake it.
+Each is a project that its commit made with `epidg init` and `epidg run`: its Snakefile and
+profiles, generated data, a method of its own, the finished studies `rows` and `pictures`, and the
+study `stopped`, whose run has a checkpoint at step 15 of 30. That of d515a35 also has `patients`,
+a table with gaps and categories, and the answers that the release gave with each of its models.
 """
 
 import json
@@ -25,9 +26,9 @@ from epidg.runs.records import Records
 from epidg.runs.runtime import Runtime
 
 
-@pytest.fixture
-def released(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).with_name("format1.tar.gz")) as archive:
+@pytest.fixture(params=["e909f23", "d515a35"])
+def released(request, tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.gz")) as archive:
         archive.extractall(tmp_path / "released", filter="data")
     monkeypatch.chdir(tmp_path / "released")
     opened.cache_clear()
@@ -51,6 +52,15 @@ def test_its_models_load_and_give_their_recorded_scores(released, capsys):
     for row in epidg.results("rows").itertuples():
         said = epidg.load(row.model)(torch.tensor(west["features"])).argmax(1).numpy()
         assert 100 * np.mean(said == west["labels"]) == pytest.approx(row.accuracy)
+
+
+@pytest.mark.parametrize("released", ["d515a35"], indirect=True)
+def test_its_models_of_a_table_give_the_same_probabilities(released):
+    answers, frame = np.load("answers.npz"), pd.read_csv("data/patients.csv")
+    assert verify_all(["patients"], 0) and len(answers) == 3
+    for row in epidg.results("patients").itertuples():
+        probabilities = epidg.load(row.model).predict_proba(frame)
+        np.testing.assert_allclose(probabilities, answers[row.method], atol=1e-5)
 
 
 def test_its_checkpoint_resumes_to_the_releases_own_curve(released):

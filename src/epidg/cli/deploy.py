@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from epidg.cli.launching import launch, write_generated
-from epidg.core.files import Json, atomic
+from epidg.core.files import atomic
 from epidg.core.wording import plural, suggest
 from epidg.errors import UserError
 from epidg.project import read_config
@@ -12,6 +12,7 @@ from epidg.report.answer import Answer
 from epidg.report.results import Results
 from epidg.report.tables.study import make_table
 from epidg.runs.plan import Plan
+from epidg.runs.record_types import RunRecord
 from epidg.serving.predictor import load
 from epidg.settings import keyword
 
@@ -52,7 +53,7 @@ def deploy(name: str, label: str, output: Path) -> None:
     print(*_what_to_expect(answer, label), sep="\n")
 
 
-def _about_training(record: Json) -> str:
+def _about_training(record: RunRecord) -> str:
     sources = record["data"].values()
     trained, validated = (
         sum(source[part] for source in sources) for part in ("train", "validation")

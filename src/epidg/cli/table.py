@@ -35,7 +35,7 @@ def show(
     config = read_config()
     studies = [Results(Plan.named(name, config)) for name in dict.fromkeys(names)]
     for results in studies if metric in metrics.FURTHER else ():
-        if any(metric not in score.get("metrics", {}) for _, score in results.scored):
+        if any(metric not in score["metrics"] for _, score in results.scored):
             raise UserError(
                 f"Some scores of {results.plan.name} lack this metric. Score them again: "
                 f"epidg run {results.plan.name} --forcerun evaluate"

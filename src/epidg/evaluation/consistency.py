@@ -1,12 +1,14 @@
 """A score holds its counts as well as its figures, so it can be checked against itself."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
-from epidg.core.files import Json
 from epidg.training.metrics import from_counts
 
 
-def contradictions(score: Json) -> list[str]:
+def contradictions(score: Mapping[str, Any]) -> list[str]:
     """None for an analysis, or for an early score that holds the accuracy alone."""
     if "right_by_class" not in score and "confusion" not in score:
         return []
@@ -23,7 +25,7 @@ def contradictions(score: Json) -> list[str]:
     names = ["accuracy", "balanced_accuracy", "worst_class"]
     names += [] if predicted is None else ["macro_f1"]
     expected = {"samples": actual.sum()} | {name: counted[name] for name in names}
-    recorded = score | score["metrics"]
+    recorded = {**score, **score["metrics"]}
     return [
         f"{key} is {recorded[key]:g}, but {value:g} by its {evidence}"
         for key, value in expected.items()

@@ -1,7 +1,9 @@
 """What is kept of a model's logits on a domain: a score, and each sample's prediction."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -55,7 +57,7 @@ def summarise(
     return score
 
 
-def positive_place(score: Json) -> int:
+def positive_place(score: Mapping[str, Any]) -> int:
     """Return the place of a score's positive class. If it names none, that is the second."""
     return int(score["classes"].index(score["positive"])) if "positive" in score else 1
 

@@ -11,6 +11,7 @@ from epidg.errors import UserError
 from epidg.project import RESULTS, find_root, read_config, study_files
 from epidg.report.results import Results
 from epidg.runs.plan import Evaluation, Plan
+from epidg.runs.record_types import RunRecord, Score
 from epidg.training import metrics
 
 # New columns come last, so that none moves.
@@ -44,7 +45,7 @@ def all_scores(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
 
 
-def _row(results: Results, evaluation: Evaluation, score: Json, oracle: bool) -> Json:
+def _row(results: Results, evaluation: Evaluation, score: Score, oracle: bool) -> Json:
     run, record = evaluation.run, results.runs[evaluation.run.id]
     return {
         "study": results.plan.name,
@@ -63,7 +64,7 @@ def _row(results: Results, evaluation: Evaluation, score: Json, oracle: bool) ->
         "train_seconds": record["seconds"],
         **{metric: metrics.value(score, metric) for metric in ("accuracy", *metrics.FURTHER)},
         "trial": evaluation.trial,
-        "left_out": score.get("left_out", 0),
+        "left_out": score["left_out"],
         "model": str(results.records.weights(run)),
         "predictions": str(results.records.predictions(evaluation)),
     }
@@ -116,19 +117,24 @@ def of_project(
     return found.join(pd.DataFrame(map(_settings, records)))
 
 
-def _points(record: Json) -> Iterator[tuple[int, str, float]]:
+def _points(record: RunRecord) -> Iterator[tuple[int, str, float]]:
     for point in record["curve"]:
         for name, value in point.items():
             if name != "step":
-                kind = "logged" if name in record.get("logged", ()) else "loss"
+                kind = "logged" if name in record["logged"] else "loss"
                 yield point["step"], f"{kind}.{name}", value
-    for point in record.get("training_loss", ()):
+    for point in record["training_loss"]:
         yield point["step"], "training_loss", point["loss"]
     for check in record["validation"]:
         yield check["step"], "validation", check["accuracy"]
         yield from ((check["step"], f"validation.{d}", v) for d, v in check["by_source"].items())
 
 
-def _settings(record: Json) -> Json:
-    parts = ("settings", "network", "train", "split")
-    return {f"{part}.{key}": value for part in parts for key, value in record[part].items()}
+def _settings(record: RunRecord) -> Json:
+    parts = {
+        "settings": record["settings"],
+        "network": record["network"],
+        "train": record["train"],
+        "split": record["split"],
+    }
+    return {f"{name}.{key}": value for name, part in parts.items() for key, value in part.items()}

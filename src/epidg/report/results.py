@@ -12,6 +12,7 @@ from epidg.runs import reference
 from epidg.runs.choices import Outcome, choices, key_of
 from epidg.runs.plan import Evaluation, Plan
 from epidg.runs.protocols import TableColumn
+from epidg.runs.record_types import RunRecord, Score
 from epidg.runs.records import Records
 from epidg.training import metrics
 
@@ -25,7 +26,7 @@ class Results:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.study = plan, plan.study
         self.records = Records(plan)
-        self.runs: dict[str, Json] = {}
+        self.runs: dict[str, RunRecord] = {}
         self.damaged: dict[str, None] = {}  # messages. Each is a gap, and costs no other run.
         self.outcomes = [self._outcome(evaluation) for evaluation in plan.evaluations]
         self.complete = all(outcome.score for outcome in self.outcomes)
@@ -48,7 +49,7 @@ class Results:
             score = records.score(evaluation) if run.id in self.runs else None
             if not score:
                 return Outcome(evaluation, None, records.failure(evaluation))
-            digest = self.runs[run.id].get("weights_sha256")
+            digest = self.runs[run.id]["weights_sha256"]
             if score.get("weights_sha256", digest) != digest:  # as after a merge of two trainings
                 raise UserError(
                     f"{records.path(run, evaluation.name)} is the score of another model than its "
@@ -117,7 +118,7 @@ class Results:
             default=trials[0],
         )
 
-    def planned(self, scorer: str) -> list[tuple[Evaluation, Json | None]]:
+    def planned(self, scorer: str) -> list[tuple[Evaluation, Score | None]]:
         return [(o.evaluation, o.score) for o in self.outcomes if o.evaluation.scorer == scorer]
 
     @property

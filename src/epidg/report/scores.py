@@ -14,11 +14,11 @@ from epidg.report import statistics
 from epidg.report.results import Results
 from epidg.report.tables.table import Cell
 from epidg.runs.plan import Evaluation
+from epidg.runs.record_types import Score
 from epidg.training import metrics
 
-ESTIMATE = list(
-    range(statistics.WIDTH)
-)  # the frame's columns that hold one. Column 0 is its score.
+# The frame's columns that hold an estimate. Column 0 is its score.
+ESTIMATE = list(range(statistics.WIDTH))
 NOT_FROM_COUNTS = (*metrics.OF_THE_RANKING, "calibration_error")
 
 
@@ -31,14 +31,14 @@ def estimates(results: Results, metric: str, scores: pd.DataFrame | None = None)
     grouped = "group" in results.plan.data.read_report.get("roles", {})
     values = np.stack([_estimate(score, metric, grouped) for score in scores.score])
     undefined = scores.score.map(bool) & np.isnan(values[:, 0])
-    metadata = scores.assign(
+    described = scores.assign(
         samples=[score.get("samples", 0) for score in scores.score],
         undefined=undefined.groupby(scores.case).transform("any"),
     )
-    return metadata.join(pd.DataFrame(values, scores.index))
+    return described.join(pd.DataFrame(values, scores.index))
 
 
-def _estimate(score: Json, metric: str, grouped: bool) -> np.ndarray:
+def _estimate(score: Score, metric: str, grouped: bool) -> np.ndarray:
     if (value := metrics.value(score, metric)) is None:
         return np.full(statistics.WIDTH, np.nan)
     if line := score.get("without_each_block", {}).get(metrics.stored_as(metric)):
@@ -59,8 +59,8 @@ def combined(frame: pd.DataFrame, by: str | None = None, how: str = "mean") -> p
     keys = ["column", "seed", *filter(None, [by])]
     counted = frame[~frame.undefined | frame.groupby(keys).undefined.transform("all")]
     groups = counted.groupby(keys, sort=False)
-    metadata = groups.agg({"failed": "any", "undefined": "all", "oracle": "all", "samples": "sum"})
-    return metadata.join(getattr(groups[ESTIMATE], how)(skipna=False)).reset_index()
+    totals = groups.agg({"failed": "any", "undefined": "all", "oracle": "all", "samples": "sum"})
+    return totals.join(getattr(groups[ESTIMATE], how)(skipna=False)).reset_index()
 
 
 def across_domains(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -108,7 +108,7 @@ def pooled(results: Results, metric: str) -> tuple[pd.DataFrame, bool]:
     return combined(weighted), metric in metrics.FROM_ACCURACY
 
 
-def _confusion(score: Json) -> pd.DataFrame:
+def _confusion(score: Score) -> pd.DataFrame:
     counts = np.array([line.split() for line in score["confusion"]], int)
     return pd.DataFrame(counts, score["classes"], score["classes"])
 
@@ -124,14 +124,14 @@ def _pooled_score(scores: "pd.Series[Any]") -> Json:
 def of_the_majority(results: Results, metric: str) -> pd.DataFrame:
     """Estimate what always answering the sources' commonest class would score."""
 
-    def score_for(evaluation: Evaluation, score: Json) -> Json:
+    def score_for(evaluation: Evaluation, score: Score) -> Json:
         sources = [results.domains.get(source, {}) for source in evaluation.run.sources]
         if (
             "samples_by_class" not in score
             or not all(sources)
             or not results.study.protocol.shares_classes
         ):
-            return score if score.get("samples") == 0 else {}
+            return dict(score) if score.get("samples") == 0 else {}
         counts: Counter[str] = sum((Counter(metadata["counts"]) for metadata in sources), Counter())
         commonest = sorted(counts, key=natural).index(counts.most_common(1)[0][0])
         actual = np.array(score["samples_by_class"])
@@ -147,7 +147,7 @@ def of_the_majority(results: Results, metric: str) -> pd.DataFrame:
     return estimates(results, metric, scores.assign(column="majority", score=answers))
 
 
-def _score_of(confusion: np.ndarray, like: Json) -> Json:
+def _score_of(confusion: np.ndarray, like: Score) -> Json:
     """Make a score from a confusion matrix, with the positive class of the score `like`."""
     positives = metrics.positives(2 if "positive" in like else len(confusion), positive_place(like))
     actual = confusion.sum(1)

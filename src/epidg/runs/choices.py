@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from epidg.core.files import Json
 from epidg.runs.plan import Evaluation, Run
+from epidg.runs.record_types import RunRecord, Score
 from epidg.training import metrics
 from epidg.training.selection import score_of
 
@@ -15,7 +15,7 @@ Key = tuple[str, tuple[str, ...], int]  # a column's label, the sources and the 
 @dataclass(frozen=True)
 class Outcome:
     evaluation: Evaluation
-    score: Json | None
+    score: Score | None
     failure: str  # why there is no score, if it was tried
 
 
@@ -44,7 +44,7 @@ def key_of(evaluation: Evaluation) -> Key:
     )
 
 
-def choices(outcomes: Iterable[Outcome], runs: dict[str, Json]) -> dict[Key, Choice]:
+def choices(outcomes: Iterable[Outcome], runs: dict[str, RunRecord]) -> dict[Key, Choice]:
     """`runs` are the finished runs' records."""
     own: dict[tuple[Key, int], Outcome] = {}
     held_out: dict[tuple[Key, int], list[Outcome]] = defaultdict(list)

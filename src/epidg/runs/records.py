@@ -24,6 +24,7 @@ from epidg.errors import UserError
 from epidg.evaluation.predictions import positive_place
 from epidg.project import RESULTS, SCRATCH
 from epidg.runs.plan import Evaluation, Plan, Run
+from epidg.runs.record_types import RunRecord, Score, read_as
 from epidg.training.metrics import OF_THE_POSITIVE
 
 TRAINING = "run"  # the name of a run's own record, beside those of its evaluations
@@ -97,14 +98,11 @@ class Records:
         """As text: planning asks about every run, and a Path takes longer than the disk does."""
         return f"{self._folder}/{run.id}/{name}.json"
 
-    def read(self, run: Run, name: str = TRAINING) -> Json | None:
-        try:
-            return read_json(self.path(run, name))
-        except FileNotFoundError:
-            return None
+    def read(self, run: Run) -> RunRecord | None:
+        return read_as(RunRecord, self.path(run)) if self.has(run) else None
 
-    def write(self, run: Run, name: str, content: Json) -> None:
-        write_json(self.path(run, name), content)
+    def write(self, run: Run, name: str, content: RunRecord | Score) -> None:
+        write_json(self.path(run, name), dict(content))
         self.path(run, f"{name}.failed").unlink(missing_ok=True)
 
     def failure(self, evaluation: Evaluation) -> str:
@@ -115,8 +113,8 @@ class Records:
             (evaluation.partner, TRAINING),
             (run, evaluation.name),
         ):
-            if owner and (failed := self.read(owner, f"{name}.failed")):
-                return str(failed["reason"])
+            if owner and self.has(owner, f"{name}.failed"):
+                return str(read_json(self.path(owner, f"{name}.failed"))["reason"])
         return ""
 
     def forget(self, run: Run) -> None:
@@ -137,12 +135,14 @@ class Records:
                 return self.score(evaluation) is not None
         return self.has(evaluation.run, evaluation.name)
 
-    def score(self, evaluation: Evaluation) -> Json | None:
-        """One that lacks what the study shows has yet to be made."""
-        score = self.read(evaluation.run, evaluation.name)
-        if not score or "accuracy" not in score:
+    def score(self, evaluation: Evaluation) -> Score | None:
+        """Return the score, unless it lacks what the study shows and so has to be made again."""
+        if not self.has(evaluation.run, evaluation.name):
+            return None
+        score = read_as(Score, self.path(evaluation.run, evaluation.name))
+        if "accuracy" not in score:
             return score
-        has = score.get("metrics", {})
+        has = score["metrics"]
         if positive_place(score) != self.plan.positive_for(evaluation):  # they are another class's
             score["metrics"] = has = {k: v for k, v in has.items() if k not in OF_THE_POSITIVE}
             score.pop("curves", None)
@@ -161,9 +161,9 @@ class Records:
 
     def verify(self, run: Run) -> str:
         """The digest of its model, if that is the one which its record describes."""
-        weights, digest = self.weights(run), (self.read(run) or {}).get("weights_sha256")
-        if weights.exists() and sha256(weights) == digest:
-            return str(digest)
+        weights, record = self.weights(run), self.read(run)
+        if record and weights.exists() and sha256(weights) == record["weights_sha256"]:
+            return record["weights_sha256"]
         fault = "is damaged, or is not its record's model" if weights.exists() else "is missing"
         cure = "Restore it from a copy"
         if self.is_tracked(run):

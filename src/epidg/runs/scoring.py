@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -15,6 +16,7 @@ from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.networks import pretrained
 from epidg.runs.overlap import seen_in_stores
 from epidg.runs.plan import Evaluation, Plan, Run
+from epidg.runs.record_types import Score
 from epidg.runs.records import Records
 from epidg.runs.trainer import split_of
 from epidg.training import model
@@ -41,7 +43,7 @@ class Scorer:
         for used in () if again else evaluation.models:
             records.drop_spare_weights(used)
 
-    def score(self, evaluation: Evaluation, file: Path | None = None) -> Json:
+    def score(self, evaluation: Evaluation, file: Path | None = None) -> Score:
         """Nothing is written but the predictions, if `file` is given."""
         run, device = evaluation.run, self.device
         settings = self.plan.study.settings
@@ -71,7 +73,7 @@ class Scorer:
             else:
                 x = self.features(run, trained, target, evaluation.scorer.removeprefix("svm_"))
                 record |= probe.score(x, target, settings.probe, *rest, file)
-        return record
+        return cast(Score, record)
 
     def _shared_with_sources(self, evaluation: Evaluation, target: Store) -> Json:
         """A benchmark keeps its published protocol, so its copies are scored, and only counted."""

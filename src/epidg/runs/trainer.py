@@ -15,6 +15,7 @@ from epidg.networks import pretrained
 from epidg.project import LOGS
 from epidg.runs import provenance
 from epidg.runs.plan import Plan, Run
+from epidg.runs.record_types import RunRecord, SourceData, read_as
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.runtime import Runtime
 from epidg.training import devices, loop, metrics, model
@@ -50,7 +51,7 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
         records.forget(run)
     for rows in split.train:
         records.note_domain(run, rows.store)
-    data = {
+    data: dict[str, SourceData] = {
         rows.store.domain: {
             "digest": plan.data_of(run.seed).digests[rows.store.domain],
             "sha256": rows.store.metadata["sha256"],
@@ -59,7 +60,7 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
         }
         for rows, held_out in zip_longest(split.train, split.validation)
     }
-    record = {
+    record: RunRecord = {
         "run": run.id,
         "method": spec.method,
         "seed": run.seed,
@@ -87,7 +88,7 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
 
 def _as_member(records: Records, run: Run) -> Member:
     records.verify(run)
-    score = score_of((records.read(run) or {})["selected"])
+    score = score_of(read_as(RunRecord, records.path(run))["selected"])
     load = partial(model.load, records.weights(run), False, records.plan.study.code, False)
     merit = metrics.merit(score, run.spec.train.select_by)
     return Member(run.id, merit, lambda: load().network.state_dict())

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from epidg.core.files import Json, read_json
+from epidg.core.files import Json
 from epidg.core.progress import Progress, silent
 from epidg.errors import Unavailable, UserError
 from epidg.evaluation.consistency import contradictions
 from epidg.runs import reference, stages
 from epidg.runs.plan import Evaluation, Plan, Run
+from epidg.runs.record_types import RunRecord, Score, read_as
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.runtime import CPU, Runtime
 from epidg.runs.scoring import Scorer
@@ -26,7 +27,7 @@ class Verifier:
         self.problems: list[str] = []
         self.checked: Counter[str] = Counter()  # how many things of each kind
         self.unplanned: list[Path] = []  # records of runs that the study has no more
-        self._scores: list[tuple[Evaluation, Json]] = []  # the sound ones
+        self._scores: list[tuple[Evaluation, Score]] = []  # the sound ones
 
     def check_records(self) -> None:
         """Each run's record against its fingerprint, and each score against itself and its run."""
@@ -39,7 +40,7 @@ class Verifier:
                 self.problems += [f"{file} has no {own.name} beside it." for file in scores]
                 continue
             with self._reading(own):
-                record = read_json(own)
+                record = read_as(RunRecord, own)
                 if run:
                     self.checked["runs"] += 1
                     self._note(own, _against_fingerprint(self.plan, run, record))
@@ -75,7 +76,7 @@ class Verifier:
                 continue
             self.checked["compared"] += 1
             with self._reading(records.path(run, name)):
-                expected = read_json(records.path(run, name))["accuracy"]
+                expected = read_as(Score, records.path(run, name))["accuracy"]
                 if abs(score["accuracy"] - expected) > tolerance:
                     self.problems.append(
                         f"{self.records.path(run, name)}: its accuracy {score['accuracy']:.2f} is "
@@ -84,8 +85,8 @@ class Verifier:
                         f"in {records.path(run)}."
                     )
 
-    def _check_score(self, file: Path, record: Json, run: Run | None) -> None:
-        score, found = read_json(file), []
+    def _check_score(self, file: Path, record: RunRecord, run: Run | None) -> None:
+        score, found = read_as(Score, file), []
         self.checked["scores"] += 1
         if score.get("weights_sha256", record["weights_sha256"]) != record["weights_sha256"]:
             found.append("it is the score of another model than its run's")
@@ -132,7 +133,7 @@ class Verifier:
             self._note(file, [f"it lacks a value, or has one of the wrong kind ({error!r:.100})"])
 
 
-def _against_fingerprint(plan: Plan, run: Run, record: Json) -> list[str]:
+def _against_fingerprint(plan: Plan, run: Run, record: RunRecord) -> list[str]:
     """The plan has made this run's name from these values, so its record must hold the same."""
     spec = run.spec
     digests = plan.data_of(run.seed).digests
@@ -145,18 +146,18 @@ def _against_fingerprint(plan: Plan, run: Run, record: Json) -> list[str]:
             {source: digests[source] for source in run.sources},
         ),
     }
-    parts: dict[str, Settings] = {
-        "settings": spec.settings,
-        "network": spec.network,
-        "train": spec.train,
-        "split": plan.split,
+    parts: dict[str, tuple[Json, Settings]] = {
+        "settings": (record["settings"], spec.settings),
+        "network": (record["network"], spec.network),
+        "train": (record["train"], spec.train),
+        "split": (record["split"], plan.split),
     }
-    for part, settings in parts.items():
+    for part, (stored, settings) in parts.items():
         changed = settings.changed()
         for key, planned in settings.model_dump(mode="json").items():
             # A record from before a setting existed lacks it, and ran with its default.
-            if key in record[part] or key in changed:
-                pairs[f"{part}.{key}"] = record[part].get(key), planned
+            if key in stored or key in changed:
+                pairs[f"{part}.{key}"] = stored.get(key), planned
     for key in _NO_PART_OF_A_FINGERPRINT:
         pairs.pop(f"train.{key}", None)
     if spec.network.weights in plan.digests.weights:  # a file counts by content, not by path
@@ -168,7 +169,7 @@ def _against_fingerprint(plan: Plan, run: Run, record: Json) -> list[str]:
     ]
 
 
-def _against_model(recorded: Json, again: Json) -> list[str]:
+def _against_model(recorded: Score, again: Score) -> list[str]:
     allowed = max(ROUNDING, 100 / again["samples"]) + 1e-9
     if abs(recorded["accuracy"] - again["accuracy"]) <= allowed:
         return []

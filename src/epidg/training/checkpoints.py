@@ -13,6 +13,11 @@ from epidg.training.signals import requests
 log = logging.getLogger("epidg")
 
 
+def _first_release_defaults() -> Json:
+    """Return the keys that the first release of format 1 did not write."""
+    return {"own_optimizers": {}, "logged": [], "compiled": False, "training_loss": []}
+
+
 class Checkpoints:
     def __init__(self, path: Path | None = None, every_seconds: float = 0) -> None:
         """Without a path, none is ever due."""
@@ -38,7 +43,7 @@ class Checkpoints:
             return None
         try:  # weights_only: tensors and plain values are read, and no code is run
             stored = torch.load(self._path, map_location="cpu", weights_only=True)
-            state = upgrade(stored, self._path)
+            state = _first_release_defaults() | upgrade(stored, self._path)
         except UserError:  # a newer epidg can still carry on from it
             raise
         except Exception:  # a damaged file can fail in any way

@@ -3,11 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from typing_extensions import TypedDict
 
 from epidg import seeds
 from epidg.core.files import Json
@@ -34,12 +37,25 @@ VERSION = 1  # raise it when the same settings would give other weights
 CURVE_POINTS = 50
 
 
+class History(TypedDict):
+    """The loop's part of a run's record. The defaults are for records of earlier releases."""
+
+    precision: str
+    compiled: Annotated[bool, Field(default=False)]
+    seconds: float
+    selected: Json  # the validation check whose weights were kept
+    validation: list[Json]
+    curve: list[Json]  # the method's own terms
+    training_loss: Annotated[list[Json], Field(default=[])]  # the plain cross-entropy
+    logged: Annotated[list[str], Field(default=[])]  # the terms of `curve` that are no losses
+
+
 @dataclass
 class Trained:
     method: Method  # its network is the chosen checkpoint
     preprocess: nn.Module
     factory: Factory
-    history: Json
+    history: History
     decision: Decision
 
 
@@ -211,7 +227,7 @@ class Loop:
         self.method.train()
         return float(f"{np.mean(losses):.5g}") if np.isfinite(losses).all() else None
 
-    def history(self) -> Json:
+    def history(self) -> History:
         return {
             "precision": self.precision,
             "compiled": self.compiler.used,
@@ -220,7 +236,8 @@ class Loop:
             "validation": self.selection.checks,
             "curve": self.curve,
             "training_loss": self.training_loss,
-        } | ({"logged": sorted(self.logged)} if self.logged else {})
+            "logged": sorted(self.logged),
+        }
 
     def _state(self, done: int, step: Stepper) -> Json:
         """No random state and no loader's: every draw is a function of the step's number."""
@@ -246,11 +263,11 @@ class Loop:
         if state:
             self.method.load_state_dict(state["method"])
             step.resume(state["stepper"])
-            self.method.resume_loose_state(state.get("own_optimizers", {}))
-            self.logged.update(state.get("logged", ()))
+            self.method.resume_loose_state(state["own_optimizers"])
+            self.logged.update(state["logged"])
             self.selection.resume(state["selection"])
-            self.curve, self.compiler.used = state["curve"], state.get("compiled", False)
-            self.training_loss = state.get("training_loss", [])
+            self.curve, self.compiler.used = state["curve"], state["compiled"]
+            self.training_loss = state["training_loss"]
             if self.averaging:
                 self.averaging.resume(state["averaging"])
             self.started -= state["seconds"]

@@ -6,14 +6,12 @@ tells how much a figure depends on the samples that happened to be scored. NaN m
 """
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-
-from epidg.core.files import Json
 
 Metric = Literal[
     "accuracy",
@@ -152,7 +150,7 @@ def _mean_percent(shares: np.ndarray) -> np.ndarray:
     return np.asarray(100 * np.nansum(shares, -1) / np.isfinite(shares).sum(-1))
 
 
-def value(score: Json, metric: str) -> float | None:
+def value(score: Mapping[str, Any], metric: str) -> float | None:
     """Read a metric from one domain's score. None means that it is undefined there."""
     found = (score if metric in FROM_ACCURACY else score.get("metrics", {})).get(stored_as(metric))
     return None if found is None else float(found)

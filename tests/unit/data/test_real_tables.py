@@ -20,6 +20,7 @@ from helpers import (
     put,
     run_here,
     score_rows,
+    snakemake,
     stores,
     study,
     window_files,
@@ -30,8 +31,11 @@ from epidg.cli.check import examine
 from epidg.data.own import OwnData
 from epidg.data.readers import formats
 from epidg.errors import UserError
+from epidg.report.results import Results
 from epidg.report.tables.study import make_table
-from epidg.runs import digests
+from epidg.runs import digests, stages
+from epidg.runs.pending import Work
+from epidg.runs.runtime import Runtime
 
 
 def table(seed=0, rows=12):
@@ -271,9 +275,17 @@ def test_models_know_the_columns_by_their_corrected_names(project):
 def test_a_table_is_parsed_once(project, monkeypatch):
     tables()
     study()
-    plan_of()
+    work = Work(plan_of())
     monkeypatch.delattr(formats, "parse")
-    assert run_here().complete
+    stages.run_all(work, Runtime())
+    assert Results(work.plan).complete
+
+    shutil.rmtree("data/prepared")
+    study(seeds=[1])
+    shutil.rmtree(".snakemake")
+    snakemake()  # its controller stores what it has parsed, and leaves the jobs nothing to do
+    assert len(list(Path("data/prepared").glob("*/*/store.json"))) == 3
+    assert [log.read_text() for log in Path("logs/prepared").rglob("*.log")] == [""] * 3
 
 
 def test_gaps_and_categories_are_fitted_on_the_sources_and_travel_with_the_model(project):

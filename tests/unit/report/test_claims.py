@@ -7,7 +7,7 @@ from statistics import fmean
 
 import pytest
 import scipy.stats
-from helpers import plan_of, put, steady_score
+from helpers import made_up_run, plan_of, put, steady_score
 
 from epidg.report.claims import Verdict, verdicts
 from epidg.report.results import Results
@@ -23,7 +23,7 @@ from epidg.settings import keyword
 def recorded(name, accuracy, device="cpu", precision="float32"):
     """A stock study's results, with made-up records in place of days of training."""
     plan = plan_of(name)
-    run = {"device": device, "precision": precision, "data": {}}
+    run = made_up_run(device=device, precision=precision)
     for evaluation in plan.evaluations:
         if (value := accuracy(evaluation)) is not None:
             Records(plan).write(evaluation.run, TRAINING, run)

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import command, plan_of, put, steady_score
+from helpers import command, made_up_run, plan_of, put, steady_score
 
 from epidg.errors import UserError
 from epidg.networks import resnet18_copy
@@ -28,7 +28,7 @@ def record(plan, offsets, seeds=(0, 1, 2), targets=PACS, **metadata):
     for e in plan.evaluations:
         if e.spec.label in offsets and e.run.seed in seeds and e.target in targets:
             accuracy = PAPER[e.spec.label] + offsets[e.spec.label] + e.run.seed - 1
-            run = {"device": "cpu", "precision": "float32", "data": {}} | metadata
+            run = made_up_run(**metadata)
             Records(plan).write(e.run, TRAINING, run)
             Records(plan).write(e.run, e.name, steady_score(accuracy))
 

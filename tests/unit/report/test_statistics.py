@@ -12,6 +12,7 @@ from false_claims import Domains, Targets
 from helpers import (
     DOMAINS,
     feature_files,
+    made_up_run,
     patient_study,
     patients,
     plan_of,
@@ -161,7 +162,7 @@ def answer_for(scores, **changes):
     plan = plan_of()
     for e in plan.evaluations:
         luck = 0.2 * (e.run.seed - 1) * (e.spec.label == "agg")
-        Records(plan).write(e.run, TRAINING, {"device": "cpu", "precision": "float32", "data": {}})
+        Records(plan).write(e.run, TRAINING, made_up_run())
         score = steady_score(scores[e.spec.label][DOMAINS.index(e.target)] + luck)
         Records(plan).write(e.run, e.name, score)
     return Answer(results := Results(plan), make_table(results))

@@ -7,7 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import feature_files, image_folders, plan_of, put, run_here, steady_score, study
+from helpers import (
+    feature_files,
+    image_folders,
+    made_up_run,
+    plan_of,
+    put,
+    run_here,
+    steady_score,
+    study,
+)
 
 from epidg.project import Config, study_files
 from epidg.report import outputs, stamps
@@ -37,7 +46,7 @@ def test_a_cell_has_the_standard_error_and_the_average_only_complete_seeds(proje
         if accuracy is None or (e.spec.label == "erm" and e.target == "west"):
             StoredRun("mine", e.run.id).fail(TRAINING, "NaN")
         else:
-            Records(plan).write(e.run, TRAINING, {"device": "cpu", "precision": "", "data": {}})
+            Records(plan).write(e.run, TRAINING, made_up_run())
             Records(plan).write(e.run, e.name, steady_score(accuracy))
     north, _, average = make_table(Results(plan)).rows
     assert str(north.cells[0]) == "75.0 ± 3.2"

@@ -41,7 +41,12 @@ def test_a_compiled_run_gives_the_same_model_and_says_so(tmp_path, graphs):
     plain = fit("epi_fcr", tmp_path, "auto")
     assert not graphs and not plain.history["compiled"]
     compiled = fit("epi_fcr", tmp_path, True)
-    assert graphs and compiled.history["compiled"]
+    assert compiled.history["compiled"]
+    traced = " ".join(str(node.target) for graph in graphs for node in graph.graph.nodes)
+    assert "linear" in traced and "relu" in traced, "the step's arithmetic ran outside"
+    made = len(graphs)
+    fit("epi_fcr", tmp_path / "again", True)
+    assert len(graphs) == made, "equal networks were compiled again"
     torch.testing.assert_close(compiled.method.state_dict(), plain.method.state_dict())
 
 

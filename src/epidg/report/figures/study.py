@@ -52,7 +52,7 @@ def curve_points(results: Results) -> pd.DataFrame:
     points = []
     for (label, _), run in {(e.spec.label, e.run.id): e.run for e in results.chosen()}.items():
         record, line = results.runs[run.id], (run.sources, label)
-        points += [("loss", *line, p["step"], p["loss"]) for p in record.get("training_loss", ())]
+        points += [("loss", *line, p["step"], p["loss"]) for p in record["training_loss"]]
         for check in record["validation"] if record["curve"] else ():
             points.append((run.spec.train.select_by, *line, check["step"], score_of(check)))
     keys = ["curve", "sources", "method", "step"]

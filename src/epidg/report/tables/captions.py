@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from itertools import chain
 
-from epidg.core.files import Json
 from epidg.core.wording import join_truncated, plural, sentence_case
 from epidg.evaluation.predictions import positive_place
 from epidg.networks import NetworkSettings, resnet18_copy
@@ -12,6 +11,7 @@ from epidg.networks.small import FromScratch
 from epidg.report import searches
 from epidg.report.results import Results
 from epidg.runs.departures import is_stand_in
+from epidg.runs.record_types import RunRecord
 from epidg.training import metrics
 from epidg.training.decision import threshold_metric
 from epidg.training.settings import TrainSettings
@@ -98,13 +98,13 @@ def _positive(results: Results, metric: str) -> str:
     return ", as a mean over classes,"
 
 
-def copied_weights(runs: Iterable[Json]) -> str:
-    if resnet18_copy.source() not in {run.get("pretrained_source") for run in runs}:
+def copied_weights(runs: Iterable[RunRecord]) -> str:
+    if resnet18_copy.source() not in {run["pretrained_source"] for run in runs}:
         return ""
     return f"the weights came from {resnet18_copy.REPOSITORY}, a copy on Hugging Face"
 
 
-def arithmetic(runs: Iterable[Json]) -> str:
+def arithmetic(runs: Iterable[RunRecord]) -> str:
     """Say how these runs' arithmetic is coarser than float32, if it is."""
     kinds = {(run["device"], run["precision"]) for run in runs}
     found = []
@@ -165,7 +165,7 @@ def _checkpoint(results: Results) -> str:
     text = f"Models are chosen on source validation alone ({_split(results)}){how}."
     if train.checkpoint == "last":
         text = f"The last step is the result. Validation uses {_split(results)}."
-    if any(run.get("decision", {}).get("threshold", 0.5) != 0.5 for run in results.runs.values()):
+    if any(run["decision"].get("threshold", 0.5) != 0.5 for run in results.runs.values()):
         goals = {threshold_metric(name, train.balance != "none") for name in chosen_by}
         titles = " or ".join(metrics.TITLES[goal] for goal in sorted(goals)) or "each one's metric"
         text += f" Each model's threshold is chosen there, for {titles}."

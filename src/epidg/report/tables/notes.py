@@ -83,7 +83,7 @@ def _about_data(results: Results) -> list[str]:
     for domain, metadata in results.domains.items():
         if skipped := len(metadata["skipped"]):
             lines.append(f"Skipped in {domain}: {plural(skipped, 'unreadable image')}.")
-    unseen = {e.target: score.get("unseen_class_samples") for e, score in results.scored}
+    unseen = {e.target: score["unseen_class_samples"] for e, score in results.scored}
     lines += [
         f"Counted as errors in {target}: {plural(number, 'sample')} of classes in no source."
         for target, number in unseen.items()
@@ -111,7 +111,7 @@ def _about_runs(results: Results) -> list[str]:
     stepped = [run for run in results.runs.values() if run.get("curve")] or results.runs.values()
     if kinds := sorted({f"{run['device']} in {run['precision']}" for run in stepped}):
         lines.append(f"{'Mixes runs' if kinds[1:] else 'Trained'} on {' and '.join(kinds)}.")
-    if bounded := sum("without_each_block" not in score for _, score in results.scored):
+    if bounded := sum(not score["without_each_block"] for _, score in results.scored):
         lines.append(
             f"The tests are too cautious for {plural(bounded, 'score')} of an earlier release. "
             f"To sharpen them: epidg run {results.plan.name} --forcerun evaluate"

@@ -1,0 +1,93 @@
+"""What a run's record and a score hold.
+
+Every record is read through `read_as`. A key that earlier releases did not write has its default
+here, so that no other code has to know of them.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from epidg.core.files import Json, read_json
+from epidg.errors import UserError
+from epidg.training.loop import History
+
+T = TypeVar("T")
+EMPTY_DICT: Any = Field(default={})
+
+
+class SourceData(TypedDict):
+    digest: str  # in the run's fingerprint
+    sha256: str  # of the prepared samples
+    train: int
+    validation: int
+
+
+class RunRecord(History):
+    """`run.json`: what a run was trained from, and how its training went."""
+
+    run: str
+    method: str
+    seed: int
+    settings: Json
+    network: Json
+    train: Json
+    split: Json
+    own_code: Annotated[dict[str, str], EMPTY_DICT]  # each file's digest
+    dataset: str
+    data: dict[str, SourceData]
+    versions: Json
+    pretrained_source: Annotated[str, Field(default="")]
+    device: str
+    hardware: Annotated[str, Field(default="")]
+    threads: int
+    weights_sha256: str
+    decision: Annotated[Json, EMPTY_DICT]  # the threshold and the shift of the logits
+
+
+class Score(TypedDict, total=False):
+    """One evaluation's record. Which keys it has depends on its scorer."""
+
+    scorer: str
+    weights_sha256: str
+    target: str
+    sha256: str  # of the target's prepared samples
+    samples: int
+    left_out: Annotated[int, Field(default=0)]  # because a source has them
+    in_sources: int  # a benchmark's samples that a source has too, and that are still scored
+    unseen_class_samples: Annotated[int, Field(default=0)]
+    # Of predictions. Rows of numbers are stored as texts, to keep the file short.
+    accuracy: float
+    metrics: Annotated[dict[str, float | None], EMPTY_DICT]
+    without_each_block: Annotated[dict[str, str], EMPTY_DICT]
+    classes: list[str]
+    positive: str
+    right_by_class: list[int]
+    samples_by_class: list[int]
+    confusion: list[str]
+    curves: dict[str, str]
+    # Of a linear SVM.
+    c: float
+    part: str
+    # Of the analyses.
+    routes: list[Json]
+    blocks: list[Json]
+    levels: list[float]
+    accuracies: list[list[float]]
+
+
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (RunRecord, Score)}
+
+
+def read_as(kind: type[T], path: Path) -> T:
+    """Read a record in the present format, and check the type of each value."""
+    try:
+        return _ADAPTERS[kind].validate_python(read_json(path))  # type: ignore[no-any-return]
+    except ValidationError as invalid:
+        key = ".".join(map(str, invalid.errors()[0]["loc"]))
+        raise UserError(
+            f"{path} is damaged: it lacks `{key}`, or has a value of the wrong kind there. Restore "
+            "it from a copy, or delete it and it will be made again."
+        ) from None
