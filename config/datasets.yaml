@@ -637,3 +637,73 @@ dsads:
     - found_by: a01/p1/
       sources:
         - url: https://archive.ics.uci.edu/static/public/256/daily+and+sports+activities.zip
+
+ixmas_clips:
+  title: IXMAS clips
+  credit: Weinland et al. 2006
+  reader: ixmas_clips
+  kind: videos
+  note: >-
+    The features are our own dense trajectories, with codebooks that are fitted on each split's
+    sources. The literature's shared features do not say which cameras their codebook saw.
+  domains: *cameras
+  keep_classes: *actions
+  actors: [alba, andreas, daniel, hedlena, julien, nicolas] # those of the literature's features
+  by_hand: the clips, named like alba1_01_check-watch_cam0_frames_0053_0097.avi, in one folder.
+  files:
+    - found_by: "*_{domain}_frames_*.avi"
+      sources: # a third party's copy of all 1,800 clips. The makers' pages link to no plain file.
+        - url: https://github.com/Icebeaar/7404Aproject/archive/4ad6a6c8c0b450357ec87bf6b972f8784b6be618.zip
+
+ixmas_360:
+  title: 360 clips of IXMAS
+  credit: Weinland et al. 2006
+  reader: ixmas_clips
+  kind: videos
+  note: >-
+    A reduced protocol, with other actions than the paper's, four cameras, and our own dense
+    trajectories, whose codebooks are fitted on each split's sources.
+  domains: {cam0: 53, cam1: 103, cam2: 95, cam3: 109}
+  by_hand: the folder IXMAS of the GitHub repository cactusutcac/2025-FRMDL-Control-Dataset.
+  files:
+    - found_by: "*_{domain}_frames_*.avi"
+      sources:
+        - url: https://github.com/cactusutcac/2025-FRMDL-Control-Dataset/archive/36a0a0486926e774e386f3c0e8f82086ef3b8d40.zip
+
+flowers:
+  title: Flowers-102
+  credit: Nilsback and Zisserman 2008
+  reader: flowers
+  note: These images are not the Visual Decathlon's own copies, which were resized in another way.
+  domains:
+    vgg-flowers: {train: 1020, val: 1020}
+  by_hand: 102flowers.tgz or its folder jpg, with imagelabels.mat and setid.mat.
+  files:
+    - found_by: jpg/
+      sources:
+        - url: https://www.robots.ox.ac.uk/~vgg/data/flowers/102/102flowers.tgz
+          md5: 52808999861908f626f3c1f4e79d11fa
+    - sources:
+        - url: https://www.robots.ox.ac.uk/~vgg/data/flowers/102/imagelabels.mat
+          md5: e0620be6f572b9609742df49c70aed4d
+    - sources:
+        - url: https://www.robots.ox.ac.uk/~vgg/data/flowers/102/setid.mat
+          md5: a5357ecc9cb78c4bef273ce3793fc85c
+
+readmission:
+  title: Hospital readmission
+  credit: Strack et al. 2014
+  reader: readmission
+  kind: features
+  width: 46
+  note: The split is TableShift's, which puts the stays of one patient in several parts and domains.
+  domains:
+    other_sources: {train: 34288, val: 4286, test: 4287}
+    emergency_room: {val: 5664, test: 50968}
+  by_hand: the archive of UCI's data set 296, or its file diabetic_data.csv.
+  files:
+    - found_by: diabetic_data.csv
+      sources:
+        - url: https://archive.ics.uci.edu/ml/machine-learning-databases/00296/dataset_diabetes.zip
+        - url: https://raw.githubusercontent.com/swatia600/MyDiabetesCare/d350d3a73013880bc3e30cff60acc783292cab32/data/dataset_diabetes.zip
+          sha256: 2cc570fc34b09ba1169d94b68c27ce3802dce7dc4ab6082bed833a6c195507a5

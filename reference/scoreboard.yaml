@@ -23,6 +23,11 @@ tables:
       coral: *unknown
       epi_fcr: it is not in the paper
     lacks: three hours of CPU time
+  - title: Hospital readmission (TableShift)
+    published: tableshift/readmission
+    methods: {erm: MLP, boosting: boosting}
+    margin: 1.5
+    lacks: five minutes of CPU time
   - title: Digits, MNIST-M / USPS (MetaCNN's benchmark)
     published: metacnn/digits
     methods: {erm: ERM, randconv: RandConv, metacnn: MetaCNN}
@@ -41,8 +46,11 @@ tables:
     lacks: SVHN and SYN
   - title: Episodic Table 1 (IXMAS)
     published: episodic/table1
+    study: ixmas_360
     methods: &both {agg: AGG, epi_fcr: Epi-FCR}
-    lacks: the paper's features, which have no known source
+    reduced: true
+    differs: other actions, four cameras, our own features and shorter training
+    lacks: the clips, and half an hour of CPU time
   - title: Episodic Table 2 (VLCS)
     published: episodic/table2
     methods: *both
@@ -63,6 +71,13 @@ tables:
     lacks: AlexNet's weights and a GPU
   - title: Episodic Table 6 (dataset sizes)
     lacks: the data of VLCS and Visual Decathlon
+  - title: Episodic Table 7, one cell (Flowers)
+    published: episodic/table7
+    study: flowers
+    methods: {pretrained: ImageNet features}
+    targets: [vgg-flowers]
+    differs: the images are a copy at 64 pixels, resized in another way than the Decathlon's
+    lacks: the images
   - title: Episodic Table 7 (Visual Decathlon)
     published: episodic/table7
     methods: {agg/concat: AGG, epi_r/concat: Epi-R}

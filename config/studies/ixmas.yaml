@@ -1,5 +1,5 @@
 # The Episodic paper's Table 1, at full size. Its features have no known public source:
-# `epidg check ixmas` says what to put in data/raw/ixmas/.
+# `epidg check ixmas` says what to put in data/raw/ixmas/. `ixmas_clips` makes its own.
 # Each setting is marked as the paper's or as our choice. The authors released no IXMAS code.
 title: IXMAS
 dataset: ixmas

@@ -42,7 +42,7 @@ def audit(
                 found.unreadable.append(f"{place_of(sample, name)}: {values}")
                 continue
             kept.append(row)
-            if kind != "images":
+            if kind not in ("images", "videos"):
                 found.width = values.size
                 continue
             original = first.setdefault(hashlib.sha256(values.tobytes()).digest(), sample.name)

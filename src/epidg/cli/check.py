@@ -13,6 +13,7 @@ from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, Code, OwnCode
 from epidg.core.wording import join_truncated, plural, size
 from epidg.data import splits
 from epidg.data.prepare import Unreadable
+from epidg.data.video import DESCRIPTORS
 from epidg.errors import Unavailable, UserError
 from epidg.estimate import advice
 from epidg.estimate.study import Sizes, expected_sizes
@@ -63,10 +64,11 @@ def examine(name: str, estimate: bool = False) -> None:
         dataset.fetch(plan.domains, progress, download=False)
         found = audit(dataset, plan.domains, plan.data.kind, devices.usable_cores(), progress)
     if found.unreadable and not dataset.skip_unreadable:
-        raise Unreadable(dataset, found.unreadable)
+        raise Unreadable(dataset, plan.data.kind, found.unreadable)
     _check_networks(plan, found.width)
     print(
-        f"Data: {dataset.title}, " + (plural(found.width, "feature") if found.width else "images")
+        f"Data: {dataset.title}, "
+        + (plural(found.width, "feature") if found.width else plan.data.kind)
     )
     parts = _parts(plan, found)
     print(f"\n{_counts(plan, found, parts)}\n")
@@ -92,6 +94,8 @@ def _check_networks(plan: Plan, width: int) -> None:
             shape = plan.data.shape
         elif plan.data.kind == "images":
             shape = [network.image_size, network.image_size, 3]
+        elif plan.data.kind == "videos":
+            shape = [len(DESCRIPTORS) * network.words]
         _report(type(network).code, selfcheck.of_network(network, METHODS["agg"], code, shape))
 
 
@@ -178,7 +182,9 @@ def _about_overlap(plan: Plan, found: Audit) -> list[str]:
         for target in targets
         if len(rows := plan.left_out(sources, target))
     ]
-    repeated = f"some images are twice within a domain: {join_truncated(found.repeated, 3)}."
+    repeated = (
+        f"some {plan.data.kind} are twice within a domain: {join_truncated(found.repeated, 3)}."
+    )
     return lines + [repeated] * bool(found.repeated)
 
 

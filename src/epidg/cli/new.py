@@ -45,7 +45,7 @@ def write_study(
     given = {role: column for role, column in (("label", label), ("domain", domain)) if column}
     files = layout.table_files(path, settings, ReadReport())
     if given and not files:
-        raise UserError(f"{path} has image folders, which have no columns. Leave out the options.")
+        raise UserError(f"{path} has class folders, which have no columns. Leave out the options.")
     content: Json = {"title": name, "dataset": dataset | ({"columns": given} if given else {})}
     content |= _recipe(Identity("features" if files else "images", {}))
     notes: list[str] = []
@@ -154,6 +154,9 @@ def _network(identity: Identity) -> Json:
     if identity.kind == "images":  # its features are computed once, so that a laptop will do
         network = {"name": "resnet18", "weights": "torchvision", "frozen": True, "top": [128]}
         return {"network": network, "train": {"steps": 500}, "keep_weights": "first_seed"}
+    if identity.kind == "videos":
+        network = {"name": "mlp", "hidden": [256], "words": 200, "scaling": "hellinger"}
+        return {"network": network, "train": {"steps": 300}}
     if identity.kind == "windows" and identity.shape[0] >= 12:
         kernel = 9 if identity.shape[0] >= 32 else 3
         return {"network": {"name": "conv1d", "kernel": kernel}, "train": {"steps": 1000}}

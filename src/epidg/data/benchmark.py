@@ -9,6 +9,7 @@ from epidg.core.files import fingerprint
 from epidg.core.progress import Progress, silent
 from epidg.core.text import slug
 from epidg.core.wording import join_truncated
+from epidg.data import video
 from epidg.data.catalog import Entry, RequiredFile
 from epidg.data.dataset import Dataset, Identity
 from epidg.data.download import archives
@@ -47,6 +48,7 @@ class Benchmark(Dataset):
                     self.unsplit,
                     entry.skip_unreadable,
                     entry.keep_classes,
+                    *entry.actors,
                 ]
             )
             for domain, expected in entry.domains.items()
@@ -153,8 +155,8 @@ class Benchmark(Dataset):
         return [need.sources[0].bytes for need in absent]
 
     def fetch(self, domains: list[str], progress: Progress, download: bool = True) -> None:
-        from epidg.data.download.files import download as get
-
+        if self.entry.kind == "videos":
+            video.require_extra()  # before a gigabyte is downloaded
         while absent := self._absent(domains):
             need = absent[0]
             if packed := self._packed():
@@ -165,6 +167,8 @@ class Benchmark(Dataset):
             elif any((DOWNLOADS / self.folder / source.name).exists() for source in need.sources):
                 raise self.partial(f"the download holds none of {join_truncated(need.found_by)}")
             else:
+                from epidg.data.download.files import download as get  # gdown is slow to import
+
                 try:
                     get(need.sources, DOWNLOADS / self.folder, progress)
                 except Unavailable as tried:

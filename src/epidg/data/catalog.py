@@ -53,6 +53,7 @@ class Entry(TableSettings):
     aliases: dict[str, Names] = {}  # a domain's names in other packagings
     class_names: Names = []  # for labels 0, 1, 2...
     keep_classes: Names = []  # all of them if empty
+    actors: Names = []  # of IXMAS's clips: those to keep, or all if empty
     folders: Names = []  # its names in DomainBed's and Dassl's data directories
     part_folders: dict[str, str] = {}  # a part's folder, where the packaging has a split
     truncated_jpegs: bool = False  # read them as far as they go, as DomainBed does

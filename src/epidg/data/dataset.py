@@ -15,6 +15,7 @@ import numpy as np
 from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.text import slug
+from epidg.data import video
 from epidg.data.images import Framing
 from epidg.data.read_report import ReadReport
 from epidg.data.samples import Domain, Kind, Sample
@@ -54,8 +55,8 @@ class Identity:
         return {"account": stored.pop("read_report"), **stored}
 
     def prepared(self, domain: str, image_size: int | Framing) -> str:
-        pixels = image_size if self.kind == "images" else None
-        return _prepared(VERSION, domain, self.digests[domain], pixels)
+        decoding = {"images": image_size, "videos": video.VERSION}.get(self.kind)
+        return _prepared(VERSION, domain, self.digests[domain], decoding)
 
     def summary_lines(self, limit: int = 15) -> list[str]:
         """Say how the data was read, with at most `limit` items in each list."""

@@ -12,7 +12,7 @@ import numpy as np
 from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.text import slug
-from epidg.data import images, leaks
+from epidg.data import images, leaks, video
 from epidg.data.dataset import VERSION, Dataset, Identity, packed_flags
 from epidg.data.hashes import Hashes, digest_of, digest_of_columns, stamp
 from epidg.data.prepare import load_all
@@ -31,7 +31,7 @@ _THREADS = 4  # that decode images while a study is planned
 
 class OwnSettings(TableSettings):
     path: str  # The data's folder or table. A relative path starts from the project's folder.
-    # Leave out images that cannot be read, and count them in the notes.
+    # Leave out images or clips that cannot be used, and count them in the notes.
     skip_unreadable: bool = False
     # What to do if one domain has the classes `A` and `a`. `auto` refuses them, `ignore` makes them
     # one class, and `keep` makes them two.
@@ -161,12 +161,14 @@ class OwnData(Dataset):
         first = next(iter(domains.values())).contents[0]
         shape = list(first.shape) if isinstance(first, np.ndarray) and first.dtype != "u1" else []
         kind: Kind = "images" if not shape else "windows" if len(shape) == 2 else "features"
+        if isinstance(first, Path) and video.is_video(first.name):
+            kind = "videos"
         if len(shape) > 2:
             shape = [int(np.prod(shape))]
             report.remarks = [*report.remarks, "Each sample is flattened to a row of features."]
         digests = {
             name: digest_of_columns(domain)
-            if kind != "images" and len(domain.labels) > MANY_ROWS and not self._hashes_rows
+            if shape and len(domain.labels) > MANY_ROWS and not self._hashes_rows
             else digest_of(domain, hashes.of_samples(domain), self.keep_case)
             for name, domain in domains.items()
         }
@@ -201,7 +203,13 @@ class OwnData(Dataset):
         groups = {name: domain.groups for name, domain in domains.items()}
         of_groups = leaks.of_groups(groups) if self.settings.groups_span_domains else {}
         levels: list[int] = []
-        if kind != "images":
+        if kind == "videos":
+            keys = {name: np.array(hashes.of_samples(own)) for name, own in domains.items()}
+            found = leaks.merged(of_groups, leaks.of_keys(keys))
+            if self.skip_unreadable:  # a store holds only the clips that can be read
+                usable = {name: self._usable_clips(name) for name in {pair[0] for pair in found}}
+                found = {pair: flags[usable[pair[0]]] for pair, flags in found.items()}
+        elif kind != "images":
             rows = {name: np.asarray(domain.contents) for name, domain in domains.items()}
             found = leaks.merged(of_groups, leaks.of_rows(rows))
         else:
@@ -224,6 +232,10 @@ class OwnData(Dataset):
         for (name, other), flags in found.items():
             overlaps[name][other] = packed_flags(flags)
         return {"overlaps": dict(overlaps), "levels": levels}
+
+    def _usable_clips(self, domain: str) -> np.ndarray:
+        loaded = load_all(self.samples(domain), "videos", 0, _THREADS)
+        return np.array([not isinstance(tracks, str) for tracks in loaded])
 
     def _count_labels(self, domain: Domain) -> dict[str, int]:
         counts: Counter[str] = Counter()

@@ -10,20 +10,22 @@ import numpy as np
 from epidg.core.files import sole_writer
 from epidg.core.progress import Progress, silent
 from epidg.core.wording import plural
-from epidg.data import images
+from epidg.data import images, video
 from epidg.data.dataset import Dataset
 from epidg.data.images import Framing
 from epidg.data.samples import Kind, Sample, name_key
 from epidg.data.store import is_sparse, writing
 from epidg.errors import UserError
 
-_CHUNK = 64  # samples to a task
+_CHUNK = 64  # images or rows to a task. A clip is a task of its own.
 
 
 class Unreadable(UserError):
-    def __init__(self, dataset: Dataset, problems: list[str]) -> None:
+    def __init__(self, dataset: Dataset, kind: Kind, problems: list[str]) -> None:
         super().__init__(
-            f"{plural(len(problems), 'image')} cannot be read:\n  " + "\n  ".join(problems) + "\n"
+            f"{plural(len(problems), kind.removesuffix('s'))} cannot be read:\n  "
+            + "\n  ".join(problems)
+            + "\n"
             "Replace or remove them, or leave them out with `skip_unreadable: true` "
             f"{dataset.settings_place}."
         )
@@ -38,7 +40,7 @@ def prepare(
     threads: int = 1,
     progress: Progress = silent,
 ) -> None:
-    """Make the stores that are missing. Unreadable images are named for all domains at once."""
+    """Make the stores that are missing. Unreadable files are named for all domains at once."""
     problems: list[str] = []
     for domain, path in stores.items():
         with sole_writer(path):
@@ -49,7 +51,7 @@ def prepare(
             except Unreadable as unreadable:
                 problems += unreadable.problems
     if problems:
-        raise Unreadable(dataset, problems)
+        raise Unreadable(dataset, kind, problems)
 
 
 def _prepare_domain(
@@ -84,7 +86,7 @@ def _prepare_domain(
                         blank += int(values.max() < 20)
                 progress(f"preparing {domain}", row + 1, len(samples))
             if problems and not (dataset.skip_unreadable and kept):
-                raise Unreadable(dataset, problems)
+                raise Unreadable(dataset, kind, problems)
             read = read.take(kept)
         dark = [f"Blank or nearly black in {domain}: {plural(blank, 'image')}."] if blank else []
         keys = {label: name_key(label, dataset.keep_case) for label in dict.fromkeys(read.labels)}
@@ -115,21 +117,24 @@ def load_all(
     threads: int,
     levels: Sequence[int] = (),
 ) -> Iterator[np.ndarray | str]:
-    """Each sample's values, or what is wrong with it. Pillow decodes outside the GIL."""
+    """Yield each sample's values, or what is wrong with it. Decoding releases the GIL."""
 
     def load(sample: Sample) -> np.ndarray | str:
         content = sample.content() if callable(sample.content) else sample.content
-        if kind != "images":
-            return np.asarray(content, dtype=np.float32).ravel()
         try:
-            return images.decode(content, image_size, levels)
-        except images.BadImage as problem:
+            if kind == "images":
+                return images.decode(content, image_size, levels)
+            if isinstance(content, Path):
+                return video.describe(content)
+        except (images.BadImage, video.BadClip) as problem:
             return str(problem)
+        return np.asarray(content, dtype=np.float32).ravel()
 
+    size = 1 if kind == "videos" else _CHUNK
     with ThreadPoolExecutor(threads) as pool:
         ahead: deque[Future[list[np.ndarray | str]]] = deque()
-        for start in range(0, len(samples), _CHUNK):
-            ahead.append(pool.submit(list, map(load, samples[start : start + _CHUNK])))
+        for start in range(0, len(samples), size):
+            ahead.append(pool.submit(list, map(load, samples[start : start + size])))
             if len(ahead) > 2 * threads:
                 yield from ahead.popleft().result()
         while ahead:

@@ -11,10 +11,11 @@ from typing import Any, Literal
 import numpy as np
 
 # What a sample is. The data declares it, and a network says which kinds it takes. A window is
-# time steps by channels. It is stored as a row of features, and an MLP takes it as one.
-Kind = Literal["images", "features", "windows"]
+# time steps by channels. It is stored as a row of features, and an MLP takes it as one. A video is
+# stored as its tracks, and a network sees it as a row of counts.
+Kind = Literal["images", "features", "windows", "videos"]
 
-# An image file, its bytes, its pixels, a row of features, or a function that fetches one of these.
+# An image's or a clip's file, an image's bytes or pixels, a row, or a function that fetches one.
 Content = Path | bytes | np.ndarray | Callable[[], bytes | np.ndarray]
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})  # in any letter case

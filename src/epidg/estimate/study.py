@@ -10,10 +10,12 @@ import torch
 from epidg.core.files import fingerprint
 from epidg.core.own_code import user_traceback
 from epidg.core.progress import Progress, silent
+from epidg.data import video
 from epidg.data.benchmark import Benchmark
 from epidg.data.samples import kind_of
 from epidg.estimate import timing
 from epidg.networks import NetworkSettings
+from epidg.runs.disk import sample_bytes
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan, Run
 from epidg.runs.specs import MethodSpec
@@ -117,7 +119,9 @@ class Estimate:
                 self._sizes.total(needed.domain),
             )
             if needed.needs_preparing:
-                stores[needed.prepared] = samples * _bytes(self._shape(network))
+                stores[needed.prepared] = samples * sample_bytes(
+                    self._plan, network, self._sizes.width
+                )
             if network.frozen and not (needed.store in stores or needed.store.exists()):
                 pace, width, _ = self._backbone(network, demand)
                 stores[needed.store] = samples * _bytes((width,))
@@ -217,5 +221,7 @@ class Estimate:
     def _shape(self, network: NetworkSettings) -> tuple[int, ...]:
         if network.needs_windows:
             return tuple(self._plan.data.shape)
+        if self._plan.data.kind == "videos":
+            return (len(video.DESCRIPTORS) * network.words,)
         side = network.image_size
         return (side, side, 3) if self._plan.data.kind == "images" else (self._sizes.width,)

@@ -55,6 +55,8 @@ class NetworkSettings(Settings):
     frozen: bool = False
     # The widths of the hidden layers of the MLP on a frozen network. `[]` is a linear model.
     top: list[PositiveInt] = [1024, 128]
+    # For videos, the words in each of the five codebooks that a clip's tracks are counted against.
+    words: int = Field(1000, ge=2, le=16384)
     # Standardise each feature, or each channel of a window, by the sources' training rows.
     # `hellinger` first takes the root of each bin's share, for histograms. `tfidf` is for counts of
     # words: their logarithms, weighted by how rare each is in the sources, in rows of length 1.

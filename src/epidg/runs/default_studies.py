@@ -15,6 +15,7 @@ BUILT_IN = ("colored_digits", "glyphs", "packaged_digits", "rotated_mnist")
 CPU_SIZED = (
     "digits_ablations_small",
     "digits_small",
+    "ixmas_360",
     "office_caltech",
     "pacs_dinov2",
     "pacs_small",
@@ -23,6 +24,7 @@ PAPERS = (
     *("decathlon", "ixmas", "pacs_alexnet", "pacs_resnet18", "vlcs"),
     *("cifar10c", "digits", "domainnet", "pacs_single"),
     *("colored_mnist", "rotated_mnist_lenet", "dsads"),
+    *("ixmas_clips", "flowers", "readmission"),
 )
 BY_NAME = tuple(
     f"domainbed_{name}" for name in ("domainnet", "office_home", "pacs", "terra_incognita", "vlcs")

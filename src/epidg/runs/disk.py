@@ -7,9 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from epidg.core.wording import size
+from epidg.data import video
 from epidg.data.benchmark import Benchmark
+from epidg.networks import NetworkSettings
 from epidg.project import DOWNLOADS, PREPARED, UNPACKED
 from epidg.runs.pending import Work
+from epidg.runs.plan import Plan
 
 
 def lack_of_room(works: Iterable[Work]) -> str:
@@ -38,9 +41,13 @@ def _to_write(work: Work) -> dict[Path, int]:
     files = {DOWNLOADS / dataset.folder: download, UNPACKED / dataset.folder: download}
     for needed in (needed for needed in work.inputs if needed.needs_preparing):
         expected = dataset.entry.domains[needed.domain] or 0
-        side = plan.networks[needed.network_key].image_size
         samples = expected if isinstance(expected, int) else sum(expected.values())
-        is_images = plan.data.kind == "images"
-        each = 3 * side**2 if is_images else 4 * math.prod(plan.data.shape)
+        each = sample_bytes(plan, plan.networks[needed.network_key], math.prod(plan.data.shape))
         files[PREPARED / needed.prepared.name] = samples * each
     return files
+
+
+def sample_bytes(plan: Plan, network: NetworkSettings, features: int) -> int:
+    """Return the size of one prepared sample: an image, a clip, or a row of so many features."""
+    sizes = {"images": 3 * network.image_size**2, "videos": 2 * math.prod(video.SHAPE)}
+    return sizes.get(plan.data.kind, 4 * features)

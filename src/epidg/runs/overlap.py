@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from epidg.core.wording import join_truncated
-from epidg.data import images, leaks
+from epidg.data import images, leaks, video
 from epidg.data.dataset import Identity
 from epidg.data.store import Store
 from epidg.runs.protocols import Splits
@@ -43,7 +43,10 @@ def seen_in_stores(sources: list[Path], target: Path) -> np.ndarray:
 @lru_cache(maxsize=256)
 def _flags(source: Path, target: Path) -> np.ndarray:
     stores = {"source": Store(source), "target": Store(target)}
-    if stores["target"].holds_images:
+    if stores["target"].inputs.shape[1:] == video.SHAPE:  # a clip is too long a row to compare
+        digests = {name: [hash(clip.tobytes()) for clip in s.inputs] for name, s in stores.items()}
+        found = leaks.of_keys({name: np.array(own) for name, own in digests.items()})
+    elif stores["target"].holds_images:
         found = leaks.of_images({name: _thumbnails(store.path) for name, store in stores.items()})
     else:
         found = leaks.of_rows({name: store.inputs[:] for name, store in stores.items()})

@@ -155,8 +155,23 @@ class Transfer(Fixed):
 
     shares_classes = False
 
+    def splits(self, domains: list[str]) -> Splits:
+        if self._trains:
+            return super().splits(domains)
+        # A run needs data to take its shape from, and learns nothing from it.
+        return {(target,): [target] for target in _named(self.study, "targets", domains) or domains}
+
     def describe(self, splits: Splits) -> str:
-        return f"{super().describe(splits)} with a head for each"
+        return (
+            f"{super().describe(splits)} with a head for each"
+            if self._trains
+            else "nothing is trained"
+        )
+
+    @property
+    def _trains(self) -> bool:
+        study = self.study
+        return bool(study.settings.sources) or any(s.method != "untrained" for s in study.specs)
 
     def _columns_of(self, spec: MethodSpec, kind: Kind) -> list[TableColumn]:
         if spec.method == "untrained":

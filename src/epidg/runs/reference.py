@@ -27,10 +27,14 @@ class Entry(Settings):
 
     title: str
     published: str = ""  # its name in `config/papers/`, if it holds accuracies
+    study: str = ""  # whose reference runs are shown, if not those of the published table's study
     methods: dict[str, str] = {}  # titles, by column
     unjudged: dict[str, str] = {}  # for those of them that have no figure to reach: why
     targets: Names = []  # a figure is judged for each. By default the average is.
     each_target: bool = False  # adds a line for each target that a method has been run on
+    # How that study differs from the paper. With `reduced`, its figures get no verdict.
+    differs: str = ""
+    reduced: bool = False
     margin: PositiveFloat = 3  # points
     lacks: str  # what its unfinished runs need
 

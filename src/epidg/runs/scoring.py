@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from epidg.core.files import Json
-from epidg.data.splits import target_rows
+from epidg.data.splits import Split, target_rows
 from epidg.data.store import Store, opened
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.networks import pretrained
@@ -20,6 +20,7 @@ from epidg.runs.record_types import Score
 from epidg.runs.records import Records
 from epidg.runs.trainer import split_of
 from epidg.training import model
+from epidg.training.bag_of_words import encoded, encoded_split
 
 _REMEMBERED = 12  # sets of features
 
@@ -52,11 +53,13 @@ class Scorer:
         record: Json = {"scorer": evaluation.scorer, "weights_sha256": digests[0]}
         if evaluation.partner:
             baseline = self._model(evaluation.partner)
-            record |= routing.score(trained, baseline, split_of(self.plan, run), device)
+            record |= routing.score(trained, baseline, self._sources(run, trained), device)
         elif evaluation.scorer == "atoms":
-            record |= atoms.score(trained, split_of(self.plan, run), device)
+            record |= atoms.score(trained, self._sources(run, trained), device)
         else:
             target = self._target(evaluation)
+            if trained.codebooks:
+                target = encoded(target, trained.codebooks)
             record |= {"target": evaluation.target, "sha256": target.metadata["sha256"]}
             left_out = self.plan.left_out(run.sources, evaluation.target)
             rest = self.plan.split, run.seed, left_out
@@ -80,10 +83,14 @@ class Scorer:
         plan, run = self.plan, evaluation.run
         domains = (*run.sources, evaluation.target)
         *sources, own = stores = [plan.prepared(run.spec.network, d, run.seed) for d in domains]
-        if plan.data.read_report or not all(store.exists() for store in stores):
+        if plan.data.read_report or own in sources or not all(store.exists() for store in stores):
             return {}
         rows = target_rows(target, plan.split, run.seed, [])
         return {"in_sources": len(rows) - len(rows.without(seen_in_stores(sources, own)))}
+
+    def _sources(self, run: Run, trained: model.Model) -> Split:
+        split = split_of(self.plan, run)
+        return encoded_split(split, trained.codebooks) if trained.codebooks else split
 
     def _target(self, evaluation: Evaluation) -> Store:
         return opened(self.plan.input_of(evaluation.run, evaluation.target).store)

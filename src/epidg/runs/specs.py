@@ -19,7 +19,15 @@ from epidg.training.settings import TrainSettings
 _BLIND = ("untrained", "majority")  # they fit nothing to the inputs
 _SELF_TUNING = ("logistic", "boosting")  # they try their own settings' values within a run
 _WITHOUT_STEPS = ("train.balance", "train.augment", "train.validate_augment", "train.select_by")
-_OF_THE_INPUTS = ("image_size", "crop", "interpolation", "scaling", "pixel_mean", "pixel_std")
+_OF_THE_INPUTS = (
+    "image_size",
+    "crop",
+    "interpolation",
+    "scaling",
+    "words",
+    "pixel_mean",
+    "pixel_std",
+)
 
 
 @dataclass(frozen=True)

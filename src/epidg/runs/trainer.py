@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import zip_longest
+from weakref import WeakKeyDictionary
 
 import torch
 
@@ -12,6 +13,7 @@ from epidg.data.splits import Split, split_sources
 from epidg.data.store import opened
 from epidg.methods import Member
 from epidg.networks import pretrained
+from epidg.networks.codebooks import Codebooks
 from epidg.project import LOGS
 from epidg.runs import provenance
 from epidg.runs.plan import Plan, Run
@@ -19,15 +21,22 @@ from epidg.runs.record_types import RunRecord, SourceData, read_as
 from epidg.runs.records import TRAINING, Records
 from epidg.runs.runtime import Runtime
 from epidg.training import devices, loop, metrics, model
+from epidg.training.bag_of_words import encoded_split, fit_codebooks
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.selection import score_of
 from epidg.training.tensorboard import following
+
+_BAGS: WeakKeyDictionary[Plan, dict[object, tuple[Codebooks, Split]]] = WeakKeyDictionary()
+_REMEMBERED_BAGS = 20
 
 
 def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
     records, spec, device = Records(plan), run.spec, runtime.device
     checkpoints = Checkpoints(records.checkpoint(run), 60 * runtime.checkpoint_minutes)
-    split = split_of(plan, run)
+    split, codebooks = split_of(plan, run), None
+    if plan.data.kind == "videos":
+        runtime.progress("fitting codebooks", 0, 0)
+        codebooks, split = _bag_of_words(plan, run)
     versions = provenance.versions()  # now: a checkout may move on while a long run trains
     board = LOGS / "tensorboard" / plan.name / run.id
     with following(board) if runtime.tensorboard else nullcontext() as follow:
@@ -47,7 +56,7 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
         )
     clear_partials(records.weights(run))
     with atomic(records.weights(run)) as file:  # a full disk must not cost the earlier model
-        model.save(model.assemble(trained, spec.method, split), file)
+        model.save(model.assemble(trained, spec.method, split, codebooks), file)
         records.forget(run)
     for rows in split.train:
         records.note_domain(run, rows.store)
@@ -84,6 +93,18 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
     checkpoints.discard()
     for member in run.members:
         records.drop_spare_weights(member)
+
+
+def _bag_of_words(plan: Plan, run: Run) -> tuple[Codebooks, Split]:
+    """Fit codebooks and count the sources' clips. The methods in a process share the result."""
+    words, known = run.spec.network.words, _BAGS.setdefault(plan, {})
+    if (key := (run.sources, run.seed, words)) not in known:
+        clips = split_of(plan, run)
+        codebooks = fit_codebooks(clips, words, run.seed)
+        known[key] = codebooks, encoded_split(clips, codebooks)
+        if len(known) > _REMEMBERED_BAGS:
+            del known[next(iter(known))]
+    return known[key]
 
 
 def _as_member(records: Records, run: Run) -> Member:

@@ -161,7 +161,9 @@ def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind)
                 )
     if not spec.network.takes(kind):
         wanted = "windows of time steps by channels" if spec.network.needs_windows else "images"
-        suitable = {"images": "convnet", "features": "mlp", "windows": "conv1d"}[kind]
+        suitable = {"images": "convnet", "features": "mlp", "windows": "conv1d", "videos": "mlp"}[
+            kind
+        ]
         raise study.error(
             ["network"],
             f"{spec.network.name} takes {wanted}, but the data is {kind}. "
@@ -249,8 +251,10 @@ def _network(study: Study, spec: MethodSpec, kind: Kind) -> None:
 
 def _inputs(study: Study, spec: MethodSpec, data: Identity) -> None:
     network, place = spec.network, ("methods", spec.label, "network")
-    if network.frozen and network.needs_windows:
-        raise study.error(place, "a network for windows cannot be frozen. Remove `frozen`.")
+    if network.frozen and (network.needs_windows or data.kind == "videos"):
+        raise study.error(place, f"a network for {data.kind} cannot be frozen. Remove `frozen`.")
+    if data.kind != "videos" and "words" in network.changed():
+        raise study.error(["network", "words"], "this is for videos only. Remove it.")
     if isinstance(network, Conv1d) and network.steps_left(data.shape[0]) < 1:
         raise study.error(
             ["network"],

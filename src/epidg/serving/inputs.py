@@ -1,4 +1,4 @@
-"""Files and folders as batches for a model. Images are read only as they are needed."""
+"""Files and folders as batches for a model. Images and clips are read only as they are needed."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +12,7 @@ from epidg.core.wording import join_truncated
 from epidg.data import images
 from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.readers import suffixes
-from epidg.data.readers.folders import files_under
+from epidg.data.readers.folders import MEDIA, files_under
 from epidg.errors import UserError
 from epidg.serving import rows
 from epidg.serving.predictor import Predictor
@@ -28,32 +28,33 @@ IMAGES, ROWS = 32, 1024  # in a batch
 def batches(
     predictor: Predictor, paths: list[Path], skip: Skip, id_column: str = "", encoding: str = "auto"
 ) -> Iterator[Batch]:
-    if id_column and predictor.takes_images:
-        raise UserError("--id names a column of a table, but this model takes images.")
+    media = MEDIA.get(predictor.takes)
+    if id_column and media:
+        raise UserError(f"--id names a column of a table, but this model takes {media.kind}.")
     if absent := [path for path in paths if not path.exists()]:
         raise UserError(f"There is no {join_truncated(absent)}. Check the path.")
 
     def wanted(file: Path) -> bool:
-        if predictor.takes_images:
-            return images.is_image(file.name)
+        if media:
+            return media.matches(file.name)
         return file.suffix.lower() in suffixes.ALL - {".txt"}
 
     def files() -> Iterator[Path]:
         for path in paths:
             found = filter(wanted, files_under(path)) if path.is_dir() else iter([path])
             if (first := next(found, None)) is None:
-                kind = "images" if predictor.takes_images else "feature files"
+                kind = media.kind if media else "feature files"
                 skip(f"{path} holds no {kind}, which is what this model takes.")
             else:
                 yield first
                 yield from found
 
-    if predictor.takes_images:
-        return _images(predictor, files(), skip)
+    if media:
+        return _decoded(predictor, files(), skip)
     return _rows(predictor, files(), skip, id_column, encoding)
 
 
-def _images(predictor: Predictor, files: Iterator[Path], skip: Skip) -> Iterator[Batch]:
+def _decoded(predictor: Predictor, files: Iterator[Path], skip: Skip) -> Iterator[Batch]:
     def read(file: Path) -> Tensor | str:
         try:
             return predictor.preprocess(file)

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from epidg.core.files import Json, parse_json
 from epidg.core.own_code import OwnCode
-from epidg.data import images
-from epidg.data.samples import kind_of
+from epidg.data import images, video
+from epidg.data.samples import Kind, kind_of
 from epidg.errors import UserError
 from epidg.project import STUDIES
 from epidg.serving import rows
@@ -58,11 +58,20 @@ class Predictor(nn.Module):
     def takes_images(self) -> bool:
         return kind_of(self.shape) == "images"
 
+    @property
+    def takes(self) -> Kind:
+        return "videos" if self.metadata.get("videos") else kind_of(self.shape)
+
     def preprocess(self, sample: Any) -> Tensor:
-        """An image (a path, a PIL image or an array) as H x W x 3 bytes; or a row or a window.
+        """Turn an image (a path, a PIL image or an array), a clip's path or a row into a tensor.
 
         A Series or a dict is matched by its names. Scaling and filling gaps are inside the module.
         """
+        if self.takes == "videos":
+            try:
+                return torch.from_numpy(video.describe(Path(sample))).float()
+            except video.BadClip as problem:
+                raise UserError(f"{sample}: {problem}.") from None
         if not self.takes_images:
             return rows.of_one(sample, self.metadata)
         network = self.metadata["network"]

@@ -13,12 +13,14 @@ from torch import Tensor, nn
 
 from epidg.core.files import FORMAT, Json, atomic, fingerprint, parse_json
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
+from epidg.data import video
 from epidg.data.samples import category_code
 from epidg.data.splits import Split
 from epidg.errors import Unavailable, UserError, is_out_of_memory
 from epidg.methods import METHODS, Method, domainbed
 from epidg.methods.domainbed.checkout import checkout_at
 from epidg.networks import NETWORKS, Network, NetworkSettings
+from epidg.networks.codebooks import Codebooks
 from epidg.networks.factory import Factory, backbone
 from epidg.networks.network import Pretrained
 from epidg.settings import keyword
@@ -29,7 +31,7 @@ T = TypeVar("T")
 
 
 class Model(nn.Module):
-    """Takes samples as they are stored: N x H x W x 3 bytes, or N rows of features."""
+    """Takes samples as they are stored: N x H x W x 3 bytes, N rows, or N clips' tracks."""
 
     shift: Tensor
 
@@ -50,6 +52,7 @@ class Model(nn.Module):
             self.backbone = frozen
         elif factory.settings.frozen:
             self.backbone = backbone(factory.settings, metadata["input_shape"], factory.pretrained)
+        self.codebooks = Codebooks(factory.settings.words) if metadata.get("videos") else None
         self.preprocess = preprocess
         self.network = network
         self.partners = partners  # the domain-specific networks, which predict nothing here
@@ -62,19 +65,25 @@ class Model(nn.Module):
         return list(self.metadata["classes"][0].values())
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.top(self.backbone(x))
+        return self.top(self._encoded(x))
 
     def features(self, x: Tensor) -> Tensor:
         """What the classifier is given."""
-        return self.network.features(self.preprocess(self.backbone(x)))
+        return self.network.features(self.preprocess(self._encoded(x)))
+
+    def _encoded(self, x: Tensor) -> Tensor:
+        encoded: Tensor = (self.codebooks or self.backbone)(x)
+        return encoded
 
     def top(self, x: Tensor) -> Tensor:
-        """The logits, from what training was given: samples, or a frozen network's features."""
+        """The logits, from what training was given: samples, frozen features or word counts."""
         logits: Tensor = self.network(self.preprocess(x))
         return logits + self.shift
 
 
-def assemble(trained: Trained, name: str, split: Split) -> Model:
+def assemble(
+    trained: Trained, name: str, split: Split, codebooks: Codebooks | None = None
+) -> Model:
     factory, method = trained.factory, trained.method
     stored = split.train[0].store.metadata
     metadata: Json = {
@@ -99,12 +108,14 @@ def assemble(trained: Trained, name: str, split: Split) -> Model:
             str(column): {text: category_code(text) for text in texts}
             for column, texts in factory.categories.items()
         }
+    if codebooks:
+        metadata |= {"videos": video.VERSION, "input_shape": video.SHAPE}
     frozen = None
     if factory.settings.frozen:
         frozen = _shared_backbone(factory.settings, metadata["input_shape"], factory.pretrained)
-    return Model(
-        metadata, factory, trained.preprocess, method.network, method.partners(), frozen
-    ).eval()
+    model = Model(metadata, factory, trained.preprocess, method.network, method.partners(), frozen)
+    model.codebooks = codebooks
+    return model.eval()
 
 
 def _built_by(kind: type[Method], network: NetworkSettings) -> Json:

@@ -7,12 +7,15 @@ from epidg.data.benchmarks.coco import Decathlon, TerraIncognita
 from epidg.data.benchmarks.digits import Digits
 from epidg.data.benchmarks.dsads import Dsads
 from epidg.data.benchmarks.features import Features
+from epidg.data.benchmarks.flowers import Flowers
+from epidg.data.benchmarks.ixmas import IxmasClips
 from epidg.data.benchmarks.mnist_variants import (
     ColoredMnist,
     PackagedColoredMnist,
     RotatedMnistSubset,
 )
 from epidg.data.benchmarks.pictures import Pacs, Pictures
+from epidg.data.benchmarks.readmission import Readmission
 
 READERS: dict[str, type[Benchmark]] = {
     "rotated_mnist": RotatedMnist,
@@ -25,6 +28,9 @@ READERS: dict[str, type[Benchmark]] = {
     "packaged_colored_mnist": PackagedColoredMnist,
     "rotated_mnist_subset": RotatedMnistSubset,
     "dsads": Dsads,
+    "ixmas_clips": IxmasClips,
+    "flowers": Flowers,
+    "readmission": Readmission,
     "cifar10c": Cifar10C,
     "decathlon": Decathlon,
     "terra_incognita": TerraIncognita,

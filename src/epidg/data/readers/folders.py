@@ -2,15 +2,32 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from epidg.core.wording import join_truncated
 from epidg.data.images import is_image
-from epidg.data.samples import PARTS, Sample, natural
+from epidg.data.samples import PARTS, Kind, Sample, natural
+from epidg.data.video import is_video
 from epidg.errors import UserError
 
 _JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+
+
+class Media(NamedTuple):
+    """The files that are samples."""
+
+    kind: Kind
+    noun: str
+    matches: Callable[[str], bool]  # a file's name
+
+    def under(self, folder: Path) -> Iterator[Path]:
+        return (file for file in files_under(folder) if self.matches(file.name))
+
+
+IMAGES, CLIPS = Media("images", "image", is_image), Media("videos", "clip", is_video)
+MEDIA = {media.kind: media for media in (IMAGES, CLIPS)}
 
 
 def is_junk(name: str) -> bool:
@@ -30,10 +47,6 @@ def listing(folder: Path) -> tuple[list[Path], list[Path]]:
         if not file.suffix and not file.exists():
             raise UserError(f"{file} is a link to nothing. Mend the link or remove it.")
     return folders, files
-
-
-def images_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    return (file for file in files_under(folder, above) if is_image(file.name))
 
 
 def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -63,13 +76,15 @@ def as_on_disk(path: Path) -> Path:
     return folder / (matches[0] if len(matches) == 1 else path.name)
 
 
-def read_domain(folder: Path, others: list[Path] | None = None) -> list[Sample]:
-    """The files that are no images are added to `others`."""
+def read_domain(
+    folder: Path, others: list[Path] | None = None, media: Media = IMAGES
+) -> list[Sample]:
+    """The files that are no samples are added to `others`."""
     children, _ = listing(folder)
     parts = [child for child in children if child.name.lower() in PARTS]
     # `train` is also a class, in a set of vehicles. A part has class folders inside it.
     if not any(listing(part)[0] for part in parts):
-        return read_classes(folder, others=others)
+        return read_classes(folder, others=others, media=media)
     if strays := [child.name for child in children if child not in parts]:
         raise UserError(
             f"{folder} holds both parts ({join_truncated(part.name for part in parts)}) "
@@ -79,24 +94,29 @@ def read_domain(folder: Path, others: list[Path] | None = None) -> list[Sample]:
     return [
         sample
         for part in parts
-        for sample in read_classes(part, PARTS[part.name.lower()], f"{part.name}/", others)
+        for sample in read_classes(part, PARTS[part.name.lower()], f"{part.name}/", others, media)
     ]
 
 
 def read_classes(
-    folder: Path, part: str = "", prefix: str = "", others: list[Path] | None = None
+    folder: Path,
+    part: str = "",
+    prefix: str = "",
+    others: list[Path] | None = None,
+    media: Media = IMAGES,
 ) -> list[Sample]:
     classes, files = listing(folder)
-    if loose := [file.name for file in files if is_image(file.name)]:
+    if loose := [file.name for file in files if media.matches(file.name)]:
         raise UserError(
-            f"{folder} has images that are in no class folder: {join_truncated(loose, 3)}. "
-            "The layout is <path>/<domain>/<class>/<image>. Or give a table with the columns "
-            "`path`, `label` and `domain`."
+            f"{folder} has {media.noun}s that are in no class folder: {join_truncated(loose, 3)}. "
+            f"The layout is <path>/<domain>/<class>/<{media.noun}>."
+            + " Or give a table with the columns `path`, `label` and `domain`."
+            * (media is IMAGES)
         )
     skip, samples, rest = len(folder.parts), [], files
     for child in classes:
         for file in files_under(child, frozenset([folder.resolve()])):
-            if is_image(file.name):
+            if media.matches(file.name):
                 name = portable(prefix + "/".join(file.parts[skip:]))
                 samples.append(Sample(name, portable(child.name), file, part))
             else:

@@ -1,13 +1,14 @@
 """Work out which of the three shapes a user's data has, and read it as samples by domain."""
 
 import re
+from itertools import islice
 from pathlib import Path
 
 from epidg.core.wording import join_truncated
 from epidg.data.images import is_image
 from epidg.data.read_report import ReadReport
 from epidg.data.readers import folders, lists, suffixes
-from epidg.data.readers.folders import images_under, listing, portable
+from epidg.data.readers.folders import CLIPS, IMAGES, Media, files_under, listing, portable
 from epidg.data.readers.table import TableSettings
 from epidg.data.samples import PARTS, Sample, name_key, natural
 from epidg.errors import UserError
@@ -15,24 +16,37 @@ from epidg.errors import UserError
 Domains = dict[str, list[Sample]]
 
 _LAYOUTS = (
-    "Expected <path>/<domain>/<class>/<image>, a table or an array file for each domain (such as "
-    ".csv, .xlsx, .parquet, .npz or .mat), or one table with `domain` and `label` columns."
+    "Expected <path>/<domain>/<class>/<image or clip>, a table or an array file for each domain "
+    "(such as .csv, .xlsx, .parquet, .npz or .mat), or one table with "
+    "`domain` and `label` columns."
 )
 _NOTES = re.compile(r"readme|licen[cs]e|citation|changelog|notice|copying", re.IGNORECASE)
 
 
+def media_of(path: Path) -> Media:
+    """Return CLIPS if two or more top folders have mostly clips in their class folders."""
+    with_clips = 0
+    for domain in listing(path)[0] if path.is_dir() else ():
+        nested = (file.name for child in listing(domain)[0] for file in files_under(child))
+        first = list(islice(nested, 100))
+        with_clips += sum(map(CLIPS.matches, first)) > sum(map(IMAGES.matches, first))
+    return CLIPS if with_clips >= 2 else IMAGES
+
+
 def table_files(path: Path, settings: TableSettings, report: ReadReport) -> list[Path]:
-    """Return the tables or feature files that make up the data, or none for image folders."""
+    """Return the tables or feature files that make up the data, or none for class folders."""
     if path.is_file():
         return [path]
+    if media_of(path) is CLIPS:
+        return []
     children, files = listing(path)
     report.leave_out("left out by the study", (f.name for f in files if settings.skips(f.name)))
     files = [file for file in files if not settings.skips(file.name)]
     tables = [file for file in files if file.suffix.lower() in suffixes.ALL]
     tables = [t for t in tables if t.suffix.lower() in suffixes.SURE or not _NOTES.match(t.name)]
-    if any(map(is_image, (f.name for f in files))) or any(any(images_under(c)) for c in children):
+    if any(map(is_image, (f.name for f in files))) or any(any(IMAGES.under(c)) for c in children):
         lists_images = [table for table in tables if _names_images(table, settings)]
-        if lists_images or any(any(images_under(child)) for child in children):
+        if lists_images or any(any(IMAGES.under(child)) for child in children):
             others = [table.name for table in tables if lists_images and table not in lists_images]
             report.leave_out("no list of the images", others)
             return lists_images
@@ -63,8 +77,8 @@ def _names_images(file: Path, settings: TableSettings) -> bool:
 
 def read_folders(path: Path, report: ReadReport) -> Domains:
     report.roles |= {"domain": ["the top folders"], "label": ["the folders inside them"]}
-    children, files = listing(path)
-    shelves = [child for child in children if _holds_only_lists(child)]
+    (children, files), media = listing(path), media_of(path)
+    shelves = [child for child in children if _holds_only_lists(child, media)]
     children = [child for child in children if child not in shelves]
     if [child.name.lower() for child in children] == ["images"]:  # as Dassl lays it out
         children, _ = listing(children[0])
@@ -73,41 +87,43 @@ def read_folders(path: Path, report: ReadReport) -> Domains:
     places += [(name_key(portable(child.name)), listing(child)[1]) for child in children]
     others = [file for _, found in places for file in found if not lists.named_part(file)]
     domains: Domains = {}
-    if all(child.name.lower() in PARTS and _depth(child) >= 2 for child in children):
+    if all(child.name.lower() in PARTS and _depth(child, media) >= 2 for child in children):
         for part in children:  # <path>/<part>/<domain>/<class>/
             for folder in listing(part)[0]:
                 found = folders.read_classes(
-                    folder, PARTS[part.name.lower()], f"{part.name}/", others
+                    folder, PARTS[part.name.lower()], f"{part.name}/", others, media
                 )
                 domains.setdefault(_spelling(folder, domains), []).extend(found)
     else:
-        if level := _needless_level(children):
+        if level := _needless_level(children, media):
             report.remarks.append(f"The classes are the folders inside each domain's {level}/.")
         for folder in children:
             if _spelling(folder, domains) in domains:
                 raise UserError(
                     f"{path} has two folders for domain '{folder.name}'. Merge or rename them."
                 )
-            domains[portable(folder.name)] = folders.read_domain(folder / level, others)
+            domains[portable(folder.name)] = folders.read_domain(folder / level, others, media)
     if empty := [domain for domain, samples in domains.items() if not samples]:
         raise UserError(
-            f"{path}: no images in domain {join_truncated(repr(name) for name in empty)}. "
-            "Fill it as <domain>/<class>/<image>, or remove the folder."
+            f"{path}: no {media.noun}s in domain {join_truncated(repr(name) for name in empty)}. "
+            f"Fill it as <domain>/<class>/<{media.noun}>, or remove the folder."
         )
 
     _apply_lists(domains, places, report)
     others = [file for file in others if not lists.named_part(file)]
-    report.leave_out("no image in a class folder", (file.relative_to(path) for file in others))
+    report.leave_out(
+        f"no {media.noun} in a class folder", (file.relative_to(path) for file in others)
+    )
     for samples in domains.values():
         samples.sort(key=lambda sample: natural(sample.name))
     return domains
 
 
-def _needless_level(domains: list[Path]) -> str:
+def _needless_level(domains: list[Path], media: Media) -> str:
     """As in Office-31's `<domain>/images/<class>/`, which would otherwise be one class."""
     inside = [listing(domain)[0] for domain in domains]
     names = {folder.name for found in inside for folder in found}
-    if len(names) == 1 and all(found and _depth(found[0]) > 0 for found in inside):
+    if len(names) == 1 and all(found and _depth(found[0], media) > 0 for found in inside):
         return "" if min(names).lower() in PARTS else min(names)
     return ""
 
@@ -117,13 +133,13 @@ def _spelling(folder: Path, domains: Domains) -> str:
     return next((known for known in domains if name_key(known) == name_key(name)), name)
 
 
-def _depth(folder: Path) -> int:
-    image = next(images_under(folder), None)
-    return len(image.relative_to(folder).parts) - 1 if image else 0
+def _depth(folder: Path, media: Media) -> int:
+    file = next(media.under(folder), None)
+    return len(file.relative_to(folder).parts) - 1 if file else 0
 
 
-def _holds_only_lists(folder: Path) -> bool:
-    return any(map(lists.named_part, listing(folder)[1])) and not next(images_under(folder), None)
+def _holds_only_lists(folder: Path, media: Media) -> bool:
+    return any(map(lists.named_part, listing(folder)[1])) and not next(media.under(folder), None)
 
 
 def _apply_lists(

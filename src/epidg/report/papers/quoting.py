@@ -13,9 +13,9 @@ from epidg.runs.study_settings import TableEntry
 from epidg.settings import keyword
 
 
-def reference_cells(name: str) -> tuple[Results, dict[str, Row]] | None:
-    """Return the reference runs of a published table, and their rows by label, with all columns."""
-    if not (plan := reference.plan_of(published_tables()[name][1].study)):
+def reference_cells(study: str) -> tuple[Results, dict[str, Row]] | None:
+    """Return the reference runs of a stock study, and their rows by label, with all columns."""
+    if not (plan := reference.plan_of(study)):
         return None
     results = Results(plan)
     rows = rows_of(results, TableEntry(), plan.columns, "accuracy")
@@ -24,7 +24,7 @@ def reference_cells(name: str) -> tuple[Results, dict[str, Row]] | None:
 
 def add_reference(results: Results, name: str, columns: list[TableColumn], rows: list[Row]) -> str:
     """Put the reference runs into the cells, and return what the caption must say of them."""
-    if not (found := reference_cells(name)):
+    if not (found := reference_cells(published_tables()[name][1].study)):
         return ""
     ours, our_rows = found
     places = {keyword(column.key): place for place, column in enumerate(ours.plan.columns)}

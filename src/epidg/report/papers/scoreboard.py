@@ -50,7 +50,7 @@ def _lines(entry: Entry) -> list[Line]:
     found: list[Line] = []
     waiting, judged = dict(entry.methods), entry.targets or [AVERAGE]
     table = published_tables()[entry.published][1] if entry.published else None
-    if table and (runs := reference_cells(entry.published)):
+    if table and (runs := reference_cells(entry.study or table.study)):
         results, rows = runs
         if results.damaged:
             raise UserError(next(iter(results.damaged)))
@@ -69,7 +69,10 @@ def _lines(entry: Entry) -> list[Line]:
     if waiting or not found:
         figures = (_figures(_quoted(table, key, judged)) for key in waiting if table)
         methods = ", ".join(waiting.values()) + " (average)" * entry.each_target
-        study, quoted = table.study if table else "", ", ".join(filter(None, figures))
+        study, quoted = (
+            entry.study or (table.study if table else ""),
+            ", ".join(filter(None, figures)),
+        )
         found.append(Line(entry.title, study, methods, quoted, "", NOT_RUN, f"lacks {entry.lacks}"))
     return found
 
@@ -84,7 +87,9 @@ def _line(
     """Set a method's cells, by the names of their rows, beside the published ones."""
     quoted, seeds = _quoted(table, column.key, list(cells)), min(c.n for c in cells.values())
     verdict, remark = NOT_JUDGED, entry.unjudged.get(column.key, "")
-    if seeds < SEEDS:
+    if entry.reduced:
+        remark = "a reduced protocol"
+    elif seeds < SEEDS:
         remark = "one seed gives no verdict" if seeds == 1 else f"{seeds} seeds give no verdict"
     elif list(cells) != (entry.targets or [AVERAGE]):
         remark = "the verdict is for the average"
@@ -96,12 +101,14 @@ def _line(
         for e, _ in results.scored
         if e.spec is column.spec and (AVERAGE in cells or e.target in cells)
     ]
-    remarks = [] if column.key in entry.unjudged else departures(results.plan, column.spec, table)
+    remarks = [entry.differs]
+    if not (entry.differs or column.key in entry.unjudged):
+        remarks = departures(results.plan, column.spec, table)
     remark = "; ".join(filter(None, [remark, *remarks, arithmetic(runs), copied_weights(runs)]))
     method = entry.methods[column.key] + f" ({min(cells).lower()})" * entry.each_target
     ours = " / ".join(str(Cell(cell.estimates, planned=cell.n)) for cell in cells.values())
     figures = _figures(quoted), f"{ours} (n = {seeds})"
-    return Line(entry.title, table.study, method, *figures, verdict, remark)
+    return Line(entry.title, results.plan.name, method, *figures, verdict, remark)
 
 
 def _verdict(gaps: list[float], margin: float) -> tuple[str, str]:

@@ -1,0 +1,19 @@
+# Published figures, copied from the paper's results. None of this is our result.
+title: TableShift
+source: Gardner et al. 2023
+
+tables:
+  readmission:
+    name: the results for hospital readmission
+    study: readmission
+    dataset: readmission
+    protocol: fixed
+    sources: [other_sources]
+    split: {use: official}
+    note: >-
+      Each quoted figure is the best of a large search on the sources, and ours are not searched.
+      Their boosting is XGBoost, and their CatBoost scores 61.8.
+    targets: [emergency_room]
+    columns:
+      erm: [61.2, 61.2]
+      boosting: [60.5, 60.5]

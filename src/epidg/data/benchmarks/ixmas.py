@@ -1,0 +1,19 @@
+"""IXMAS's clips, which are named like `alba1_01_check-watch_cam0_frames_0053_0097.avi`."""
+
+from epidg.data.benchmark import Benchmark
+from epidg.data.samples import Sample, natural
+
+
+class IxmasClips(Benchmark):
+    def read(self, domain: str) -> list[Sample]:
+        """The domain is a camera. Of the first folder with clips, all those that are wanted."""
+        entry, samples = self.entry, []
+        folder = self.require(domain, "*_{domain}_frames_*.avi").parent
+        for file in folder.glob(f"*_{domain}_frames_*.avi"):
+            take, _, action, *_ = file.name.lower().split("_")
+            is_wanted_actor = not entry.actors or take.rstrip("0123456789") in entry.actors
+            if is_wanted_actor and (not entry.keep_classes or action in entry.keep_classes):
+                samples.append(Sample(file.name, action, file))
+        if absent := set(entry.keep_classes) - {sample.label for sample in samples}:
+            raise self.partial(f"{domain} has no clips of {', '.join(sorted(absent))}")
+        return sorted(samples, key=lambda sample: natural(sample.name))

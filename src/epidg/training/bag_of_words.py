@@ -1,0 +1,49 @@
+"""Fit codebooks on the sources' training clips, and turn stores of clips into rows of features."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from epidg import seeds
+from epidg.data.splits import Rows, Split
+from epidg.data.store import Store
+from epidg.networks.codebooks import TRACKS_PER_WORD, Codebooks
+
+
+def fit_codebooks(split: Split, words: int, seed: int) -> Codebooks:
+    """Give k-means equally many tracks of every training clip. No other clip is read."""
+    random, tracks = seeds.generator(seed, "codebooks"), []
+    each = -(-TRACKS_PER_WORD * words // sum(map(len, split.train)))
+    for rows in split.train:
+        for index in rows.index:
+            own = without_padding(rows.store.inputs[index])
+            tracks.append(own[random.permutation(len(own))[:each]])
+    codebooks = Codebooks(words)
+    codebooks.fit(np.concatenate(tracks), int(random.integers(2**31)))
+    return codebooks
+
+
+def without_padding(clip: np.ndarray) -> np.ndarray:
+    return clip[: np.count_nonzero(clip[:, :30].any(axis=1))]
+
+
+@torch.no_grad()
+def encoded(store: Store, codebooks: Codebooks) -> Store:
+    """Return a store that has each clip's histograms, in memory, in place of its tracks."""
+    clips = (torch.tensor(without_padding(clip)[None]) for clip in store.inputs)
+    histograms = copy.copy(store)
+    histograms.inputs = (
+        torch.cat([codebooks(clip.to(codebooks.words.device)) for clip in clips]).cpu().numpy()
+    )
+    return histograms
+
+
+def encoded_split(split: Split, codebooks: Codebooks) -> Split:
+    stores = [encoded(rows.store, codebooks) for rows in split.train]
+
+    def moved(parts: list[Rows]) -> list[Rows]:
+        return [replace(rows, store=store) for rows, store in zip(parts, stores, strict=False)]
+
+    return replace(split, train=moved(split.train), validation=moved(split.validation))
