@@ -12,10 +12,12 @@ import struct
 
 import h5py
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import scipy.io
 import yaml
+from clips import clip_of
 from helpers import blobs, encoded, picture, put, tarred, zipped
 
 from epidg.data import catalog
@@ -267,3 +269,61 @@ def dsads():
         lines = (f"{a:.3f},{b:.3f}\n" for a, b in random.normal(activity, 1, (40, 2)))
         files[f"data/a{activity + 1:02}/p{person + 1}/s{segment + 1:02}.txt"] = "".join(lines)
     return {"daily+and+sports+activities.zip": zipped(files)}
+
+
+def ixmas_clips():
+    """GitHub's archive of the clips, with an actor and an action that the paper does not use."""
+    actions = ["check-watch", "cross-arms", "scratch-head", "sit-down", "get-up"]
+    files = {}
+    for camera in range(5):
+        for place, take in enumerate(["alba1", "daniel3"]):
+            for label, action in enumerate(actions):
+                name = f"{take}_{label + 1:02}_{action}_cam{camera}_frames_0053_0097"
+                files[f"{name}.avi"], files[f"{name}_tag.mat"] = clip_of(label, camera, place), b"x"
+        files[f"amel1_01_check-watch_cam{camera}_frames_0001_0050.avi"] = b"never read"
+        files[f"alba1_07_walk_cam{camera}_frames_0498_0640.avi"] = b"never read"
+    commit = "4ad6a6c8c0b450357ec87bf6b972f8784b6be618"
+    inside = {f"7404Aproject-{commit}/ixmas/{name}": content for name, content in files.items()}
+    return {f"{commit}.zip": zipped(inside)}
+
+
+def flowers():
+    resize("flowers", domains={"vgg-flowers": {"train": 12, "val": 6}})
+    labels = np.arange(24) % 3
+    images = {
+        f"jpg/image_{number:05}.jpg": encoded(image(label, number), "JPEG")
+        for number, label in enumerate(labels, 1)
+    }
+    parts = {"trnid": np.arange(7, 19), "valid": np.arange(1, 7), "tstid": np.arange(19, 25)}
+    return {
+        "102flowers.tgz": tarred(images),
+        "imagelabels.mat": mat(labels=labels + 1),
+        "setid.mat": mat(**parts),
+    }
+
+
+def stays():
+    """Of 420, twenty have no race. Those with earlier stays come back."""
+    random = np.random.default_rng(0)
+    earlier = random.integers(0, 4, 420)
+    frame = {
+        "encounter_id": np.arange(420),
+        "patient_nbr": random.integers(0, 300, 420),
+        "race": ["?"] * 20 + ["Caucasian", "Asian"] * 200,
+        "admission_source_id": [7, 1, 7, 4] * 105,
+        "number_inpatient": earlier,
+        "diag_1": ["250.01", "V57", "?", "428"] * 104 + ["428", "7", "428", "8"],
+        "readmitted": np.array(["NO", "NO", ">30", "<30"])[earlier],
+    }
+    return pd.DataFrame(frame)
+
+
+def readmission():
+    sizes = {"train": 160, "val": 20, "test": 20}, {"val": 20, "test": 180}
+    resize(
+        "readmission",
+        domains=dict(zip(["other_sources", "emergency_room"], sizes, strict=True)),
+        width=3,
+    )
+    table = stays().to_csv(index=False)
+    return {"dataset_diabetes.zip": zipped({"dataset_diabetes/diabetic_data.csv": table})}

@@ -32,3 +32,5 @@ methods:
   metareg: {}
   agg: {}
   epi_fcr: {lambda_f: 2.0, lambda_c: 2.0, lambda_r: 0.5, warmup: 30} # a sixth, as at full size
+claims:
+  - {text: Epi-FCR beats AGG, beats: {epi_fcr: agg}}

@@ -32,3 +32,5 @@ methods: # the competitors' settings are our choice: their defaults, untuned
   epi_fcr: {lambda_f: 2.0, lambda_c: 2.0, lambda_r: 0.5, warmup: 500} # our choice
 tables:
   main: {published: episodic/table1}
+claims:
+  - {text: Epi-FCR beats AGG, beats: {epi_fcr: agg}}

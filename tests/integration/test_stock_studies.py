@@ -10,7 +10,9 @@ import torch
 import torchvision
 import yaml
 from helpers import put, run_here, score_rows, snakemake
+from sklearn.model_selection import train_test_split
 
+import epidg
 from epidg.cli.report import report
 from epidg.runs.default_studies import PAPERS
 
@@ -63,6 +65,11 @@ def ixmas(server):
         {f"cam{n}.mat": standins.mat(X=x, Y=y) for n, (x, y) in enumerate(standins.ixmas())},
     )
     return shrink("ixmas", {"hidden": [16]}, targets=["cam4"], seeds=[0, 1]), []
+
+
+def ixmas_clips(server):
+    standins.serve(server, "ixmas_clips", standins.ixmas_clips())
+    return shrink("ixmas_clips", {"hidden": [16], "words": 8}, targets=["cam4"]), []
 
 
 def vlcs(server):
@@ -152,12 +159,12 @@ def test_cifar10c_is_reported_by_corruption_group_and_by_severity(stock_project,
 @pytest.mark.parametrize(
     "stand_in",
     [ixmas, vlcs, pacs_alexnet, pacs_resnet18, decathlon, digits, pacs_single, domainnet]
-    + [colored_mnist, rotated_mnist_lenet, dsads],
+    + [colored_mnist, rotated_mnist_lenet, dsads, ixmas_clips],
 )
 def test_a_stock_study_runs_to_its_tables_and_figures(stock_project, server, stand_in):
     columns, files = stand_in(server)
     folder = Path("results", stand_in.__name__)
-    if stand_in in (decathlon, colored_mnist, vlcs):  # between them, these use every rule
+    if stand_in in (decathlon, colored_mnist, ixmas_clips):  # between them, these use every rule
         snakemake(str(folder / "table.md"))
     else:  # the same stages, in this process
         run_here(folder.name)
@@ -172,6 +179,35 @@ def test_a_stock_study_runs_to_its_tables_and_figures(stock_project, server, sta
     for name in ["figures/curves.png", "figures/targets.png", *files]:
         assert (folder / name).stat().st_size > 200
     assert "the paper&#39;s protocol" in Path("results/index.html").read_text()
+
+
+def test_flowers_are_scored_by_an_svm_on_features_that_nothing_has_trained(stock_project, server):
+    standins.serve(server, "flowers", standins.flowers())
+    shrink("flowers", resnet())
+    [(_, score)] = run_here("flowers").scored
+    assert (score["scorer"], score["part"], score["samples"]) == ("svm_original", "val", 6)
+    assert score["accuracy"] == 100 and "in_sources" not in score
+    report(["flowers"])
+    table = Path("results/flowers/table.md").read_text()
+    assert "*48.1*" in table and "already reduced to 16 x 16 pixels" in table
+
+
+def test_readmission_has_tableshifts_split_and_its_model_takes_the_raw_table(stock_project, server):
+    standins.serve(server, "readmission", standins.readmission())
+    shrink("readmission", {"hidden": [8]})
+    results = run_here("readmission")
+    [(evaluation, score)] = [pair for pair in results.scored if pair[0].spec.label == "boosting"]
+    assert (score["samples"], score["accuracy"]) == (180, 100)
+
+    stays = standins.stays().query("race != '?'")
+    _, unused = train_test_split(
+        stays.query("admission_source_id == 7"), test_size=0.1, random_state=264738
+    )
+    scored = pd.read_parquet(results.records.predictions(evaluation))["sample"]
+    assert not {f"line {row + 2}" for row in unused.index} & set(scored)
+    model = epidg.load(results.records.weights(evaluation.run))
+    assert list(model.metadata["categories"]["2"]) == ["428", "v57"]  # of the sources, and common
+    assert ((model.predict(stays) == "readmitted") == (stays.readmitted != "NO")).all()
 
 
 def test_domainbeds_protocol_runs_with_every_method(stock_project, server):
@@ -206,6 +242,9 @@ def test_the_full_size_plan_appears_in_a_dry_run(stock_project):
         "colored_mnist": 15,
         "rotated_mnist_lenet": 72,
         "dsads": 48,
+        "ixmas_clips": "1,200",
+        "flowers": 3,
+        "readmission": 9,
     }
     for name, number in runs.items():
         assert f"{name}: {number} runs to train" in said
