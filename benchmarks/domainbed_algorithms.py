@@ -27,7 +27,7 @@ from epidg.core.files import Json
 from epidg.core.own_code import OwnCode, user_traceback
 from epidg.errors import UserError
 from epidg.methods.domainbed.checkout import checkout_at
-from epidg.project import read_config
+from epidg.project import Config, read_config
 from epidg.runs import stages, trainer
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan, Run
@@ -82,7 +82,9 @@ def try_out(checkout: str, algorithm: str) -> str:
     broken, again = planned("broken", method)
     for _ in range(STEPS):
         with contextlib.suppress(KeyboardInterrupt):
-            trainer.train_and_record(broken, Runtime(CPU, stop, checkpoint_minutes=0), again)
+            trainer.train_and_record(
+                broken, Runtime(CPU, stop, config=Config(checkpoint_minutes=0)), again
+            )
     model = Records(whole).weights(run)
     if model.read_bytes() != Records(broken).weights(again).read_bytes():
         return "FAILED: it resumes to other bytes"

@@ -16,7 +16,7 @@ import torch
 from measuring import CORES, PeakMemory, verdict
 from prepare import make_images
 
-from epidg.project import read_config
+from epidg.project import Config, read_config
 from epidg.runs import stages, trainer
 from epidg.runs.digests import identify
 from epidg.runs.plan import Plan
@@ -82,7 +82,9 @@ def measure(pacs: Path | None) -> None:
     for run in (run for run in plan.runs.values() if run.sources == sources):
         SPENT.update(run=0, batches=0)
         minutes = 0 if DEVICE.type == "cpu" else 0.1
-        trainer.train_and_record(plan, Runtime(DEVICE, checkpoint_minutes=minutes), run)
+        trainer.train_and_record(
+            plan, Runtime(DEVICE, config=Config(checkpoint_minutes=minutes)), run
+        )
         share, name = 100 * SPENT["batches"] / SPENT["run"], run.spec.method
         what = f"{name}: share of the steps spent on batches"
         print(f"  {what:52} {f'{share:.1f}%':24} {verdict(share, most=3)}")

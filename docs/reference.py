@@ -12,14 +12,14 @@ import yaml
 
 from epidg.data.own import OwnSettings
 from epidg.data.readers.table import Columns
-from epidg.methods import METHODS
-from epidg.methods.domainbed import NAME, DomainBed
+from epidg.methods import ADAPTERS, METHODS
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.project import SCHEMA, Config
 from epidg.resources import Request
 from epidg.runs import schema
 from epidg.runs.study_settings import Overrides, StudySettings
 from epidg.settings import Settings
+from epidg.training.augment import AUGMENTATIONS
 from epidg.training.settings import TrainSettings
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -66,7 +66,7 @@ def sections(title: str, kind: type[Settings], path: str = "") -> list[str]:
     for name, field in kind.model_fields.items():
         each = ".<name>" * any(get_origin(part) is dict for part in _parts(field.annotation))
         for inner in _nested(field.annotation):
-            if name != "resources" and kind is not Overrides:
+            if name not in ("resources", "augment", "validate_augment") and kind is not Overrides:
                 found += sections(f"{path}{name}{each}", inner, f"{path}{name}{each}.")
     return found
 
@@ -74,6 +74,9 @@ def sections(title: str, kind: type[Settings], path: str = "") -> list[str]:
 def text() -> str:
     parts = [INTRODUCTION.strip(), *sections("A study", StudySettings)]
     parts += sections("train", TrainSettings, "train.")
+    parts += ["## `train.augment`"]
+    for name, augmentation in AUGMENTATIONS.items():
+        parts += [f"### {name}", table(augmentation)]
     parts += ["## `dataset`, for your own data", table(OwnSettings)]
     parts += ["## `dataset.columns`", table(Columns), "## `resources.<rule>`", table(Request)]
     parts += ["## `network`", table(NetworkSettings)]
@@ -86,7 +89,7 @@ def text() -> str:
         ]
         parts += [f"### {name}", table(network, own)]
     parts += ["## `methods.<label>`", table(Overrides)]
-    for name, method in (METHODS | {NAME: DomainBed}).items():
+    for name, method in (METHODS | ADAPTERS).items():
         # Epi-FCR's ablations have its settings, with some terms off.
         if method.Settings.model_fields and (name == "epi_fcr" or not name.startswith("epi_")):
             parts += [f"### {name}", table(method.Settings)]

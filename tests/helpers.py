@@ -251,6 +251,7 @@ def snakemake(*arguments, **options):
 ALTERED = """\
 import os, time
 from dataclasses import replace
+from epidg.project import Config
 from epidg.runs import stages
 real = stages.train
 {}

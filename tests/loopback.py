@@ -10,6 +10,7 @@ class Files:
         self.content = {}
         self.cuts = {}  # name -> bytes to send before hanging up, for each request in turn
         self.errors = {}  # name -> statuses to answer with first
+        self.errors_of_ranges = []  # statuses for the first requests that ask to resume
         self.ranges = True
         self.agent = ""  # of the last request
         self.requests = []  # (name, first byte sent)
@@ -25,6 +26,8 @@ class Files:
             def do_GET(self):
                 name = self.path.lstrip("/")
                 files.agent = self.headers["User-Agent"]
+                if self.headers["Range"] and files.errors_of_ranges:
+                    files.errors[name] = [files.errors_of_ranges.pop()]
                 if files.errors.get(name) or name not in files.content:
                     files.requests.append((name, None))
                     self.send_response(status := (files.errors.get(name) or [404]).pop(0))

@@ -23,6 +23,7 @@ class SimulatedCuda(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self._marked = weakref.WeakSet()
+        self.generator = torch.Generator()  # the device's own, which `randn_like` draws from
         self.waits = []  # calls that would make Python wait for a real GPU
 
     def holds(self, tensor):
@@ -45,6 +46,8 @@ class SimulatedCuda(TorchFunctionMode):
             self.waits += [name] if on_gpu and name in ("tensor", "as_tensor") else []
         if on_gpu and kwargs.get("generator") is not None:
             raise RuntimeError(f"{name}: a generator of the CPU cannot fill a tensor on cuda")
+        if on_gpu and name == "randn_like":
+            kwargs["generator"] = self.generator
         result = func(*args, **kwargs)
         made = [leaf for leaf in tree_leaves(result) if isinstance(leaf, Tensor)]
         if on_gpu and name in ("as_tensor", "asarray") and not any(map(self.holds, tensors)):
@@ -67,7 +70,7 @@ class SimulatedCuda(TorchFunctionMode):
 
     def _attribute(self, name, getter, tensor):
         if self.holds(tensor) and name in ("device", "is_cuda", "is_cpu"):
-            return {"device": CUDA, "is_cuda": True, "is_cpu": False}[name]
+            return {"device": torch.device("cuda", 0), "is_cuda": True, "is_cpu": False}[name]
         value = getter(tensor)
         if isinstance(value, Tensor) and self.holds(tensor):  # such as its gradient
             self._marked.add(value.untyped_storage())
@@ -97,12 +100,16 @@ def simulated_cuda():
         "get_device_properties": SimpleNamespace(total_memory=16 << 30),
         "get_device_name": "a simulated GPU",
         "is_bf16_supported": True,
-        "manual_seed": None,
         "synchronize": None,
     }
     with pytest.MonkeyPatch.context() as patch, SimulatedCuda() as device:
         for name, answer in answers.items():
             patch.setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+        patch.setattr(torch.cuda, "manual_seed", device.generator.manual_seed)
+        patch.setattr(torch.cuda, "get_rng_state", lambda _: device.generator.get_state())
+        patch.setattr(
+            torch.cuda, "set_rng_state", lambda state, _: device.generator.set_state(state)
+        )
         patch.setattr(torch, "autocast", lambda _, *rest, **more: autocast("cpu", *rest, **more))
         patch.setattr(Tensor, "pin_memory", lambda tensor: tensor)  # in the reading threads too
         patch.setattr(torch.backends.cudnn, "benchmark", False)

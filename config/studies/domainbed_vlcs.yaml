@@ -4,7 +4,7 @@ title: VLCS, DomainBed's protocol
 dataset: vlcs_images
 split: {use: random, validation: 0.2}
 network: {name: resnet50, weights: torchvision, image_size: 224, batch_norm: frozen}
-train: {steps: 5001, batch_per_domain: 32, optimizer: adam, lr: 5e-5, weight_decay: 0, augment: domainbed, validate_every: 300}
+train: {steps: 5001, batch_per_domain: 32, reduction: mean, optimizer: adam, lr: 5e-5, weight_decay: 0, augment: domainbed, validate_every: 300}
 seeds: [0, 1, 2]
 keep_weights: first_seed
 search:
@@ -12,7 +12,7 @@ search:
   space:
     train.lr: {log_uniform: [1e-5, 3.16e-4]}
     train.batch_per_domain: {log_uniform: [8, 45.25], integer: true}
-    train.weight_decay: {log_uniform: [3e-6, 3e-2]} # times 3, as our loss is a sum over 3 sources
+    train.weight_decay: {log_uniform: [1e-6, 1e-2]}
     network.dropout: [0, 0.1, 0.5]
 methods:
   erm: {}

@@ -21,6 +21,13 @@ def load(path: str | Path, project: str | Path | None = None) -> "Predictor":
     return load(Path(path).expanduser(), Path(project) if project else None)
 
 
+def trust(package: str) -> None:
+    """Let `load` open scikit-learn estimators whose classes are from this package too."""
+    from epidg.methods.estimator import TRUSTED
+
+    TRUSTED.add(package)
+
+
 def run(
     study: "str | dict[str, Any]",
     data: "pd.DataFrame | None" = None,

@@ -70,7 +70,12 @@ class Config(Settings):
     data_dir: Names = []  # Data directories of DomainBed or Dassl to read benchmarks from.
     max_unpacked_gb: PositiveFloat = 100  # The most gigabytes that one archive may unpack to.
     checkpoint_minutes: NonNegativeFloat = 10  # The number of minutes between a run's checkpoints.
+    # Whether a CUDA GPU uses only kernels that repeat their results, which is slower. A CPU does.
+    deterministic: bool = False
     tensorboard: bool = False  # Whether runs write their curves to `logs/tensorboard` as they go.
+    mlflow: str = ""  # The address of an MLflow store or server that finished runs are logged to.
+    # For each study, the settings that differ from its file's. `epidg run --set` fills this in.
+    set: dict[str, Names] = {}
     # The studies that the targets `all` and `prepared` cover. By default, all that can run here.
     studies: Names = []
     # What jobs ask a cluster for, by rule. A study's own `resources` come first.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -14,6 +15,7 @@ from epidg.core.text import read_text
 from epidg.core.wording import suggest
 from epidg.errors import UserError
 
+COMMAND_LINE = Path("--set")  # stands in for the file of the settings that are given there
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # with aliases expanded: a few lines of them can stand for billions
 
@@ -32,6 +34,20 @@ def keyword(text: object) -> str:
     """`Epi-FCR` and `epi_fcr` are one word."""
     word = str(text)
     return (word if word.isidentifier() else re.sub(r"[\s-]+", "_", word.strip())).lower()
+
+
+def typed(value: Any) -> Any:
+    """Read a value that has no declared type. A study's values are text until a type reads them."""
+    if isinstance(value, list):
+        return list(map(typed, value))
+    if isinstance(value, dict):
+        return {key: typed(inner) for key, inner in value.items()}
+    if not isinstance(value, str):
+        return value
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(value)
+    return None if value == "None" else {"true": True, "false": False}.get(value.lower(), value)
 
 
 class Refused(ValueError):
@@ -93,6 +109,8 @@ class Document:
         self.path = path
         self._lines: dict[tuple[str, ...], int] = {}
         self._values = 0
+        self.tildes: set[tuple[str, ...]] = set()  # the places that say `~`, and are not just empty
+        self.context: Json = {}  # for validators
         self.base: Document | None = None  # the file that it extends, whose lines errors may name
         if text is None and path.is_file() and path.stat().st_size > MAX_BYTES:
             raise UserError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Split it.")
@@ -113,7 +131,7 @@ class Document:
     def parse(self, kind: type[S], value: Any, *places: Place) -> S:
         """Validate `value`. If it was merged from several places, name the overriding one first."""
         try:
-            return kind.model_validate({} if value is None else value)
+            return kind.model_validate({} if value is None else value, context=self.context)
         except ValidationError as invalid:
             problems = []
             for problem in invalid.errors()[:10]:
@@ -126,8 +144,9 @@ class Document:
     def where(self, place: Place) -> str:
         known = self._known(place)
         if self.base and known not in self._lines:
-            return f"{self.base.where(place)} (inherited by {self.path.name})"
-        line = f":{self._lines[known]}" if known else ""
+            inherited = "" if self.path == COMMAND_LINE else f" (inherited by {self.path.name})"
+            return self.base.where(place) + inherited
+        line = f":{self._lines[known]}" if known and self.path != COMMAND_LINE else ""
         keys = ".".join(str(part) for part in place)
         return f"{self.path}{line}" + (f": {keys}" if keys else "")
 
@@ -147,6 +166,8 @@ class Document:
             raise UserError(f"{self.path} holds more than {MAX_VALUES:,} values. Split it.")
         self._lines.setdefault(_key(place), node.start_mark.line + 1)
         if isinstance(node, yaml.ScalarNode):
+            if node.tag.endswith(":null") and node.value:
+                self.tildes.add(_key(place))
             return None if node.tag.endswith(":null") else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self._read(item, (*place, str(i))) for i, item in enumerate(node.value)]

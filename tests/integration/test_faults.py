@@ -26,7 +26,7 @@ from epidg.cli.report import report
 from epidg.core import files
 from epidg.data.store import opened
 from epidg.errors import UserError
-from epidg.project import PAGE
+from epidg.project import PAGE, Config
 from epidg.report.results import Results
 from epidg.runs import stages, trainer
 from epidg.runs.records import Records
@@ -123,7 +123,7 @@ def test_a_bad_checkpoint_is_reported_and_never_executed(project, caplog, fault)
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        trainer.train_and_record(plan, Runtime(CPU, stop, checkpoint_minutes=0), run)
+        trainer.train_and_record(plan, Runtime(CPU, stop, config=Config(checkpoint_minutes=0)), run)
     checkpoint = Records(plan).checkpoint(run)
     if fault == "code":
         torch.save({"format": 1, "done": Planted()}, checkpoint)
@@ -147,7 +147,7 @@ def test_a_run_carries_on_after_the_format_is_raised(project, monkeypatch, caplo
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        trainer.train_and_record(plan, Runtime(CPU, stop, checkpoint_minutes=0), run)
+        trainer.train_and_record(plan, Runtime(CPU, stop, config=Config(checkpoint_minutes=0)), run)
     with monkeypatch.context() as older:
         older.setattr(files, "FORMAT", 0)
         with pytest.raises(UserError, match="written by a newer epidg"):

@@ -38,7 +38,7 @@ def train(plan, runtime, **task):
             runtime.progress.save()
             open("held", "w").close()
             time.sleep(600)
-    real(plan, replace(runtime, progress=hold, checkpoint_minutes=0), **task)
+    real(plan, replace(runtime, progress=hold, config=Config(checkpoint_minutes=0)), **task)
 """
 
 

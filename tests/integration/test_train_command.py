@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import standins
 from helpers import feature_files, plan_of, put, snakemake, stamps, study
 
 from epidg.cli.train import Choice, chosen
@@ -85,3 +86,32 @@ def test_the_choice_of_a_run(project):
     ]:
         with pytest.raises(UserError, match=message):
             chosen(plan, choice)
+
+
+def test_it_runs_from_the_source_alone_with_the_cores_that_it_may_use(project, tmp_path):
+    """As on a borrowed GPU machine, where nothing can be installed."""
+    standins.place("pacs", standins.folders(standins.PACS_DOMAINS, standins.PACS_CLASSES))
+    standins.resize("pacs", domains=dict.fromkeys(standins.PACS_DOMAINS, 21))
+    network = {"name": "resnet18", "weights": "none", "image_size": 32}
+    study(
+        dataset="pacs", split="random", network=network, train={"steps": 1, "batch_per_domain": 2}
+    )
+    program = """
+import importlib.metadata, os, sys
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+class Absent:
+    def find_spec(name, *_):
+        if name in "gdown requests snakemake dvc matplotlib sklearn skops".split():
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent)
+from epidg.runs import provenance
+provenance.STOCK = provenance.STOCK / "no checkout"
+provenance.distribution = lambda name: importlib.metadata.distribution("not installed")
+from epidg.cli.main import main
+main()
+"""
+    arguments = [sys.executable, "-c", program, "train", "mine", "agg"]
+    done = subprocess.run(arguments, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+    [record] = (json.loads(file.read_text()) for file in stamps("run.json"))
+    assert (record["threads"], record["versions"]["commit"]) == (1, None)

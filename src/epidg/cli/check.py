@@ -37,7 +37,7 @@ def examine(name: str, estimate: bool = False) -> None:
     plan = Plan.named(name, read_config())
     study, dataset = plan.study, plan.dataset
     finished = len(plan.runs) - len(Records(plan).unfinished())
-    print(f"{study.document.path} is valid.")
+    print(f"{study.file} is valid.")
     print(f"Network: {describe(study.network, plan.data.kind == 'images')}")
     print(
         f"Runs: {len(plan.runs):,} ({plural(len(study.specs), 'method')}, "

@@ -10,6 +10,7 @@ from epidg.project import RESULTS, read_config, study_files
 from epidg.runs.plan import Plan
 from epidg.runs.records import CHECKPOINTS, Records, pointer_of, stored_runs
 from epidg.sharing import summaries
+from epidg.training import backbones
 from epidg.workflow import orphans
 from epidg.workflow.launch_dir import LAUNCHES, sole_controller
 
@@ -25,7 +26,9 @@ def clean(studies: list[str], delete: bool, force: bool = False) -> None:
             print(f"{size(taken):>9}  {name}")
         if leftovers:
             total += (taken := _bytes(leftovers))
-            print(f"{size(taken):>9}  checkpoints that no run needs, and half-written files")
+            print(
+                f"{size(taken):>9}  checkpoints and backbones that no run needs, and partial files"
+            )
         if not (runs or leftovers):
             print("Every stored run is planned by a study.")
         elif not delete:
@@ -68,6 +71,10 @@ def _unplanned(studies: list[str], force: bool) -> tuple[dict[str, list[Path]], 
         records = Records(plan) if plan else None
         wanted = {records.checkpoint(run) for run in records.unfinished()} if records else set()
         leftovers += [path for path in (CHECKPOINTS / study).glob("*") if path not in wanted]
+        kept = (run for run in stored if run.study == study and f"{study}/{run.id}" not in runs)
+        used = {backbones.file_for(run.weights) for run in kept if run.weights.exists()}
+        frozen = (RESULTS / study / "weights" / backbones.FOLDER).glob("*.safetensors")
+        leftovers += [file for file in frozen if file.resolve() not in used]
         leftovers += (RESULTS / study).rglob(".*.partial")
     return runs, leftovers
 

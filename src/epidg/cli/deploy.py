@@ -1,10 +1,9 @@
 """`epidg deploy`: train one of a study's methods on all of its domains, and save the model."""
 
-import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from epidg.cli.launching import launch, write_generated
-from epidg.core.files import atomic
 from epidg.core.wording import plural, suggest
 from epidg.errors import UserError
 from epidg.project import read_config
@@ -15,15 +14,18 @@ from epidg.runs.plan import Plan
 from epidg.runs.record_types import RunRecord
 from epidg.serving.predictor import load
 from epidg.settings import keyword
+from epidg.training import backbones
 
 # They compare methods on unseen domains, and a model for deployment has none.
 _COMPARING = ("extends", "sources", "targets", "folds", "tables", "figures", "claims", "baseline")
 
 
-def deploy(name: str, label: str, output: Path) -> None:
+def deploy(
+    name: str, label: str, output: Path, flags: Sequence[str] = (), changes: Sequence[str] = ()
+) -> None:
     if output.suffix != ".safetensors":
         raise UserError(f"{output}: name a file that ends in .safetensors.")
-    plan = Plan.named(name, read_config())
+    plan = Plan.named(name, read_config({"set": {name: list(changes)}}))
     if not plan.protocol.shares_classes:
         raise UserError(f"{name}'s domains share no classes, so no one model serves them all.")
     answer = Answer(compared := Results(plan), make_table(compared))
@@ -41,12 +43,11 @@ def deploy(name: str, label: str, output: Path) -> None:
     if search := content.get("search"):
         content["search"] = {key: v for key, v in search.items() if keyword(key) != "oracle"}
     write_generated(f"{name}_deploy", content)
-    launch(f"{name}_deploy")
+    launch(f"{name}_deploy", flags)
     results = Results(Plan.named(f"{name}_deploy", read_config()))
     run = results.chosen()[0].run
     results.records.verify(run)
-    with atomic(output) as partial:
-        shutil.copyfile(results.records.weights(run), partial)
+    backbones.write_whole(results.records.weights(run), output)
     print(f"{output}: {run.spec.title}, {_about_training(results.runs[run.id])}.")
     if (model := load(output, Path())).threshold not in (None, 0.5):
         print(f"It answers '{model.positive}' above a probability of {model.threshold:.3g}.")
@@ -80,7 +81,7 @@ def _known(plan: Plan, label: str) -> str:
     labels = {keyword(known): known for known in plan.study.by_label}
     if keyword(label) not in labels:
         hint = suggest(label, plan.study.by_label)
-        raise UserError(f"{plan.study.document.path} has no method '{label}'. {hint}")
+        raise UserError(f"{plan.study.file} has no method '{label}'. {hint}")
     return label if label in plan.study.by_label else labels[keyword(label)]
 
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
 
@@ -56,9 +57,9 @@ def write_generated(name: str, content: Json) -> None:
     write_text(file, _MARK + new.as_yaml(content))
 
 
-def launch(name: str) -> None:
+def launch(name: str, flags: Sequence[str] = ()) -> None:
     plan = Plan.named(name, read_config())  # so that a mistake is raised here, with its message
-    command = [sys.executable, "-m", "epidg", "run", plan.name]
+    command = [sys.executable, "-m", "epidg", "run", plan.name, *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         for line in process.stderr or ():  # a notebook shows only what Python itself prints
             print(line, end="", file=sys.stderr, flush=True)

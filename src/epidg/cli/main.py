@@ -1,7 +1,9 @@
 """The subcommands and their options."""
 
+import json
 import os
 import sys
+from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +17,12 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 Studies = Annotated[list[str] | None, typer.Argument(metavar="[STUDY]...")]
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...")]
 Device = Annotated[str, typer.Option(help="auto, cuda, mps or cpu")]
+Label = Annotated[str, typer.Option(help="The column of classes.")]
+DomainColumn = Annotated[str, typer.Option(help="The column of sites, people or the like.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, like train.lr=1e-3."),
+]
 Encoding = Annotated[str, typer.Option(help="Of a text table, such as cp1251.")]
 
 
@@ -49,8 +57,8 @@ def init(directory: Path) -> None:
 def new(
     name: str,
     path: Path,
-    label: Annotated[str, typer.Option(help="The column of classes.")] = "",
-    domain: Annotated[str, typer.Option(help="The column of sites, people or the like.")] = "",
+    label: Label = "",
+    domain: DomainColumn = "",
     encoding: Encoding = "auto",
 ) -> None:
     """Look at the data in PATH, and write a study of it that is ready to run."""
@@ -82,19 +90,24 @@ def schema() -> None:
     print(f"Wrote {project.SCHEMA}, with this project's own methods and networks.")
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})
 def deploy(
     study: str,
-    method: Annotated[str, typer.Argument(help="By default the best in the study's table.")] = "",
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[METHOD] [SNAKEMAKE FLAG]...")
+    ] = None,
     output: Annotated[Path, typer.Option("--output", "-o")] = Path("model.safetensors"),
+    changes: Changes = None,
 ) -> None:
-    """Train one of a study's methods on all its domains, and save the model."""
+    """Train a study's best method, or the named one, on all its domains, and save the model."""
     output = output.resolve()
     _enter_project()
     name = _study(study)
     from epidg.cli.deploy import deploy
 
-    deploy(name, method, output)
+    flags = list(arguments or [])
+    method = flags.pop(0) if flags and not flags[0].startswith("-") else ""
+    deploy(name, method, output, flags, changes or [])
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -102,16 +115,17 @@ def run(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[STUDY]... [SNAKEMAKE FLAG]...")
     ] = None,
+    changes: Changes = None,
 ) -> None:
     """Run the named studies, whatever they cost, or all that this machine can."""
     _enter_project()
-    flags = _for_snakemake(arguments or [])
+    flags = _for_snakemake(arguments or [], changes or [])
     from snakemake.cli import main as snakemake
 
     snakemake(flags)
 
 
-def _for_snakemake(arguments: list[str]) -> list[str]:
+def _for_snakemake(arguments: list[str], changes: Sequence[str] = ()) -> list[str]:
     names = list(takewhile(lambda word: not word.startswith("-"), arguments))
     flags = arguments[len(names) :]
     studies = project.study_files()
@@ -121,6 +135,17 @@ def _for_snakemake(arguments: list[str]) -> list[str]:
     sized = any(flag.startswith(("-c", "--cores", "-j", "--jobs", "--profile")) for flag in flags)
     if not (sized or os.environ.get("SNAKEMAKE_PROFILE")):
         flags = ["--cores", "all", *flags]
+    if changes:
+        if not names:
+            raise UserError(
+                "--set changes a study's setting. Name the study: epidg run STUDY --set ..."
+            )
+        setting = f"set={json.dumps(dict.fromkeys(map(_study, names), changes))}"
+        given = [place for place, flag in enumerate(flags) if flag in ("--config", "-C")]
+        if given:  # a second `--config` would replace the first
+            flags.insert(given[-1] + 1, setting)
+        else:
+            flags += ["--config", setting]
     targets += [str(project.PAGE)] if targets else []
     return [*targets, *flags]
 
@@ -136,22 +161,25 @@ def train(
     device: Annotated[str, typer.Option(help="auto, cuda, mps or cpu")] = "",
     threads: Annotated[int | None, typer.Option(min=1, help="For a large network.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Even if it is finished.")] = False,
+    changes: Changes = None,
 ) -> None:
     """Train and score one run in this process, without Snakemake."""
     _enter_project()
     name = _study(study)
     from epidg.cli.train import Choice, train_one
 
-    train_one(name, Choice(method, target, source, seed, trial), device, threads, force)
+    train_one(
+        name, Choice(method, target, source, seed, trial), device, threads, force, changes or []
+    )
 
 
 @app.command()
-def status(json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False) -> None:
+def status(as_json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False) -> None:
     """Show what is done, running, failed or left out, and why."""
     _enter_project()
     from epidg.cli.status import show
 
-    show(json)
+    show(as_json)
 
 
 @app.command()
@@ -207,6 +235,24 @@ def predict(
 
 
 @app.command()
+def evaluate(
+    model: Path,
+    data: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="In any layout that a study reads.")
+    ],
+    label: Label = "",
+    domain: DomainColumn = "",
+    device: Device = "auto",
+    encoding: Encoding = "auto",
+) -> None:
+    """Score a model on labelled data, by domain and class. CSV goes to standard output."""
+    from epidg.cli.evaluate import evaluate
+
+    columns = {role: name for role, name in (("label", label), ("domain", domain)) if name}
+    evaluate(model, data, device, {"columns": columns, "encoding": encoding})
+
+
+@app.command()
 def embed(
     model: Path,
     inputs: Inputs,
@@ -222,10 +268,12 @@ def embed(
 @app.command()
 def export(
     model: Path,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help=".pt2 or .onnx")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help=".pt2, .onnx or .safetensors")
+    ] = None,
     features: Annotated[bool, typer.Option("--features", help="In place of logits.")] = False,
 ) -> None:
-    """Write a torch.export program or ONNX, which runs without epidg or your own code."""
+    """Write a program that runs without epidg, or a whole model that needs no other file."""
     from epidg.cli import use
 
     use.export(model, output, features)

@@ -61,7 +61,7 @@ def add(plan: Plan) -> int:
             raise UserError("\n".join(verifier.problems))
     if existing.unplanned:
         raise UserError(
-            f"{plan.study.document.path} no longer plans {existing.unplanned[0].parent}. "
+            f"{plan.study.file} no longer plans {existing.unplanned[0].parent}. "
             "Undo the change to the study, or delete that reference run."
         )
     _refuse_unknown_code(plan)

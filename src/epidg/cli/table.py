@@ -14,6 +14,7 @@ from epidg.report.tables.table import Table
 from epidg.runs.plan import Plan
 from epidg.settings import keyword
 from epidg.training import metrics
+from epidg.training.own_metrics import short_name
 
 
 def show(
@@ -28,13 +29,16 @@ def show(
     writers = {".tex": formats.tabular} if bare else writers
     if output and output.suffix.lower() not in writers:
         raise UserError(f"{output}: name a file that ends in {', '.join(writers)}.")
-    if (metric := keyword(metric)) and metric not in metrics.TITLES:
-        raise UserError(f"--metric: unknown metric '{metric}'. {suggest(metric, metrics.TITLES)}")
     if targets and names[1:]:
         raise UserError("--targets shows one study's targets. Name one study.")
     config = read_config()
     studies = [Results(Plan.named(name, config)) for name in dict.fromkeys(names)]
-    for results in studies if metric in metrics.FURTHER else ():
+    known = {name: name for name in metrics.TITLES}
+    known |= {short_name(own): own for own in studies[0].plan.own_metrics}
+    if metric and keyword(metric) not in known:
+        raise UserError(f"--metric: unknown metric '{metric}'. {suggest(metric, known)}")
+    metric = known.get(keyword(metric), "")
+    for results in studies if metric and metric not in metrics.FROM_ACCURACY else ():
         if any(metric not in score["metrics"] for _, score in results.scored):
             raise UserError(
                 f"Some scores of {results.plan.name} lack this metric. Score them again: "

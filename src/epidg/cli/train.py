@@ -1,6 +1,6 @@
 """`epidg train`: one run, in the foreground. It stores what a launch would."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -10,7 +10,7 @@ from epidg.core.wording import suggest
 from epidg.data.samples import name_key
 from epidg.errors import UserError
 from epidg.project import read_config
-from epidg.runs import digests, stages
+from epidg.runs import digests, stages, tracking
 from epidg.runs.pending import Work
 from epidg.runs.plan import Evaluation, Plan
 from epidg.runs.records import Records
@@ -31,8 +31,15 @@ class Choice:
     trial: int = 0
 
 
-def train_one(study: str, choice: Choice, device: str, threads: int | None, force: bool) -> None:
-    config = read_config({"device": device} if device else None)
+def train_one(
+    study: str,
+    choice: Choice,
+    device: str,
+    threads: int | None,
+    force: bool,
+    changes: Sequence[str] = (),
+) -> None:
+    config = read_config({"set": {study: list(changes)}} | ({"device": device} if device else {}))
     plan = Plan.named(study, config)
     evaluations = chosen(plan, choice)
     run, records = evaluations[0].run, Records(plan)
@@ -51,12 +58,13 @@ def train_one(study: str, choice: Choice, device: str, threads: int | None, forc
     work = Work(plan, retrain=forced, rescore=forced, only=possible)
     if not work.to_score:
         print("It is finished. --force trains it again.")
+    if config.mlflow:
+        tracking.require_extra()
     requests.listen()
     try:
         with progress_bar() as progress:
             chosen_device = torch.device(devices.choose(config.device))
-            options = config.checkpoint_minutes, config.tensorboard
-            stages.run_all(work, Runtime(chosen_device, progress, min(16, cores), *options))
+            stages.run_all(work, Runtime(chosen_device, progress, min(16, cores), config))
     except Stopped:
         print("Stopped. The same command carries on.")
         raise SystemExit(130) from None
@@ -78,7 +86,7 @@ def chosen(plan: Plan, choice: Choice) -> list[Evaluation]:
         alike = exact or [value for value in known if key(value) == key(str(wanted))]
         if not alike:
             hint = suggest(str(wanted), known)
-            raise UserError(f"{plan.study.document.path} has no {what} '{wanted}' here. {hint}")
+            raise UserError(f"{plan.study.file} has no {what} '{wanted}' here. {hint}")
         found = [e for e in found if alike[0] in values(e)]
 
     narrow("method", choice.method, lambda e: [e.spec.label])

@@ -13,7 +13,16 @@ from epidg.errors import UserError
 from epidg.project import find_root
 from epidg.serving import embeddings, inputs, predictor
 from epidg.serving import export as exporting
-from epidg.training import devices
+from epidg.training import backbones, devices
+
+
+def on_device(file: Path, wanted: str) -> tuple[predictor.Predictor, str]:
+    """Load a model onto a device, and return both."""
+    if wanted not in ("auto", "cuda", "mps", "cpu"):
+        raise UserError(f"--device {wanted}: choose auto, cuda, mps or cpu.")
+    model = predictor.load(file, find_root())
+    device = "cpu" if "exported" in model.metadata else devices.choose(wanted)  # as it was traced
+    return model.to(device), device
 
 
 class _Reading:
@@ -27,18 +36,13 @@ class _Reading:
         id_column: str = "",
         encoding: str = "auto",
     ) -> None:
-        if device not in ("auto", "cuda", "mps", "cpu"):
-            raise UserError(f"--device {device}: choose auto, cuda, mps or cpu.")
-        self.model = predictor.load(model, find_root())
-        # An export is traced for the CPU.
-        self._device = "cpu" if "exported" in self.model.metadata else devices.choose(device)
-        self.model.to(self._device)
+        self.model, self._device = on_device(model, device)
         self._skipped = 0
         self._batches = inputs.batches(self.model, paths, self._skip, id_column, encoding)
 
     def outputs(self, function: Callable[[Tensor], Tensor]) -> Iterator[tuple[list[str], Tensor]]:
         for names, x in self._batches:
-            with torch.no_grad():
+            with torch.no_grad(), devices.without_tf32():
                 y = function(x.to(self._device)).float().cpu()
             finite = y.isfinite().all(1).tolist()
             for name in (name for name, good in zip(names, finite, strict=True) if not good):
@@ -89,7 +93,11 @@ def embed(model: Path, paths: list[Path], output: Path, device: str) -> None:
 
 def export(model: Path, output: Path | None, features: bool) -> None:
     output = output or Path(model.with_suffix(".pt2").name)
-    if output.suffix not in (".pt2", ".onnx"):
-        raise UserError(f"{output}: name a file that ends in .pt2 or .onnx.")
-    exporting.export(predictor.load(model, find_root()), output, features)
+    if output.suffix not in (".pt2", ".onnx", model.suffix):
+        raise UserError(f"{output}: name a file that ends in .pt2, .onnx or .safetensors.")
+    loaded = predictor.load(model, find_root())
+    if output.suffix == ".safetensors":
+        backbones.write_whole(model, output)
+    else:
+        exporting.export(loaded, output, features)
     print(output)

@@ -37,7 +37,7 @@ def _verify_reference(plan: Plan) -> list[str]:
     verifier = Verifier(plan)
     verifier.check_records()
     print(f"reference/{plan.name}: checked {_records(verifier)}.")
-    strays = [f"{file} is no run of {plan.study.document.path}." for file in verifier.unplanned]
+    strays = [f"{file} is no run of {plan.study.file}." for file in verifier.unplanned]
     return verifier.problems + strays
 
 

@@ -66,6 +66,11 @@ def clear_partials(path: Path) -> None:
             remove(entry)
 
 
+def share_like_its_folder(file: Path) -> None:
+    """Let those who can read or write a folder do so with a file that a library made private."""
+    file.chmod(file.parent.stat().st_mode & 0o666)
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)

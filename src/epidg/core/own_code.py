@@ -1,6 +1,6 @@
-"""A project's own methods and networks: `methods/<name>.py` and `networks/<name>.py`.
+"""A project's own code: `methods/<name>.py`, `networks/<name>.py` and `metrics/<name>.py`.
 
-Each file defines one class. Its text, and that of the project's modules which it imports, is part
+A file defines one thing. Its text, and that of the project's modules which it imports, is part
 of its runs' fingerprints. A launch keeps the texts that it planned with, so an edit cannot reach
 jobs that are waiting.
 """
@@ -8,6 +8,7 @@ jobs that are waiting.
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 from epidg.core import own_modules
@@ -19,7 +20,7 @@ from epidg.settings import keyword
 
 T = TypeVar("T")
 
-METHODS_FOLDER, NETWORKS_FOLDER = "methods", "networks"
+METHODS_FOLDER, NETWORKS_FOLDER, METRICS_FOLDER = "methods", "networks", "metrics"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,15 @@ class Code:
     @property
     def digest(self) -> str:
         return fingerprint([self.text, self.imports] if self.imports else self.text)
+
+    def run(self) -> ModuleType:
+        try:
+            return own_modules.load(self.file, {self.file: self.text, **dict(self.imports)})
+        except SyntaxError as error:
+            place = f"{error.filename}:{error.lineno}"
+            raise UserError(f"{place}: {error.msg}. Correct that line.") from None
+        except Exception as error:
+            raise UserError(user_traceback(error) or f"{self.file}: {error}") from None
 
 
 class OwnCode:
@@ -51,13 +61,18 @@ class OwnCode:
             if path.parent == Path(folder) and not path.name.startswith((".", "_"))
         }
 
-    def find(self, folder: str, name: str, base: type[T]) -> type[T] | None:
+    def source(self, folder: str, name: str) -> Code | None:
         if not (file := self.files(folder).get(name)):
             return None
         if file not in self._codes:
             texts = own_modules.reached_from(file, self.text)
             self._codes[file] = Code(file, texts.pop(file), tuple(sorted(texts.items())))
-        if (code := self._codes[file]) not in _DEFINED:
+        return self._codes[file]
+
+    def find(self, folder: str, name: str, base: type[T]) -> type[T] | None:
+        if not (code := self.source(folder, name)):
+            return None
+        if code not in _DEFINED:
             _DEFINED[code] = _define(code, base)
         return _DEFINED[code]
 
@@ -71,13 +86,7 @@ _DEFINED: dict[Code, type[Any]] = {}
 
 
 def _define(code: Code, base: type[Any]) -> type[Any]:
-    try:
-        module = own_modules.load(code.file, {code.file: code.text, **dict(code.imports)})
-    except SyntaxError as error:
-        place = f"{error.filename}:{error.lineno}"
-        raise UserError(f"{place}: {error.msg}. Correct that line.") from None
-    except Exception as error:
-        raise UserError(user_traceback(error) or f"{code.file}: {error}") from None
+    module = code.run()
     own: set[type[Any]] = {
         kind
         for kind in vars(module).values()

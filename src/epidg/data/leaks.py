@@ -1,5 +1,6 @@
 """Find the samples of a domain that another domain has too: themselves, a copy or their group."""
 
+import hashlib
 from collections import defaultdict
 from itertools import permutations
 
@@ -8,6 +9,7 @@ import numpy as np
 Overlaps = dict[tuple[str, str], np.ndarray]  # by a domain and another one: a flag for each sample
 
 THUMBNAIL = 16  # pixels. Images are compared at this size.
+_BY_CHANCE = 1e-3  # equal rows count as copies if fewer such pairs are to be expected
 _CROWD = 4  # images of one domain that are equally near: they are alike, and no copies
 
 
@@ -54,15 +56,48 @@ def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
     chance = np.full(len(keys), 2 * np.log(len(everything)))  # the log of the pairs to expect
     for column in range(flat[0].shape[1]):
         values = np.concatenate([own[:, column] for own in flat])
-        wanted, values = values[first], np.sort(values)
-        alike = np.searchsorted(values, wanted, "right") - np.searchsorted(values, wanted)
-        chance += np.log((np.maximum(0, alike - copies) + 0.01) / len(values))
+        chance += _log_share(values, values[first], copies)
     # Columns that go together, like one-hot ones, make a common row look rare. It has many copies.
-    found = of_keys(hashes, keys[(chance < np.log(1e-3)) & (copies <= 2 * len(rows))])
+    found = of_keys(hashes, keys[(chance < np.log(_BY_CHANCE)) & (copies <= 2 * len(rows))])
     for name, other in permutations(hashes, 2):
         if len(hashes[name]) > 10 and np.array_equal(np.sort(hashes[name]), np.sort(hashes[other])):
             found[name, other] = np.ones(len(hashes[name]), bool)  # a whole domain is no chance
     return found
+
+
+def hashes_of(samples: np.ndarray) -> np.ndarray:
+    """Return 64 bits for each image or row, by which a model knows its sources' samples again."""
+    plain = (
+        samples
+        if samples.dtype == np.uint8
+        else np.nan_to_num(samples.astype(np.float32) + 0, nan=np.pi)
+    )
+    digests = (hashlib.sha256(sample.tobytes()).digest()[:8] for sample in plain)
+    return np.frombuffer(b"".join(digests), np.int64)
+
+
+def among(hashes: np.ndarray, known: np.ndarray | None, rows: object = None) -> np.ndarray:
+    """Flag the samples whose hashes are known. Of `rows`, leave out those that match by chance."""
+    found = np.isin(hashes, [] if known is None else known)
+    if known is None or not isinstance(rows, np.ndarray) or not found.any():
+        return found
+    # A new row is as likely to match by chance as a known one is to have an equal among them.
+    copies = np.unique(known, return_counts=True)[1]
+    expected = len(rows) * (copies[copies > 1].sum() + 2) / len(known)
+    if found.sum() > 3 * expected + 2:
+        return found
+    chance = np.full(found.sum(), np.log(len(known) * len(rows)))  # the log of the pairs to expect
+    for column in rows.T:
+        chance += _log_share(column, column[found], 1)
+    found[found] = chance < np.log(_BY_CHANCE)
+    return found
+
+
+def _log_share(values: np.ndarray, wanted: np.ndarray, copies: np.ndarray | int) -> np.ndarray:
+    """Estimate how common each wanted value is in a column, without its own rows."""
+    ordered = np.sort(values)
+    alike = np.searchsorted(ordered, wanted, "right") - np.searchsorted(ordered, wanted)
+    return np.asarray(np.log((np.maximum(0, alike - copies) + 0.01) / len(values)))
 
 
 def of_images(thumbnails: dict[str, np.ndarray]) -> Overlaps:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -30,6 +30,8 @@ _THREADS = 4  # that decode images while a study is planned
 
 
 class OwnSettings(TableSettings):
+    is_for_a_study: ClassVar[bool] = True  # and not for new data, which may lack some labels
+
     path: str  # The data's folder or table. A relative path starts from the project's folder.
     # Leave out images or clips that cannot be used, and count them in the notes.
     skip_unreadable: bool = False
@@ -107,6 +109,15 @@ class OwnData(Dataset):
     def fetch(self, domains: list[str], progress: Progress, download: bool = True) -> None:
         if reason := self.missing(domains):
             raise Unavailable(reason)
+
+    @property
+    def domains(self) -> dict[str, Domain]:
+        return self._contents.domains
+
+    @property
+    def report(self) -> ReadReport:
+        """Return how the data was read, once `domains` has read it."""
+        return self._report
 
     def samples(self, domain: str) -> list[Sample]:
         return self.domain(domain).samples()
@@ -251,7 +262,7 @@ class OwnData(Dataset):
         domains = contents.domains
         if not domains:
             raise Unavailable(f"No row of {path} has a domain. Fill in that column.")
-        labels.map_labels(domains, settings.label_map, path, report)
+        labels.map_labels(domains, settings.label_map, path, report, settings.is_for_a_study)
         if files or "" in {label for domain in domains.values() for label in domain.labels}:
             labels.drop_unlabelled(domains, settings.label_map, path, report)
         if files:

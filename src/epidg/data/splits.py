@@ -74,6 +74,7 @@ class Split:
     shape: Sequence[int] = ()  # of a sample, if the network is to see more than a stored row
     feature_names: Sequence[str] = ()
     reading: Json = field(default_factory=dict)  # what a model needs to read new data alike
+    dataset: Json = field(default_factory=dict)  # and to read its labels alike
     positive: int = 1  # the place of the positive class, if there are two
 
     def categories(self) -> dict[int, list[str]]:

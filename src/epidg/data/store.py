@@ -3,13 +3,14 @@
 inputs.bin        the samples, back to back: uint8 H x W x 3, or float32 features. Sparse
                   features are compressed rows: the rows' ends, the columns, then the values
 inputs.sha256     the file's digest, where `store.json` has another: for sparse or frozen features
+hashes.npy        a hash of each sample, once a run has asked for them
 manifest.parquet  a row for each: name, label, part, group
 store.json        format version, shape, type, the classes' spellings, what was skipped
 """
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ import numpy as np
 
 from epidg.core.files import Json, atomic, read_json, write_json
 from epidg.data.hashes import Hashes
+from epidg.data.leaks import hashes_of
 from epidg.data.samples import Numbered, kind_of
 from epidg.errors import UserError
 
@@ -75,6 +77,18 @@ class Store:
         except (OSError, ValueError):
             raise self._damaged() from None
         return {name: np.array(table[name].to_pylist(), dtype=object) for name in COLUMNS}
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """Return each sample's hash. They are kept in the store from the first time on."""
+        file = self.path / "hashes.npy"
+        with suppress(OSError, ValueError, EOFError):
+            return np.asarray(np.load(file))
+        starts = range(0, len(self), 256)
+        hashes = np.concatenate([hashes_of(self.inputs[start : start + 256]) for start in starts])
+        with suppress(OSError), atomic(file) as partial, partial.open("wb") as raw:
+            np.save(raw, hashes)
+        return hashes
 
     def verify(self) -> None:
         """The samples are read again only if their file has been written since the last time."""

@@ -1,5 +1,6 @@
 """A model's score on a domain: above all on a target, which it has not seen."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ def score(
     predictions: Path | None = None,
     parts: list[str] | None = None,
     positive: int = 1,
+    own_metrics: Collection[str] = (),
 ) -> Json:
     classes = list(model.metadata["classes"][0])
     if parts:
@@ -56,5 +58,7 @@ def score(
             "Check that its values are on the scale of the other domains'."
         )
     # No model can get an unseen class right. Those count as errors, and the table says so.
-    found = summarise(logits, rows, model.classes, model.decision, positive, predictions)
+    found = summarise(
+        logits, rows, model.classes, model.decision, positive, predictions, own_metrics
+    )
     return found | counted | {"unseen_class_samples": int(unseen.sum())}

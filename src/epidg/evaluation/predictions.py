@@ -1,7 +1,8 @@
 """What is kept of a model's logits on a domain: a score, and each sample's prediction."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ def summarise(
     decision: Decision,
     positive: int,
     file: Path | None = None,
+    own_metrics: Collection[str] = (),
 ) -> Json:
     """`classes` are the names of the logits. Classes that the model never saw come after them."""
     manifest = {key: column[rows.index] for key, column in rows.store.manifest.items()}
@@ -34,15 +36,16 @@ def summarise(
     labels[labels < 0] = [len(classes) + unseen.index(spelt[i]) for i in np.flatnonzero(labels < 0)]
     units = np.where(manifest["group"] == "", manifest["name"], manifest["group"])
     answers = decision.predictions(logits, labels, positive, metrics.blocks_of(units))
+    answers, further = replace(answers, classes=names), [*metrics.FURTHER, *own_metrics]
     if file:
         _write(file, answers, list(manifest["name"]), names)
-    measured = metrics.measure(answers, ["accuracy", *metrics.FURTHER])
+    measured = metrics.measure(answers, ["accuracy", *further])
     defined = {metric: values for metric, values in measured.items() if np.isfinite(values[0])}
     right = labels[answers.predicted == labels]
     score = {
         "accuracy": float(measured["accuracy"][0]),
         "samples": len(labels),
-        "metrics": {m: float(defined[m][0]) if m in defined else None for m in metrics.FURTHER},
+        "metrics": {m: float(defined[m][0]) if m in defined else None for m in further},
         "without_each_block": {metric: _line(values[1:]) for metric, values in defined.items()},
         "classes": names,
         "right_by_class": np.bincount(right, minlength=len(names)).tolist(),

@@ -4,7 +4,7 @@ The Episodic paper's section 4.6 names neither C nor the split. We choose C by c
 within the target's training part, and score its test part, or else its validation part.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Literal
 
@@ -65,6 +65,7 @@ def score(
     seed: int,
     left_out: np.ndarray,
     predictions: Path | None = None,
+    own_metrics: Collection[str] = (),
 ) -> Json:
     parts = splits.parts_of(target.domain, target.manifest, split, seed)
     held_out = "test" if (parts == "test").any() else "val"
@@ -81,7 +82,13 @@ def score(
     logits = linear(x[scored], *fit_svm(x[fitted], y[fitted], len(classes), c))
     names = [target.spellings[label] for label in classes]
     found = summarise(
-        logits, splits.select(target, scored, classes), names, Decision(), 1, predictions
+        logits,
+        splits.select(target, scored, classes),
+        names,
+        Decision(),
+        1,
+        predictions,
+        own_metrics,
     )
     return found | {"c": c, "part": held_out, "left_out": planned - len(scored)}
 

@@ -9,8 +9,10 @@ from epidg.methods.d_mtae import DMTAE
 from epidg.methods.dann import DANN
 from epidg.methods.dica import DICA, UDICA
 from epidg.methods.diwa import DiWA
+from epidg.methods.domainbed import DomainBed
 from epidg.methods.dsn import DSN
 from epidg.methods.episodic import EpiC, EpiF, EpiFC, EpiFCR, EpiR
+from epidg.methods.estimator import Estimator
 from epidg.methods.fishr import Fishr
 from epidg.methods.fusion import Fusion
 from epidg.methods.group_dro import GroupDRO
@@ -80,6 +82,9 @@ METHODS: dict[str, type[Method]] = {
     "boosting": Boosting,
     "untrained": Untrained,
 }
+
+# These run another library's code, which a study must name.
+ADAPTERS: dict[str, type[Method]] = {"domainbed": DomainBed, "sklearn": Estimator}
 
 __all__ = [
     "METHODS",

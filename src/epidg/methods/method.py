@@ -98,6 +98,7 @@ class Method(nn.Module):
     needs_rows: ClassVar[bool] = False  # it has no use for a deep network, except as a frozen one
     fits_once: ClassVar[bool] = False  # it has `fit` or `combine` in place of `step`
     is_domainbed: ClassVar[bool] = False  # another framework's code, whose modules we must not tune
+    own_threshold: ClassVar[bool] = False  # none is fitted for it, where accuracy is what counts
     recipe: ClassVar[Json] = {}  # `train:` settings that are part of the method
     code: ClassVar[Code | None] = None  # its file, if it is a project's own
 

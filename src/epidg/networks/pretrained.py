@@ -9,7 +9,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from epidg.core.files import FORMAT, atomic, parse_json, sole_writer
+from epidg.core.files import FORMAT, atomic, parse_json, share_like_its_folder, sole_writer
 from epidg.core.text import slug
 from epidg.errors import Unavailable, UserError
 from epidg.networks import resnet18_copy
@@ -19,6 +19,12 @@ from epidg.project import PRETRAINED, user_path
 
 IMAGENET = NetworkSettings(name="").normalisation()
 _ON_THE_HUB = ("timm/", "facebook/dinov2-")
+# The commits of the weights that epidg itself names. Of others, a record says which it has used.
+REVISIONS = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
 
 
 def local_file(network: NetworkSettings) -> Path | None:
@@ -44,7 +50,7 @@ def fetch(network: NetworkSettings, path: Path) -> None:
         state = {key: value.contiguous().clone() for key, value in weights.state.items()}
         with atomic(path) as partial:
             save_file(state, partial, {"epidg": metadata})
-            partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
+            share_like_its_folder(partial)
 
 
 def load(path: Path | None) -> Pretrained:
@@ -75,29 +81,39 @@ def _download(network: NetworkSettings) -> Pretrained:
     try:
         if network.weights == "torchvision":
             return _from_torchvision(network.name)
-        if network.weights.startswith("timm/") and (found := _timms_from_elsewhere(network)):
-            return found
-        from huggingface_hub import hf_hub_download
-
-        state = load_file(hf_hub_download(network.weights, "model.safetensors"))
-        source = f"{network.weights} on Hugging Face"
-        if not network.weights.startswith("timm/"):
-            return Pretrained(state, *network.normalisation(), source)
-        config = json.loads(Path(hf_hub_download(network.weights, "config.json")).read_text())
-        published = config["pretrained_cfg"]
-        return Pretrained(state, published["mean"], published["std"], source)
+        if network.weights.startswith("timm/"):
+            return _from_timm(network)
+        return _from_the_hub(network, network.weights)
     except Exception as error:  # two HTTP clients and a checksum, each with errors of its own
         raise unavailable(network, _first_line(error)) from None
 
 
-def _timms_from_elsewhere(network: NetworkSettings) -> Pretrained | None:
-    """Some of timm's pretrained models are not at `timm/<name>`. Its configuration says where."""
+def _from_the_hub(network: NetworkSettings, repository: str) -> Pretrained:
+    from huggingface_hub import hf_hub_download
+
+    file = Path(
+        hf_hub_download(repository, "model.safetensors", revision=REVISIONS.get(repository))
+    )
+    revision = file.parent.name  # the cache has a folder for each commit
+    state, source = load_file(file), f"{repository}@{revision} on Hugging Face"
+    if not repository.startswith("timm/"):
+        return Pretrained(state, *network.normalisation(), source)
+    config = Path(hf_hub_download(repository, "config.json", revision=revision))
+    published = json.loads(config.read_text())["pretrained_cfg"]
+    return Pretrained(state, published["mean"], published["std"], source)
+
+
+def _from_timm(network: NetworkSettings) -> Pretrained:
+    """Follow timm's configuration, which knows a model's default tag and where its weights are."""
     import timm
 
     name = network.weights.removeprefix("timm/")
-    config = timm.get_pretrained_cfg(name) if name in timm.list_pretrained() else None
-    if config is None or config.hf_hub_id == network.weights:
-        return None
+    is_listed = name in timm.list_pretrained() or name in timm.list_models()
+    config = timm.get_pretrained_cfg(name) if is_listed else None
+    if config is None:
+        return _from_the_hub(network, network.weights)
+    if str(config.hf_hub_id).startswith("timm/"):
+        return _from_the_hub(network, str(config.hf_hub_id))
     if config.hf_hub_id:
         state = timm.models.load_state_dict_from_hf(config.hf_hub_id, weights_only=True)
     else:

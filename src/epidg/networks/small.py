@@ -14,10 +14,11 @@ Widths = list[Annotated[int, Field(gt=0, le=65536)]]
 COLOURS = {"rgb": 3, "red_green": 2, "grey": 1}  # and their numbers of channels
 
 
-def dense(width: int, hidden: Sequence[int]) -> tuple[Stages, int]:
+def dense(width: int, hidden: Sequence[int], dropout: float = 0) -> tuple[Stages, int]:
     stages: Stages = {"flatten": nn.Flatten()}
     for number, following in enumerate(hidden, 1):
-        stages[f"fc{number}"] = nn.Sequential(nn.Linear(width, following), nn.ReLU())
+        dropping = [nn.Dropout(dropout)] if dropout else []
+        stages[f"fc{number}"] = nn.Sequential(nn.Linear(width, following), nn.ReLU(), *dropping)
         width = following
     return stages, width
 
@@ -81,11 +82,12 @@ class MLP(FromScratch):
     needs_images: ClassVar[bool] = False
 
     hidden: Widths = [1024, 128]  # The widths of the hidden layers.
+    dropout: float = Field(0, ge=0, lt=1)  # The rate of dropout after each hidden layer.
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
         if len(shape) != 3:
-            return dense(math.prod(shape), self.hidden)
-        rest, width = dense(shape[0] * shape[1] * COLOURS[self.colours], self.hidden)
+            return dense(math.prod(shape), self.hidden, self.dropout)
+        rest, width = dense(shape[0] * shape[1] * COLOURS[self.colours], self.hidden, self.dropout)
         return self._colour_stage() | rest, width
 
 

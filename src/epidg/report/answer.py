@@ -24,7 +24,7 @@ class Answer:
     def __init__(self, results: Results, table: Table) -> None:
         """`table` is the study's main one, which names the metric, methods and baseline."""
         self.results, self.metric = results, table.metric
-        self.title, self.baseline = metrics.TITLES[table.metric], table.columns[table.baseline]
+        self.title, self.baseline = metrics.title_of(table.metric), table.columns[table.baseline]
         self.is_deployed = not results.study.protocol.has_target
         estimates = scores.estimates(results, self.metric)
         self.cells = scores.cells(summary_of(results, self.metric, estimates))
@@ -113,7 +113,7 @@ class Answer:
         domains = plural(self._by_target.target.nunique(), "held-out domain")
         if self.choosing is None or self.choosing.shape[1] < FEWEST_DOMAINS:
             return f"Its {self.title} cannot be known from {domains}. That takes {FEWEST_DOMAINS}."
-        low, high = statistics.range_at_a_new_domain(self.choosing)
+        low, high = statistics.range_at_a_new_domain(self.choosing, self.metric)
         span = f"between {low:.1f}% and {high:.1f}%"
         text = f"Its {self.title} will probably ({SURE}) lie {span}, if that domain is like these."
         if high - low > USELESS_RANGE:
@@ -194,7 +194,7 @@ class Answer:
             others = [method for method in methods if method is not logistic]
             simple["logistic regression"] = means[logistic.key], others
         return [
-            f"Against {name} ({mean:.1f}% {metrics.TITLES[metric]}), in points: "
+            f"Against {name} ({mean:.1f}% {metrics.title_of(metric)}), in points: "
             f"{join_truncated((f'{c.title} {means[c.key] - mean:+z.1f}' for c in others), 10)}."
             for name, (mean, others) in simple.items()
             if mean is not None and others

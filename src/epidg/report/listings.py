@@ -1,6 +1,5 @@
 """The scores as users get them: `epidg.results()`, and the CSV files beside a study's table."""
 
-from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
 
@@ -11,9 +10,11 @@ from epidg.errors import UserError
 from epidg.project import RESULTS, find_root, read_config, study_files
 from epidg.report.results import Results
 from epidg.runs.plan import Evaluation, Plan
-from epidg.runs.record_types import RunRecord, Score
+from epidg.runs.record_types import Score, curve_points, flat_settings
 from epidg.training import metrics
+from epidg.training.own_metrics import short_name
 
+_ADDED_LATER = (*metrics.OF_THE_POSITIVE, *metrics.OF_AGREEMENT)
 # New columns come last, so that none moves.
 COLUMNS = {
     **dict.fromkeys(["study", "method", "sources", "target"], "str"),
@@ -25,11 +26,12 @@ COLUMNS = {
     "validation_accuracy": "float64",
     **dict.fromkeys(["device", "precision"], "str"),
     "train_seconds": "float64",
-    **{name: "float64" for name in metrics.FURTHER if name not in metrics.OF_THE_POSITIVE},
+    **{name: "float64" for name in metrics.FURTHER if name not in _ADDED_LATER},
     "trial": "int64",
     **dict.fromkeys(["model", "predictions"], "str"),
     **dict.fromkeys(metrics.OF_THE_POSITIVE, "float64"),
     "left_out": "int64",
+    **dict.fromkeys(metrics.OF_AGREEMENT, "float64"),
 }
 _OF_A_RUN = ["study", "method", "sources", "seed", "run"]
 
@@ -42,7 +44,8 @@ def all_scores(results: Results) -> pd.DataFrame:
         for evaluation, score, oracle in scores[["evaluation", "score", "oracle"]].to_numpy()
         if "accuracy" in score
     ]
-    return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
+    columns = COLUMNS | dict.fromkeys(map(short_name, results.plan.own_metrics), "float64")
+    return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 
 
 def _row(results: Results, evaluation: Evaluation, score: Score, oracle: bool) -> Json:
@@ -63,6 +66,7 @@ def _row(results: Results, evaluation: Evaluation, score: Score, oracle: bool) -
         "precision": record["precision"],
         "train_seconds": record["seconds"],
         **{metric: metrics.value(score, metric) for metric in ("accuracy", *metrics.FURTHER)},
+        **{short_name(own): metrics.value(score, own) for own in results.plan.own_metrics},
         "trial": evaluation.trial,
         "left_out": score["left_out"],
         "model": str(results.records.weights(run)),
@@ -108,33 +112,10 @@ def of_project(
     if curves:
         runs = found[_OF_A_RUN].drop_duplicates().to_numpy()
         points = [
-            (*run, *point) for run in runs for point in _points(studies[run[0]].runs[run[-1]])
+            (*run, *point) for run in runs for point in curve_points(studies[run[0]].runs[run[-1]])
         ]
         found = pd.DataFrame(points, columns=[*_OF_A_RUN, "step", "curve", "value"])
     if not settings:
         return found
     records = (studies[study].runs[run] for study, run in found[["study", "run"]].to_numpy())
-    return found.join(pd.DataFrame(map(_settings, records)))
-
-
-def _points(record: RunRecord) -> Iterator[tuple[int, str, float]]:
-    for point in record["curve"]:
-        for name, value in point.items():
-            if name != "step":
-                kind = "logged" if name in record["logged"] else "loss"
-                yield point["step"], f"{kind}.{name}", value
-    for point in record["training_loss"]:
-        yield point["step"], "training_loss", point["loss"]
-    for check in record["validation"]:
-        yield check["step"], "validation", check["accuracy"]
-        yield from ((check["step"], f"validation.{d}", v) for d, v in check["by_source"].items())
-
-
-def _settings(record: RunRecord) -> Json:
-    parts = {
-        "settings": record["settings"],
-        "network": record["network"],
-        "train": record["train"],
-        "split": record["split"],
-    }
-    return {f"{name}.{key}": value for name, part in parts.items() for key, value in part.items()}
+    return found.join(pd.DataFrame(map(flat_settings, records)))

@@ -97,7 +97,7 @@ def pooled(results: Results, metric: str) -> tuple[pd.DataFrame, bool]:
     What confusion matrices cannot give is a mean weighted by samples, which is exact for accuracy.
     """
     frame = estimates(results, metric)
-    from_counts = metric not in (*NOT_FROM_COUNTS, *metrics.FROM_ACCURACY)
+    from_counts = metric in metrics.FURTHER and metric not in NOT_FROM_COUNTS
     if from_counts and all("confusion" in score for _, score in results.scored):
         groups = frame.groupby(["column", "seed"], sort=False)
         together = groups.agg({"failed": "any", "oracle": "all", "score": _pooled_score})

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from epidg.training.metrics import BLOCKS, merit
+from epidg.training.metrics import BLOCKS, limits, merit
 
 LEVEL = 0.05  # how often a claim may be false
 POWER = 0.8  # how often a difference of the size `detectable` is found
@@ -100,6 +100,12 @@ def cautious_estimate(score: float, samples: int) -> np.ndarray:
     return np.array([score, score + bound, *[score] * BLOCKS])
 
 
+def margin_of(one: np.ndarray, samples: int) -> float:
+    """Return half the width of the interval of one model's estimate, from its samples alone."""
+    noises = [_jackknife(one[2:] - one[0]), Noise(150 / samples, BLOCKS - 1)]  # the rule of three
+    return Comparison(0, 1, (_together(noises),)).margin
+
+
 def on_these_domains(ours: np.ndarray, theirs: np.ndarray, samples: int, family: int) -> Comparison:
     """Compare two methods, each with an estimate for each seed, on the same `samples`."""
     differences, seeds = ours - theirs, len(ours)
@@ -136,14 +142,15 @@ def scores_of_choosing(scores: np.ndarray, metric: str = "accuracy") -> np.ndarr
     return np.stack(chosen, axis=1)
 
 
-def range_at_a_new_domain(scores: np.ndarray) -> tuple[float, float]:
+def range_at_a_new_domain(scores: np.ndarray, metric: str = "accuracy") -> tuple[float, float]:
     """From scores by seed and domain, give Student's prediction interval for one more model."""
     seeds, domains = scores.shape
     variance = scores.mean(0).var(ddof=1) * (1 + 1 / domains)
     if seeds > 1:  # one model varies more than a mean over seeds does
         variance += scores.var(0, ddof=1).mean()
     margin = float(stdtrit(domains - 1, 1 - LEVEL / 2) * np.sqrt(variance))
-    return max(0.0, scores.mean() - margin), min(100.0, scores.mean() + margin)
+    least, most = limits(metric)
+    return max(least, scores.mean() - margin), min(most, scores.mean() + margin)
 
 
 def _noise_of_mean(values: np.ndarray) -> Noise:

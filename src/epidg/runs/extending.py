@@ -1,13 +1,16 @@
-"""`extends:` in a study file. It starts from another study's settings, and changes some."""
+"""`extends:` in a study file. It starts from another study's settings, as `--set` does too."""
 
+import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from epidg.core.files import Json
 from epidg.core.wording import suggest
+from epidg.errors import UserError
 from epidg.project import study_file, study_files
-from epidg.settings import Document, keyword
+from epidg.settings import COMMAND_LINE, Document, keyword
 
 
 def read_study(name: str, extended_by: Sequence[str] = ()) -> Document:
@@ -27,6 +30,31 @@ def read_study(name: str, extended_by: Sequence[str] = ()) -> Document:
     return _extend(document, read_study(base, [*extended_by, name]))
 
 
+def with_changes(document: Document, changes: Sequence[str]) -> Document:
+    """Apply settings like `train.lr=1e-3`, as a study that extends this one would."""
+    for change in changes:
+        key, equals, value = change.partition("=")
+        if not (equals and re.fullmatch(r"[^.\n]+(\.[^.\n]+)*", key)):
+            raise UserError(f"--set {change}: write KEY=VALUE, such as train.lr=1e-3.")
+        levels = [
+            " " * depth + f"{json.dumps(part.strip())}:"
+            for depth, part in enumerate(key.split("."))
+        ]
+        text = f"# {json.dumps(change)}\n" + "\n".join(levels) + f" {value}"
+        document = _extend(Document(COMMAND_LINE, text), document)
+    return document
+
+
+def changes_in(document: Document) -> list[str]:
+    """Return the settings that the command line has changed, as they were written there."""
+    if document.path != COMMAND_LINE or not document.base:
+        return []
+    return [
+        *changes_in(document.base),
+        json.loads(document.text.partition("\n")[0].removeprefix("# ")),
+    ]
+
+
 def bases_of(document: Document) -> list[tuple[str, str]]:
     """The file and the text of each study that it builds on, the nearest first."""
     base = document.base
@@ -41,7 +69,13 @@ def from_texts(texts: Sequence[Sequence[str]]) -> Document:
 
 
 def _extend(document: Document, base: Document) -> Document:
-    document.content, document.base = _merged(base.content, document.content, ()), base
+    inherited = dict(base.content)
+    if document.path != COMMAND_LINE:  # another study has a title of its own
+        inherited = {key: value for key, value in inherited.items() if keyword(key) != "title"}
+    document.content, document.base = _merged(inherited, document.content, ()), base
+    if isinstance(methods := _value(document.content, "methods"), dict):
+        for label in [label for label in methods if ("methods", keyword(label)) in document.tildes]:
+            del methods[label]
     return document
 
 

@@ -21,7 +21,7 @@ from epidg.runs import classes, extending, overlap, validation
 from epidg.runs.digests import Digests, identify
 from epidg.runs.specs import MethodSpec
 from epidg.runs.study import Study
-from epidg.training import loop, metrics
+from epidg.training import loop, metrics, own_metrics
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Plan:
 
     @classmethod
     def named(cls, name: str, config: Config) -> "Plan":
-        study = Study.named(name)
+        study = Study.named(name, config.set.get(name, ()))
         dataset = study.dataset(config)
         return cls(study, dataset, identify(study, dataset))
 
@@ -196,7 +196,18 @@ class Plan:
         settings = self.study.settings
         shown = {self.metric, *(table.metric for table in settings.tables.values())}
         counted = {"macro_f1"} if settings.figures.confusion else set()
-        return {metric for metric in metrics.FURTHER if metric in shown} | counted
+        return (
+            {metric for metric in metrics.FURTHER if metric in shown}
+            | counted
+            | {*self.own_metrics}
+        )
+
+    @cached_property
+    def own_metrics(self) -> list[str]:
+        """Return the project's own metrics that the study shows, or chooses by."""
+        used = {self.metric, *(table.metric for table in self.study.settings.tables.values())}
+        used |= {run.spec.train.select_by for run in self.runs.values()}
+        return sorted(metric for metric in own_metrics.DEFINED if metric in used)
 
     @cached_property
     def evaluations_of(self) -> dict[str, list[Evaluation]]:

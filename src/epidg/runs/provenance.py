@@ -3,8 +3,9 @@
 import json
 import platform
 import subprocess
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import distribution
+from importlib.metadata import PackageNotFoundError, distribution
 
 import torch
 
@@ -26,9 +27,11 @@ def versions() -> Json:
 def commit() -> str | None:
     """epidg's git commit, with `-dirty` if its source has been edited since. A wheel has none."""
     if not (STOCK / ".git").exists():
-        origin = json.loads(distribution("epidg").read_text("direct_url.json") or "{}")
-        installed: str | None = origin.get("vcs_info", {}).get("commit_id")
-        return installed
+        with suppress(PackageNotFoundError):  # the source may only be on PYTHONPATH
+            origin = json.loads(distribution("epidg").read_text("direct_url.json") or "{}")
+            installed: str | None = origin.get("vcs_info", {}).get("commit_id")
+            return installed
+        return None
     try:
         edited = _git("status", "--porcelain", "--", "src")
         return _git("rev-parse", "HEAD") + ("-dirty" if edited else "")

@@ -4,6 +4,7 @@ Every record is read through `read_as`. A key that earlier releases did not writ
 here, so that no other code has to know of them.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -91,3 +92,26 @@ def read_as(kind: type[T], path: Path) -> T:
             f"{path} is damaged: it lacks `{key}`, or has a value of the wrong kind there. Restore "
             "it from a copy, or delete it and it will be made again."
         ) from None
+
+
+def curve_points(record: RunRecord) -> Iterator[tuple[int, str, float]]:
+    for point in record["curve"]:
+        for name, value in point.items():
+            if name != "step":
+                kind = "logged" if name in record["logged"] else "loss"
+                yield point["step"], f"{kind}.{name}", value
+    for point in record["training_loss"]:
+        yield point["step"], "training_loss", point["loss"]
+    for check in record["validation"]:
+        yield check["step"], "validation", check["accuracy"]
+        yield from ((check["step"], f"validation.{d}", v) for d, v in check["by_source"].items())
+
+
+def flat_settings(record: RunRecord) -> Json:
+    parts = {
+        "settings": record["settings"],
+        "network": record["network"],
+        "train": record["train"],
+        "split": record["split"],
+    }
+    return {f"{name}.{key}": value for name, part in parts.items() for key, value in part.items()}

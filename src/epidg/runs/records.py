@@ -5,6 +5,7 @@ results/<study>/records/<run>/<evaluation>.json   a score
 results/<study>/records/<run>/<name>.failed.json  why either of them failed last time
 results/<study>/weights/<run>.safetensors
 results/<study>/weights/<run>.safetensors.dvc     its pointer, once `epidg track` has made one
+results/<study>/weights/backbones/<hash>.safetensors   a frozen backbone that its runs share
 results/<study>/predictions/<run>/<evaluation>.parquet
 results/<study>/domains/<store>.json              a prepared domain's counts, for the report
 """
@@ -18,13 +19,14 @@ from pathlib import Path
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 
-from epidg.core.files import Json, fingerprint, read_json, remove, sha256, write_json
+from epidg.core.files import Json, fingerprint, read_json, remove, write_json
 from epidg.data.store import Store
 from epidg.errors import UserError
 from epidg.evaluation.predictions import positive_place
 from epidg.project import RESULTS, SCRATCH
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.record_types import RunRecord, Score, read_as
+from epidg.training import backbones
 from epidg.training.metrics import OF_THE_POSITIVE
 
 TRAINING = "run"  # the name of a run's own record, beside those of its evaluations
@@ -80,6 +82,10 @@ class Records:
 
     def weights(self, run: Run) -> Path:
         return StoredRun(self.study, run.id).weights
+
+    @property
+    def weights_folder(self) -> Path:
+        return RESULTS / self.study / "weights"
 
     def checkpoint(self, run: Run) -> Path:
         return StoredRun(self.study, run.id).checkpoint
@@ -162,7 +168,7 @@ class Records:
     def verify(self, run: Run) -> str:
         """The digest of its model, if that is the one which its record describes."""
         weights, record = self.weights(run), self.read(run)
-        if record and weights.exists() and sha256(weights) == record["weights_sha256"]:
+        if record and weights.exists() and backbones.digest(weights) == record["weights_sha256"]:
             return record["weights_sha256"]
         fault = "is damaged, or is not its record's model" if weights.exists() else "is missing"
         cure = "Restore it from a copy"

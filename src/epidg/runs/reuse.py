@@ -11,6 +11,7 @@ from epidg.core.files import atomic
 from epidg.project import RESULTS
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.records import Records, pointer_of
+from epidg.training import backbones
 
 
 def other_studies(plan: Plan) -> list[Records]:
@@ -47,6 +48,10 @@ def copy_run(plan: Plan, run: Run) -> bool:
     if origin.has_model(run):
         origin.verify(run)
     records.forget(run)
+    if origin.has_model(run) and (backbone := backbones.file_for(origin.weights(run))):
+        own = records.weights_folder / backbones.FOLDER / backbone.name
+        if not own.exists():
+            _copy(backbone, own)
     _copy(origin.weights(run), records.weights(run))
     _copy(pointer_of(origin.weights(run)), pointer_of(records.weights(run)))
     for source in run.sources:

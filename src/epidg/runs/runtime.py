@@ -1,10 +1,12 @@
 """What a stage is given to work with. None of it enters a fingerprint."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from epidg.core.progress import Progress, silent
+from epidg.methods import Method
+from epidg.project import Config
 
 CPU = torch.device("cpu")
 
@@ -14,5 +16,10 @@ class Runtime:
     device: torch.device = CPU
     progress: Progress = silent
     threads: int = 1  # for preparing data. PyTorch's own are set for the whole process.
-    checkpoint_minutes: float = 10
-    tensorboard: bool = False
+    config: Config = Config()  # of the machine
+
+    def for_method(self, kind: type[Method]) -> "Runtime":
+        """Keep DomainBed's code away from MPS, where some of it cannot run."""
+        return (
+            replace(self, device=CPU) if kind.is_domainbed and self.device.type == "mps" else self
+        )

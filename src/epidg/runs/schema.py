@@ -15,10 +15,11 @@ from epidg.core.files import Json
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
 from epidg.data import catalog
 from epidg.data.own import OwnSettings
-from epidg.methods import METHODS, Method, domainbed
+from epidg.methods import ADAPTERS, METHODS, Method
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.runs.study_settings import Overrides, StudySettings
 from epidg.settings import Settings
+from epidg.training.augment import AUGMENTATIONS
 from epidg.training.settings import TrainSettings
 
 _LIMITS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
@@ -49,7 +50,7 @@ def _source(kind: type) -> str:
 
 def text(code: OwnCode | None = None) -> str:
     """With `code`, a project's own methods and networks are in it too."""
-    methods, networks = METHODS | {domainbed.NAME: domainbed.DomainBed}, dict(NETWORKS)
+    methods, networks = METHODS | ADAPTERS, dict(NETWORKS)
     if code:
         for name in code.files(METHODS_FOLDER):
             methods[name] = code.find(METHODS_FOLDER, name, Method) or Method
@@ -63,7 +64,11 @@ def text(code: OwnCode | None = None) -> str:
         train=_named("train"),
         methods={"anyOf": [listed, _TEXT, _columns(methods)]},
     )
-    definitions = {"train": _object(TrainSettings), "network": _network(networks)}
+    parameters = {name: _object(kind) for name, kind in AUGMENTATIONS.items()}
+    one = [_suggested(AUGMENTATIONS), {"type": "object", "properties": parameters}]
+    augment = {"anyOf": [*one, {"type": "array", "items": {"anyOf": one}}]}
+    train = _object(TrainSettings, augment=augment, validate_augment=augment)
+    definitions = {"train": train, "network": _network(networks)}
     changes = {"train": _named("train"), "network": _named("network"), "search": {"type": "object"}}
     shared = _object(Overrides, method={"enum": list(methods)}, **changes)["properties"]
     definitions |= {f"entry.{key}": value for key, value in shared.items()}

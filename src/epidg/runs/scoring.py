@@ -63,10 +63,11 @@ class Scorer:
             record |= {"target": evaluation.target, "sha256": target.metadata["sha256"]}
             left_out = self.plan.left_out(run.sources, evaluation.target)
             rest = self.plan.split, run.seed, left_out
+            own = self.plan.own_metrics
             parts = accuracy.SOURCE_PARTS.get(evaluation.scorer)
             if parts or evaluation.scorer == "accuracy":
                 positive = self.plan.positive_for(evaluation)
-                record |= accuracy.score(trained, target, *rest, device, file, parts, positive)
+                record |= accuracy.score(trained, target, *rest, device, file, parts, positive, own)
                 record |= {} if parts else self._shared_with_sources(evaluation, target)
             elif evaluation.scorer == "weight_noise":
                 noise = settings.figures.weight_noise
@@ -75,7 +76,7 @@ class Scorer:
                 record |= weight_noise.score(trained, target, noise, *rest, device)
             else:
                 x = self.features(run, trained, target, evaluation.scorer.removeprefix("svm_"))
-                record |= probe.score(x, target, settings.probe, *rest, file)
+                record |= probe.score(x, target, settings.probe, *rest, file, own)
         return cast(Score, record)
 
     def _shared_with_sources(self, evaluation: Evaluation, target: Store) -> Json:

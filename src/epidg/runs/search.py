@@ -12,7 +12,7 @@ from epidg.core.files import Json
 from epidg.settings import Names, Refused, Settings, keyword
 
 PARTS = ("train", "network")  # that every method has
-NESTED = (*PARTS, "hparams")
+NESTED = (*PARTS, "hparams", "params")
 _MAX_SHUFFLED = 100_000
 
 

@@ -7,7 +7,7 @@ from epidg.core.files import Json, fingerprint
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
 from epidg.core.wording import suggest
 from epidg.errors import UserError
-from epidg.methods import METHODS, Combining, Method, MethodSettings, domainbed
+from epidg.methods import ADAPTERS, METHODS, Combining, Method, MethodSettings, domainbed
 from epidg.methods.domainbed import hparams
 from epidg.methods.domainbed.checkout import checkout_at
 from epidg.networks import NETWORKS, NetworkSettings
@@ -17,7 +17,7 @@ from epidg.settings import Document, Place, Refused, Settings, keyword
 from epidg.training.settings import TrainSettings
 
 _BLIND = ("untrained", "majority")  # they fit nothing to the inputs
-_SELF_TUNING = ("logistic", "boosting")  # they try their own settings' values within a run
+_SELF_TUNING = ("logistic", "boosting", "sklearn")  # they need no trials to be treated fairly
 _WITHOUT_STEPS = ("train.balance", "train.augment", "train.validate_augment", "train.select_by")
 _OF_THE_INPUTS = (
     "image_size",
@@ -49,6 +49,13 @@ class MethodSpec:
         return not (self.member or self.method in (*_BLIND, *_SELF_TUNING))
 
     @property
+    def searches_its_own(self) -> bool:
+        """Return True if its search has a setting that other methods do not share."""
+        return any(
+            key.partition(".")[0] not in PARTS for key in (self.search.space if self.search else ())
+        )
+
+    @property
     def trains_network(self) -> bool:
         return not self.kind.fits_once or bool(self.member)
 
@@ -67,7 +74,7 @@ class MethodSpec:
 
     @property
     def kind(self) -> type[Method]:
-        return self.own or METHODS[self.method]
+        return self.own or METHODS.get(self.method) or ADAPTERS[self.method]
 
     @cached_property
     def network_key(self) -> str:
@@ -76,9 +83,9 @@ class MethodSpec:
     def value(self, key: str) -> object:
         """Of a setting, named as a search names it."""
         part, _, name = key.rpartition(".")
-        if part == "hparams":
-            values = self.settings.model_dump()["all_hparams"]
-            return next(value for known, value in values.items() if keyword(known) == name)
+        if part in ("hparams", "params"):
+            values = self.settings.model_dump()["all_hparams" if part == "hparams" else part]
+            return next((v for known, v in values.items() if keyword(known) == name), "its default")
         return getattr(self, part or "settings").model_dump(mode="json")[name]
 
 
@@ -94,7 +101,7 @@ class SpecReader:
         method = keyword(written := taken.get("method") or label)
         # The project's own comes first, so a stock method of a later release cannot replace it.
         own = self.code.find(METHODS_FOLDER, method, Method)
-        stock = METHODS | {domainbed.NAME: domainbed.DomainBed}
+        stock = METHODS | ADAPTERS
         if not (kind := own or stock.get(method)):
             hint = suggest(method, [*self.code.files(METHODS_FOLDER), *stock])
             tip = "" if "method" in taken else " If it is a column's label, add `method: NAME`."
@@ -116,7 +123,8 @@ class SpecReader:
             settings = settings.for_run(train.steps).for_network(network)
             if isinstance(settings, hparams.DomainBedSettings):
                 kind, settings = self._from_checkout(label, settings, train, network)
-                own = kind
+                own, batch = kind, settings.all_hparams["batch_size"]
+                train = train.model_copy(update={"batch_per_domain": batch})
         except Refused as refusal:
             raise self.document.error((*place, refusal.key), str(refusal)) from None
         title = (vars(kind).get("title") or method) if label == method else label
@@ -133,7 +141,7 @@ class SpecReader:
             raise self.document.error(
                 (*place, "search"),
                 f"{title} is not searched over `{min(refused)}`. List the values of its own "
-                "settings in its entry, and it chooses among them.",
+                "settings in its entry, or search an estimator's as `params.NAME`.",
             )
         return replace(spec, search=Search(space, shared.trials)) if space else spec
 
@@ -143,7 +151,7 @@ class SpecReader:
         settings: hparams.DomainBedSettings,
         train: TrainSettings,
         network: NetworkSettings,
-    ) -> tuple[type[Method], MethodSettings]:
+    ) -> tuple[type[Method], hparams.DomainBedSettings]:
         if not settings.checkout:
             raise Refused("checkout", "this key is required. Give the path of your DomainBed.")
         checkout = checkout_at(settings.checkout, self.code)
@@ -155,6 +163,8 @@ class SpecReader:
             "class_balanced": train.balance == "classes",
             "freeze_bn": network.batch_norm == "frozen",
         }
+        if "dropout" in network.model_fields_set:  # the network applies it, so the adapter must not
+            ours["resnet_dropout"] = 0.0
         settings = settings.model_copy(update={"algorithm": algorithm})
         return kind, hparams.filled(settings, checkout, ours)
 

@@ -14,7 +14,7 @@ from epidg.data.prepare import prepare as prepare_stores
 from epidg.data.store import Store, opened
 from epidg.errors import Unavailable, UserError
 from epidg.networks import pretrained
-from epidg.runs import reuse
+from epidg.runs import reuse, tracking
 from epidg.runs.digests import of_data
 from epidg.runs.pending import Work
 from epidg.runs.plan import Input, Plan
@@ -79,13 +79,14 @@ def train(plan: Plan, runtime: Runtime, run_id: str, force: bool = False) -> Non
     records, run = Records(plan), plan.runs[run_id]
     _scorer.cache_clear()  # its model would take room, and may be the one that is replaced
     with records.locked(run):
-        if not force and (records.has_model(run) or reuse.copy_run(plan, run)):
-            return
-        for member in run.members:  # they have been trained first, unless that failed
-            if not records.is_tracked(member):
-                train(plan, runtime, member.id)
-        with requests.deferred():
-            train_and_record(plan, runtime, run)
+        if force or not (records.has_model(run) or reuse.copy_run(plan, run)):
+            for member in run.members:  # they have been trained first, unless that failed
+                if not records.is_tracked(member):
+                    train(plan, runtime, member.id)
+            with requests.deferred():
+                train_and_record(plan, runtime.for_method(run.spec.kind), run)
+    if runtime.config.mlflow:
+        tracking.log_run(runtime.config.mlflow, plan, run)
 
 
 def evaluate(plan: Plan, runtime: Runtime, run_id: str, name: str, force: bool = False) -> None:
@@ -97,7 +98,10 @@ def evaluate(plan: Plan, runtime: Runtime, run_id: str, name: str, force: bool =
     runtime.progress("scoring", 0, 0)
     with records.locked(evaluation.run, name):
         if force or not (records.is_scored(evaluation) or reuse.copy_score(plan, evaluation)):
-            _scorer(plan, runtime.device).evaluate(evaluation)
+            device = runtime.for_method(evaluation.run.spec.kind).device
+            _scorer(plan, device).evaluate(evaluation)
+    if runtime.config.mlflow:
+        tracking.log_score(runtime.config.mlflow, plan, evaluation)
 
 
 def make_inputs(work: Work, runtime: Runtime) -> None:

@@ -1,7 +1,9 @@
 """A study file: read strictly, with each method's settings resolved into a column."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from epidg.core.files import FORMAT, read_json
 from epidg.core.own_code import OwnCode
@@ -13,12 +15,12 @@ from epidg.data.own import OwnData, OwnSettings, Sources
 from epidg.errors import UserError
 from epidg.methods import METHODS
 from epidg.project import DATASETS, RESULTS, Config, user_path
-from epidg.runs.extending import read_study
+from epidg.runs.extending import bases_of, read_study, with_changes
 from epidg.runs.protocols import PROTOCOLS
 from epidg.runs.search import SearchSettings
 from epidg.runs.specs import MethodSpec, SpecReader
 from epidg.runs.study_settings import StudySettings
-from epidg.settings import Document, Place, keyword
+from epidg.settings import COMMAND_LINE, Document, Place, keyword
 from epidg.training.settings import TrainSettings
 
 BASELINE = "pretrained"
@@ -28,6 +30,7 @@ MAX_RUNS = 20_000
 class Study:
     def __init__(self, name: str, document: Document, code: OwnCode | None = None) -> None:
         self.name, self.document, self.code = name, document, code or OwnCode()
+        document.context["code"] = self.code
         written = str(document.content.get("format"))
         if written.isdecimal() and int(written) > FORMAT:  # first: its keys may be unknown here
             raise self.error(["format"], "this study is for a newer epidg. Upgrade epidg.")
@@ -50,8 +53,14 @@ class Study:
         self._trials: dict[tuple[int, int], list[MethodSpec]] = {}
 
     @classmethod
-    def named(cls, name: str) -> "Study":
-        return cls(name, read_study(name))
+    def named(cls, name: str, changes: Sequence[str] = ()) -> "Study":
+        """`changes` are from the command line, like `train.lr=1e-3`."""
+        return cls(name, with_changes(read_study(name), changes))
+
+    @property
+    def file(self) -> Path:
+        files = [self.document.path, *(Path(file) for file, _ in bases_of(self.document))]
+        return next(file for file in files if file != COMMAND_LINE)
 
     @property
     def title(self) -> str:

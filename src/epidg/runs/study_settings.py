@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
 
 from epidg.core.files import Json
 from epidg.data.splits import SplitSettings
@@ -33,10 +33,23 @@ def _as_mapping(given: Any) -> Any:
 Network = Annotated[Json, BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)]
 
 
+class OwnPublished(Settings):
+    source: str  # Where the figures are from, such as `Table 2 of Chen et al. 2012`.
+    # For each column's label, its figures in percent: by the names of rows, and `average`.
+    figures: dict[str, dict[str, float]] = Field(min_length=1)
+    margin: PositiveFloat = 3  # How many points ours may differ by, and still reproduce a figure.
+
+
+def _name_or_figures(given: Any) -> Any:
+    """Parse the one or the other, so that a mistake is reported once."""
+    return given if isinstance(given, str) else OwnPublished.model_validate(given)
+
+
 class TableEntry(Settings):
     title: str = ""  # The table's heading.
     methods: Names = []  # The labels of the columns to show. By default all are shown.
-    published: str = ""  # the published table to quote, like `episodic/table3`
+    # The figures to quote: a table that comes with epidg, like `episodic/table3`, or your own.
+    published: Annotated[str | OwnPublished, BeforeValidator(_name_or_figures)] = ""
     metric: Metric | None = None  # The metric that this table shows, if not the study's.
     # Rows that average several targets: each row's name, and patterns for its targets' names.
     groups: dict[str, Names] = {}
@@ -105,7 +118,7 @@ class StudySettings(Settings):
     # A search of hyperparameters, which gives every method the same number of trials.
     search: SearchSettings | None = None
     # The metric that tables and claims show. Left out, it is accuracy, unless the sources' classes
-    # are very unequal.
+    # are very unequal. It may be your own, from `metrics/<name>.py`.
     metric: Metric | None = None
     # The column that the others are tested against. By default AGG or ERM, or else the first.
     baseline: str = ""

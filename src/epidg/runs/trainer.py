@@ -6,9 +6,10 @@ from functools import partial
 from itertools import zip_longest
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 
-from epidg.core.files import atomic, clear_partials, sha256
+from epidg.core.files import Json, atomic, clear_partials, sha256
 from epidg.data.splits import Split, split_sources
 from epidg.data.store import opened
 from epidg.methods import Member
@@ -32,14 +33,15 @@ _REMEMBERED_BAGS = 20
 
 def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
     records, spec, device = Records(plan), run.spec, runtime.device
-    checkpoints = Checkpoints(records.checkpoint(run), 60 * runtime.checkpoint_minutes)
+    devices.set_deterministic(runtime.config.deterministic)
+    checkpoints = Checkpoints(records.checkpoint(run), 60 * runtime.config.checkpoint_minutes)
     split, codebooks = split_of(plan, run), None
     if plan.data.kind == "videos":
         runtime.progress("fitting codebooks", 0, 0)
         codebooks, split = _bag_of_words(plan, run)
     versions = provenance.versions()  # now: a checkout may move on while a long run trains
     board = LOGS / "tensorboard" / plan.name / run.id
-    with following(board) if runtime.tensorboard else nullcontext() as follow:
+    with following(board) if runtime.config.tensorboard else nullcontext() as follow:
         trained = loop.train(
             spec.kind,
             spec.settings,
@@ -56,7 +58,9 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
         )
     clear_partials(records.weights(run))
     with atomic(records.weights(run)) as file:  # a full disk must not cost the earlier model
-        model.save(model.assemble(trained, spec.method, split, codebooks), file)
+        assembled = model.assemble(trained, spec.method, split, codebooks)
+        assembled.seen = _hashes_of_the_sources(plan, run, split)
+        model.save(assembled, file, records.weights_folder)
         records.forget(run)
     for rows in split.train:
         records.note_domain(run, rows.store)
@@ -107,6 +111,16 @@ def _bag_of_words(plan: Plan, run: Run) -> tuple[Codebooks, Split]:
     return known[key]
 
 
+def _hashes_of_the_sources(plan: Plan, run: Run, split: Split) -> np.ndarray | None:
+    """Return None if the samples have been deleted, and only their frozen features are left."""
+    stores = {source: plan.input_of(run, source).prepared for source in run.sources}
+    if not all(store.exists() for store in stores.values()):
+        return None
+    parts = [*split.train, *split.validation]
+    hashes = [opened(stores[rows.store.domain]).hashes[rows.index] for rows in parts]
+    return np.sort(np.concatenate(hashes))
+
+
 def _as_member(records: Records, run: Run) -> Member:
     records.verify(run)
     score = score_of(read_as(RunRecord, records.path(run))["selected"])
@@ -122,4 +136,15 @@ def split_of(plan: Plan, run: Run) -> Split:
     names = plan.data.read_report.get("feature_keys") or stores[0].metadata.get("feature_names", [])
     shape = plan.data.shape if run.spec.network.needs_windows else ()
     split = replace(split, positive=plan.positive_of(run.sources), reading=plan.data.reading)
-    return replace(split, shape=shape, feature_names=names)
+    return replace(split, shape=shape, feature_names=names, dataset=_how_labels_are_read(plan))
+
+
+def _how_labels_are_read(plan: Plan) -> Json:
+    """Return the study's settings that new labelled data needs too. They name no sample."""
+    if isinstance(source := plan.study.source, str):
+        return {}
+    roles = source.columns.changed("features", "categorical", "ignore")
+    kept = {
+        k: v for k, v in source.changed().items() if k in ("label_map", "letter_case", "split_map")
+    }
+    return kept | ({"columns": roles} if roles else {})

@@ -1,6 +1,6 @@
 """What planning refuses: parts of a study that are each valid, but do not fit together."""
 
-from itertools import cycle
+from itertools import cycle, permutations
 
 from epidg.core.wording import join_truncated, suggest
 from epidg.data.dataset import Identity
@@ -16,6 +16,7 @@ from epidg.runs.protocols import Splits, grouped
 from epidg.runs.search import SearchSettings
 from epidg.runs.specs import MethodSpec
 from epidg.runs.study import MAX_RUNS, Study
+from epidg.runs.study_settings import OwnPublished, TableEntry
 from epidg.settings import Place
 
 
@@ -100,7 +101,7 @@ def positive_label(study: Study, counts: dict[str, int]) -> str:
 def _search(study: Study, search: SearchSettings) -> None:
     """Methods are compared fairly only if each is given as many tries."""
     budgets = {}
-    for spec in (spec for spec in study.specs if spec.needs_search):
+    for spec in (s for s in study.specs if s.needs_search or s.searches_its_own):
         if not spec.search:
             raise study.error(
                 ("methods", spec.label),
@@ -318,6 +319,25 @@ def _figures(study: Study, splits: Splits) -> None:
             raise study.error((*where, "without"), f"no such domain. {hint}")
 
 
+def _own_figures(
+    study: Study, table: TableEntry, place: Place, kind: Kind, domains: list[str]
+) -> None:
+    assert isinstance(table.published, OwnPublished)
+    if table.cost:
+        raise study.error(place, "a table of costs cannot quote accuracies. Remove one of the two.")
+    keys = [column.key for column in study.protocol.columns(kind)]
+    rows = [*(table.groups or domains), "average"]
+    rows += [f"{source} → {target}" for source, target in permutations(domains, 2) if table.pairs]
+    for key, figures in table.published.figures.items():
+        if key not in keys:
+            raise study.error((*place, "figures", key), f"no such column. {suggest(key, keys)}")
+        for row in figures:
+            if name_key(row) not in map(name_key, rows):
+                raise study.error(
+                    (*place, "figures", key, row), f"no such row. {suggest(row, rows)}"
+                )
+
+
 def _tables_and_claims(study: Study, kind: Kind, domains: list[str]) -> None:
     for name, table in study.settings.tables.items():
         for label in table.methods:
@@ -328,7 +348,9 @@ def _tables_and_claims(study: Study, kind: Kind, domains: list[str]) -> None:
             if not grouped(domains, patterns):
                 hint = suggest("".join(patterns[:1]), domains)
                 raise study.error(("tables", name, "groups", row), f"no domain matches. {hint}")
-        if table.published and table.published not in published_tables():
+        if isinstance(table.published, OwnPublished):
+            _own_figures(study, table, ("tables", name, "published"), kind, domains)
+        elif table.published and table.published not in published_tables():
             hint = suggest(table.published, published_tables())
             raise study.error(("tables", name, "published"), f"no such table. {hint}")
     keys = [column.key for column in study.protocol.columns(kind)]

@@ -3,6 +3,7 @@
 import json
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +29,8 @@ def export(predictor: Predictor, path: Path, features: bool = False) -> None:
         program = torch.export.export(
             module, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},)
         )
+    except UserError:
+        raise
     except Exception as error:
         raise UserError(
             f"torch.export cannot trace this network: {error!s:.300}\n"
@@ -38,12 +41,11 @@ def export(predictor: Predictor, path: Path, features: bool = False) -> None:
         **predictor.metadata,
         "exported": "features" if features else "logits",
     }
-    with atomic(path) as partial:
-        if is_onnx:
-            _save_onnx(program, metadata, partial)
-        else:
-            with partial.open("wb") as file:
-                torch.export.save(program, file, extra_files={METADATA: json.dumps(metadata)})
+    if is_onnx:
+        _save_onnx(program, metadata, path)
+    else:
+        with atomic(path) as partial, partial.open("wb") as file:
+            torch.export.save(program, file, extra_files={METADATA: json.dumps(metadata)})
 
 
 def _save_onnx(program: torch.export.ExportedProgram, metadata: Json, path: Path) -> None:
@@ -54,7 +56,12 @@ def _save_onnx(program: torch.export.ExportedProgram, metadata: Json, path: Path
         raise UserError(f"ONNX cannot hold this network: {error!s:.300}\nExport a .pt2.") from None
     assert converted
     converted.model.metadata_props["epidg"] = json.dumps(metadata)
-    path.write_bytes(converted.model_proto.SerializeToString())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent) as folder:
+        # An ONNX file holds 2 GB at most. Larger weights go into `<name>.data`, beside it.
+        converted.save(Path(folder, path.name))
+        for file in sorted(Path(folder).iterdir(), reverse=True):
+            file.replace(path.with_name(file.name))
 
 
 class _Features(nn.Module):

@@ -1,11 +1,13 @@
 """`epidg.load`: a model file as a plain module, with its preprocessing and its class names."""
 
+import math
 import zipfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,11 +16,13 @@ from epidg.core.own_code import OwnCode
 from epidg.data import images, video
 from epidg.data.samples import Kind, kind_of
 from epidg.errors import UserError
+from epidg.methods import estimator
 from epidg.project import STUDIES
 from epidg.serving import rows
-from epidg.settings import Document, keyword
+from epidg.settings import Document, keyword, typed
 from epidg.training import model
 from epidg.training.decision import Decision
+from epidg.training.devices import without_tf32
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +41,11 @@ class Predictor(nn.Module):
             metadata["classes"][0].values()
         )  # in the order of the logits
         self.decision = Decision(**metadata.get("decision", {}))
+
+    @property
+    def seen(self) -> np.ndarray | None:
+        """Return the hashes of its sources' samples. An export or an older model has none."""
+        return self.core.seen if isinstance(self.core, model.Model) else None
 
     @property
     def positive(self) -> str | None:
@@ -108,15 +117,17 @@ class Predictor(nn.Module):
         index = samples.index if isinstance(samples, pd.DataFrame) else None
         return pd.DataFrame(self._logits(samples).softmax(1).numpy(), index, self.classes)
 
-    def predict(self, samples: Any) -> "pd.Series[str]":
-        """Name each sample's class. Of two classes, `threshold` decides."""
+    def predict(self, samples: Any) -> "pd.Series[Any]":
+        """Return each sample's class, as a number if it is one. Of two, `threshold` decides."""
         import pandas as pd
 
         index = samples.index if isinstance(samples, pd.DataFrame) else None
-        names = [self.classes[place] for place in self.decision.classes(self._logits(samples))]
-        return pd.Series(names, index, dtype=str, name="prediction")
+        labels = pd.Series(_as_labels(self.classes))
+        predicted = labels.iloc[self.decision.classes(self._logits(samples))]
+        return pd.Series(predicted.array, index, name="prediction")
 
     @torch.no_grad()
+    @without_tf32()
     def _logits(self, samples: Any) -> Tensor:
         import pandas as pd
 
@@ -153,6 +164,16 @@ class Predictor(nn.Module):
         return y
 
 
+def _as_labels(classes: list[str]) -> list[Any]:
+    """Return the classes as numbers or truth values, unless one is spelt like `007`."""
+    values = typed(classes)
+    is_exact = all(
+        str(value).lower() == name.lower() for value, name in zip(values, classes, strict=True)
+    )
+    are_plain = all(isinstance(value, int | float) and math.isfinite(value) for value in values)
+    return list(values) if is_exact and are_plain else list(classes)
+
+
 def load(path: Path, project: Path | None = None) -> Predictor:
     """`project` is where to find the code of an architecture of your own."""
     if path.suffix.lower() == ".onnx":
@@ -171,7 +192,7 @@ def load(path: Path, project: Path | None = None) -> Predictor:
 
 
 def _code_of(project: Path) -> OwnCode:
-    """With the DomainBed checkouts that its studies name. A model's file names no code to run."""
+    """Allow the checkouts and packages that its studies name. A model's file allows nothing."""
     code = OwnCode(project=project)
     for file in sorted((project / STUDIES).glob("*.y*ml")):
         with suppress(UserError, AttributeError):  # a broken study, or a plain list of methods
@@ -179,4 +200,6 @@ def _code_of(project: Path) -> OwnCode:
             for entry in filter(None, parts.get("methods", {}).values()):
                 places = (value for key, value in entry.items() if keyword(key) == "checkout")
                 code.checkouts |= dict.fromkeys(map(str, places))
+                paths = (str(value) for key, value in entry.items() if keyword(key) == "estimator")
+                estimator.TRUSTED.update(path.partition(".")[0] for path in paths)
     return code

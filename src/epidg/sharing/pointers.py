@@ -8,11 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from epidg.core.files import read_json, sha256, write_text
+from epidg.core.files import read_json, write_text
 from epidg.core.text import read_text
 from epidg.errors import UserError
 from epidg.project import NOT_FOR_GIT, RESULTS
 from epidg.runs.records import pointer_of, stored_runs
+from epidg.training import backbones
 
 _NO_RUNS = "# This repository hosts no runs. `epidg track` removes these two lines.\n/results/\n"
 _AT_ONCE = 500  # paths on a command line
@@ -27,11 +28,13 @@ def track() -> tuple[int, list[str]]:
     for run in stored_runs():
         if run.record.exists() and run.weights.exists() and not pointer_of(run.weights).exists():
             try:
-                if read_json(run.record)["weights_sha256"] != sha256(run.weights):
+                if read_json(run.record)["weights_sha256"] != backbones.digest(run.weights):
                     raise UserError(
                         f"{run.weights} is damaged, so it is not tracked. Restore it from a copy, "
                         f"or delete {run.record.parent} to train it again."
                     )
+                if backbones.file_for(run.weights):  # so that pulling one model is enough
+                    backbones.write_whole(run.weights, run.weights)
                 new.append(run.weights)
             except UserError as error:
                 refused.append(str(error))

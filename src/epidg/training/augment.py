@@ -4,95 +4,184 @@ Images are N x 3 x H x W in [0, 1]. Each image gets its own draw, except from th
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 from numpy.random import Generator
+from pydantic import Field, PlainSerializer, PlainValidator
 from torch import Tensor
 from torch.nn import functional
 
+from epidg.core.files import Json
+from epidg.core.wording import suggest
 from epidg.networks.random_filters import pro_rand_conv, rand_conv
 from epidg.sending import like
+from epidg.settings import Settings, keyword
 
 _YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
 
 
-def augmented(images: Tensor, names: Sequence[str], random: Generator) -> Tensor:
-    """Takes and gives images as they are stored: N x H x W x 3, from 0 to 255."""
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Augmentation(Settings):
+    """Each one is its parameters and a call. In a study it is `name`, or `name: {parameters}`."""
+
+    def __call__(self, x: Tensor, random: Generator) -> Tensor:
+        raise NotImplementedError
+
+    @property
+    def name(self) -> str:
+        return next(name for name, kind in AUGMENTATIONS.items() if kind is type(self))
+
+    def as_written(self) -> str | Json:
+        return {self.name: changed} if (changed := self.changed()) else self.name
+
+    def __str__(self) -> str:
+        changed = ", ".join(f"{key} {value:g}" for key, value in self.changed().items())
+        return f"{self.name} ({changed})" if changed else self.name
+
+
+def augmented(images: Tensor, augmentations: Sequence[Augmentation], random: Generator) -> Tensor:
+    """Take and return images as they are stored: N x H x W x 3, from 0 to 255."""
     x = images.permute(0, 3, 1, 2) / 255
-    for name in names:
-        x = AUGMENTATIONS[name](x, random)
+    for augmentation in augmentations:
+        x = augmentation(x, random)
     return (255 * x).permute(0, 2, 3, 1).contiguous()
 
 
-def flip(x: Tensor, random: Generator) -> Tensor:
-    return _sometimes(0.5, x.flip(3), x, random)
+class Flip(Augmentation):
+    chance: Share = 0.5  # The share of images that are mirrored from left to right.
+
+    def __call__(self, x: Tensor, random: Generator) -> Tensor:
+        return _sometimes(self.chance, x.flip(3), x, random)
 
 
-def crop(x: Tensor, random: Generator) -> Tensor:
-    """Pad by an eighth (4 pixels of 32) and cut the old size out, as is usual for CIFAR."""
-    size = np.array(x.shape[:1:-1])
-    shifts = random.integers(-(size // 8), size // 8 + 1, (len(x), 2))
-    return _resampled(x, np.tile(np.eye(2), (len(x), 1, 1)), 2 * shifts / size, "zeros")
+class Crop(Augmentation):
+    # The black margin, as a share of the side, from which the old size is cut out again.
+    padding: Share = 0.125
+
+    def __call__(self, x: Tensor, random: Generator) -> Tensor:
+        size = np.array(x.shape[:1:-1])
+        margin = (self.padding * size).astype(int)
+        shifts = random.integers(-margin, margin + 1, (len(x), 2))
+        return _resampled(x, np.tile(np.eye(2), (len(x), 1, 1)), 2 * shifts / size, "zeros")
 
 
-def resized_crop(x: Tensor, random: Generator) -> Tensor:
-    """70 to 100% of the area, with sides from 3:4 to 4:3."""
-    area = random.uniform(0.7, 1, (len(x), 1))
-    ratio = (4 / 3) ** random.uniform(-1, 1, (len(x), 1))
-    sides = np.sqrt(area * ratio ** np.array([1, -1])).clip(max=1)
-    centres = (1 - sides) * random.uniform(-1, 1, sides.shape)
-    return _resampled(x, sides[:, :, None] * np.eye(2), centres, "border")
+class ResizedCrop(Augmentation):
+    least_area: float = Field(0.7, gt=0, le=1)  # The smallest share of the image that is kept.
+    ratio: float = Field(4 / 3, ge=1)  # The greatest ratio of the crop's two sides.
+
+    def __call__(self, x: Tensor, random: Generator) -> Tensor:
+        area = random.uniform(self.least_area, 1, (len(x), 1))
+        ratio = self.ratio ** random.uniform(-1, 1, (len(x), 1))
+        sides = np.sqrt(area * ratio ** np.array([1, -1])).clip(max=1)
+        centres = (1 - sides) * random.uniform(-1, 1, sides.shape)
+        return _resampled(x, sides[:, :, None] * np.eye(2), centres, "border")
 
 
-def affine(x: Tensor, random: Generator) -> Tensor:
-    """Turn by up to 15 degrees, scale each side by up to 1.3 either way, shift by up to 5%."""
-    turns = _turns(np.radians(random.uniform(-15, 15, len(x))))
-    scales = 1.3 ** random.uniform(-1, 1, (len(x), 1, 2))
-    return _resampled(x, turns * scales, random.uniform(-0.1, 0.1, (len(x), 2)), "border")
+class Affine(Augmentation):
+    degrees: float = Field(15, ge=0, le=180)  # The greatest turn, either way.
+    scale: float = Field(1.3, ge=1)  # The greatest factor by which each side grows or shrinks.
+    shift: Share = 0.05  # The greatest shift, as a share of the side.
+
+    def __call__(self, x: Tensor, random: Generator) -> Tensor:
+        turns = _turns(np.radians(random.uniform(-self.degrees, self.degrees, len(x))))
+        scales = self.scale ** random.uniform(-1, 1, (len(x), 1, 2))
+        shifts = random.uniform(-2 * self.shift, 2 * self.shift, (len(x), 2))
+        return _resampled(x, turns * scales, shifts, "border")
 
 
-def jitter(x: Tensor, random: Generator) -> Tensor:
-    """Brightness, contrast, saturation and hue, in this order, each by up to 0.3."""
-    brightness, contrast, saturation = like(x, random.uniform(0.7, 1.3, (3, len(x), 1, 1, 1)))
-    x = (brightness * x).clamp(0, 1)
-    x = _luma(x).mean((2, 3), keepdim=True).lerp(x, contrast).clamp(0, 1)
-    x = _luma(x).lerp(x, saturation).clamp(0, 1)
-    hue = np.tile(np.eye(3), (len(x), 1, 1))  # a turn of the colour plane
-    hue[:, 1:, 1:] = _turns(2 * math.pi * random.uniform(-0.3, 0.3, len(x)))
-    mixing = like(x, np.linalg.inv(_YIQ) @ hue @ _YIQ)
-    return (mixing @ x.flatten(2)).view(x.shape).clamp(0, 1)
+class Jitter(Augmentation):
+    """Its four changes are made in this order."""
+
+    brightness: Share = 0.3  # The greatest relative change of the brightness.
+    contrast: Share = 0.3  # The greatest relative change of the contrast.
+    saturation: Share = 0.3  # The greatest relative change of the saturation.
+    hue: float = Field(0.3, ge=0, le=0.5)  # The greatest turn of the hue, as a share of the circle.
+
+    def __call__(self, x: Tensor, random: Generator) -> Tensor:
+        most = np.array([self.brightness, self.contrast, self.saturation]).reshape(3, 1, 1, 1, 1)
+        factors = random.uniform(1 - most, 1 + most, (3, len(x), 1, 1, 1))
+        brightness, contrast, saturation = like(x, factors)
+        x = (brightness * x).clamp(0, 1)
+        x = _luma(x).mean((2, 3), keepdim=True).lerp(x, contrast).clamp(0, 1)
+        x = _luma(x).lerp(x, saturation).clamp(0, 1)
+        hue = np.tile(np.eye(3), (len(x), 1, 1))  # a turn of the colour plane
+        hue[:, 1:, 1:] = _turns(2 * math.pi * random.uniform(-self.hue, self.hue, len(x)))
+        mixing = like(x, np.linalg.inv(_YIQ) @ hue @ _YIQ)
+        return (mixing @ x.flatten(2)).view(x.shape).clamp(0, 1)
 
 
-def grey(x: Tensor, random: Generator) -> Tensor:
-    return _sometimes(0.1, _luma(x), x, random)
+class Grey(Augmentation):
+    chance: Share = 0.1  # The share of images that lose their colours.
+
+    def __call__(self, x: Tensor, random: Generator) -> Tensor:
+        return _sometimes(self.chance, _luma(x), x, random)
 
 
-def invert(x: Tensor, random: Generator) -> Tensor:
-    return _sometimes(0.5, 1 - x, x, random)
+class Invert(Augmentation):
+    chance: Share = 0.5  # The share of images that become their negatives.
+
+    def __call__(self, x: Tensor, random: Generator) -> Tensor:
+        return _sometimes(self.chance, 1 - x, x, random)
 
 
-def randconv(x: Tensor, random: Generator) -> Tensor:
-    return (rand_conv(2 * x - 1, random) + 1) / 2
+class RandConv(Augmentation):
+    largest: int = Field(7, ge=1, le=31)  # The greatest side of the random filter, in pixels.
+
+    def __call__(self, x: Tensor, random: Generator) -> Tensor:
+        return (rand_conv(2 * x - 1, random, range(1, self.largest + 1, 2)) + 1) / 2
 
 
-def pro_randconv(x: Tensor, random: Generator) -> Tensor:
-    """Half of the images, since the method trains on originals and copies alike."""
-    return _sometimes(0.5, (pro_rand_conv(2 * x - 1, random) + 1) / 2, x, random)
+class ProRandConv(Augmentation):
+    chance: Share = 0.5  # The share of images that pass through the random block.
+    repeats: int = Field(10, ge=1, le=100)  # The most times that the block is applied.
+
+    def __call__(self, x: Tensor, random: Generator) -> Tensor:
+        changed = (pro_rand_conv(2 * x - 1, random, self.repeats) + 1) / 2
+        return _sometimes(self.chance, changed, x, random)
 
 
-AUGMENTATIONS: dict[str, Callable[[Tensor, Generator], Tensor]] = {
-    "flip": flip,
-    "crop": crop,
-    "resized_crop": resized_crop,
-    "affine": affine,
-    "jitter": jitter,
-    "grey": grey,
-    "invert": invert,
-    "randconv": randconv,
-    "pro_randconv": pro_randconv,
+AUGMENTATIONS: dict[str, type[Augmentation]] = {
+    "flip": Flip,
+    "crop": Crop,
+    "resized_crop": ResizedCrop,
+    "affine": Affine,
+    "jitter": Jitter,
+    "grey": Grey,
+    "invert": Invert,
+    "randconv": RandConv,
+    "pro_randconv": ProRandConv,
 }
+_DOMAINBEDS = ("resized_crop", "flip", "jitter", "grey")
+
+
+def _parsed(given: Any) -> list[Augmentation]:
+    """Read names, `{name: parameters}`, or a list of either."""
+    found = []
+    for entry in given if isinstance(given, list) else [given]:
+        if isinstance(entry, Augmentation):
+            found.append(entry)
+            continue
+        for name, parameters in (entry if isinstance(entry, dict) else {entry: None}).items():
+            if keyword(name) == "domainbed" and not parameters:
+                found += [AUGMENTATIONS[part]() for part in _DOMAINBEDS]
+            elif kind := AUGMENTATIONS.get(keyword(name)):
+                found.append(kind.model_validate(parameters or {}))
+            else:
+                hint = suggest(name, [*AUGMENTATIONS, "domainbed"])
+                raise ValueError(f"unknown augmentation '{name}'. {hint}")
+    return found
+
+
+Augmentations = Annotated[
+    list[Augmentation],
+    PlainValidator(_parsed),
+    PlainSerializer(lambda augmentations: [one.as_written() for one in augmentations]),
+]
 
 
 def _sometimes(chance: float, changed: Tensor, x: Tensor, random: Generator) -> Tensor:

@@ -10,6 +10,7 @@ from epidg import seeds
 from epidg.data.splits import Rows, Split
 from epidg.data.store import Store
 from epidg.networks.codebooks import TRACKS_PER_WORD, Codebooks
+from epidg.training.devices import without_tf32
 
 
 def fit_codebooks(split: Split, words: int, seed: int) -> Codebooks:
@@ -30,6 +31,7 @@ def without_padding(clip: np.ndarray) -> np.ndarray:
 
 
 @torch.no_grad()
+@without_tf32()
 def encoded(store: Store, codebooks: Codebooks) -> Store:
     """Return a store that has each clip's histograms, in memory, in place of its tracks."""
     clips = (torch.tensor(without_padding(clip)[None]) for clip in store.inputs)

@@ -40,7 +40,7 @@ class Decision:
 
 def threshold_metric(select_by: str, balanced: bool) -> str:
     """Name the metric that a threshold maximises. A ranking metric has no best threshold."""
-    if select_by in ("macro_f1", "worst_class"):
+    if select_by in ("macro_f1", "worst_class", *metrics.OF_AGREEMENT):
         return select_by
     return "balanced_accuracy" if balanced or select_by not in metrics.FROM_ACCURACY else "accuracy"
 

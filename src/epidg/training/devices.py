@@ -7,7 +7,10 @@ import platform
 import re
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -99,6 +102,28 @@ def configure_cpu(threads: int) -> None:
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         for option, megabytes in ((trim_threshold, 1024), (top_pad, spare), (mmap_threshold, 32)):
             ctypes.CDLL(None).mallopt(option, megabytes << 20)
+
+
+def set_deterministic(wanted: bool) -> None:
+    """PyTorch warns of any operation that has no such kernel."""
+    if wanted != torch.are_deterministic_algorithms_enabled():
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(wanted, warn_only=True)
+
+
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """Compute in true float32, so that a score does not depend on the GPU that it is made on."""
+    backends: Any = torch.backends
+    kinds = [backends.cudnn.conv, backends.cuda.matmul]
+    earlier = [kind.fp32_precision for kind in kinds]
+    for kind in kinds:
+        kind.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for kind, precision in zip(kinds, earlier, strict=True):
+            kind.fp32_precision = precision
 
 
 def precision_for(wanted: str, device: torch.device, large_network: bool) -> str:

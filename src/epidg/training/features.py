@@ -12,12 +12,14 @@ from epidg.data.store import Store, writing
 from epidg.networks.factory import backbone
 from epidg.networks.network import NetworkSettings, Pretrained
 from epidg.sending import send
+from epidg.training.devices import without_tf32
 from epidg.training.inference import chunks
 
 QUEUED = 16  # chunks
 
 
 @torch.no_grad()
+@without_tf32()
 def cache_features(
     source: Store,
     path: Path,

@@ -9,6 +9,7 @@ from torch import Tensor
 from epidg.data.splits import Rows
 from epidg.data.store import Store
 from epidg.sending import send
+from epidg.training.devices import without_tf32
 
 _VALUES_PER_BATCH = {"cpu": 400_000, "cuda": 20_000_000, "mps": 5_000_000}
 
@@ -21,6 +22,7 @@ def chunks(store: Store, index: np.ndarray, device_type: str = "cpu") -> Iterato
 
 
 @torch.no_grad()
+@without_tf32()
 def outputs(function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device) -> Tensor:
     pieces = chunks(rows.store, rows.index, device.type)
     return torch.cat([function(send(x, device)) for x in pieces]).cpu()

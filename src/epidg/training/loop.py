@@ -203,9 +203,11 @@ class Loop:
         sources = [rows for rows in split.validation if rows] or (split.train if balanced else [])
         if not sources or len(split.classes) > 1 or (len(split.classes[0]) > 2 and not balanced):
             return Decision(positive=split.positive)
+        metric = decision.threshold_metric(self.settings.select_by, balanced)
+        if self.method.own_threshold and metric == "accuracy":
+            return Decision(positive=split.positive)
         logits = torch.cat([self._logits(rows) for rows in sources])
         labels = np.concatenate([rows.labels for rows in sources])
-        metric = decision.threshold_metric(self.settings.select_by, balanced)
         return decision.fit(logits, labels, split.positive, metric)
 
     def _logits(self, rows: Rows, source: int = 0) -> Tensor:

@@ -6,14 +6,21 @@ tells how much a figure depends on the samples that happened to be scored. NaN m
 """
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import BeforeValidator, ValidationInfo
 
-Metric = Literal[
+from epidg.core.own_code import METRICS_FOLDER
+from epidg.core.wording import suggest
+from epidg.settings import keyword
+from epidg.training import own_metrics
+
+StockMetric = Literal[
     "accuracy",
     "balanced_accuracy",
     "macro_f1",
@@ -24,6 +31,8 @@ Metric = Literal[
     "average_precision",
     "sensitivity",
     "specificity",
+    "mcc",
+    "kappa",
 ]
 TITLES = {
     "accuracy": "accuracy",
@@ -36,13 +45,31 @@ TITLES = {
     "average_precision": "average precision",
     "sensitivity": "sensitivity",
     "specificity": "specificity",
+    "mcc": "Matthews correlation",
+    "kappa": "Cohen's kappa",
 }
 FROM_ACCURACY = ("accuracy", "worst_domain")  # every score has what these need
 FURTHER = [metric for metric in TITLES if metric not in FROM_ACCURACY]
 OF_THE_POSITIVE = ("average_precision", "sensitivity", "specificity")  # if there are two classes
 OF_THE_RANKING = ("auroc", "average_precision")
+OF_AGREEMENT = ("mcc", "kappa")  # 0 is chance
 BINS = 15  # of the calibration error
 BLOCKS = 40  # Scores store a value for each, so this number is part of the format.
+
+
+def _known_metric(given: object, info: ValidationInfo) -> str:
+    """Return a stock metric's name, or the full name of one in the project's code."""
+    name, code = keyword(given), (info.context or {}).get("code")
+    if str(given) in own_metrics.DEFINED:
+        return str(given)
+    # The project's own comes first, so a stock metric of a later release cannot replace it.
+    if found := (code and own_metrics.find(name, code)) or (name in TITLES and name):
+        return str(found)
+    hint = suggest(name, [*TITLES, *(code.files(METRICS_FOLDER) if code else ())])
+    raise ValueError(f"unknown metric '{given}'. {hint}")
+
+
+Metric = Annotated[StockMetric | str, BeforeValidator(_known_metric)]
 
 
 @dataclass(frozen=True)
@@ -54,6 +81,7 @@ class Predictions:
     labels: np.ndarray  # a label beyond the probabilities is a class that the model never saw
     positive: int = 1  # if there are two classes
     blocks: np.ndarray | None = None  # each sample's, from `blocks_of`
+    classes: Sequence[str] = ()  # their names, which only a project's own metric needs
 
     @property
     def positives(self) -> list[int]:
@@ -101,7 +129,26 @@ def measure(answers: Predictions, wanted: Collection[str]) -> dict[str, np.ndarr
         aurocs, precisions = np.stack(by_class, axis=-1)
         found["auroc"] = _mean_percent(aurocs)
         found["average_precision"] = _mean_percent(precisions[:, answers.positives])
-    return {metric: found[metric] for metric in wanted}
+    return {m: found[m] if m in found else _own(answers, m) for m in wanted}
+
+
+def _own(answers: Predictions, metric: str) -> np.ndarray:
+    """Call a project's function with the classes' names, as `measure` computes a metric."""
+    import pandas as pd
+
+    function, names = own_metrics.DEFINED[metric].function, np.array(answers.classes, object)
+    frame = pd.DataFrame(answers.probabilities, columns=names[: answers.probabilities.shape[1]])
+
+    def value_on(rows: np.ndarray) -> float:
+        found = function(names[answers.labels[rows]], names[answers.predicted[rows]], frame[rows])
+        return np.nan if found is None else 100 * float(found)
+
+    values = np.full(1 if answers.blocks is None else 1 + BLOCKS, np.nan)
+    values[0] = value_on(np.ones(len(frame), bool))
+    for block in range(len(values) - 1):
+        with suppress(ValueError, ZeroDivisionError):  # the block may hold all of a class
+            values[1 + block] = value_on(np.asarray(answers.blocks) != block)
+    return values
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -114,7 +161,13 @@ def from_counts(
     """
     recalls = right / actual
     negatives = actual.sum(-1, keepdims=True) - actual
+    samples = actual.sum(-1).astype(float)
+    by_chance = (actual * predicted).sum(-1)
+    beyond_chance = samples * right.sum(-1) - by_chance
+    spreads = (samples**2 - (actual**2).sum(-1)) * (samples**2 - (predicted**2).sum(-1))
     return {
+        "mcc": 100 * beyond_chance / np.sqrt(np.maximum(spreads, 1)),  # 0 for a constant answer
+        "kappa": 100 * beyond_chance / (samples**2 - by_chance),
         "accuracy": 100 * right.sum(-1) / actual.sum(-1),
         "balanced_accuracy": _mean_percent(recalls),
         "worst_class": 100 * np.fmin.reduce(recalls, axis=-1),
@@ -165,7 +218,19 @@ def across_domains(values: Iterable[float], metric: str) -> float:
 
 
 def lower_is_better(metric: str) -> bool:
-    return metric == "calibration_error"
+    own = own_metrics.DEFINED.get(metric)
+    return own.lower_is_better if own else metric == "calibration_error"
+
+
+def title_of(metric: str) -> str:
+    return TITLES.get(metric) or own_metrics.DEFINED[metric].title
+
+
+def limits(metric: str) -> tuple[float, float]:
+    """Return the least and the greatest value that a metric can have."""
+    if metric in own_metrics.DEFINED:
+        return -np.inf, np.inf
+    return -100 if metric in OF_AGREEMENT else 0, 100
 
 
 def merit(number: float, metric: str) -> float:

@@ -6,34 +6,38 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from epidg.core.files import FORMAT, Json, atomic, fingerprint, parse_json
+from epidg.core.files import FORMAT, Json, atomic, fingerprint, parse_json, share_like_its_folder
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
 from epidg.data import video
 from epidg.data.samples import category_code
 from epidg.data.splits import Split
 from epidg.errors import Unavailable, UserError, is_out_of_memory
-from epidg.methods import METHODS, Method, domainbed
+from epidg.methods import ADAPTERS, METHODS, Method, domainbed
 from epidg.methods.domainbed.checkout import checkout_at
 from epidg.networks import NETWORKS, Network, NetworkSettings
 from epidg.networks.codebooks import Codebooks
 from epidg.networks.factory import Factory, backbone
 from epidg.networks.network import Pretrained
 from epidg.settings import keyword
+from epidg.training import backbones
 from epidg.training.decision import Decision
 from epidg.training.loop import Trained
 
 T = TypeVar("T")
+_SEEN = "hashes_of_the_sources"
 
 
 class Model(nn.Module):
     """Takes samples as they are stored: N x H x W x 3 bytes, N rows, or N clips' tracks."""
 
     shift: Tensor
+    seen: np.ndarray | None = None  # the hashes of the samples that it was trained or validated on
 
     def __init__(
         self,
@@ -101,6 +105,8 @@ def assemble(
         metadata["decision"] = asdict(trained.decision)
     if split.reading:
         metadata["reading"] = split.reading
+    if split.dataset:
+        metadata["dataset"] = split.dataset
     if split.feature_names:
         metadata["feature_names"] = list(split.feature_names)
     if factory.categories:
@@ -149,12 +155,18 @@ def _shared_backbone(settings: NetworkSettings, shape: list[int], weights: Pretr
     return _LAST_BACKBONE[key]
 
 
-def save(model: Model, path: Path) -> None:
+def save(model: Model, path: Path, weights_folder: Path | None = None) -> None:
+    """With the study's `weights_folder`, a frozen backbone goes there and not into the file."""
     state = {key: value.cpu().contiguous() for key, value in model.state_dict().items()}
+    metadata = {"format": FORMAT, **model.metadata}
+    if weights_folder and (frozen := [key for key in state if key.startswith(backbones.PREFIX)]):
+        metadata["backbone"] = backbones.store({k: state.pop(k) for k in frozen}, weights_folder)
+    if model.seen is not None:
+        state[_SEEN] = torch.from_numpy(model.seen)
     with atomic(path) as partial:
         # One key only: safetensors writes several in random order, and the bytes must repeat.
-        save_file(state, partial, {"epidg": json.dumps({"format": FORMAT, **model.metadata})})
-        partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
+        save_file(state, partial, {"epidg": json.dumps(metadata)})
+        share_like_its_folder(partial)
 
 
 def load(
@@ -169,11 +181,13 @@ def load(
             state = {
                 k: file.get_tensor(k) for k in file.offset_keys() if not k.startswith(left_out)
             }
+        state |= backbones.tensors_for(path) if with_backbone else {}
+        seen = state.pop(_SEEN, None)
         name = metadata.get("predictor") or metadata["method"]
         kind = _of_domainbed(metadata, code, path) or _own(
             Method, METHODS_FOLDER, metadata, code, path
         )
-        kind = kind or METHODS[name]
+        kind = kind or (METHODS | ADAPTERS)[name]
         own = _own(NetworkSettings, NETWORKS_FOLDER, metadata, code, path)
         network = (own or NETWORKS[metadata["network"]["name"]]).model_validate(metadata["network"])
         classes = [len(head) for head in metadata["classes"]]
@@ -191,6 +205,7 @@ def load(
         frozen = None if with_backbone else nn.Identity()
         model = Model(metadata, factory, factory.input(), predictor, partners, frozen)
         model.load_state_dict(state)
+        model.seen = None if seen is None else seen.numpy()
     except (SafetensorError, OSError, KeyError, ValueError, RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
             raise UserError(

@@ -21,9 +21,9 @@ def tune(
     if large and settings.compile != "true" and winograd.pays(device, precision, settings.winograd):
         winograd.speed_up(method)
         micro_batch = micro_batch and max(micro_batch, winograd.PIXELS // network.image_size**2)
-    if device.type == "cuda":
-        torch.backends.cudnn.benchmark = True  # a run has few shapes, so trying kernels pays
-    # Never on a CPU, where the bytes must not depend on a timing.
-    trial = settings.compile == "auto" and device.type == "cuda"
+    # Kernels are chosen by their timing only where the bytes need not repeat.
+    may_time = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
+    torch.backends.cudnn.benchmark = may_time  # a run has few shapes, so trying kernels pays
+    trial = settings.compile == "auto" and may_time
     settings = settings.model_copy(update={"micro_batch": settings.micro_batch or micro_batch})
     return settings, precision, Compiler(method, device, settings.compile == "true", trial)

@@ -1,6 +1,7 @@
 """Choose a checkpoint on the sources' validation data, each source counting the same."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 
@@ -15,7 +16,7 @@ from epidg.data.splits import Split
 from epidg.errors import UserError
 from epidg.methods import Method
 from epidg.training import metrics
-from epidg.training.augment import augmented
+from epidg.training.augment import Augmentation, augmented
 from epidg.training.decision import Decision
 from epidg.training.inference import accuracy, outputs
 from epidg.training.stepper import Diverged
@@ -36,7 +37,7 @@ class Selection:
         split: Split,
         device: torch.device,
         metric: str = "accuracy",
-        augment: Sequence[str] = (),
+        augment: Sequence[Augmentation] = (),
     ) -> None:
         self._method, self._preprocess, self._split = method, preprocess, split
         self._device, self._metric, self._augment = device, metric, augment
@@ -118,12 +119,14 @@ class Selection:
         values = {}
         for domain, (logits, labels) in self._logits.items():
             answers = Decision().predictions(logits, labels, self._split.positive)
+            head = self._split.domains.index(domain) % len(self._split.classes)
+            answers = replace(answers, classes=list(self._split.classes[head].values()))
             [value] = metrics.measure(answers, [self._metric])[self._metric]
             if np.isfinite(value):
                 values[domain] = float(value)
         if not values:
             raise UserError(
                 f"The validation part of every source has one class, which leaves "
-                f"{metrics.TITLES[self._metric]} undefined. Set another `train.select_by`."
+                f"{metrics.title_of(self._metric)} undefined. Set another `train.select_by`."
             )
         return values

@@ -6,9 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from epidg.core.files import Json
-from epidg.core.wording import suggest
-from epidg.settings import Names, Refused, Settings, keyword
-from epidg.training.augment import AUGMENTATIONS
+from epidg.settings import Refused, Settings, keyword
+from epidg.training.augment import Augmentations
 from epidg.training.metrics import Metric
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
@@ -54,14 +53,15 @@ class TrainSettings(Settings):
     lr_drops: list[PositiveInt] = []  # The steps at which the learning rate drops.
     # The factor that each drop multiplies the learning rate by.
     lr_drop_factor: float = Field(0.1, gt=0, le=1)
-    # The augmentations of the training images, in the order in which they are applied.
-    augment: Names = []
+    # The augmentations of the training images, in the order in which they are applied. Each is
+    # a name, or has parameters, like `jitter: {hue: 0}`.
+    augment: Augmentations = []
     # Averages the weights over the steps, with any method that takes steps.
     average: AverageSettings = AverageSettings()
     # The number of steps between validations. The last step is always validated.
     validate_every: int = Field(100, ge=1)
     # The augmentations of the validation images. Their draws are the same at every validation.
-    validate_augment: Names = []
+    validate_augment: Augmentations = []
     # The model that a run leaves: the best on source validation, or that of the last step.
     checkpoint: Literal["best", "last"] = "best"
     # The metric on source validation that chooses checkpoints and a search's trials. Left out, it
@@ -85,16 +85,6 @@ class TrainSettings(Settings):
     def _yes_or_no(cls, given: object) -> str:
         word = keyword(given)
         return {"on": "true", "yes": "true", "off": "false", "no": "false"}.get(word, word)
-
-    @field_validator("augment", "validate_augment")
-    @classmethod
-    def _known(cls, names: list[str]) -> list[str]:
-        known = {name: [name] for name in AUGMENTATIONS}
-        known["domainbed"] = ["resized_crop", "flip", "jitter", "grey"]
-        for name in names:
-            if keyword(name) not in known:
-                raise ValueError(f"unknown augmentation '{name}'. {suggest(name, known)}")
-        return [part for name in names for part in known[keyword(name)]]
 
     @model_validator(mode="after")
     def _balanced_batches_are_drawn(self) -> Self:

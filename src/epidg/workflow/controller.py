@@ -8,7 +8,7 @@ from contextlib import suppress
 from epidg.core.files import has_flock
 from epidg.errors import UserError
 from epidg.project import PAGE, SCRATCH
-from epidg.runs import default_studies, digests, stages
+from epidg.runs import default_studies, digests, stages, tracking
 from epidg.runs.disk import lack_of_room
 from epidg.runs.runtime import Runtime
 from epidg.training import devices
@@ -33,6 +33,8 @@ class Controller:
         except UserError:
             atexit.unregister(self._request.list_left_out)
             raise
+        if self._request.config.mlflow:
+            tracking.require_extra()
         if not has_flock(SCRATCH):
             terminal.say(f"Warning: {faults.NO_FLOCK}")
         if reason := lack_of_room(launch.works.values()):

@@ -78,7 +78,11 @@ def _on_event(record: logging.LogRecord, launch: "Launch") -> bool:
         _cancel_useless_retries(launch, vars(record))
     error = sys.exception()
     explained = error is not None and isinstance(error.__context__, JobFailed)
-    return logger.isEnabledFor(logging.DEBUG) or not (explained or record.funcName in _CHATTY)
+    # The controller stores some tables itself, and Snakemake warns that they have appeared.
+    is_chatter = record.funcName in _CHATTY or (
+        record.funcName == "prepare" and "rule prepare " in str(record.msg)
+    )
+    return logger.isEnabledFor(logging.DEBUG) or not (explained or is_chatter)
 
 
 def _cancel_useless_retries(launch: "Launch", event: Json) -> None:

@@ -48,7 +48,7 @@ class Launch:
         """For a user's rules: return the names of a study's runs, or of those under one label."""
         plan = self.plan(study)
         if method and method not in plan.study.by_label:
-            raise UserError(f"{plan.study.document.path} has no method '{method}'.")
+            raise UserError(f"{plan.study.file} has no method '{method}'.")
         found = (e for e in plan.evaluations if not e.cv_fold_of and method in ("", e.spec.label))
         return list(dict.fromkeys(e.run.id for e in found))
 

@@ -83,7 +83,7 @@ def _set_up(job: Job) -> None:
 def _do_task(job: Job, task: Task, folder: LaunchDir, reporter: "_Reporter") -> None:
     config = folder.config
     device = torch.device(devices.choose(config.device)) if job.uses_gpu else CPU
-    runtime = Runtime(device, reporter, job.threads, config.checkpoint_minutes, config.tensorboard)
+    runtime = Runtime(device, reporter, job.threads, config)
     job.stage(folder.plan(task.study) if task.study else folder, runtime, **task.arguments)
 
 

@@ -82,3 +82,8 @@ class Forgetful(Plain):
 class Widening(Plain):
     def __init__(self, input_shape, num_classes, num_domains, hparams):
         super().__init__((input_shape[0] + 1, *input_shape[1:]), num_classes, num_domains, hparams)
+
+
+class Noisy(Plain):
+    def predict(self, x):
+        return self.both(x + torch.randn_like(x) * torch.ones(1).cuda())

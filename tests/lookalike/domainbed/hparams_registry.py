@@ -7,4 +7,9 @@ def default_hparams(algorithm, dataset):
 
 
 def random_hparams(algorithm, dataset, seed):
-    return default_hparams(algorithm, dataset) | {"pull": np.float64(seed / 100)}
+    drawn = {"lr": 1 / seed, "batch_size": seed, "resnet_dropout": 0.5}
+    if algorithm != "ERM":
+        drawn["pull"] = np.float64(seed / 100)
+    if algorithm == "Restless":
+        drawn |= {"batch_size": 70 + seed, "lr_g": 2 / seed, "lr_d": 3 / seed}
+    return default_hparams(algorithm, dataset) | drawn

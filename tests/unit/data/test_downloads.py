@@ -58,6 +58,15 @@ def test_an_unknown_checksum_is_recorded_and_a_file_is_fetched_once(server, tmp_
     assert (receipt["sha256"], receipt["checked"]) == (SHA256, False)
 
 
+@pytest.mark.parametrize("refusals", [1, 2])
+def test_a_busy_server_costs_no_bytes_and_the_lab_can_read_the_file(server, tmp_path, refusals):
+    server.cuts["a"], server.errors_of_ranges = [CUT], [429] * refusals
+    file = get(tmp_path, {"url": server.put("a", BODY)})
+    assert file.read_bytes() == BODY and server.requests[-1][1] > 0 and not server.errors_of_ranges
+    (tmp_path / "new").touch()
+    assert file.stat().st_mode == (tmp_path / "new").stat().st_mode
+
+
 @pytest.mark.parametrize("ranges", [True, False])
 def test_a_cut_connection_is_resumed_if_the_server_can(server, tmp_path, ranges):
     server.ranges, server.cuts["a"], server.errors["a"] = ranges, [CUT] * 4, [503]

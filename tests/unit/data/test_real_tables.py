@@ -283,7 +283,7 @@ def test_a_table_is_parsed_once(project, monkeypatch):
     shutil.rmtree("data/prepared")
     study(seeds=[1])
     shutil.rmtree(".snakemake")
-    snakemake()  # its controller stores what it has parsed, and leaves the jobs nothing to do
+    assert "Warning" not in snakemake()  # its controller stores what it has parsed
     assert len(list(Path("data/prepared").glob("*/*/store.json"))) == 3
     assert [log.read_text() for log in Path("logs/prepared").rglob("*.log")] == [""] * 3
 

@@ -21,6 +21,7 @@ from helpers import (
 )
 
 from epidg.methods import METHODS
+from epidg.project import Config
 from epidg.runs import trainer
 from epidg.runs.records import Records
 from epidg.runs.runtime import Runtime
@@ -137,7 +138,9 @@ def test_stopped_after_every_step_it_resumes_to_the_same_bytes(project, method):
 
     for _ in range(12):
         with suppress(KeyboardInterrupt):
-            trainer.train_and_record(plan, Runtime(CPU, stop, checkpoint_minutes=0), run)
+            trainer.train_and_record(
+                plan, Runtime(CPU, stop, config=Config(checkpoint_minutes=0)), run
+            )
             break
     assert steps == list(range(1, 7 + run.spec.settings.earlier_steps))
     broken = Records(plan)

@@ -5,6 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from helpers import (
@@ -18,18 +19,21 @@ from helpers import (
     score_rows,
     study,
 )
+from scipy.stats import ks_2samp
 
 import epidg
 from epidg.cli import use
 from epidg.cli.check import examine
 from epidg.cli.verify import verify_all
 from epidg.errors import UserError
-from epidg.project import read_config
+from epidg.project import Config, read_config
 from epidg.report import outputs
-from epidg.runs import trainer
+from epidg.runs import default_studies, trainer
 from epidg.runs.plan import Plan
 from epidg.runs.records import Records
 from epidg.runs.runtime import Runtime
+from epidg.runs.study import Study
+from epidg.settings import Document
 
 ADAM = {"steps": 30, "batch_per_domain": 8, "optimizer": "adam", "lr": 0.01, "reduction": "mean"}
 ALGORITHMS = Path("fork/domainbed/algorithms.py")
@@ -86,7 +90,9 @@ def test_state_outside_the_state_dict_resumes_to_the_same_bytes(project):
 
     for _ in range(6):
         with suppress(KeyboardInterrupt):
-            trainer.train_and_record(plan, Runtime(CPU, stop, checkpoint_minutes=0), run)
+            trainer.train_and_record(
+                plan, Runtime(CPU, stop, config=Config(checkpoint_minutes=0)), run
+            )
     assert steps == [1, 2, 3, 4, 5, 6]
     assert Records(plan).weights(run).read_bytes() == whole.records.weights(run).read_bytes()
     assert Records(plan).read(run)["curve"] == whole.runs[run.id]["curve"]
@@ -173,3 +179,39 @@ def test_a_package_that_the_fork_lacks_is_named_with_its_line(project):
     edit(ALGORITHMS, "import copy", "import copy, not_installed")
     with pytest.raises(UserError, match="algorithms.py:3: .*not_installed.*Install"):
         plan_of()
+
+
+def test_a_drawn_algorithm_keeps_its_own_ranges_and_shares_the_studys(project):
+    image_folders()
+    network = {"name": "resnet18", "weights": "none", "dropout": 0.1}
+    methods = {name: theirs(name, hparams_seed=4) for name in ("Plain", "Restless")}
+    study(network=network, train=ADAM, methods=methods)
+    plain, restless = plan_of().study.specs
+    shared = {"lr": 0.01, "resnet_dropout": 0}
+    assert plain.settings.all_hparams.items() >= (shared | {"batch_size": 8}).items()
+    own = {"batch_size": 74, "lr_g": 0.5, "lr_d": 0.75}
+    assert restless.settings.all_hparams.items() >= (shared | own).items()
+    assert (plain.train.batch_per_domain, restless.train.batch_per_domain) == (8, 74)
+    assert Runtime(torch.device("mps")).for_method(plain.kind).device == CPU
+
+    study(network=network, methods={"it": theirs("Plain", hparams={"resnet_dropout": 0.5})})
+    with pytest.raises(UserError, match="would come on top of `network.dropout`"):
+        plan_of()
+
+
+@pytest.mark.parametrize("name", default_studies.BY_NAME)
+def test_the_stock_search_draws_from_domainbeds_distributions(name):
+    """Their `hparams_registry.py` at b93c22a draws each exponent uniformly."""
+    settings = Study(name, Document(CHECKOUT / f"config/studies/{name}.yaml")).by_label["erm"]
+    trials = [trial for seed in range(60) for trial in settings.search.values(seed)[1:]]
+    random = np.random.default_rng(0)
+    largest = 5 if name == "domainbed_domainnet" else 5.5
+    expected = {
+        "train.lr": 10 ** random.uniform(-5, -3.5, 2000),
+        "train.weight_decay": 10 ** random.uniform(-6, -2, 2000),
+        "train.batch_per_domain": (2 ** random.uniform(3, largest, 2000)).astype(int),
+        "network.dropout": random.choice([0, 0.1, 0.5], 2000),
+    }
+    for key, values in expected.items():
+        assert ks_2samp([float(trial[key]) for trial in trials], values).statistic < 0.06, key
+    assert settings.train.reduction == "mean"  # or the weight decay would count for less

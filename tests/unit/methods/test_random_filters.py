@@ -6,10 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from helpers import image_folders, run_here, study
+from helpers import image_folders, plan_of, run_here, study
 from method_tools import CONVNET, build, some_images
 from torchvision.ops import deform_conv2d
 
+from epidg.errors import UserError
 from epidg.methods import Batch
 from epidg.methods.parts import OnPixels
 from epidg.methods.randconv import disagreement
@@ -17,7 +18,8 @@ from epidg.networks.factory import Factory
 from epidg.networks.network import Pretrained
 from epidg.networks.random_filters import deformable_conv, pro_rand_conv, rand_conv
 from epidg.report.tables.study import make_table
-from epidg.training.augment import AUGMENTATIONS, augmented, crop
+from epidg.training.augment import AUGMENTATIONS, Crop, augmented
+from epidg.training.settings import TrainSettings
 
 
 def test_the_deformable_convolution_is_torchvisions():
@@ -81,7 +83,9 @@ def test_filters_see_the_same_image_whatever_the_networks_normalisation():
 def test_an_augmentation_changes_images_and_repeats(name):
     image = torch.from_numpy(np.random.default_rng(0).integers(0, 256, (1, 16, 16, 3), np.uint8))
     images = image.expand(40, -1, -1, -1)
-    first, again, other = (augmented(images, [name], np.random.default_rng(s)) for s in (0, 0, 1))
+    first, again, other = (
+        augmented(images, [AUGMENTATIONS[name]()], np.random.default_rng(s)) for s in (0, 0, 1)
+    )
     assert first.shape == images.shape
     assert torch.equal(first, again) and not torch.equal(first, other)
     assert (first - images).abs().max() > 10
@@ -93,7 +97,7 @@ def test_an_augmentation_changes_images_and_repeats(name):
 def test_a_crop_moves_whole_pixels_by_four_at_most():
     dot = torch.zeros(300, 3, 32, 32)
     dot[:, :, 16, 16] = 1
-    moved = crop(dot, np.random.default_rng(0))[:, 0]
+    moved = Crop()(dot, np.random.default_rng(0))[:, 0]
     assert moved.flatten(1).amax(1).min() > 0.999
     assert set((moved > 0.5).nonzero()[:, 1:].flatten().tolist()) == set(range(12, 21))
 
@@ -106,3 +110,32 @@ def test_any_method_can_be_augmented_and_the_table_says_so(project):
     assert len({run["weights_sha256"] for run in results.runs.values()}) == 2
 
     assert any("augment flip" in note for note in make_table(results).notes)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        {"flip": {"chance": 0}, "grey": {"chance": 0}, "invert": {"chance": 0}},
+        [{"crop": {"padding": 0}}, {"resized_crop": {"least_area": 1, "ratio": 1}}],
+        {"affine": {"degrees": 0, "scale": 1, "shift": 0}},
+        {"Jitter": {"brightness": 0, "contrast": 0, "saturation": 0, "hue": 0}},
+        {"pro_randconv": {"chance": 0}},
+    ],
+)
+def test_an_augmentations_parameters_can_turn_it_off(written):
+    images = torch.from_numpy(np.random.default_rng(0).integers(0, 256, (9, 16, 16, 3), np.uint8))
+    settings = TrainSettings(steps=1, augment=written)
+    assert TrainSettings.model_validate(settings.model_dump()) == settings
+    changed = augmented(images, settings.augment, np.random.default_rng(0))
+    torch.testing.assert_close(changed, images.float(), atol=0.01, rtol=0)
+
+
+def test_default_parameters_change_no_fingerprint_and_a_wrong_one_is_named(project):
+    def runs(augment):
+        study(train={"steps": 1, "augment": augment})
+        return set(plan_of().runs)
+
+    image_folders()
+    assert runs("flip") == runs({"flip": {"chance": 0.5}}) != runs({"flip": {"chance": 0.1}})
+    with pytest.raises(UserError, match=r"mine.yaml:\d+: train.augment.*Did you mean 'degrees'"):
+        runs([{"affine": {"degree": 5}}])

@@ -3,16 +3,20 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import feature_files, made_since, plan_of, put, run_here, stamps, study
-from sklearn.metrics import f1_score
+from helpers import feature_files, made_since, plan_of, put, run_here, score_rows, stamps, study
+from sklearn.metrics import cohen_kappa_score, f1_score, matthews_corrcoef
 
 import epidg
 from epidg.cli.table import show
+from epidg.errors import UserError
 from epidg.report import outputs
 from epidg.report.results import Results
 from epidg.report.tables.study import make_table
+from epidg.runs.pending import Work
+from epidg.training import metrics
 
 WEAK = {"steps": 5, "batch_per_domain": 8, "lr": 0.01}
 
@@ -116,3 +120,40 @@ def test_the_plotted_loss_is_not_divided_by_a_penaltys_weight(project):
     run_here()
     last = epidg.results(curves=True).query("step == 30").set_index("curve").value
     assert last["loss.agg"] < 1e-3 and last["training_loss"] > 0.1
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_mcc_and_kappa_are_scikit_learns(classes):
+    random = np.random.default_rng(0)
+    labels = random.integers(classes, size=200)
+    predicted = np.where(random.random(200) < 0.6, labels, 0)
+    for answers in (predicted, 0 * predicted):
+        given = metrics.Predictions(np.eye(classes)[answers], answers, labels)
+        found = metrics.measure(given, ["mcc", "kappa"])
+        assert found["mcc"] == pytest.approx(100 * matthews_corrcoef(labels, answers))
+        assert found["kappa"] == pytest.approx(100 * cohen_kappa_score(labels, answers))
+
+
+def test_an_own_metric_chooses_checkpoints_and_its_edits_are_followed(project):
+    code = (
+        "def sure(labels, predicted, probabilities):\n    return probabilities.max(axis=1).mean()\n"
+    )
+    put("metrics/sure.py", "lower_is_better = True\n" + code)
+    feature_files()
+    train = {"steps": 30, "batch_per_domain": 8, "lr": 0.01, "validate_every": 10}
+    methods = {"agg": {}, "unsure": {"method": "agg", "train": {"select_by": "Sure"}}}
+    study(targets="west", metric="sure", train=train, methods=methods)
+    _, unsure = score_rows(run_here())
+    assert unsure["selected_step"] == 10
+
+    put("metrics/sure.py", code)
+    work = Work(plan_of())
+    assert len(work.to_score) == 2 and len(work.to_train) == 1
+    assert score_rows(run_here())[1]["selected_step"] == 30
+
+    study(metric="shure")
+    with pytest.raises(UserError, match=r"mine.yaml:\d+: metric: .*Did you mean 'sure'"):
+        plan_of()
+    put("metrics/shure.py", "def shure(labels): pass")
+    with pytest.raises(UserError, match=r"metrics/shure.py should define `def shure\(labels, pred"):
+        plan_of()

@@ -18,6 +18,7 @@ from helpers import (
     study,
 )
 
+from epidg.errors import UserError
 from epidg.project import Config, study_files
 from epidg.report import outputs, stamps
 from epidg.report.html import page
@@ -156,3 +157,27 @@ def test_own_images_are_shown_only_on_request(project):
     shutil.rmtree("data/prepared")
     write_page()
     assert "Unavailable" in data_page.read_text()
+
+
+def test_a_studys_own_quoted_figures_get_differences_and_verdicts(project):
+    def table(figures):
+        published = {"source": "Table 2 of_a & b", "figures": figures, "margin": 2}
+        study(seeds=[0, 1, 2], methods=["agg", "erm"], tables={"main": {"published": published}})
+        plan = plan_of()
+        for e in plan.evaluations:
+            Records(plan).write(e.run, TRAINING, made_up_run())
+            Records(plan).write(e.run, e.name, steady_score(80.0))
+        return make_table(Results(plan))
+
+    feature_files()
+    found = table({"agg": {"West": 70, "average": 81}, "erm": {"north": 84.5}})
+    assert [row.cells[0].quotation for row in found.rows] == ["", "", "70.0 (+10.0)", "81.0 (-1.0)"]
+    assert found.notes[:2] == [
+        "AGG against the quoted figures: reproduced (-1.0, margin 2).",
+        "ERM against the quoted figures: 4.5 below the paper (margin 2).",
+    ]
+    assert "from Table 2 of_a & b, not our runs" in found.caption
+    with pytest.raises(
+        UserError, match=r"mine.yaml:\d+: .*agg.wets: no such row. Did you mean 'west'"
+    ):
+        table({"agg": {"wets": 1}})

@@ -72,3 +72,12 @@ def test_an_error_names_the_file_that_holds_the_key(text, message):
     put("config/studies/mine.yaml", text)
     with pytest.raises(UserError, match=message):
         plan_of()
+
+
+def test_a_tilde_removes_a_method_and_the_title_is_not_inherited(project):
+    feature_files()
+    study(title="The base", methods={"agg": {}, "coral": {"gamma": 3}, "mixup": {}})
+    put("config/studies/second.yaml", "extends: mine\nmethods:\n  mixup: ~\n  coral:\n  erm:\n")
+    second = plan_of("second").study
+    assert list(second.by_label) == ["agg", "coral", "erm"] and second.title == "second"
+    assert second.by_label["coral"].settings.gamma == 3

@@ -42,3 +42,15 @@ def test_a_table_with_gaps_and_categories_from_the_files_metadata_alone(project,
     [logits] = session.run(None, {"samples": rows.to_numpy("float32")})
     assert rows.pressure.isna().any()
     np.testing.assert_allclose(torch.tensor(logits).softmax(1), model.predict_proba(new), atol=1e-4)
+
+
+def test_weights_too_large_for_one_file_go_beside_it(project, monkeypatch):
+    monkeypatch.setattr("torch.onnx._internal.exporter._onnx_program._LARGE_MODEL_THRESHOLD", 1000)
+    file = min(image_folders().rglob("*.png"))
+    study(targets="west")
+    model, session = exported()
+    assert Path("model.onnx.data").stat().st_size > Path("model.onnx").stat().st_size / 2
+    x = model.preprocess(file)[None]
+    np.testing.assert_allclose(
+        session.run(None, {"samples": x.numpy()})[0], model(x).detach(), atol=1e-4
+    )

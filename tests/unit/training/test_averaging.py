@@ -8,6 +8,7 @@ import torch
 from helpers import feature_files, plan_of, run_here, study
 from sklearn import metrics as reference
 
+from epidg.project import Config
 from epidg.runs import trainer
 from epidg.runs.runtime import Runtime
 from epidg.training import metrics
@@ -102,7 +103,7 @@ def test_tensorboard_can_follow_a_run(project):
     study(targets="west")
     [record], plan = run_here().runs.values(), plan_of()
     [run] = plan.runs.values()
-    trainer.train_and_record(plan, Runtime(tensorboard=True), run)
+    trainer.train_and_record(plan, Runtime(config=Config(tensorboard=True)), run)
     events = EventAccumulator(str(Path("logs/tensorboard/mine", run.id))).Reload()
     assert [event.step for event in events.Scalars("validation/accuracy on north")] == [10, 20, 30]
     losses = [point["agg"] for point in record["curve"]]

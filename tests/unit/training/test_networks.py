@@ -99,7 +99,7 @@ def test_resnet18_falls_back_on_its_copy_if_the_hash_is_right(project, monkeypat
 def test_timms_weights_bring_their_own_normalisation(project, monkeypatch):
     save_file(torchvision.models.resnet18().state_dict(), "model.safetensors")
     put("config.json", json.dumps({"pretrained_cfg": {"mean": [0.5] * 3, "std": [0.25] * 3}}))
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda repository, file: file)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda repository, file, revision: file)
     pretrained.fetch(settings("resnet18", weights="timm/some"), Path("kept.safetensors"))
     assert pretrained.load(Path("kept.safetensors")).std == [0.25] * 3
 
@@ -184,3 +184,13 @@ def test_a_file_that_is_no_model_is_named(project):
     put("cut.safetensors", encoded(np.zeros((2, 2), np.uint8)))
     with pytest.raises(UserError, match="cut.safetensors is missing, damaged or not an epidg"):
         model.load(Path("cut.safetensors"))
+
+
+def test_an_mlps_dropout_acts_in_training_only_and_adds_no_weights():
+    plain, dropping = (
+        Factory(NETWORKS["mlp"](name="mlp", hidden=[64], dropout=rate), [5], [2], 1).network()
+        for rate in (0, 0.5)
+    )
+    x = torch.ones(3, 5)
+    assert not torch.equal(dropping(x), plain(x)) and torch.equal(dropping.eval()(x), plain(x))
+    assert dropping.state_dict().keys() == plain.state_dict().keys()

@@ -2,14 +2,17 @@
 
 import shutil
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import torch
 from helpers import CHECKOUT, image_folders, patient_study, patients, plan_of, study
 from simulated_cuda import CUDA, simulated_cuda
 
+import epidg
 from epidg.methods import METHODS
-from epidg.networks import NETWORKS
+from epidg.networks import NETWORKS, Network
+from epidg.project import Config
 from epidg.runs import stages, trainer
 from epidg.runs.pending import Work
 from epidg.runs.records import Records
@@ -37,7 +40,9 @@ def run_with_a_stop():
         stages.make_inputs(Work(plan), Runtime(CUDA))
         for run in plan.runs.values():
             with suppress(KeyboardInterrupt):
-                trainer.train_and_record(plan, Runtime(CUDA, stop, checkpoint_minutes=0), run)
+                trainer.train_and_record(
+                    plan, Runtime(CUDA, stop, config=Config(checkpoint_minutes=0)), run
+                )
             if not Records(plan).has(run):
                 assert Records(plan).checkpoint(run).exists()
                 trainer.train_and_record(plan, Runtime(CUDA), run)
@@ -104,3 +109,36 @@ def test_tf_cnn_selects_its_slices_without_waiting(tmp_path):
 def test_a_mistake_would_be_noticed(mistake):
     with simulated_cuda(), pytest.raises((RuntimeError, TypeError), match="cuda"):
         mistake(torch.ones(3).to(CUDA))
+
+
+@pytest.mark.parametrize("algorithm", ["Restless", "Noisy"])
+def test_a_domainbed_algorithm_resumes_and_its_scores_repeat(project, algorithm):
+    image_folders()
+    shutil.copytree(CHECKOUT / "tests/lookalike", "fork")
+    methods = {algorithm: {"method": "domainbed", "checkout": "fork"}}
+    study(targets="west", network=NETWORK, train=TRAIN | {"steps": 5}, methods=methods)
+    run_with_a_stop()
+    [file] = Path("results").rglob("*.safetensors")
+    with simulated_cuda():
+        model, x = epidg.load(file, ".").to(CUDA), torch.zeros(2, 16, 16, 3).to(CUDA)
+        assert torch.equal(model(x), model(x))
+
+
+def test_a_deterministic_run_times_nothing_and_no_score_uses_tf32(project, monkeypatch):
+    def noting(*arguments):
+        backends = torch.backends
+        modes = backends.cudnn.conv.fp32_precision, backends.cudnn.benchmark
+        seen.add((torch.is_grad_enabled(), *modes, torch.are_deterministic_algorithms_enabled()))
+        return features(*arguments)
+
+    image_folders()
+    study(targets="west", network=NETWORK, train=TRAIN)
+    seen, features = set(), Network.features
+    monkeypatch.setattr(Network, "features", noting)
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    for wanted in (True, False):
+        seen.clear()
+        with simulated_cuda():
+            work = Work(plan := plan_of(), plan.runs, plan.runs)
+            stages.run_all(work, Runtime(CUDA, config=Config(deterministic=wanted)))
+        assert seen == {(True, "tf32", not wanted, wanted), (False, "ieee", not wanted, wanted)}

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from http import HTTPStatus
 from pathlib import Path
 
 import gdown
@@ -9,7 +10,7 @@ import requests
 from gdown.exceptions import DownloadError, FileURLRetrievalError
 
 from epidg import __version__
-from epidg.core.files import remove, sha256, sole_writer, write_json
+from epidg.core.files import remove, sha256, share_like_its_folder, sole_writer, write_json
 from epidg.core.progress import Progress, silent
 from epidg.data.catalog import Source
 from epidg.errors import Unavailable
@@ -18,6 +19,7 @@ ATTEMPTS = 3  # in a row that bring no new bytes
 PAUSE = 0.5  # seconds before the second of them
 LONGEST_PAUSE = 120  # seconds, whatever a server asks for
 TIMEOUT = (15, 60)  # seconds to connect, and between bytes
+_AGENT = f"epidg/{__version__}"
 _PAGE = "it sent a web page in place of the file (a login, a quota or a dead link)"
 
 
@@ -54,6 +56,7 @@ def download(sources: list[Source], folder: Path, progress: Progress = silent) -
                 continue
             receipt = {"url": source.url, "sha256": digest, "checked": known}
             write_json(folder / f"{path.name}.download.json", receipt)
+            share_like_its_folder(file)  # gdown makes it private
             file.replace(path)
             remove(partial)
             return path
@@ -93,12 +96,12 @@ def _receive(source: Source, partial: Path, progress: Progress) -> Path:
             timeout=TIMEOUT,
             progress=received,
             # Zenodo refuses the default of requests, and Drive wants gdown's.
-            user_agent=None if "drive.google.com" in source.url else f"epidg/{__version__}",
+            user_agent=None if "drive.google.com" in source.url else _AGENT,
         )
     except FileURLRetrievalError:
         raise Failed(_PAGE) from None
     except DownloadError as error:
-        if error.__cause__:
+        if error.__cause__ or (had_some and _can_resume(source, _bytes_in(partial))):
             raise Interrupted("it was cut off") from None
         remove(partial)
         if not had_some:
@@ -107,6 +110,18 @@ def _receive(source: Source, partial: Path, progress: Progress) -> Path:
     except requests.RequestException as error:
         raise _explained(error) from None
     return partial / "file"
+
+
+def _can_resume(source: Source, start: int) -> bool:
+    """Ask the server again, since gdown takes a busy one for one that cannot resume."""
+    headers = {"Range": f"bytes={start}-", "User-Agent": _AGENT}
+    try:
+        with requests.get(source.url, headers=headers, stream=True, timeout=TIMEOUT) as answer:
+            if answer.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                answer.raise_for_status()
+            return answer.status_code == HTTPStatus.PARTIAL_CONTENT
+    except requests.RequestException as error:
+        raise _explained(error) from None
 
 
 def _explained(error: requests.RequestException) -> Failed:

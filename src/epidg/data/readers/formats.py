@@ -21,7 +21,7 @@ from epidg.data.readers.delimited import read_delimited
 from epidg.data.readers.frame import HEAD, Frame, Grid, used
 from epidg.data.readers.names import NoTable
 from epidg.data.readers.suffixes import ARRAYS, PARQUET, WORKBOOKS
-from epidg.data.readers.table import Table, TableSettings, label_text, setting_hint
+from epidg.data.readers.table import Table, TableSettings, Unlabelled, label_text, setting_hint
 from epidg.errors import UserError
 
 if TYPE_CHECKING:
@@ -59,6 +59,10 @@ def parse(file: Path, settings: TableSettings) -> list[Frame] | list[Table]:
     elif b"\r" in raw:
         raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     start = raw[:1_000_000].decode(errors="ignore")
+    if isinstance(settings, Unlabelled) and re.match(r"(#.*\n|\s)*\d+:[-+.\d]", start):
+        # A model's input needs no labels, but the parser does.
+        raw = re.sub(rb"(?m)^(?!#|\Z)", b"0 ", raw)
+        start = raw[:1_000_000].decode(errors="ignore")
     if _SVMLIGHT.match(start):
         return [_svmlight(raw, file)]
     frame = _arff(raw.decode(), file) if _ARFF.match(start) else read_delimited(raw, file, settings)

@@ -18,12 +18,19 @@ LabelMap = dict[str, str | None | dict[str, str | None]]
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 
 
-def map_labels(domains: Domains, label_map: LabelMap, path: Path, report: ReadReport) -> None:
-    """A domain's own entries come before those for all. No label at all leaves a sample out."""
+def map_labels(
+    domains: Domains, label_map: LabelMap, path: Path, report: ReadReport, is_strict: bool
+) -> None:
+    """A domain's own entries come before those for all. No label at all leaves a sample out.
+
+    If it `is_strict`, an entry that matches nothing is refused as a misspelling.
+    """
     keys = {name_key(name): name for name in domains}
     maps: dict[str, dict[str, str | None]] = {name: {} for name in domains}
     for written, entry in sorted(label_map.items(), key=lambda item: isinstance(item[1], dict)):
         if isinstance(entry, dict) and name_key(written) not in keys:
+            if not is_strict:
+                continue
             hint = suggest(written, domains)
             raise UserError(
                 f"`label_map` names the domain '{written}', but {path} has none. {hint}"
@@ -34,7 +41,8 @@ def map_labels(domains: Domains, label_map: LabelMap, path: Path, report: ReadRe
         for old, new in pairs.items():
             # `7` and `007` find each other, unless the data has both.
             alike = [key for key in found if label_text(key) == name_key(label_text(old))]
-            if not (keys_of_old := [name_key(old)] if name_key(old) in found else alike):
+            keys_of_old = [name_key(old)] if name_key(old) in found else alike
+            if is_strict and not keys_of_old:
                 hint = suggest(old, sorted(found))
                 raise UserError(f"`label_map` names the label '{old}', but {path} has none. {hint}")
             for name in names:

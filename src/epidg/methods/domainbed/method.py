@@ -21,8 +21,6 @@ from epidg.methods.method import Method, Step
 from epidg.networks.factory import Factory
 from epidg.settings import Refused, keyword
 
-NAME = "domainbed"
-
 
 class DomainBed(Method):
     title = "DomainBed"
@@ -49,7 +47,7 @@ class DomainBed(Method):
             return Predicting(kind(*sizes, dict(settings.all_hparams)), factory)
 
     def step(self, step: Step) -> None:
-        # FileIndex, since an algorithm may change its batches in place.
+        # Copies, since an algorithm may change its batches in place.
         batches = [(_copy(x), _copy(y)) for x, y in step.batches()]
         _seed_like_torch()
         with calling(self.settings.algorithm, self.factory):

@@ -1,6 +1,8 @@
 """An algorithm's `predict` as a network that our loop can validate, select and save."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, Self
 
 import torch
@@ -28,8 +30,8 @@ class Predicting(Network):
 
     def forward(self, x: Tensor, source: int = 0) -> Tensor:
         # MTL draws noise even here, and a model's score must repeat.
-        draws = nullcontext() if torch.compiler.is_exporting() else seeded(0, "predict")
-        with draws, calling(type(self.algorithm).__name__, self._factory):
+        draws = nullcontext() if torch.compiler.is_exporting() else _same_draws(x.device)
+        with draws, calling(type(self.algorithm).__name__, replace(self._factory, device=x.device)):
             logits: Tensor = self.algorithm.predict(x.contiguous())
         return logits
 
@@ -56,6 +58,15 @@ class Predicting(Network):
         else:
             self.algorithm.eval()
         return self
+
+
+@contextmanager
+def _same_draws(device: torch.device) -> Iterator[None]:
+    """Seed the generators of the CPU and of the device for a block, and restore them after it."""
+    with seeded(0, "predict"), torch.random.fork_rng([device] if device.type == "cuda" else []):
+        if device.type == "cuda":
+            torch.cuda.manual_seed(torch.initial_seed())
+        yield
 
 
 def _drop_the_rest(network: Predicting, state: dict[str, Tensor], prefix: str, _: object) -> None:

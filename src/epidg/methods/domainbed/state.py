@@ -40,7 +40,7 @@ class Capture:
     def _content(self, value: Any) -> tuple[str, Any]:
         if isinstance(value, Tensor):
             learns = value.requires_grad and value.is_leaf
-            traits = isinstance(value, nn.Parameter), learns, value.device == self._device
+            traits = isinstance(value, nn.Parameter), learns, value.device.type == self._device.type
             return "tensor", (value.detach(), *traits, self.node(value.grad if learns else None))
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
             return "array", (torch.tensor(np.array(value)), isinstance(value, np.generic))

@@ -43,7 +43,9 @@ def targets(results: Results, canvas: Canvas) -> None:
                     axes.errorbar(x, cell.mean, cell.standard_error, **style)
         names = [textwrap.fill(row.name, 36 // together, max_lines=3) for row in shown]
         axes.set_xticks(range(len(shown)), names)
-        axes.set(xlim=(-0.5, together - 0.5), ylabel=f"{where} {metrics.TITLES[table.metric]} (%)")
+        axes.set(
+            xlim=(-0.5, together - 0.5), ylabel=f"{where} {metrics.title_of(table.metric)} (%)"
+        )
         axes.grid(axis="x", visible=False)
 
 
@@ -68,7 +70,7 @@ def curves(results: Results, canvas: Canvas) -> None:
     splits = results.plan.splits
     shown = canvas.first(list(splits), 6, "splits")
     for curve, points in curve_points(results).groupby("curve", sort=False):
-        name = f"Source validation {metrics.TITLES.get(str(curve))} (%)"
+        name = "" if curve == "loss" else f"Source validation {metrics.title_of(str(curve))} (%)"
         for sources in (sources for sources in shown if sources in set(points.sources)):
             title = f"on {', '.join(sources)}"
             if len(splits[sources]) < len(sources):

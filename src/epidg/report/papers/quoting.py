@@ -1,6 +1,7 @@
 """Beside our cells: the reference runs' figures, and the published ones."""
 
 from epidg.core.wording import join_truncated
+from epidg.data.samples import name_key
 from epidg.report.results import Results
 from epidg.report.tables.captions import arithmetic, copied_weights
 from epidg.report.tables.rows import VD_SCORE, covered, rows_of
@@ -9,8 +10,11 @@ from epidg.runs import reference
 from epidg.runs.departures import departures
 from epidg.runs.papers import published_tables
 from epidg.runs.protocols import TableColumn
-from epidg.runs.study_settings import TableEntry
+from epidg.runs.study_settings import OwnPublished, TableEntry
 from epidg.settings import keyword
+
+REPRODUCED, NOT_JUDGED = "reproduced", "not judged"
+SEEDS = 3  # that a verdict needs
 
 
 def reference_cells(study: str) -> tuple[Results, dict[str, Row]] | None:
@@ -82,3 +86,32 @@ def quote(
         caveats.append(f"this is not the paper's protocol{which} ({reasons})")
         details.append("No difference is given where the protocol is another.")
     return caveats, " ".join([*details, published.note]).strip()
+
+
+def quote_own(published: OwnPublished, columns: list[TableColumn], rows: list[Row]) -> list[str]:
+    """Put a study's own quoted figures into the cells, and return a verdict for each column."""
+    verdicts = []
+    for place, column in enumerate(columns):
+        figures = {name_key(row): v for row, v in published.figures.get(column.key, {}).items()}
+        cells = {row.name: row.cells[place] for row in rows if name_key(row.name) in figures}
+        for name, cell in cells.items():
+            cell.quoted, cell.comparable = figures[name_key(name)], True
+        judged = [cells[AVERAGE]] if AVERAGE in cells else list(cells.values())
+        if judged and all(cell.n for cell in judged):
+            gaps, seeds = [cell.from_quoted or 0 for cell in judged], min(cell.n for cell in judged)
+            verdict, remark = verdict_on(gaps, published.margin, seeds)
+            verdicts.append(f"{column.title} against the quoted figures: {verdict} ({remark}).")
+    return verdicts
+
+
+def verdict_on(gaps: list[float], margin: float, seeds: int) -> tuple[str, str]:
+    """Judge how far our figures are from the published ones. Return a verdict and a remark."""
+    if seeds < SEEDS:
+        return (
+            NOT_JUDGED,
+            "one seed gives no verdict" if seeds == 1 else f"{seeds} seeds give no verdict",
+        )
+    if max(map(abs, gaps)) <= margin:
+        return REPRODUCED, f"{' / '.join(f'{gap:+z.1f}' for gap in gaps)}, margin {margin:g}"
+    sides = (f"{abs(gap):.1f} {'above' if gap > 0 else 'below'}" for gap in gaps)
+    return f"{' / '.join(sides)} the paper", f"margin {margin:g}"

@@ -7,7 +7,7 @@ from pathlib import Path
 from epidg.core.files import write_text
 from epidg.core.text import read_text
 from epidg.errors import UserError
-from epidg.report.papers.quoting import reference_cells
+from epidg.report.papers.quoting import NOT_JUDGED, REPRODUCED, SEEDS, reference_cells, verdict_on
 from epidg.report.results import Results
 from epidg.report.tables.captions import arithmetic, copied_weights
 from epidg.report.tables.formats import markdown_text
@@ -18,8 +18,7 @@ from epidg.runs.papers import PublishedTable, published_tables
 from epidg.runs.protocols import TableColumn
 from epidg.runs.reference import Entry
 
-REPRODUCED, NOT_RUN, NOT_JUDGED = "reproduced", "not run", "not judged"
-SEEDS = 3
+NOT_RUN = "not run"
 HEADER = ("Table", "Method", "Published (quoted)", "Ours", "Verdict")
 RULE = (
     "Accuracy (%) on unseen domains. Ours is the mean ± standard error over n seeds of the "
@@ -89,13 +88,11 @@ def _line(
     verdict, remark = NOT_JUDGED, entry.unjudged.get(column.key, "")
     if entry.reduced:
         remark = "a reduced protocol"
-    elif seeds < SEEDS:
-        remark = "one seed gives no verdict" if seeds == 1 else f"{seeds} seeds give no verdict"
-    elif list(cells) != (entry.targets or [AVERAGE]):
+    elif seeds >= SEEDS and list(cells) != (entry.targets or [AVERAGE]):
         remark = "the verdict is for the average"
-    elif not remark:
-        gaps = [(c.mean or 0) - figure for c, figure in zip(cells.values(), quoted, strict=True)]
-        verdict, remark = _verdict(gaps, entry.margin)
+    elif seeds < SEEDS or not remark:
+        gaps = [(c.mean or 0) - figure for c, figure in zip(cells.values(), quoted, strict=False)]
+        verdict, remark = verdict_on(gaps, entry.margin, seeds)
     runs = [
         results.runs[e.run.id]
         for e, _ in results.scored
@@ -109,13 +106,6 @@ def _line(
     ours = " / ".join(str(Cell(cell.estimates, planned=cell.n)) for cell in cells.values())
     figures = _figures(quoted), f"{ours} (n = {seeds})"
     return Line(entry.title, results.plan.name, method, *figures, verdict, remark)
-
-
-def _verdict(gaps: list[float], margin: float) -> tuple[str, str]:
-    if max(map(abs, gaps)) <= margin:
-        return REPRODUCED, f"{' / '.join(f'{gap:+z.1f}' for gap in gaps)}, margin {margin:g}"
-    sides = (f"{abs(gap):.1f} {'above' if gap > 0 else 'below'}" for gap in gaps)
-    return f"{' / '.join(sides)} the paper", f"margin {margin:g}"
 
 
 def _quoted(table: PublishedTable, key: str, rows: list[str]) -> list[float]:

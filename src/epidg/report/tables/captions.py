@@ -11,6 +11,7 @@ from epidg.networks.small import FromScratch
 from epidg.report import searches
 from epidg.report.results import Results
 from epidg.runs.departures import is_stand_in
+from epidg.runs.extending import changes_in
 from epidg.runs.record_types import RunRecord
 from epidg.training import metrics
 from epidg.training.decision import threshold_metric
@@ -25,7 +26,7 @@ def caption(results: Results, metric: str, caveats: list[str]) -> str:
     spread = "mean ± standard error over" if seeds > 1 else "no standard error from"
     where = "unseen domains" if results.study.protocol.has_target else "the validation parts"
     first = (
-        f"{sentence_case(metrics.TITLES[metric])} (%){_positive(results, metric)} on "
+        f"{sentence_case(metrics.title_of(metric))} (%){_positive(results, metric)} on "
         f"{where} of {dataset.title}{credit}; {spread} n = {plural(seeds, 'seed')}."
     )
     second = f"{sentence_case('; '.join(caveats))}." if caveats else ""
@@ -38,6 +39,8 @@ def caveats(results: Results) -> list[str]:
         found += [note.strip().rstrip(".") for note in plan.data.notes]
     if (scaling := results.study.network.scaling) != "standard":
         found.append(f"the features' scaling is {scaling.replace('tfidf', 'TF-IDF')}")
+    if changes := changes_in(results.study.document):
+        found.append(f"these settings differ from the study's file: {', '.join(changes)}")
     if is_stand_in(plan):
         found.append("stand-in data: config/datasets.yaml changes this benchmark's sizes")
     if copy := copied_weights(results.runs.values()):
@@ -68,7 +71,7 @@ def details(results: Results) -> str:
             "Its weights are averaged by SWAD." if train.average.use != "none" else "",
         ]
     sentences += [
-        f"Augmentation: {', '.join(train.augment)}." if train.augment else "",
+        f"Augmentation: {', '.join(map(str, train.augment))}." if train.augment else "",
         _checkpoint(results),
         searches.sentence(results),
     ]
@@ -160,14 +163,18 @@ def _checkpoint(results: Results) -> str:
     # Left out, `select_by` follows each split's own sources.
     columns = [e for e in results.plan.evaluations if e.spec.train.select_by == train.select_by]
     chosen_by = sorted({evaluation.run.spec.train.select_by for evaluation in columns})
-    how = f", by {' or '.join(metrics.TITLES[name] for name in chosen_by)}" if chosen_by else ""
-    how += f", under {', '.join(train.validate_augment)}" if train.validate_augment else ""
+    how = f", by {' or '.join(metrics.title_of(name) for name in chosen_by)}" if chosen_by else ""
+    how += (
+        f", under {', '.join(map(str, train.validate_augment))}" if train.validate_augment else ""
+    )
     text = f"Models are chosen on source validation alone ({_split(results)}){how}."
     if train.checkpoint == "last":
         text = f"The last step is the result. Validation uses {_split(results)}."
     if any(run["decision"].get("threshold", 0.5) != 0.5 for run in results.runs.values()):
         goals = {threshold_metric(name, train.balance != "none") for name in chosen_by}
-        titles = " or ".join(metrics.TITLES[goal] for goal in sorted(goals)) or "each one's metric"
+        titles = (
+            " or ".join(metrics.title_of(goal) for goal in sorted(goals)) or "each one's metric"
+        )
         text += f" Each model's threshold is chosen there, for {titles}."
     return text
 

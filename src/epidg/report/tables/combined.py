@@ -39,7 +39,7 @@ def combined_table(studies: list[Results], metric: str, baseline: str = "") -> T
     key = mark(rows, columns, place, max(1, sum(not c.oracle for c in columns) - 1))
     where = "on the worst target" if metric == "worst_domain" else "over the targets"
     caption = [
-        f"{sentence_case(metrics.TITLES[metric])} (%) {where} of each study, as mean ± standard "
+        f"{sentence_case(metrics.title_of(metric))} (%) {where} of each study, as mean ± standard "
         "error over seeds. The average is over the seeds that all studies share."
     ]
     lines = []

@@ -33,7 +33,7 @@ def cost_table(results: Results, entry: TableEntry) -> Table:
         "are the multiply-adds of convolutions and matrix products for one more test image; the "
         "blocks' small linear solves are not counted."
     )
-    if entry.published:
+    if entry.published and isinstance(entry.published, str):
         paper, published = published_tables()[entry.published]
         for place, values in zip(range(len(titles)), published.columns.values(), strict=False):
             for row, quoted in zip(rows, values, strict=False):

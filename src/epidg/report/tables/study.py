@@ -3,14 +3,14 @@
 from epidg.core.wording import join_truncated, sentence_case
 from epidg.errors import UserError
 from epidg.report import scores
-from epidg.report.papers.quoting import add_reference, quote
+from epidg.report.papers.quoting import add_reference, quote, quote_own
 from epidg.report.results import Results
 from epidg.report.tables import captions, notes
 from epidg.report.tables.cost import cost_table
 from epidg.report.tables.rows import layout_of, rows_of, summary_of
 from epidg.report.tables.table import TOO_FEW, Table, baseline_of, mark
 from epidg.runs.protocols import TableColumn
-from epidg.runs.study_settings import MAIN, TableEntry
+from epidg.runs.study_settings import MAIN, OwnPublished, TableEntry
 from epidg.training import metrics
 
 
@@ -40,7 +40,15 @@ def make_table(results: Results, name: str = MAIN, metric: str = "", baseline: s
         details.append(f"A group is a mean over targets ({members}), and the average is of groups.")
     elif corner == "Source":
         details.append("A source's figure is the mean over the targets of its networks.")
-    if entry.published and metric in metrics.FROM_ACCURACY:
+    verdicts = []
+    if isinstance(entry.published, OwnPublished):
+        if metric == (entry.metric or plan.metric):  # the figures are of the table's own metric
+            verdicts = quote_own(entry.published, columns, rows)
+            caveats.append(
+                f"the figures marked quoted are from {entry.published.source}, not our runs"
+            )
+            details.append("In brackets, ours minus theirs.")
+    elif entry.published and metric in metrics.FROM_ACCURACY:
         details.append(add_reference(results, entry.published, columns, rows))
         quoted, more = quote(results, entry.published, columns, rows)
         caveats, details = [*caveats, *quoted], [*details, more]
@@ -55,7 +63,7 @@ def make_table(results: Results, name: str = MAIN, metric: str = "", baseline: s
         captions.caption(results, metric, caveats),
         key=" ".join(filter(None, key)),
         details=" ".join(filter(None, details)),
-        notes=notes.notes(results, labels),
+        notes=verdicts + notes.notes(results, labels),
         warnings=_against_majority(results, columns, metric),
         corner=corner,
         metric=metric,
@@ -84,7 +92,7 @@ def _against_majority(results: Results, columns: list[TableColumn], metric: str)
     return [
         f"{join_truncated(beaten, 12)} {'do' if beaten[1:] else 'does'} not beat the "
         f"majority class: always answering the sources' commonest class gives "
-        f"{majority:.1f}% {metrics.TITLES[metric]}."
+        f"{majority:.1f}% {metrics.title_of(metric)}."
     ]
 
 
@@ -98,5 +106,5 @@ def _about_undefined(results: Results, metric: str) -> str:
     if not why:
         return ""
     where = join_truncated((f"{target} ({classes})" for target, classes in why.items()), 10)
-    title = sentence_case(metrics.TITLES[metric])
+    title = sentence_case(metrics.title_of(metric))
     return f"{title} is undefined on a target with one class, and in no average: {where}."

@@ -1,0 +1,104 @@
+"""`epidg evaluate`: a saved model's scores on labelled data, for each domain and class."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from epidg.cli.use import on_device
+from epidg.core.files import Json
+from epidg.core.text import csv_of
+from epidg.core.wording import join_truncated, plural
+from epidg.data import leaks
+from epidg.data.samples import Domain, name_key
+from epidg.errors import UserError
+from epidg.report import statistics
+from epidg.serving import labelled
+from epidg.serving.predictor import Predictor
+from epidg.training import metrics
+from epidg.training.devices import without_tf32
+
+HEADER = ["domain", "class", "metric", "value", "low", "high", "samples", "left_out"]
+
+
+def evaluate(file: Path, path: Path, device: str, dataset: Json) -> None:
+    model, place = on_device(file, device)
+    data = labelled.read(model, path, dataset)
+    if model.seen is None:
+        data.notes.append(
+            "This model does not record its training samples, so make sure that these are new."
+        )
+    _say(*data.notes)
+    lines = [
+        line for name, domain in data.domains.items() for line in _score(model, place, name, domain)
+    ]
+    print(csv_of(HEADER, lines), end="")
+
+
+@torch.no_grad()
+@without_tf32()
+def _score(model: Predictor, device: str, name: str, domain: Domain) -> list[list[object]]:
+    outputs, hashes = [], []
+    for x in labelled.batches(model, domain):
+        outputs.append(model(x.to(device)).float().cpu())
+        hashes.append(leaks.hashes_of(x.numpy()))
+    logits = torch.cat(outputs)
+    if not logits.isfinite().all():
+        raise UserError(f"The model's output on '{name}' is not finite. Check its values' scale.")
+    rows = domain.contents if model.takes in ("features", "windows") else None
+    seen = leaks.among(np.concatenate(hashes), model.seen, rows)
+    if left_out := int(seen.sum()):
+        _say(
+            f"The model was trained or validated on {left_out:,} of the "
+            f"{plural(len(seen), 'sample')} of {name}. Those are not scored."
+        )
+    if seen.all():
+        return [[name, "", "accuracy", None, None, None, 0, left_out]]
+    domain = domain.take(np.flatnonzero(~seen))
+    labels, classes = _numbered(model, name, domain.labels)
+    units = [group or sample for group, sample in zip(domain.groups, domain.names, strict=True)]
+    positive, blocks = model.decision.positive, metrics.blocks_of(units)
+    answers = model.decision.predictions(logits[~seen], labels, positive, blocks)
+    return [[name, *line, None if line[0] else left_out] for line in _lines(answers, classes)]
+
+
+def _numbered(model: Predictor, domain: str, labels: list[str]) -> tuple[np.ndarray, list[str]]:
+    """Number the labels in the order of the logits. Classes that the model lacks come after."""
+    places = {key: place for place, key in enumerate(model.metadata["classes"][0])}
+    by_spelling = {name: places.get(name, places.get(name_key(name))) for name in set(labels)}
+    unknown = sorted(name for name, place in by_spelling.items() if place is None)
+    if len(unknown) == len(by_spelling):
+        raise UserError(
+            f"'{domain}' shares no class with the model: it has {join_truncated(unknown)}, and "
+            f"the model has {join_truncated(model.classes)}. Give a class the same name in both."
+        )
+    if unknown:
+        _say(f"The model does not know {join_truncated(unknown)}, so those count as errors.")
+    by_spelling |= {name: len(places) + number for number, name in enumerate(unknown)}
+    return np.array([by_spelling[label] for label in labels]), [*model.classes, *unknown]
+
+
+def _lines(answers: metrics.Predictions, classes: list[str]) -> Iterator[list[object]]:
+    labels = answers.labels
+    for metric, values in metrics.measure(answers, ["accuracy", *metrics.FURTHER]).items():
+        if np.isfinite(values[0]):
+            yield ["", metric, *_with_interval(values, len(labels), metric), len(labels)]
+    right = answers.count(labels, len(classes), answers.predicted == labels)
+    actual = answers.count(labels, len(classes))
+    for place in np.flatnonzero(actual[0]):
+        with np.errstate(invalid="ignore"):
+            recalls, samples = 100 * right[:, place] / actual[:, place], int(actual[0, place])
+        yield [classes[place], "accuracy", *_with_interval(recalls, samples, "accuracy"), samples]
+
+
+def _with_interval(values: np.ndarray, samples: int, metric: str) -> list[float]:
+    margin = statistics.margin_of(statistics.estimate(values[0], values[1:]), samples)
+    ends = np.clip([values[0] - margin, values[0] + margin], *metrics.limits(metric))
+    return [float(values[0]), *ends.round(2).tolist()]
+
+
+def _say(*lines: str) -> None:
+    for line in lines:
+        print(line, file=sys.stderr)

@@ -1,0 +1,44 @@
+"""A project's own metrics: `metrics/<name>.py`, with a function of that name.
+
+Everywhere else such a metric is called `<name>@<digest of its code>`. An edit therefore makes new
+scores, and new runs if the metric chooses their checkpoints.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from epidg.core.own_code import METRICS_FOLDER, OwnCode
+from epidg.errors import UserError
+
+
+@dataclass(frozen=True)
+class OwnMetric:
+    function: Callable[..., Any]  # of the labels, the predictions and the probabilities
+    title: str
+    lower_is_better: bool
+
+
+DEFINED: dict[str, OwnMetric] = {}  # by their full names
+
+
+def find(name: str, code: OwnCode) -> str:
+    """Return the full name of the project's metric, or nothing if it has none of that name."""
+    if not (source := code.source(METRICS_FOLDER, name)):
+        return ""
+    if (full_name := f"{name}@{source.digest}") not in DEFINED:
+        members = vars(source.run())
+        try:
+            inspect.signature(members[name]).bind("labels", "predicted", "probabilities")
+        except (KeyError, TypeError):
+            raise UserError(
+                f"{source.file} should define `def {name}(labels, predicted, probabilities)`."
+            ) from None
+        title = str(members.get("title", name.replace("_", " ")))
+        DEFINED[full_name] = OwnMetric(members[name], title, bool(members.get("lower_is_better")))
+    return full_name
+
+
+def short_name(metric: str) -> str:
+    return metric.partition("@")[0]
