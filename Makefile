@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The last release, which `make bench` compares with.
+RELEASE ?= d515a35
 
 .PHONY: all compiled quick test lint scoreboard table4 bench gpu gpu-studies gpu-maths
 
@@ -39,11 +41,12 @@ table4: .venv/installed
 
 # On a quiet machine. PACS=<folder> measures the run on the real images.
 bench: compiled
-	$(BIN)/python benchmarks/step.py
+	$(BIN)/python benchmarks/step.py --before $(RELEASE)
 	$(BIN)/python benchmarks/run.py $(if $(PACS),--pacs "$(PACS)")
 	$(BIN)/python benchmarks/launches.py
 	$(BIN)/python benchmarks/small_runs.py
 	$(BIN)/python benchmarks/tables.py
+	$(BIN)/python benchmarks/clips.py
 
 # All that needs a CUDA GPU: the tests, the benchmarks, and two of the papers' studies at full size.
 gpu: .venv/installed

@@ -18,15 +18,16 @@ from PIL import Image
 
 # As a job does it, imports included in the memory but not in the time.
 JOB = """
-import os, time
-import epidg.workflow.worker
+import time
+import epidg.workflow.preload
+from epidg.training.devices import usable_cores
 from epidg.data.own import OwnData, OwnSettings
 from epidg.data.prepare import prepare
 started = time.perf_counter()
 data = OwnData(OwnSettings(path="images"))
 identity = data.identity()
 stores = {domain: data.store_path(identity, domain, 112) for domain in identity.digests}
-prepare(data, stores, "images", 112, os.cpu_count())
+prepare(data, stores, "images", 112, usable_cores())
 print(time.perf_counter() - started)
 """
 

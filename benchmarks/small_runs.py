@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from measuring import ratio, spread
+from measuring import ratio, spread, timed
 from torch import nn
 
 from epidg.cli.init import create
@@ -25,6 +25,7 @@ from epidg.project import read_config
 from epidg.runs import stages, trainer
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan, Run
+from epidg.runs.records import Records
 from epidg.runs.runtime import Runtime
 from epidg.training import devices
 
@@ -56,6 +57,13 @@ def ours(plan: Plan, run: Run) -> float:
     started = time.process_time()
     trainer.train_and_record(plan, Runtime(), run)
     return time.process_time() - started
+
+
+def in_a_launch(plan: Plan, run: Run) -> float:
+    """The seconds in the run's own record, when a fresh launch has trained it."""
+    records = Records(plan)
+    timed("-m", "snakemake", "--cores", "1", "--force", str(records.path(run)))
+    return records.read(run)["seconds"]
 
 
 def bare(plan: Plan, run: Run, widths: list[int]) -> float:
@@ -92,3 +100,5 @@ if __name__ == "__main__":
             whole, loop = zip(*pairs, strict=True)
             print(f"{features} features, {hidden} units: {spread(whole)} s, bare {spread(loop)} s")
             ratio("the whole run / the bare loop", whole, loop, most=most)
+            launched = [in_a_launch(plan, run) for _ in range(3)]
+            ratio("its record in a fresh launch / the bare loop", launched, loop[-3:], most=most)

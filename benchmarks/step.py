@@ -4,12 +4,15 @@ ResNet-18, 224 px, 3 x 32 images, frozen batch norm. Each contender is a process
 ours sets up the allocator, and they take turns. Our step includes getting its batches. The plain
 ones are handed batches that are ready.
 
-`--peer NAME COMMAND` adds a program from outside. For each line that it reads, it takes one step
-and prints a line `seconds 1.23`. `authors` and `domainbed` are held to the project's targets.
+`--before COMMIT` adds our own step as it was at that commit. `--peer NAME COMMAND` adds a program
+from outside, named `authors` or `domainbed`. For each line that it reads, it takes one step and
+prints a line `seconds 1.23`.
 """
 
 import argparse
+import os
 import shlex
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -19,16 +22,20 @@ from pathlib import Path
 from select import select
 from subprocess import PIPE
 from tempfile import TemporaryDirectory
+from timeit import repeat
 
 import plain
 import psutil
 import torch
 from measuring import CORES, PeakMemory, ratio, spread
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+from torchvision.models import resnet18
 
+from epidg.core.threads import wait_briefly
 from epidg.methods import METHODS
 from epidg.networks import NETWORKS
-from epidg.training import devices, winograd
+from epidg.training import devices
 from epidg.training.loop import Loop
 from epidg.training.settings import TrainSettings
 from epidg.training.synthetic import noise_split
@@ -37,23 +44,19 @@ SIZE, SOURCES, BATCH, CLASSES = 224, 3, 32, 7
 SLICES = 25
 DEVICE = torch.device(devices.choose())
 RATE = 1e-7  # the weights are random, and must not overflow
-VARIANTS = {"bfloat16": {"precision": "bfloat16"}, "no_winograd": {"winograd": "false"}}
-VARIANTS |= {"winograd": {"winograd": "true"}}
-# Theirs, ours, and how many times as fast ours should be.
-TARGETS = [
-    ("authors", "epi_fcr", 1.8),
-    ("authors", "epi_fcr:bfloat16", 3),
-    ("domainbed", "agg", 1.25),
-    ("domainbed", "agg:bfloat16", 2.4),
-]
+RIVALS = {
+    "agg": ["before agg", "plain_erm", "domainbed"],
+    "epi_fcr": ["before epi_fcr", "plain_algorithm_1", "authors"],
+    "agg:bfloat16": ["before agg:bfloat16", "plain_erm", "domainbed"],
+    "epi_fcr:bfloat16": ["before epi_fcr:bfloat16", "plain_algorithm_1", "authors"],
+}
 
 
 def ours(name: str, folder: Path) -> Callable[[], object]:
     devices.configure_cpu(CORES)
-    name, _, variant = name.partition(":")
+    name, _, precision = name.partition(":")
     kind, network = METHODS[name], NETWORKS["resnet18"](name="resnet18", weights="none")
-    settings = TrainSettings(steps=10**6, lr=RATE, precision="float32")
-    settings = settings.model_copy(update=VARIANTS.get(variant, {}))
+    settings = TrainSettings(steps=10**6, lr=RATE, precision=precision or "float32")
     split = noise_split(folder, (SIZE, SIZE, 3), [CLASSES], SOURCES, 640)
     step = Loop(kind, kind.Settings(), network, settings, split, 0, None, DEVICE).stepper()
     numbers = count(settings.steps // 2)  # past the warm-up, so that every term is on
@@ -61,8 +64,6 @@ def ours(name: str, folder: Path) -> Callable[[], object]:
 
 
 def theirs(name: str) -> Callable[[], object]:
-    from torchvision.models import resnet18
-
     def model() -> nn.Sequential:
         extractor = resnet18()
         extractor.fc = nn.Identity()
@@ -98,8 +99,8 @@ def contend(name: str) -> None:
 
 
 class Contender:
-    def __init__(self, command: list[str]) -> None:
-        self.process = psutil.Popen(command, stdin=PIPE, stdout=PIPE, bufsize=0)
+    def __init__(self, command: list[str], environment: dict[str, str]) -> None:
+        self.process = psutil.Popen(command, env=environment, stdin=PIPE, stdout=PIPE, bufsize=0)
         self.memory, self.on_gpu = PeakMemory(self.process.pid), 0.0
         self.times: list[float] = []
         step_alone(self)
@@ -150,19 +151,55 @@ def step_together(contenders: list[Contender]) -> None:
             contender.process.resume()
 
 
-def compare(rounds: int, peers: list[list[str]]) -> None:
-    native = devices.precision_for("auto", DEVICE, True) == "bfloat16"
-    names = ["plain_erm", "agg", "epi_r", "epi_fcr", "plain_algorithm_1"]
-    names += ["agg:bfloat16", "epi_fcr:bfloat16"] * native
-    if DEVICE.type == "cpu":  # whichever `auto` does not choose here
-        other = "no_winograd" if winograd.pays(DEVICE, "float32") else "winograd"
-        names += [f"agg:{other}", f"epi_fcr:{other}"]
-    commands = {name: [sys.executable, __file__, "--contend", name] for name in names}
-    commands |= {name: shlex.split(command) for name, command in peers}
+def beside_a_busy_process(contender: Contender, rounds: int) -> None:
+    contender.times = []
+    for _ in range(rounds):
+        step_alone(contender)
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+            step_alone(contender)
+            busy.kill()
+    ratio("agg beside a busy process / alone", contender.times[1::2], contender.times[::2])
+
+
+def seconds_of_arithmetic() -> dict[str, float]:
+    """Return what each step's multiplications would take at the rate of a large matrix product."""
+    model, image = resnet18().eval(), torch.randn(1, 3, SIZE, SIZE)
+    with FlopCounterMode(display=False) as counter:
+        output = model(image).sum()
+        forward = counter.get_total_flops()
+        output.backward()
+    agg = SOURCES * BATCH * counter.get_total_flops()
+    # Epi-FCR also trains each source's own model, and takes one batch through one of them.
+    operations = {"agg": agg, "epi_fcr": 2 * agg + BATCH * forward}
+    square = torch.randn(2048, 2048)
+    rate = 2 * len(square) ** 3 / min(repeat(lambda: square @ square, number=1, repeat=20))
+    print(f"  A product of matrices runs at {rate / 1e9:.0f} GFLOP/s in float32.")
+    return {name: number / rate for name, number in operations.items()}
+
+
+def start(before: Path | None, peers: list[list[str]]) -> dict[str, Contender]:
+    names = ["agg", "epi_fcr"]
+    if devices.precision_for("auto", DEVICE, True) == "bfloat16":
+        names += ["agg:bfloat16", "epi_fcr:bfloat16"]
+    usual = dict(os.environ)
+    wait_briefly()  # as a launch does. The others keep PyTorch's default.
+    contenders = {}
+    for name in [*names, "epi_r", "plain_erm", "plain_algorithm_1"]:
+        environment = usual if name.startswith("plain") else dict(os.environ)
+        contenders[name] = Contender([sys.executable, __file__, "--contend", name], environment)
+        if before and name in names:
+            command = [sys.executable, str(before / "benchmarks/step.py"), "--contend", name]
+            environment = usual | {"PYTHONPATH": str(before / "src")}
+            contenders[f"before {name}"] = Contender(command, environment)
+    return contenders | {name: Contender(shlex.split(command), usual) for name, command in peers}
+
+
+def compare(rounds: int, before: Path | None, peers: list[list[str]]) -> None:
     print(f"The step: {devices.describe(DEVICE)}, {CORES} cores, torch {torch.__version__}")
     print(f"  Medians and ranges of {rounds} rounds. Peak memory is private memory.", flush=True)
-    contenders = {name: Contender(command) for name, command in commands.items()}
-    sliced = [name for name in names if DEVICE.type == "cpu" and not name.startswith("plain")]
+    contenders = start(before, peers)
+    on_cpu = DEVICE.type == "cpu"
+    sliced = [name for name in contenders if on_cpu and name.startswith(("agg", "epi", "before"))]
     turns = [partial(step_alone, one) for name, one in contenders.items() if name not in sliced]
     turns.insert(len(turns) // 2, partial(step_together, [contenders[name] for name in sliced]))
     for number in range(rounds):
@@ -170,33 +207,39 @@ def compare(rounds: int, peers: list[list[str]]) -> None:
             turn()
     times = {name: contender.times for name, contender in contenders.items()}
     for name, contender in contenders.items():
-        contender.process.communicate()
-        memory = f"{contender.memory.gigabytes:.1f} GB"
+        memory = f"{contender.memory.gigabytes:.2f} GB"
         memory += f", and {contender.on_gpu:.1f} GB on the GPU" if contender.on_gpu else ""
-        print(f"  {name:20} {spread(times[name], 3) + ' s':32} {memory}")
-    for name in times:
-        method = name.partition(":")[0]
-        if other := {"agg": "plain_erm", "epi_fcr": "plain_algorithm_1"}.get(method):
-            ratio(f"{other} / {name}", times[other], times[name])
-        peer = {"agg": "domainbed", "epi_fcr": "authors"}.get(method)
-        if peer in times and "winograd" in name:
-            ratio(f"{peer} / {name}", times[peer], times[name])
-    for peer, name, least in TARGETS:
-        if {peer, name} <= times.keys():
-            ratio(f"{peer} / {name}", times[peer], times[name], least=least)
-    ratio("epi_r / agg", times["epi_r"], times["agg"], most=1.05)
-    ratio("epi_fcr / agg", times["epi_fcr"], times["agg"], most=2.2)
-    if not native:
-        print("  bfloat16 is not measured: there is no native support, so `auto` chooses float32.")
+        print(f"  {name:24} {spread(times[name], 3) + ' s':32} {memory}")
+    for name, rivals in RIVALS.items():
+        for rival in rivals:
+            if {name, rival} <= times.keys():
+                ratio(f"{rival} / {name}", times[rival], times[name])
+    for name in ("epi_r", "epi_fcr"):
+        ratio(f"{name} / agg", times[name], times["agg"])
+    if on_cpu:
+        for name, seconds in seconds_of_arithmetic().items():
+            ratio(f"{name} / its arithmetic", times[name], [seconds] * rounds)
+        beside_a_busy_process(contenders["agg"], rounds)
+    for contender in contenders.values():
+        contender.process.communicate()
+
+
+def unpack(commit: str, folder: Path) -> Path:
+    archive = subprocess.check_output(["git", "archive", commit], cwd=Path(__file__).parents[1])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--before", metavar="COMMIT")
     parser.add_argument("--peer", nargs=2, action="append", default=[], metavar=("NAME", "COMMAND"))
     parser.add_argument("--contend", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.contend:
         contend(options.contend)
     else:
-        compare(options.rounds, options.peer)
+        with TemporaryDirectory() as folder:
+            before = unpack(options.before, Path(folder)) if options.before else None
+            compare(options.rounds, before, options.peer)

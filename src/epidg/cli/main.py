@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from epidg import __version__, project
+from epidg.core.threads import wait_briefly
 from epidg.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -27,6 +28,7 @@ Encoding = Annotated[str, typer.Option(help="Of a text table, such as cp1251.")]
 
 
 def main() -> None:
+    wait_briefly()
     try:
         app(prog_name="epidg")
     except UserError as error:

@@ -98,10 +98,10 @@ def configure_cpu(threads: int) -> None:
     if platform.libc_ver()[0] == "glibc":
         # Keep freed memory: otherwise every step faults in all of its activations anew. Huge pages
         # make that cheap enough to keep no spare room for the largest, which would leave holes.
-        spare = 1 if huge_pages else 256
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for option, megabytes in ((trim_threshold, 1024), (top_pad, spare), (mmap_threshold, 32)):
-            ctypes.CDLL(None).mallopt(option, megabytes << 20)
+        spare = (1 if huge_pages else 256) << 20
+        trim_threshold, top_pad, most_mapped_blocks = -1, -2, -4
+        for option, value in ((trim_threshold, 1 << 30), (top_pad, spare), (most_mapped_blocks, 0)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def set_deterministic(wanted: bool) -> None:

@@ -43,11 +43,8 @@ class Feed:
             x = self._preprocess(augment(x) if augment else x)
         return x, send(self.rows.labels[at], self._device)
 
-    def read_ahead(self, positions: Callable[[], np.ndarray]) -> None:
+    def read_ahead(self, at: np.ndarray) -> None:
         """Start on a batch that will be taken soon, so that the disk works during the step."""
-        if self._keep:
-            return
-        at = positions()
         self._ahead[at.tobytes()] = self._reader.submit(self._read, at)
         if len(self._ahead) > 8:  # of streams that were not asked for again
             del self._ahead[next(iter(self._ahead))]

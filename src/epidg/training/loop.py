@@ -35,6 +35,7 @@ from epidg.training.tensorboard import Follower
 
 VERSION = 1  # raise it when the same settings would give other weights
 CURVE_POINTS = 50
+LOSS_POINTS = 20  # of the plain loss, each of which costs about two steps
 
 
 class History(TypedDict):
@@ -155,7 +156,7 @@ class Loop:
         """Steps count from the start of the last phase, so an earlier phase's are negative."""
         settings, earlier = self.settings, self.earlier
         start, step = self._resume(checkpoints.load())
-        loss_every = max(20, settings.steps // CURVE_POINTS)
+        loss_every = max(20, settings.steps // LOSS_POINTS)
         for number in range(start, settings.steps):
             if earlier and number == 0:
                 self.method.begin()

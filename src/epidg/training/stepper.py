@@ -18,6 +18,7 @@ from epidg.methods import Batch, Gradients, Losses, Method
 from epidg.training.augment import augmented
 from epidg.training.compiling import Compiler
 from epidg.training.devices import seed_draws
+from epidg.training.folding import folded
 from epidg.training.loader import Feed, fits
 from epidg.training.microbatch import Pieces, pieces_of
 from epidg.training.optimizers import optimizer_for
@@ -53,6 +54,7 @@ class Stepper:
         self._method, self._sources = method, sources
         keep = fits(sum(len(rows) * rows.store.inputs[0].nbytes for rows in sources), device)
         self._feeds = [Feed(rows, preprocess, device, keep) for rows in sources]
+        self._reads_ahead = not keep
         self._settings, self._seed, self._device = settings, seed, device
         self._precision: Callable[[], AbstractContextManager[object]] = nullcontext
         if precision == "bfloat16":
@@ -187,8 +189,8 @@ class Stepper:
         """`positions` takes a step's number and a source."""
         chosen = [positions(self.number, source) for source in range(len(self._feeds))]
         batches = self._batches(chosen, stream)
-        for source, feed in enumerate(self._feeds):
-            feed.read_ahead(partial(positions, self.number + 1, source))
+        for source, feed in enumerate(self._feeds if self._reads_ahead else ()):
+            feed.read_ahead(positions(self.number + 1, source))
         return batches
 
     def _batches(self, chosen: list[np.ndarray], stream: str) -> list[Batch]:
@@ -225,7 +227,8 @@ class Stepper:
     ) -> None:
         self._updates[self._names[module]] += 1
         optimizer.param_groups[0]["lr"] = settings.rate(self.number)
-        optimizer.step()
+        # Without the wrapper for hooks and the profiler, which takes as long as a small step.
+        type(optimizer).step.__wrapped__(optimizer)  # type: ignore[attr-defined]
         for parameter in optimizer.param_groups[0]["params"]:
             parameter.grad = None  # `zero_grad` takes longer than a small layer's step
 
@@ -239,13 +242,16 @@ class Stepper:
         """Leaves the gradients, and returns each piece's part of each term."""
         parts: list[tuple[str, Tensor]] = []
         scale = 1 / len(self._sources) if self._settings.reduction == "mean" else 1
-        for share, piece in pieces:
-            with self._precision():
-                terms = loss(piece)
-            weight = scale * share
-            values = [v.float() if weight == 1 else weight * v.float() for v in terms.values()]
-            reduce(torch.add, values).backward(inputs=parameters)
-            parts += zip(terms, map(Tensor.detach, values), strict=True)
+        # Micro-batches mean that samples are independent, and that no loss has a gradient in it.
+        folds = len(pieces) > 1 and self._device.type == "cpu" and not self._compiler.on
+        with folded(self._method, parameters) if folds else nullcontext([]) as filters:
+            for share, piece in pieces:
+                with self._precision():
+                    terms = loss(piece)
+                weight = scale * share
+                values = [v.float() if weight == 1 else weight * v.float() for v in terms.values()]
+                reduce(torch.add, values).backward(inputs=parameters + filters)
+                parts += zip(terms, map(Tensor.detach, values), strict=True)
         return parts
 
     def _optimizer(

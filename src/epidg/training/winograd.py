@@ -39,16 +39,16 @@ def _suits(layer: nn.Conv2d) -> bool:
 
 
 class _Conv2d(nn.Conv2d):
-    def forward(self, input: Tensor) -> Tensor:
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         tiles = len(input) * -(-input.shape[-2] // 4) * -(-input.shape[-1] // 4)
         # Most of the gain is in the backward pass. Without one, give the same bytes as scoring.
-        learning = torch.is_grad_enabled() and self.weight.requires_grad
+        learning = torch.is_grad_enabled() and weight.requires_grad
         rounded = torch.is_autocast_enabled("cpu")  # the transforms need all of float32's digits
         suitable = MIN_TILES <= tiles <= MAX_BYTES / (36 * 4 * self.in_channels)
         if not learning or rounded or input.dim() != 4 or not suitable:
-            return super().forward(input)
-        output = convolve(input, self.weight)
-        return output if self.bias is None else output + self.bias.view(-1, 1, 1)
+            return super()._conv_forward(input, weight, bias)
+        output = convolve(input, weight)
+        return output if bias is None else output + bias.view(-1, 1, 1)
 
 
 def _matrices() -> list[Tensor]:

@@ -5,6 +5,8 @@ import importlib
 import os
 import signal
 
+from epidg.core.threads import wait_briefly
+
 # Its jobs stop by themselves. If it died first, the launch would lose track of them.
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -13,6 +15,8 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
 os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+
+wait_briefly()
 
 gc.disable()  # the imports make no garbage, and searching for it takes a fifth of their time
 importlib.import_module("epidg.training.devices").use_huge_pages()  # before the first tensor

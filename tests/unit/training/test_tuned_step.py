@@ -14,12 +14,13 @@ from hypothesis import strategies as st
 from method_tools import MLP, build, some_batches
 from torch import nn
 from torch.nn.functional import conv2d
+from torchvision.models import resnet18
 
 from epidg.methods import METHODS, Batch
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.networks.bomf import largest_eigenvalue, unit
 from epidg.networks.factory import Factory
-from epidg.training import loader, loop, optimizers, winograd
+from epidg.training import folding, loader, loop, optimizers, winograd
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.microbatch import pieces_of
 from epidg.training.settings import TrainSettings
@@ -37,8 +38,9 @@ class Tiny(NetworkSettings):
         return 4
 
     def stages(self, shape, state):
-        def layer(inputs):
-            return nn.Sequential(nn.Conv2d(inputs, 64, 3, 1, 1), nn.BatchNorm2d(64), nn.Tanh())
+        def layer(inputs):  # only the second has no bias, so only it is folded
+            convolution = nn.Conv2d(inputs, 64, 3, 1, 1, bias=inputs == 3)
+            return nn.Sequential(convolution, nn.BatchNorm2d(64), nn.Tanh())
 
         pool = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
         return {"first": layer(3), "second": layer(64), "pool": pool}, 64
@@ -69,6 +71,23 @@ def test_twenty_tuned_steps_match_the_plain_ones(tmp_path, monkeypatch, method, 
     assert found.losses < 1e-4  # they are recorded to five digits
     assert found.weights < 1e-5 and found.movement < 1e-4
     assert bool(calls) == (device == "cpu")
+
+
+def test_folded_batch_norms_give_a_resnets_outputs_and_gradients():
+    torch.manual_seed(0)
+    model, x = resnet18().double().eval(), torch.randn(4, 3, 32, 32).double()
+    for norm in (layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)):
+        for tensor in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+            nn.init.uniform_(tensor, 0.5, 1.5)
+    parameters, names = list(model.parameters()), list(model.state_dict())
+    expected = torch.autograd.grad(model(x).square().sum(), parameters)
+    with folding.folded(model, parameters) as filters:
+        assert len(filters) == 2 * 20
+        for half in x.split(2):
+            model(half).square().sum().backward(inputs=parameters + filters)
+    torch.testing.assert_close([parameter.grad for parameter in parameters], list(expected))
+    assert list(model.state_dict()) == names
+    assert not folding.pairs_in(model.train())
 
 
 def test_that_comparison_notices_a_wrong_share(tmp_path, monkeypatch):
