@@ -42,13 +42,13 @@ from epidg.training.synthetic import noise_split
 
 SIZE, SOURCES, BATCH, CLASSES = 224, 3, 32, 7
 SLICES = 25
+USUAL = dict(os.environ)  # for the others, which keep PyTorch's defaults
 DEVICE = torch.device(devices.choose())
 RATE = 1e-7  # the weights are random, and must not overflow
+# For each method: its plain loop, its peer, and another method of ours to set it against.
 RIVALS = {
-    "agg": ["before agg", "plain_erm", "domainbed"],
-    "epi_fcr": ["before epi_fcr", "plain_algorithm_1", "authors"],
-    "agg:bfloat16": ["before agg:bfloat16", "plain_erm", "domainbed"],
-    "epi_fcr:bfloat16": ["before epi_fcr:bfloat16", "plain_algorithm_1", "authors"],
+    "agg": ("plain_erm", "domainbed", "epi_r"),
+    "epi_fcr": ("plain_algorithm_1", "authors", "agg"),
 }
 
 
@@ -161,8 +161,8 @@ def beside_a_busy_process(contender: Contender, rounds: int) -> None:
     ratio("agg beside a busy process / alone", contender.times[1::2], contender.times[::2])
 
 
-def seconds_of_arithmetic() -> dict[str, float]:
-    """Return what each step's multiplications would take at the rate of a large matrix product."""
+def seconds_of_arithmetic(method: str) -> float:
+    """Return what the step's multiplications would take at the rate of a large matrix product."""
     model, image = resnet18().eval(), torch.randn(1, 3, SIZE, SIZE)
     with FlopCounterMode(display=False) as counter:
         output = model(image).sum()
@@ -171,33 +171,34 @@ def seconds_of_arithmetic() -> dict[str, float]:
     agg = SOURCES * BATCH * counter.get_total_flops()
     # Epi-FCR also trains each source's own model, and takes one batch through one of them.
     operations = {"agg": agg, "epi_fcr": 2 * agg + BATCH * forward}
-    square = torch.randn(2048, 2048)
-    rate = 2 * len(square) ** 3 / min(repeat(lambda: square @ square, number=1, repeat=20))
+    square, times = torch.randn(2048, 2048), []
+    for matrix in (square, square.to_mkldnn()):  # on AMD's CPUs, oneDNN is far faster than MKL
+        times += repeat(partial(nn.functional.linear, matrix, matrix), number=1, repeat=20)
+    rate = 2 * len(square) ** 3 / min(times)
     print(f"  A product of matrices runs at {rate / 1e9:.0f} GFLOP/s in float32.")
-    return {name: number / rate for name, number in operations.items()}
+    return operations[method] / rate
 
 
-def start(before: Path | None, peers: list[list[str]]) -> dict[str, Contender]:
-    names = ["agg", "epi_fcr"]
+def start(method: str, before: Path | None, peers: dict[str, str]) -> dict[str, Contender]:
+    loop, peer, other = RIVALS[method]
+    names = [method]
     if devices.precision_for("auto", DEVICE, True) == "bfloat16":
-        names += ["agg:bfloat16", "epi_fcr:bfloat16"]
-    usual = dict(os.environ)
-    wait_briefly()  # as a launch does. The others keep PyTorch's default.
-    contenders = {}
-    for name in [*names, "epi_r", "plain_erm", "plain_algorithm_1"]:
-        environment = usual if name.startswith("plain") else dict(os.environ)
-        contenders[name] = Contender([sys.executable, __file__, "--contend", name], environment)
-        if before and name in names:
-            command = [sys.executable, str(before / "benchmarks/step.py"), "--contend", name]
-            environment = usual | {"PYTHONPATH": str(before / "src")}
-            contenders[f"before {name}"] = Contender(command, environment)
-    return contenders | {name: Contender(shlex.split(command), usual) for name, command in peers}
+        names.append(f"{method}:bfloat16")
+    contend = [sys.executable, __file__, "--contend"]
+    contenders = {name: Contender([*contend, name], dict(os.environ)) for name in [*names, other]}
+    contenders[loop] = Contender([*contend, loop], USUAL)
+    for name in names if before else ():
+        command = [sys.executable, str(before / "benchmarks/step.py"), "--contend", name]
+        environment = USUAL | {"PYTHONPATH": str(before / "src")}
+        contenders[f"before {name}"] = Contender(command, environment)
+    if peer in peers:
+        contenders[peer] = Contender(shlex.split(peers[peer]), USUAL)
+    return contenders
 
 
-def compare(rounds: int, before: Path | None, peers: list[list[str]]) -> None:
-    print(f"The step: {devices.describe(DEVICE)}, {CORES} cores, torch {torch.__version__}")
+def compare(method: str, rounds: int, contenders: dict[str, Contender]) -> None:
+    print(f"The step of {method}: {devices.describe(DEVICE)}, {CORES} cores, {torch.__version__}")
     print(f"  Medians and ranges of {rounds} rounds. Peak memory is private memory.", flush=True)
-    contenders = start(before, peers)
     on_cpu = DEVICE.type == "cpu"
     sliced = [name for name in contenders if on_cpu and name.startswith(("agg", "epi", "before"))]
     turns = [partial(step_alone, one) for name, one in contenders.items() if name not in sliced]
@@ -210,16 +211,15 @@ def compare(rounds: int, before: Path | None, peers: list[list[str]]) -> None:
         memory = f"{contender.memory.gigabytes:.2f} GB"
         memory += f", and {contender.on_gpu:.1f} GB on the GPU" if contender.on_gpu else ""
         print(f"  {name:24} {spread(times[name], 3) + ' s':32} {memory}")
-    for name, rivals in RIVALS.items():
-        for rival in rivals:
-            if {name, rival} <= times.keys():
-                ratio(f"{rival} / {name}", times[rival], times[name])
-    for name in ("epi_r", "epi_fcr"):
-        ratio(f"{name} / agg", times[name], times["agg"])
+    loop, peer, other = RIVALS[method]
+    for name in (name for name in times if name.startswith(method)):
+        for rival in (rival for rival in (f"before {name}", loop, peer) if rival in times):
+            ratio(f"{rival} / {name}", times[rival], times[name])
+    ratio(f"{method} / {other}", times[method], times[other])
     if on_cpu:
-        for name, seconds in seconds_of_arithmetic().items():
-            ratio(f"{name} / its arithmetic", times[name], [seconds] * rounds)
-        beside_a_busy_process(contenders["agg"], rounds)
+        ratio(f"{method} / its arithmetic", times[method], [seconds_of_arithmetic(method)] * rounds)
+        if method == "agg":
+            beside_a_busy_process(contenders[method], rounds)
     for contender in contenders.values():
         contender.process.communicate()
 
@@ -242,4 +242,6 @@ if __name__ == "__main__":
     else:
         with TemporaryDirectory() as folder:
             before = unpack(options.before, Path(folder)) if options.before else None
-            compare(options.rounds, before, options.peer)
+            wait_briefly()  # as a launch does
+            for method in RIVALS:  # one after the other, or they would not fit in memory
+                compare(method, options.rounds, start(method, before, dict(options.peer)))

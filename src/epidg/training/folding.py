@@ -23,7 +23,9 @@ class Pair:
     def forward(self, x: Tensor) -> Tensor:
         # A method may have swapped the parameters for a call, as `constant` does.
         is_kept = self.kept and self._kept_of == list(map(id, self.parameters()))
-        return self.convolution._conv_forward(x, *(self.kept if is_kept else self._folded()))
+        filters, bias = self.kept if is_kept else self._folded()
+        output: Tensor = self.convolution._conv_forward(x, filters, bias)
+        return output
 
     def keep(self) -> None:
         with torch.no_grad():
@@ -34,7 +36,7 @@ class Pair:
         """Apply the chain rule from the folded filters to the parameters."""
         gradients, self.kept = [tensor.grad for tensor in self.kept], []
         if gradients and gradients[0] is not None:
-            torch.autograd.backward(self._folded(), gradients)  # type: ignore[arg-type]
+            torch.autograd.backward(self._folded(), gradients)
 
     def parameters(self) -> list[Tensor]:
         return [self.convolution.weight, self.norm.weight, self.norm.bias]
@@ -61,9 +63,9 @@ def pairs_in(model: nn.Module) -> list[Pair]:
 
 
 @contextmanager
-def folded(model: nn.Module, learning: list[Tensor]) -> Iterator[list[Tensor]]:
+def folded(pairs: list[Pair], learning: list[Tensor]) -> Iterator[list[Tensor]]:
     """Yield the tensors that the backward passes must reach, besides the `learning` parameters."""
-    pairs, ids = pairs_in(model), set(map(id, learning))
+    ids = set(map(id, learning))
     for pair in pairs:
         vars(pair.convolution)["forward"], vars(pair.norm)["forward"] = pair.forward, _unchanged
         if ids.issuperset(map(id, pair.parameters())):

@@ -18,7 +18,7 @@ from epidg.methods import Batch, Gradients, Losses, Method
 from epidg.training.augment import augmented
 from epidg.training.compiling import Compiler
 from epidg.training.devices import seed_draws
-from epidg.training.folding import folded
+from epidg.training.folding import folded, pairs_in
 from epidg.training.loader import Feed, fits
 from epidg.training.microbatch import Pieces, pieces_of
 from epidg.training.optimizers import optimizer_for
@@ -244,7 +244,7 @@ class Stepper:
         scale = 1 / len(self._sources) if self._settings.reduction == "mean" else 1
         # Micro-batches mean that samples are independent, and that no loss has a gradient in it.
         folds = len(pieces) > 1 and self._device.type == "cpu" and not self._compiler.on
-        with folded(self._method, parameters) if folds else nullcontext([]) as filters:
+        with folded(pairs_in(self._method) if folds else [], parameters) as filters:
             for share, piece in pieces:
                 with self._precision():
                     terms = loss(piece)

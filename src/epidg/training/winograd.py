@@ -46,7 +46,8 @@ class _Conv2d(nn.Conv2d):
         rounded = torch.is_autocast_enabled("cpu")  # the transforms need all of float32's digits
         suitable = MIN_TILES <= tiles <= MAX_BYTES / (36 * 4 * self.in_channels)
         if not learning or rounded or input.dim() != 4 or not suitable:
-            return super()._conv_forward(input, weight, bias)
+            plain: Tensor = super()._conv_forward(input, weight, bias)
+            return plain
         output = convolve(input, weight)
         return output if bias is None else output + bias.view(-1, 1, 1)
 

@@ -81,7 +81,7 @@ def test_folded_batch_norms_give_a_resnets_outputs_and_gradients():
             nn.init.uniform_(tensor, 0.5, 1.5)
     parameters, names = list(model.parameters()), list(model.state_dict())
     expected = torch.autograd.grad(model(x).square().sum(), parameters)
-    with folding.folded(model, parameters) as filters:
+    with folding.folded(folding.pairs_in(model), parameters) as filters:
         assert len(filters) == 2 * 20
         for half in x.split(2):
             model(half).square().sum().backward(inputs=parameters + filters)
