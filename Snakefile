@@ -32,15 +32,3 @@ rule prepared:
 include: "workflow/rules/data.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/report.smk"
-
-
-onstart:
-    controller.start()
-
-
-onsuccess:
-    controller.finish(succeeded=True)
-
-
-onerror:
-    controller.finish(succeeded=False)

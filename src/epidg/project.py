@@ -82,10 +82,10 @@ class Config(Settings):
     resources: Resources = Resources()
 
 
-def read_config(overrides: Json | None = None) -> Config:
+def read_config(overrides: Json | None = None, from_file: bool = True) -> Config:
     """The project's settings, under those given as `--config key=value`."""
     written: Json = {}
-    if CONFIG.exists():
+    if from_file and CONFIG.exists():
         document = Document(CONFIG)
         written = document.parse(Config, document.content).changed()
     for key, value in (overrides or {}).items():

@@ -10,6 +10,8 @@ from helpers import CHECKOUT, feature_files, made_since, plan_of, put, snakemake
 
 from epidg.runs.pending import Work
 
+OWN_RULE, HOST = re.findall(r"(?s)```python\n(.*?)```", (CHECKOUT / "docs/workflow.md").read_text())
+
 
 def test_snakemake_shows_a_finished_study(project):
     feature_files()
@@ -43,8 +45,7 @@ def test_one_run_is_a_target_and_a_users_rule_can_take_its_record(project):
     assert not list(Path("data/prepared").glob("*/west-*"))
     assert "No study plans" in snakemake(first.replace("seed0", "seed7"), status=1)
 
-    [rules] = re.findall(r"(?s)```python\n(.*?)```", (CHECKOUT / "docs/workflow.md").read_text())
-    put("Snakefile", Path("Snakefile").read_text() + rules.replace("epi_fcr", "agg"))
+    put("Snakefile", Path("Snakefile").read_text() + OWN_RULE.replace("epi_fcr", "agg"))
     before = stamps("*")
     snakemake("all_sizes")
     assert [path.parts[3] for path in made_since(before)] == ["agg"]
@@ -53,6 +54,21 @@ def test_one_run_is_a_target_and_a_users_rule_can_take_its_record(project):
     before = stamps("*")
     snakemake(first, "--force")
     assert len(made_since(before)) == 1
+
+
+def test_another_workflow_uses_the_rules_as_a_module(project):
+    feature_files()
+    study(targets="west", methods=["agg", "epi_r"], runs_per_job=2)
+    shutil.rmtree("profiles")
+    put("config/config.yaml", "genome: hg38")
+    put("Snakefile", HOST + '\nonsuccess:\n    shell("touch hooked")\n')
+    assert "Results: results/mine/table.md" in snakemake()
+    assert Path("paper/table.tex").read_text() == Path("results/mine/table.tex").read_text()
+    assert len(stamps("run.json")) == 2 and Path("hooked").exists()
+    before = stamps("*")
+    assert "Nothing to be done" in snakemake()
+    snakemake("--forcerun", "epidg_evaluate")
+    assert before.keys() == stamps("*").keys() and not made_since(before)
 
 
 def test_after_prepared_a_launch_needs_no_network(stock_project, server):

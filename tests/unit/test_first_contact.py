@@ -37,6 +37,7 @@ from epidg.runs.disk import lack_of_room
 from epidg.runs.pending import Work
 from epidg.training import devices, winograd
 from epidg.workflow.activity import ProgressReader
+from epidg.workflow.engine import StockRules
 from epidg.workflow.launch_dir import LaunchDir
 from epidg.workflow.reports import Report
 from epidg.workflow.request import Request
@@ -116,8 +117,10 @@ def on_a_cluster(**overrides):
         non_local_exec=True,
         dag_settings=SimpleNamespace(targets=["all"]),
         resource_settings=SimpleNamespace(_parsed_overwrite_resources=overrides),
+        modifier=SimpleNamespace(is_main_snakefile=lambda: True, modify_rulename=str),
+        globals={"checkpoints": None},
     )
-    return Request(workflow, read_config())
+    return Request(workflow, StockRules(workflow), read_config())
 
 
 def test_scoring_asks_for_no_gpu_in_a_partition_that_may_have_none(stock_project):

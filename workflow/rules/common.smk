@@ -6,7 +6,7 @@ fork_server.start()  # first, so that it loads PyTorch while the imports below d
 gc.disable()  # imports make no garbage, and searching for it takes a fifth of their time
 
 from epidg.runs import stages
-from epidg.workflow import engine, stages as launch_stages
+from epidg.workflow import stages as launch_stages
 from epidg.workflow.controller import Controller
 from epidg.workflow.demands import Demands, resources_of, threads_of
 from epidg.workflow.executor import Executor
@@ -21,7 +21,7 @@ gc.enable()
 launch = Launch(workflow, config)  # each study's plan, and what is left of it
 inputs, demands, tasks = Inputs(launch), Demands(launch), Tasks(launch)
 executor = Executor(launch.folder)
-controller = Controller(launch, executor)
+controller = Controller(launch, executor)  # it starts and ends the launch
 
 # Every name holds a fingerprint of all that the file depends on. So a changed setting asks for
 # other files, and what exists is never out of date.

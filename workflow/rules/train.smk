@@ -61,8 +61,8 @@ use rule evaluate as evaluate_pack with:
         "logs/{study}/packs/evaluate-{pack}.log",
 
 
-engine.share_overrides(workflow, "train_pack", like="train")
-engine.share_overrides(workflow, "evaluate_pack", like="evaluate")
+launch.rules.share_overrides("train_pack", like="train")
+launch.rules.share_overrides("evaluate_pack", like="evaluate")
 
 
 checkpoint orphans:

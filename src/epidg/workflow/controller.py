@@ -13,7 +13,7 @@ from epidg.runs.disk import lack_of_room
 from epidg.runs.runtime import Runtime
 from epidg.training import devices
 from epidg.training.signals import CTRL_C_SECONDS
-from epidg.workflow import engine, failures, faults, orphans, resources, terminal
+from epidg.workflow import failures, faults, orphans, resources, terminal
 from epidg.workflow.executor import Executor
 from epidg.workflow.launch import Launch
 from epidg.workflow.launch_dir import Snapshot, sole_controller
@@ -23,6 +23,7 @@ from epidg.workflow.terminal import plain_errors
 class Controller:
     def __init__(self, launch: Launch, executor: Executor) -> None:
         self._launch, self._request, self._executor = launch, launch.request, executor
+        launch.on_start, launch.on_finish = self.start, self.finish
 
     @plain_errors
     def start(self) -> None:
@@ -62,7 +63,7 @@ class Controller:
 
     def _store_parsed_tables(self) -> None:
         """Prepare the tables that planning has parsed, which each job would have to parse again."""
-        for job in engine.jobs_to_run(self._launch.workflow, "prepare"):
+        for job in self._launch.rules.jobs_to_run("prepare"):
             if missing := self._launch.missing_input(job.wildcards):
                 plan, needed = missing
                 if plan.dataset.is_in_memory:
@@ -71,7 +72,7 @@ class Controller:
 
     def _snapshot(self) -> Snapshot:
         launch, machine, training, demands = self._launch, self._launch.machine, {}, []
-        for job in engine.jobs_to_run(launch.workflow, "train", "train_pack"):
+        for job in launch.rules.jobs_to_run("train", "train_pack"):
             study, runs = job.wildcards.study, launch.runs_in(job.wildcards)
             training[str(job.output[0])] = study, [run.id for run in runs]
             demands.append(resources.for_training(launch.work(study), machine, runs))
@@ -99,7 +100,7 @@ class Controller:
             terminal.say("Stopped. The same command carries on.")
             raise SystemExit(130)
         reports, failed = self._monitor.reader.reports, list(launch.workflow.scheduler.failed)
-        ours = [job for job in failed if engine.is_ours(job)]
+        ours = [job for job in failed if launch.rules.kind_of(job)]
         problems = failures.collect(launch, reports, ours)
         problems += failures.redraw(launch, problems, str(PAGE) in reports)
         errors = []

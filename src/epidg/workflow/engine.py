@@ -6,7 +6,8 @@ The settings are made from here, because each project has its own copy of the pr
 import logging
 import re
 import sys
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,13 +26,35 @@ _RULES = (*_WITH_UPDATE, "download", "pull", "train_pack", "evaluate_pack", "tab
 _CHATTY = ("schedule", "restore_output", "postprocess", "handle_touch")
 
 
-def is_ours(job: Any) -> bool:
-    """Return True if it is a job of a stock rule that runs a stage."""
-    return not job.is_group() and job.rule.name in _RULES
+class StockRules:
+    """Our rules. Another workflow's `use rule * from epidg as epidg_*` gives them other names."""
 
+    def __init__(self, workflow: Any) -> None:
+        """Call it while the Snakefile is being parsed."""
+        self._workflow = workflow
+        self.are_a_module = not workflow.modifier.is_main_snakefile()
+        self.name: Callable[[str], str] = workflow.modifier.modify_rulename
+        self._kinds = {self.name(rule): rule for rule in _RULES}
+        self._checkpoints = workflow.globals["checkpoints"]
 
-def jobs_to_run(workflow: Any, *rules: str) -> list[Any]:
-    return [job for job in workflow.dag.needrun_jobs() if job.rule.name in rules]
+    def kind_of(self, job: Any) -> str:
+        """Return our own name of the job's rule, or nothing if it runs none of our stages."""
+        return "" if job.is_group() else self._kinds.get(job.rule.name, "")
+
+    def jobs_to_run(self, *kinds: str) -> list[Any]:
+        return [job for job in self._workflow.dag.needrun_jobs() if self.kind_of(job) in kinds]
+
+    def checkpoint(self, rule: str) -> Any:
+        return getattr(self._checkpoints, rule).get()
+
+    def share_overrides(self, rule: str, like: str) -> None:
+        """Make `--set-resources` for the rule `like`, such as a partition, hold for `rule` too."""
+        for kind in (like, rule):
+            self._workflow.get_rule(self.name(rule)).resources.update(self.overrides(kind))
+
+    def overrides(self, rule: str) -> Any:
+        """Return the resources that the profile or the command line sets for the rule."""
+        return self._workflow.resource_settings._parsed_overwrite_resources.get(self.name(rule), {})
 
 
 def force(workflow: Any, output: Path) -> None:
@@ -46,28 +69,53 @@ def adapt(launch: "Launch") -> None:
     if settings := workflow.execution_settings:
         settings.use_threads = True  # our rules only wait for a process of their own
         settings.keep_metadata = True  # which `--report` needs
-    _trust_our_outputs(workflow)
+    _trust_our_outputs(workflow, launch.rules)
+    _add_hooks(workflow, launch)
     logger.addFilter(lambda record: _on_event(record, launch))
     logging.raiseExceptions = False  # on a full disk, each line of its log would be a traceback
 
 
-def _trust_our_outputs(workflow: Any) -> None:
+def _add_hooks(workflow: Any, launch: "Launch") -> None:
+    """Snakemake keeps one hook of each kind, which is the user's, and ignores those of a module."""
+    onstart, onsuccess, onerror = workflow._onstart, workflow._onsuccess, workflow._onerror
+
+    def start(log: str) -> None:
+        launch.on_start()
+        onstart(log)
+
+    def finish(succeeded: bool, log: str) -> None:
+        try:
+            (onsuccess if succeeded else onerror)(log)
+        finally:
+            launch.on_finish(succeeded)
+
+    workflow._onstart = start
+    workflow._onsuccess, workflow._onerror = partial(finish, True), partial(finish, False)
+
+
+def _trust_our_outputs(workflow: Any, stock: StockRules) -> None:
     """Stop Snakemake from deleting, restoring or doubting our outputs.
 
     We write them atomically, so a job that fails or is killed cannot damage them. The settings
-    `ignore-incomplete` and `keep-incomplete` would say the same of the user's own rules.
+    `ignore-incomplete`, `keep-incomplete` and `rerun-triggers` would hold for other rules too.
     """
-    persistence, rules = workflow.persistence, [workflow.get_rule(name) for name in _WITH_UPDATE]
+    persistence = workflow.persistence
+    rules = [workflow.get_rule(stock.name(rule)) for rule in _WITH_UPDATE]
     incomplete, backup = persistence.incomplete, persistence.backup_output
     restore = persistence.restore_output
 
     async def incomplete_of_others(job: Any) -> list[Path]:
-        return [] if is_ours(job) else list(await incomplete(job))
+        return [] if stock.kind_of(job) else list(await incomplete(job))
 
     def is_our_file(path: Path) -> bool:
         return any(rule.is_producer(str(path)) for rule in rules)
 
+    def of_others(changes: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        return lambda job: () if stock.kind_of(job) else changes(job)
+
     persistence.incomplete = incomplete_of_others
+    persistence.input_changed = of_others(persistence.input_changed)
+    persistence.code_changed = of_others(persistence.code_changed)
     persistence.backup_output = lambda path: is_our_file(path) or backup(path)
     persistence.restore_output = lambda path: is_our_file(path) or restore(path)
 
@@ -80,7 +128,7 @@ def _on_event(record: logging.LogRecord, launch: "Launch") -> bool:
     explained = error is not None and isinstance(error.__context__, JobFailed)
     # The controller stores some tables itself, and Snakemake warns that they have appeared.
     is_chatter = record.funcName in _CHATTY or (
-        record.funcName == "prepare" and "rule prepare " in str(record.msg)
+        record.funcName == "prepare" and f"rule {launch.rules.name('prepare')} " in str(record.msg)
     )
     return logger.isEnabledFor(logging.DEBUG) or not (explained or is_chatter)
 
@@ -105,15 +153,3 @@ def _cancel_useless_retries(launch: "Launch", event: Json) -> None:
                     f"The cluster refused the job. {reason} Check the profile and `resources:`."
                 )
             launch.cluster_reasons[output] = reason
-
-
-def share_overrides(workflow: Any, rule: str, like: str) -> None:
-    """Make `--set-resources` for the rule `like`, such as a partition, hold for `rule` too."""
-    overrides = workflow.resource_settings._parsed_overwrite_resources
-    for name in (like, rule):
-        workflow.get_rule(rule).resources.update(overrides.get(name, {}))
-
-
-def rules_with_override(workflow: Any, resource: str) -> set[str]:
-    overrides = workflow.resource_settings._parsed_overwrite_resources
-    return {rule for rule, resources in overrides.items() if resource in resources}

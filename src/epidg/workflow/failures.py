@@ -25,7 +25,7 @@ def collect(launch: Launch, reports: dict[str, Report], given_up: list[Any]) -> 
     for job in given_up:
         output = str(job.output[0])
         report = reports.setdefault(
-            output, Report(output, job.rule.name, job.wildcards.get("study", ""))
+            output, Report(output, launch.rules.kind_of(job), job.wildcards.get("study", ""))
         )
         if not (report.state == "ended" and report.problems):
             unsettled = Tasks(launch).of_runs(job)[report.settled :] or [Task(report.study)]

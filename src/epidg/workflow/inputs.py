@@ -158,7 +158,7 @@ class Inputs:
         launch, work = self._launch, self._launch.work(wildcards.study)
         if not launch.held(work.plan):
             return []
-        waited = launch.workflow.globals["checkpoints"].orphans.get().output
+        waited = launch.rules.checkpoint("orphans").output
         packs = self._packs[wildcards.study]
         if wildcards.study not in self._resumed:
             self._resumed.add(wildcards.study)

@@ -8,6 +8,7 @@ import atexit
 import os
 import time
 import uuid
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from epidg.runs.pending import Work
 from epidg.runs.plan import Evaluation, Input, Plan, Run
 from epidg.runs.records import TRAINING, StoredRun
 from epidg.workflow import orphans
+from epidg.workflow.engine import StockRules
 from epidg.workflow.launch_dir import LaunchDir
 from epidg.workflow.request import Request
 from epidg.workflow.resources import Machine
@@ -29,6 +31,9 @@ Wildcards = Any
 
 
 class Launch:
+    on_start: Callable[[], None]  # the controller sets these two
+    on_finish: Callable[[bool], None]
+
     @plain_errors
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self.workflow, self.is_controller = workflow, workflow.is_main_process
@@ -36,7 +41,10 @@ class Launch:
             os.environ[_NAME] = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
             workflow.register_envvars(_NAME)
         self.folder = LaunchDir(os.environ[_NAME])
-        self.request = Request(workflow, read_config(config))
+        self.rules = StockRules(workflow)
+        # In another workflow's folder, config/config.yaml is that workflow's.
+        settings = read_config(config, from_file=not self.rules.are_a_module)
+        self.request = Request(workflow, self.rules, settings)
         self.works: dict[str, Work] = {}  # by study
         self.tables: list[str] = []  # the studies whose tables are asked for
         self.cluster_reasons: dict[str, str] = {}  # why it last ended or refused a job, by output

@@ -15,13 +15,14 @@ from epidg.runs.default_studies import BUILT_IN, StudyStatus, status_of
 from epidg.runs.disk import lack_of_room
 from epidg.runs.pending import Work
 from epidg.runs.plan import Plan
-from epidg.workflow import engine, terminal
+from epidg.workflow import terminal
+from epidg.workflow.engine import StockRules
 from epidg.workflow.resources import Machine
 
 
 class Request:
-    def __init__(self, workflow: Any, config: Config) -> None:
-        self._workflow, self.config = workflow, config
+    def __init__(self, workflow: Any, rules: StockRules, config: Config) -> None:
+        self._workflow, self._rules, self.config = workflow, rules, config
         self._statuses: dict[str, StudyStatus] = {}
         self.plans: dict[str, Plan] = {}  # of the studies that any rule has asked about
         self.unnamed: set[str] = set()  # those of them that nobody asked for by name
@@ -36,9 +37,9 @@ class Request:
         """Return the studies of a target that names none, such as `all`."""
         found = (re.match(rf"{RESULTS}/([^/]+)/", target) for target in self._targets)
         named = {study_file(name).stem for name in self.config.studies}
-        self.is_bare = not named and "all" in self._targets
+        self.is_bare = not named and self._rules.name("all") in self._targets
         named |= {match[1] for match in found if match}
-        if "built_in" in self._targets:
+        if self._rules.name("built_in") in self._targets:
             named |= study_files().keys() & BUILT_IN
         self.is_bare |= not named
         works: list[Work] = []
@@ -80,11 +81,12 @@ class Request:
         settings = self._workflow.dag_settings
         words = {*map(os.path.relpath, settings.forcerun)}
         words.update(self._targets if settings.forcetargets else ())
-        if settings.forceall or "train" in words:
+        if settings.forceall or self._rules.name("train") in words:
             return set(plan.runs), set(plan.runs)
         found = (re.fullmatch(f"{re.escape(str(plan.folder))}/records/(.+)/(.+)", w) for w in words)
         files = [(match[1], match[2]) for match in found if match]
-        rescore = set(plan.runs) if "evaluate" in words else {run for run, _ in files}
+        scores_all = self._rules.name("evaluate") in words
+        rescore = set(plan.runs) if scores_all else {run for run, _ in files}
         return {run for run, file in files if file == "run.json"}, rescore
 
     @cached_property
@@ -92,7 +94,8 @@ class Request:
         workflow = self._workflow
         if workflow.non_local_exec:
             # If only training is sent to the GPUs' partition, scoring can get no GPU.
-            moved = engine.rules_with_override(workflow, "slurm_partition")
+            rules = ("train", "evaluate")
+            moved = [rule for rule in rules if "slurm_partition" in self._rules.overrides(rule)]
             return Machine.of_cluster(self.config, "evaluate" in moved or "train" not in moved)
         machine = Machine.here(workflow.resource_settings.cores or 1, self.config)
         if not machine.gpus:

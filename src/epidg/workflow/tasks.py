@@ -64,6 +64,7 @@ class Tasks:
 
     def of_runs(self, job: Any) -> list[Task]:
         """Return the training or scoring that one of Snakemake's jobs stands for, if any."""
-        if job.rule.name in ("train", "train_pack"):
+        kind = self._launch.rules.kind_of(job)
+        if kind in ("train", "train_pack"):
             return self.training(job.wildcards)
-        return self.scoring(job.wildcards) if job.rule.name in ("evaluate", "evaluate_pack") else []
+        return self.scoring(job.wildcards) if kind in ("evaluate", "evaluate_pack") else []
