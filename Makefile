@@ -3,10 +3,11 @@ BIN := .venv/bin
 # The last release, which `make bench` compares with.
 RELEASE ?= d515a35
 
-.PHONY: all compiled quick test lint scoreboard table4 bench gpu gpu-studies gpu-maths
+.PHONY: all compiled quick test lint docs scoreboard table4 bench gpu gpu-studies gpu-maths
 
+# A first report, with Epi-FCR against AGG.
 all: .venv/installed
-	$(BIN)/snakemake built_in --cores all
+	$(BIN)/epidg run rotated_mnist
 	@echo
 	@echo "Open results/index.html. Next: source .venv/bin/activate && snakemake --cores all"
 
@@ -30,9 +31,14 @@ lint: .venv/installed
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/lint-imports --no-cache
 
-# The README's scoreboard, from the records in reference/. It needs no data.
+# The manual's site. A broken link or anchor fails it.
+docs: .venv/installed
+	$(BIN)/sphinx-build --fail-on-warning --quiet --fresh-env docs site
+
+# The scoreboard, from the records in reference/. It needs no data.
 scoreboard: .venv/installed
 	$(BIN)/epidg scoreboard --update README.md
+	$(BIN)/epidg scoreboard --update docs/scoreboard.md
 
 # Train the runs of the Episodic paper's Table 4 that reference/ lacks. Stop it at any time.
 table4: .venv/installed

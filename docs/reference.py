@@ -1,10 +1,13 @@
-"""Write reference.md and the JSON schema from the settings' classes: python docs/reference.py
+"""Write reference.md, commands.md and the JSON schema from the code: python docs/reference.py
 
 A key's meaning is the comment beside its field, or else the comment lines right above it.
 """
 
+import html
 import inspect
 import re
+import subprocess
+import sys
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -23,8 +26,9 @@ from epidg.training.augment import AUGMENTATIONS
 from epidg.training.settings import TrainSettings
 
 PAGE = Path(__file__).with_suffix(".md")
+COMMANDS = PAGE.with_name("commands.md")
 INTRODUCTION = """\
-# Reference
+# Keys
 
 Every key of a study, with its default. [Study files](studies.md) explains how they fit together.
 This page is generated from the settings by `python docs/reference.py`.
@@ -71,6 +75,12 @@ def sections(title: str, kind: type[Settings], path: str = "") -> list[str]:
     return found
 
 
+def commands() -> str:
+    typer = [sys.executable, "-m", "typer", "epidg.cli.main", "utils", "docs"]
+    page = subprocess.check_output([*typer, "--name", "epidg", "--title", "Commands"], text=True)
+    return html.unescape(page).strip() + "\n"
+
+
 def text() -> str:
     parts = [INTRODUCTION.strip(), *sections("A study", StudySettings)]
     parts += sections("train", TrainSettings, "train.")
@@ -99,4 +109,5 @@ def text() -> str:
 
 if __name__ == "__main__":
     PAGE.write_text(text())
+    COMMANDS.write_text(commands())
     (PAGE.parents[1] / SCHEMA).write_text(schema.text())

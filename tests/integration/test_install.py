@@ -61,7 +61,8 @@ def test_a_wheel_makes_a_project_that_runs_rotated_mnist_offline(installed, monk
     assert pd.read_csv("results/rotated_mnist/results.csv").accuracy.mean() >= 85
     assert "Rotated MNIST" in Path("results/index.html").read_text()
 
-    assert command("epidg", "scoreboard", env=os.environ) in (CHECKOUT / "README.md").read_text()
+    board = command("epidg", "scoreboard", env=os.environ)
+    assert board in (CHECKOUT / "docs/scoreboard.md").read_text()
 
     said = snakemake("--config", "device=cpu", env=os.environ)
     assert "Nothing to be done" in said

@@ -3,24 +3,35 @@
 import re
 import runpy
 
+import pytest
+import yaml
 from helpers import CHECKOUT
 
+from epidg import __version__
 from epidg.report.papers.scoreboard import with_scoreboard
 
 
-def test_the_readmes_scoreboard_is_that_of_the_records():
+@pytest.mark.parametrize("page", ["README.md", "docs/scoreboard.md"])
+def test_the_scoreboard_is_that_of_the_records(page):
     """If not: make scoreboard"""
-    assert with_scoreboard(CHECKOUT / "README.md") == (CHECKOUT / "README.md").read_text()
+    assert with_scoreboard(CHECKOUT / page) == (CHECKOUT / page).read_text()
 
 
 def test_the_reference_is_up_to_date():
     """If not: python docs/reference.py"""
-    text = runpy.run_path(str(CHECKOUT / "docs/reference.py"))["text"]()
-    assert text == (CHECKOUT / "docs/reference.md").read_text()
+    generator = runpy.run_path(str(CHECKOUT / "docs/reference.py"))
+    assert generator["text"]() == (CHECKOUT / "docs/reference.md").read_text()
+    assert generator["commands"]() == (CHECKOUT / "docs/commands.md").read_text()
 
 
-def test_links_lead_somewhere():
-    for page in [CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")]:
+def test_the_citation_and_the_changelog_have_this_version():
+    assert yaml.safe_load((CHECKOUT / "CITATION.cff").read_text())["version"] == __version__
+    assert re.search("(?m)^## (.*)", (CHECKOUT / "CHANGELOG.md").read_text())[1] == __version__
+
+
+def test_links_into_the_manual_lead_somewhere():
+    """`make docs` checks those within it."""
+    for page in [*CHECKOUT.glob("*.md"), CHECKOUT / "config/README.md"]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page, file)

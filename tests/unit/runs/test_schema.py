@@ -27,7 +27,7 @@ def test_it_is_up_to_date():
 
 def test_the_stock_studies_and_the_manuals_examples_pass():
     texts = [file.read_text() for file in (CHECKOUT / "config/studies").glob("*.yaml")]
-    for page in ("studies", "comparing", "models", "own-data", "domainbed"):
+    for page in ("studies", "recipes", "own-data", "domainbed"):
         texts += re.findall(r"(?s)```yaml\n(.*?)```", (CHECKOUT / f"docs/{page}.md").read_text())
     validator = Draft7Validator(json.loads(STORED))
     assert not [error.message for t in texts for error in validator.iter_errors(yaml.safe_load(t))]

@@ -26,7 +26,7 @@ RULE = (
     "stated margin of it. Otherwise the verdict says how many points above or below it they are. "
     "Fewer seeds give no verdict."
 )
-_MARKED = re.compile(r"(?s)(<!-- scoreboard -->\n).*?(<!-- /scoreboard -->)")
+_MARKED = re.compile(r"(?s)(<!-- (brief )?scoreboard -->\n).*?(<!-- /scoreboard -->)")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Line:
     ours: str
     verdict: str
     remark: str
+    brief: str = ""  # the means beside the published ones, on a line that sums its method up
 
 
 def lines() -> list[Line]:
@@ -105,7 +106,11 @@ def _line(
     method = entry.methods[column.key] + f" ({min(cells).lower()})" * entry.each_target
     ours = " / ".join(str(Cell(cell.estimates, planned=cell.n)) for cell in cells.values())
     figures = _figures(quoted), f"{ours} (n = {seeds})"
-    return Line(entry.title, results.plan.name, method, *figures, verdict, remark)
+    brief = ""
+    if list(cells) == (entry.targets or [AVERAGE]):
+        means = _figures([cell.mean or 0 for cell in cells.values()])
+        brief = f"{entry.methods[column.key]} {means}" + f" (*{figures[0]}*)" * bool(quoted)
+    return Line(entry.title, results.plan.name, method, *figures, verdict, remark, brief)
 
 
 def _quoted(table: PublishedTable, key: str, rows: list[str]) -> list[float]:
@@ -136,9 +141,37 @@ def markdown() -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows) + f"\n\n{RULE}"
 
 
+def brief_markdown() -> str:
+    """Return one line for each table that has been run."""
+    rows = [["Table", "Ours (*published, quoted*)", "Verdict"], [":--"] * 3]
+    for entry in reference.scoreboard():
+        if run := [line for line in _lines(entry) if line.brief]:
+            figures = ", ".join(line.brief for line in run)
+            rows.append([markdown_text(entry.title), figures, _brief_verdict(entry, run)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _brief_verdict(entry: Entry, run: list[Line]) -> str:
+    judged: dict[str, list[str]] = {}  # the methods, by their verdict
+    for line in run:
+        if line.verdict != NOT_JUDGED:
+            judged.setdefault(line.verdict, []).append(line.method)
+    if not judged:
+        parts = [f"{NOT_JUDGED}: {run[0].remark.partition(';')[0]}"]
+    elif len(next(iter(judged.values()))) == len(run):
+        parts = list(judged)
+    else:
+        parts = [f"{' and '.join(methods)}: {verdict}" for verdict, methods in judged.items()]
+    return markdown_text("; ".join(filter(None, [*parts, entry.differs])))
+
+
 def with_scoreboard(page: Path) -> str:
     """Return the page's text, with today's scoreboard between its two markers."""
-    text, found = _MARKED.subn(lambda old: f"{old[1]}{markdown()}\n{old[2]}", read_text(page))
+
+    def renewed(old: re.Match[str]) -> str:
+        return f"{old[1]}{brief_markdown() if old[2] else markdown()}\n{old[3]}"
+
+    text, found = _MARKED.subn(renewed, read_text(page))
     if not found:
         raise UserError(
             f"{page} has no place for the scoreboard. Add the lines `<!-- scoreboard -->` and "
