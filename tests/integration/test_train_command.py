@@ -101,7 +101,7 @@ import importlib.metadata, os, sys
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 class Absent:
     def find_spec(name, *_):
-        if name in "gdown requests snakemake dvc matplotlib sklearn skops".split():
+        if name in "gdown requests snakemake dvc matplotlib sklearn skops threadpoolctl".split():
             raise ModuleNotFoundError(name)
 sys.meta_path.insert(0, Absent)
 from epidg.runs import provenance

@@ -31,7 +31,7 @@ def add_all(names: list[str], to_train: Sequence[str] = ()) -> None:
             train_one(name, choice, "", None, False)
             added += add(plan)
         print(f"reference/{name}: added {plural(added, 'run')}.")
-    print("Now update the README: make scoreboard")
+    print("Now update the scoreboard: make scoreboard")
 
 
 def _missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from epidg.data.video import DESCRIPTORS, SHAPE
@@ -37,6 +36,7 @@ class Codebooks(nn.Module):
     def fit(self, tracks: np.ndarray, seed: int) -> None:
         """Find each codebook by k-means."""
         from sklearn.cluster import KMeans
+        from threadpoolctl import threadpool_limits
 
         if len(tracks) < len(self.words):
             raise UserError(
