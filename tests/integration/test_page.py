@@ -70,7 +70,7 @@ def test_it_leads_with_the_answer_sorts_and_fits_a_phone_and_paper(stock_project
     assert page.get_by_role("link", name="per_class.csv").is_visible()
     assert page.locator(".worst dt").all_inner_texts() == ["site0", "site1", "site2"]
     assert not page.get_by_text("epidg run pacs_resnet18").is_visible()
-    assert page.locator(".studies .name", has_text="ixmas").count() == 0  # the scoreboard has it
+    assert page.locator(".studies .name", has_text="dsads").count() == 0  # the scoreboard has it
 
     def averages():
         page.get_by_role("button", name="Average").click()

@@ -99,11 +99,8 @@ def test_it_runs_from_the_source_alone_with_the_cores_that_it_may_use(project, t
     program = """
 import importlib.metadata, os, sys
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-class Absent:
-    def find_spec(name, *_):
-        if name in "gdown requests snakemake dvc matplotlib sklearn skops threadpoolctl".split():
-            raise ModuleNotFoundError(name)
-sys.meta_path.insert(0, Absent)
+for absent in "gdown requests snakemake dvc matplotlib sklearn skops threadpoolctl".split():
+    sys.modules[absent] = None
 from epidg.runs import provenance
 provenance.STOCK = provenance.STOCK / "no checkout"
 provenance.distribution = lambda name: importlib.metadata.distribution("not installed")

@@ -104,6 +104,7 @@ class Estimate:
         on_gpus = sum(seconds for demand, seconds in jobs if demand.gpu_slots) / max(
             1, machine.gpus
         )
+        self.models += sum(size for _, _, size in self._backbones.values())  # each is stored once
         self.seconds = START_UP + max(on_cores, on_gpus, *(seconds for _, seconds in jobs))
         self.at_once = min(len(training), resources.at_once(training, machine))
         self.checkpoints = self.at_once * self._checkpoint
@@ -153,8 +154,7 @@ class Estimate:
         self.lines[spec.label].seconds.append(seconds)
         records = self._work.records
         if not (records.is_spare(run) or records.weights(run).exists()):
-            frozen = self._backbone(spec.network, demand)[2] if spec.network.frozen else 0
-            self.models += cost.model + frozen
+            self.models += cost.model
         return seconds
 
     def _batch(self, train: TrainSettings, source: str) -> int:

@@ -110,8 +110,8 @@ def _trust_our_outputs(workflow: Any, stock: StockRules) -> None:
     def is_our_file(path: Path) -> bool:
         return any(rule.is_producer(str(path)) for rule in rules)
 
-    def of_others(changes: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        return lambda job: () if stock.kind_of(job) else changes(job)
+    def of_others(changes: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda job, file=None: () if stock.kind_of(job) else changes(job, file=file)
 
     persistence.incomplete = incomplete_of_others
     persistence.input_changed = of_others(persistence.input_changed)

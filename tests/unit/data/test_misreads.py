@@ -190,7 +190,8 @@ def test_word_counts_get_tf_idf_a_sparse_store_and_a_model_that_takes_them_spars
     assert stored < 2 * given
     [row] = score_rows(results)
     model = epidg.load(row["model"])
-    assert list(model.predict(counts[2::3])) == list(pd.read_parquet(row["predictions"]).prediction)
+    scored = pd.read_parquet(row["predictions"]).prediction
+    assert list(model.predict(counts[2::3])) == list(scored.astype(int))
     scaling = model.core.preprocess
     scaling.fit(lambda: [counts.toarray().astype("f4")])
     expected = TfidfTransformer().fit_transform(np.log1p(counts.toarray())).toarray()

@@ -28,7 +28,7 @@ def taken_away(project, tmp_path, monkeypatch):
         row = score_rows(run_here())[-1]
         said = pd.read_parquet(row["predictions"])
         (tmp_path / "away").mkdir()
-        shutil.move(row["model"], tmp_path / "away/model.safetensors")
+        use.export(Path(row["model"]), tmp_path / "away/model.safetensors", features=False)
         shutil.move("data/mine", tmp_path / "data")
         monkeypatch.chdir(tmp_path / "away")
         shutil.rmtree(project)

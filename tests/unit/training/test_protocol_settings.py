@@ -23,6 +23,7 @@ from epidg.errors import UserError
 from epidg.networks.inputs import ImageInput
 from epidg.networks.network import LARGE_BATCH
 from epidg.report import outputs
+from epidg.training.augment import AUGMENTATIONS
 from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
 
@@ -82,7 +83,8 @@ def test_validation_under_augmentation_meets_the_same_draws_each_time(project):
     image_folders(each=20)
     method, split = build("agg", CONVNET, (16, 16, 3)), split_of(own())
 
-    def loss(*augment):
+    def loss(*names):
+        augment = [AUGMENTATIONS[name]() for name in names]
         selection = Selection(method, ImageInput([0] * 3, [1] * 3), split, CPU, augment=augment)
         selection.check(1)
         return selection.loss()
