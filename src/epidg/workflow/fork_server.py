@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing import forkserver
+from multiprocessing import forkserver, resource_tracker
 from multiprocessing.process import BaseProcess
 
 import psutil
@@ -17,6 +17,7 @@ def start() -> None:
     # A scheduler signals every process of a job, and this signal is meant for training alone.
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     multiprocessing.set_forkserver_preload(["epidg.workflow.preload"])
+    resource_tracker.ensure_running()  # the server would start it, and Python itself ends it
     earlier = set(psutil.Process().children())
     forkserver.ensure_running()
     for helper in set(psutil.Process().children()) - earlier:
