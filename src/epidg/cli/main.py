@@ -1,5 +1,6 @@
 """The subcommands and their options."""
 
+import io
 import json
 import os
 import sys
@@ -29,6 +30,8 @@ Encoding = Annotated[str, typer.Option(help="Of a text table, such as cp1251.")]
 
 def main() -> None:
     wait_briefly()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # it carries CSV and tables, whatever the locale
     try:
         app(prog_name="epidg")
     except UserError as error:
