@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import forkserver, resource_tracker
 from multiprocessing.process import BaseProcess
+from typing import Any
 
 import psutil
 
@@ -17,7 +18,11 @@ def start() -> None:
     # A scheduler signals every process of a job, and this signal is meant for training alone.
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     multiprocessing.set_forkserver_preload(["epidg.workflow.preload"])
-    resource_tracker.ensure_running()  # the server would start it, and Python itself ends it
+    # The server needs this helper. Python 3.12 fails at exit if anything else has reaped it.
+    tracker: Any = resource_tracker._resource_tracker
+    tracker.ensure_running()
+    if tracker._pid:  # or else it belongs to the process that started us
+        atexit.register(tracker._stop)
     earlier = set(psutil.Process().children())
     forkserver.ensure_running()
     for helper in set(psutil.Process().children()) - earlier:
