@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from epidg.core.files import Json
 from epidg.errors import UserError
 from epidg.methods.method import Batch, Method
-from epidg.methods.parts import NEVER, pooled_rows
+from epidg.methods.parts import NEVER, on_rows, pooled_rows
 from epidg.methods.settings import MethodSettings
 from epidg.networks import Network
 from epidg.networks.factory import Factory
@@ -79,9 +79,7 @@ class Boosting(Method):
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:
-        network = Network({"flatten": nn.Flatten()}, torch.Size(factory.shape).numel(), [])
-        network.heads.append(Forest(max(settings.rounds), factory.classes[0], settings.depth))
-        return network
+        return on_rows(Forest(max(settings.rounds), factory.classes[0], settings.depth), factory)
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
         from sklearn.ensemble import HistGradientBoostingClassifier

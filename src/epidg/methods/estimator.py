@@ -19,7 +19,7 @@ from epidg.core.files import Json
 from epidg.core.wording import suggest
 from epidg.errors import UserError
 from epidg.methods.method import Batch, Method
-from epidg.methods.parts import NEVER, pooled_rows
+from epidg.methods.parts import NEVER, on_rows, pooled_rows
 from epidg.methods.settings import MethodSettings
 from epidg.networks import Network, NetworkSettings
 from epidg.networks.factory import Factory
@@ -174,9 +174,7 @@ class Estimator(Method):
 
     @classmethod
     def predictor(cls, settings: EstimatorSettings, factory: Factory) -> Network:
-        network = Network({"flatten": nn.Flatten()}, torch.Size(factory.shape).numel(), [])
-        network.heads.append(FittedEstimator(factory.classes[0]))
-        return network
+        return on_rows(FittedEstimator(factory.classes[0]), factory)
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
         kind, head = _classifier_called(self.settings.estimator), self.network.classifier()

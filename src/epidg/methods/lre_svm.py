@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import normalize, pad, softplus
 
 from epidg.core.files import Json
 from epidg.methods.method import Batch, Method
-from epidg.methods.parts import Fitted
+from epidg.methods.parts import Fitted, on_rows
 from epidg.methods.settings import MethodSettings
 from epidg.networks import Network
 from epidg.networks.factory import Factory
@@ -106,9 +106,7 @@ class LRESVM(Method):
 
     @classmethod
     def predictor(cls, settings: LRESettings, factory: Factory) -> Network:
-        network = Network({"flatten": nn.Flatten()}, torch.Size(factory.shape).numel(), [])
-        network.heads.append(Votes(factory.classes[0]))
-        return network
+        return on_rows(Votes(factory.classes[0]), factory)
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
         votes, batches = self.network.classifier(), draw(self.settings.max_samples)

@@ -10,12 +10,20 @@ from torch import Tensor, nn
 
 from epidg.methods.method import Batch
 from epidg.networks.factory import Factory
+from epidg.networks.network import Network
 
 NEVER = -1e4  # the logit of a class that no training row has
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+def on_rows(head: nn.Module, factory: Factory) -> Network:
+    """Return a network that only flattens its input, and leaves the rest to a fitted head."""
+    network = Network({"flatten": nn.Flatten()}, math.prod(factory.shape), [])
+    network.heads.append(head)
+    return network
 
 
 class Reconstructed(nn.Module):
