@@ -24,6 +24,7 @@ from epidg.data.samples import Numbered, kind_of
 from epidg.errors import UserError
 
 COLUMNS = ("name", "label", "part", "group")
+_VALUES_HASHED_AT_ONCE = 10_000_000  # a clip has 426,000
 
 
 def is_sparse(rows: np.ndarray) -> bool:
@@ -84,8 +85,9 @@ class Store:
         file = self.path / "hashes.npy"
         with suppress(OSError, ValueError, EOFError):
             return np.asarray(np.load(file))
-        starts = range(0, len(self), 256)
-        hashes = np.concatenate([hashes_of(self.inputs[start : start + 256]) for start in starts])
+        step = max(1, _VALUES_HASHED_AT_ONCE // self.inputs[0].size)
+        starts = range(0, len(self), step)
+        hashes = np.concatenate([hashes_of(self.inputs[start : start + step]) for start in starts])
         with suppress(OSError), atomic(file) as partial, partial.open("wb") as raw:
             np.save(raw, hashes)
         return hashes

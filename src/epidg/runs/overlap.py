@@ -44,8 +44,7 @@ def seen_in_stores(sources: list[Path], target: Path) -> np.ndarray:
 def _flags(source: Path, target: Path) -> np.ndarray:
     stores = {"source": Store(source), "target": Store(target)}
     if stores["target"].inputs.shape[1:] == video.SHAPE:  # a clip is too long a row to compare
-        digests = {name: [hash(clip.tobytes()) for clip in s.inputs] for name, s in stores.items()}
-        found = leaks.of_keys({name: np.array(own) for name, own in digests.items()})
+        found = leaks.of_keys({name: store.hashes for name, store in stores.items()})
     elif stores["target"].holds_images:
         found = leaks.of_images({name: _thumbnails(store.path) for name, store in stores.items()})
     else:

@@ -9,6 +9,7 @@ import torch
 from epidg import seeds
 from epidg.data.splits import Rows, Split
 from epidg.data.store import Store
+from epidg.data.video import DESCRIPTORS
 from epidg.networks.codebooks import TRACKS_PER_WORD, Codebooks
 from epidg.training.devices import without_tf32
 
@@ -27,7 +28,7 @@ def fit_codebooks(split: Split, words: int, seed: int) -> Codebooks:
 
 
 def without_padding(clip: np.ndarray) -> np.ndarray:
-    return clip[: np.count_nonzero(clip[:, :30].any(axis=1))]
+    return clip[: np.count_nonzero(clip[:, : DESCRIPTORS["shape"]].any(axis=1))]
 
 
 @torch.no_grad()
