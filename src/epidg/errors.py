@@ -8,7 +8,14 @@ class UserError(Exception):
 
 
 class Unavailable(UserError):
-    """Data or weights that cannot be had. It leaves a study out, unless that was asked for."""
+    """Data or weights that are not on disk, and have no known source to download them from.
+
+    The study is left out, unless it was asked for by name.
+    """
+
+
+class DownloadFailed(UserError):
+    """Data or weights have a known source, but did not arrive. This is always an error."""
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -17,7 +17,7 @@ from epidg.data.download.file_index import FileIndex
 from epidg.data.hashes import Hashes, digest_of, stamp
 from epidg.data.readers.folders import listing
 from epidg.data.samples import Sample, name_key
-from epidg.errors import Unavailable, UserError
+from epidg.errors import DownloadFailed, Unavailable, UserError
 from epidg.project import DATASETS, DOWNLOADS, RAW, UNPACKED, Config, user_path
 
 
@@ -171,7 +171,7 @@ class Benchmark(Dataset):
 
                 try:
                     get(need.sources, DOWNLOADS / self.folder, progress)
-                except Unavailable as tried:
+                except DownloadFailed as tried:
                     raise self._not_downloaded(need, str(tried)) from None
             self.__dict__.pop("copies", None)
 
@@ -193,9 +193,9 @@ class Benchmark(Dataset):
     def _by_hand(self) -> str:
         return f"Put in {RAW / self.folder}/: {self.entry.by_hand}" if self.entry.by_hand else ""
 
-    def _not_downloaded(self, need: RequiredFile, tried: str) -> Unavailable:
+    def _not_downloaded(self, need: RequiredFile, tried: str) -> DownloadFailed:
         random = " Or set `split: random` in the study." if need.for_official_split else ""
-        return Unavailable(
+        return DownloadFailed(
             f"{self.title} could not be downloaded. Tried:\n{tried}\nGet it by hand and save it as "
             f"{RAW / self.folder / need.sources[0].name}.{random}\n{self._by_hand()}".rstrip()
         )

@@ -141,7 +141,7 @@ class Dataset(ABC):
 
     @abstractmethod
     def fetch(self, domains: list[str], progress: Progress, download: bool = True) -> None:
-        """Download and unpack what is missing, or raise Unavailable."""
+        """Download and unpack what is missing, or raise Unavailable or DownloadFailed."""
 
     def remarks(self, domain: str) -> list[str]:
         """What a table's reader should know about the copy that `samples` has just read."""

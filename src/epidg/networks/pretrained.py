@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from epidg.core.files import FORMAT, atomic, parse_json, share_like_its_folder, sole_writer
 from epidg.core.text import slug
-from epidg.errors import Unavailable, UserError
+from epidg.errors import DownloadFailed, Unavailable, UserError
 from epidg.networks import resnet18_copy
 from epidg.networks.network import NetworkSettings, Pretrained
 from epidg.networks.vision import Torchvision
@@ -67,10 +67,14 @@ def _load(path: Path, _: int) -> Pretrained:
 
 
 def unavailable(network: NetworkSettings, reason: str) -> Unavailable:
+    return Unavailable(_cannot_be_had(network, reason))
+
+
+def _cannot_be_had(network: NetworkSettings, reason: str) -> str:
     hubs = ["torchvision", network.timm_weights] if isinstance(network, Torchvision) else []
     options = [*hubs, "path/to/file.pth", "none"]
     others = [f"`{option}`" for option in options if option and option != network.weights]
-    return Unavailable(
+    return (
         f"The {network.name} weights '{network.weights}' cannot be had: {reason.rstrip('.')}. "
         f"Under `network:` in the study, set `weights:` to {', '.join(others[:-1])} or "
         f"{others[-1]} (untrained). The table will name the weights."
@@ -85,7 +89,7 @@ def _download(network: NetworkSettings) -> Pretrained:
             return _from_timm(network)
         return _from_the_hub(network, network.weights)
     except Exception as error:  # two HTTP clients and a checksum, each with errors of its own
-        raise unavailable(network, _first_line(error)) from None
+        raise DownloadFailed(_cannot_be_had(network, _first_line(error))) from None
 
 
 def _from_the_hub(network: NetworkSettings, repository: str) -> Pretrained:

@@ -12,7 +12,7 @@ from epidg.core.files import remove
 from epidg.data.images import Framing
 from epidg.data.prepare import prepare as prepare_stores
 from epidg.data.store import Store, opened
-from epidg.errors import Unavailable, UserError
+from epidg.errors import DownloadFailed, Unavailable, UserError
 from epidg.networks import pretrained
 from epidg.runs import reuse, tracking
 from epidg.runs.digests import of_data
@@ -32,8 +32,8 @@ def download(plan: Plan, runtime: Runtime, domains: list[str], allowed: bool = T
     """Download and unpack these domains. If that is not `allowed`, only unpack what is on disk."""
     try:
         plan.dataset.fetch(domains, runtime.progress, allowed)
-    except Unavailable as error:
-        raise Unavailable(f"{error}{_targets_at_hand(plan)}") from None
+    except (Unavailable, DownloadFailed) as error:
+        raise type(error)(f"{error}{_targets_at_hand(plan)}") from None
 
 
 def fetch_weights(plan: Plan, runtime: Runtime, network_key: str) -> None:

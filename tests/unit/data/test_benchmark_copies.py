@@ -15,7 +15,7 @@ from standins import PACS_SIZES, folders, mat, place, resize, serve
 
 from epidg.data import catalog
 from epidg.data.benchmarks import READERS
-from epidg.errors import Unavailable, UserError
+from epidg.errors import DownloadFailed, Unavailable, UserError
 
 
 def test_the_catalogue_agrees_with_the_papers_table_6(project):
@@ -29,7 +29,7 @@ def test_pacs_without_its_lists_needs_a_random_split(project, server):
     resize("pacs", domains=PACS_SIZES)
     serve(server, "pacs", {})
     place("pacs", {"any name.zip": zipped(standins.pacs_images())})
-    with pytest.raises(Unavailable, match="(?s)HTTP 404.*`split: random`"):
+    with pytest.raises(DownloadFailed, match="(?s)HTTP 404.*`split: random`"):
         prepared("pacs")
     assert prepared("pacs", official=False)["photo"].metadata["parts"] == {}
     assert os.listdir("data/raw/pacs") == ["any name.zip"]

@@ -11,7 +11,7 @@ from helpers import put, tarred, zipped
 from epidg.data.catalog import Source
 from epidg.data.download.archives import unpack
 from epidg.data.download.files import download
-from epidg.errors import Unavailable, UserError
+from epidg.errors import DownloadFailed, UserError
 
 BODY = random.Random(0).randbytes(2_000_000)
 CUT = 700_000
@@ -34,7 +34,7 @@ def test_sources_are_tried_in_order_and_each_failure_is_explained(server, closed
         "wrong checksum: its md5": {"url": wrong, "md5": hashlib.md5(BODY).hexdigest()},
         "wrong size": {"url": wrong, "bytes": 5},
     }
-    with pytest.raises(Unavailable) as error:
+    with pytest.raises(DownloadFailed) as error:
         get(tmp_path, *bad.values())
     for line, (reason, source) in zip(str(error.value).splitlines(), bad.items(), strict=True):
         assert line.startswith(f"  {source['url']}: {reason}")
@@ -78,7 +78,7 @@ def test_a_cut_connection_is_resumed_if_the_server_can(server, tmp_path, ranges)
 def test_the_next_launch_carries_on_only_if_a_change_would_show(server, tmp_path, later):
     check = {"sha256": SHA256} if later == BODY else {}
     server.cuts["a"] = [CUT, 0, 0, 0, 0]
-    with pytest.raises(Unavailable, match="cut off"):
+    with pytest.raises(DownloadFailed, match="cut off"):
         get(tmp_path, {"url": server.put("a", BODY), **check})
     assert not (tmp_path / "data.bin").exists()
     server.cuts.clear()
@@ -96,7 +96,7 @@ def test_a_server_is_told_who_asks_and_given_the_pause_that_it_asks_for(
 
 
 def test_a_failed_handshake_is_not_called_no_connection(server, tmp_path):
-    with pytest.raises(Unavailable, match="certificate"):
+    with pytest.raises(DownloadFailed, match="certificate"):
         get(tmp_path, {"url": server.put("a", BODY).replace("http:", "https:")})
 
 

@@ -8,7 +8,7 @@ import pytest
 import standins
 from helpers import feature_files, image_folders, plan_of, run_here, study
 
-from epidg.errors import Unavailable, UserError
+from epidg.errors import DownloadFailed, UserError
 from epidg.report import outputs
 from epidg.report.claims import verdicts
 from epidg.report.tables import formats
@@ -49,7 +49,7 @@ def test_with_some_targets_on_disk_the_user_is_told_how_and_the_average_says_so(
     settings = {"dataset": "digits", "protocol": "single_source", "sources": "mnist"}
     settings |= {"methods": ["erm"], "tables": {"main": {"published": "metacnn/digits"}}}
     study(**settings)
-    with pytest.raises(Unavailable, match=r"write `targets: \[mnist_m, usps\]`"):
+    with pytest.raises(DownloadFailed, match=r"write `targets: \[mnist_m, usps\]`"):
         run_here()
     study(**settings, targets=["mnist_m", "usps"])
     table = make_table(run_here())

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 
 from epidg.core.files import sha256
 from epidg.data.images import decode
-from epidg.errors import Unavailable, UserError
+from epidg.errors import DownloadFailed, Unavailable, UserError
 from epidg.networks import NETWORKS, pretrained, resnet18_copy
 from epidg.networks.factory import Factory
 from epidg.report.tables.study import make_table
@@ -80,7 +80,7 @@ def test_resnet18_falls_back_on_its_copy_if_the_hash_is_right(project, monkeypat
     monkeypatch.setattr(
         "huggingface_hub.hf_hub_download", lambda name, file, revision: served[name, revision]
     )
-    with pytest.raises(Unavailable, match=f"has the sha256 .*, not {resnet18_copy.SHA256}"):
+    with pytest.raises(DownloadFailed, match=f"has the sha256 .*, not {resnet18_copy.SHA256}"):
         pretrained.fetch(settings("resnet18"), Path("kept.safetensors"))
 
     monkeypatch.setattr(resnet18_copy, "SHA256", sha256(Path("copy.safetensors")))
@@ -105,15 +105,15 @@ def test_timms_weights_bring_their_own_normalisation(project, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("weights", "alternative"),
+    ("weights", "kind", "alternative"),
     [
-        ("torchvision", "`timm/resnet18.a1_in1k`"),
-        ("timm/none", "`torchvision`"),
-        ("a.pth", "`none`"),
+        ("torchvision", DownloadFailed, "`timm/resnet18.a1_in1k`"),
+        ("timm/none", DownloadFailed, "`torchvision`"),
+        ("a.pth", Unavailable, "`none`"),
     ],
 )
-def test_weights_that_cannot_be_had_name_the_alternatives(project, weights, alternative):
-    with pytest.raises(Unavailable, match=f"'{weights}' cannot be had") as error:
+def test_weights_that_cannot_be_had_name_the_alternatives(project, weights, kind, alternative):
+    with pytest.raises(kind, match=f"'{weights}' cannot be had") as error:
         pretrained.fetch(settings("resnet18", weights=weights), Path("kept.safetensors"))
     assert alternative in str(error.value)
     assert not Path("kept.safetensors").exists()

@@ -13,7 +13,7 @@ from epidg import __version__
 from epidg.core.files import remove, sha256, share_like_its_folder, sole_writer, write_json
 from epidg.core.progress import Progress, silent
 from epidg.data.catalog import Source
-from epidg.errors import Unavailable
+from epidg.errors import DownloadFailed
 
 ATTEMPTS = 3  # in a row that bring no new bytes
 PAUSE = 0.5  # seconds before the second of them
@@ -34,7 +34,7 @@ class Interrupted(Failed):
 
 
 def download(sources: list[Source], folder: Path, progress: Progress = silent) -> Path:
-    """Raises Unavailable with a line for each source that was tried."""
+    """Raises DownloadFailed with a line for each source that was tried."""
     tried = []
     for source in sources:
         path = folder / source.name
@@ -60,7 +60,7 @@ def download(sources: list[Source], folder: Path, progress: Progress = silent) -
             file.replace(path)
             remove(partial)
             return path
-    raise Unavailable("\n".join(tried))
+    raise DownloadFailed("\n".join(tried))
 
 
 def _complete(source: Source, partial: Path, progress: Progress) -> Path:
