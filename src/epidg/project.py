@@ -74,7 +74,8 @@ class Config(Settings):
     deterministic: bool = False
     tensorboard: bool = False  # Whether runs write their curves to `logs/tensorboard` as they go.
     mlflow: str = ""  # The address of an MLflow store or server that finished runs are logged to.
-    # For each study, the settings that differ from its file's. `epidg run --set` fills this in.
+    # For each study, the settings that differ from its file's, like `{mine: [train.lr=1e-3]}`.
+    # Every command applies them, and then those of its own `--set`.
     set: dict[str, Names] = {}
     # The studies that the targets `all` and `prepared` cover. By default, all that can run here.
     studies: Names = []
@@ -94,9 +95,13 @@ def read_config(overrides: Json | None = None, from_file: bool = True) -> Config
         if key == "studies" and isinstance(value, str):
             value = [name.strip() for name in value.split(",")]
         try:
-            written[key] = getattr(Config.model_validate({key: value}), key)
+            given = getattr(Config.model_validate({key: value}), key)
         except ValueError:
             raise UserError(f"--config {key}: cannot be '{value}'. See {CONFIG}.") from None
+        if key == "set":  # these are applied after the file's, and do not replace them
+            earlier = written.get(key, {})
+            given = earlier | {name: [*earlier.get(name, ()), *given[name]] for name in given}
+        written[key] = given
     return Config.model_validate(written)
 
 

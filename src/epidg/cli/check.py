@@ -1,7 +1,7 @@
 """`epidg check`: plan a study and read all of its data, before any time is spent on training."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +33,8 @@ from epidg.training.metrics import TITLES
 _MAX_CLASSES = 400  # rows of counts
 
 
-def examine(name: str, estimate: bool = False) -> None:
-    plan = Plan.named(name, read_config())
+def examine(name: str, estimate: bool = False, changes: Sequence[str] = ()) -> None:
+    plan = Plan.named(name, read_config(), changes)
     study, dataset = plan.study, plan.dataset
     finished = len(plan.runs) - len(Records(plan).unfinished())
     print(f"{study.file} is valid.")

@@ -25,7 +25,7 @@ def deploy(
 ) -> None:
     if output.suffix != ".safetensors":
         raise UserError(f"{output}: name a file that ends in .safetensors.")
-    plan = Plan.named(name, read_config({"set": {name: list(changes)}}))
+    plan = Plan.named(name, read_config(), changes)
     if not plan.protocol.shares_classes:
         raise UserError(f"{name}'s domains share no classes, so no one model serves them all.")
     answer = Answer(compared := Results(plan), make_table(compared))

@@ -191,6 +191,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="For scripts.")]
 def check(
     study: Annotated[str, typer.Argument(metavar="STUDY|FILE.py")],
     estimate: Annotated[bool, typer.Option(help="Time a few steps of each method.")] = True,
+    changes: Changes = None,
 ) -> None:
     """Check a study, its data and your own methods, without running it or downloading anything."""
     file = Path(study).resolve()
@@ -199,7 +200,9 @@ def check(
     from epidg.cli.check import examine, examine_file
 
     if name:
-        examine(name, estimate)
+        examine(name, estimate, changes or [])
+    elif changes:
+        raise UserError("--set changes a study's setting. Name a study in place of the file.")
     else:
         examine_file(file)
 

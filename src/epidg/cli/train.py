@@ -13,10 +13,11 @@ from epidg.project import read_config
 from epidg.runs import digests, stages, tracking
 from epidg.runs.pending import Work
 from epidg.runs.plan import Evaluation, Plan
+from epidg.runs.record_types import Score
 from epidg.runs.records import Records
 from epidg.runs.runtime import Runtime
 from epidg.settings import keyword
-from epidg.training import devices
+from epidg.training import devices, metrics
 from epidg.training.signals import Stopped, requests
 
 
@@ -39,8 +40,8 @@ def train_one(
     force: bool,
     changes: Sequence[str] = (),
 ) -> None:
-    config = read_config({"set": {study: list(changes)}} | ({"device": device} if device else {}))
-    plan = Plan.named(study, config)
+    config = read_config({"device": device} if device else {})
+    plan = Plan.named(study, config, changes)
     evaluations = chosen(plan, choice)
     run, records = evaluations[0].run, Records(plan)
     cores = devices.usable_cores()
@@ -70,8 +71,19 @@ def train_one(
         raise SystemExit(130) from None
     for evaluation in evaluations:
         if "accuracy" in (score := records.score(evaluation) or {}):
-            print(f"{evaluation.target}: {score['accuracy']:.2f} ({evaluation.scorer})")
+            print(_score_line(evaluation, score, plan.metric))
     print(f"Record: {records.path(run)}")
+
+
+def _score_line(evaluation: Evaluation, score: Score, metric: str) -> str:
+    """Give a score in the study's metric, like `west: 81.25 (AUROC)`."""
+    value = metrics.value(score, metric)
+    figure = "undefined" if value is None else f"{value:.2f}"
+    # One target's share in `worst_domain` is its accuracy.
+    about = [metrics.title_of(metrics.stored_as(metric))]
+    if evaluation.scorer != "accuracy":
+        about.append(evaluation.scorer)
+    return f"{evaluation.target}: {figure} ({', '.join(about)})"
 
 
 def chosen(plan: Plan, choice: Choice) -> list[Evaluation]:

@@ -51,7 +51,7 @@ def status_of(name: str, config: Config, accelerated: bool, named: bool = False)
         # Planning the thousands of runs of those in BY_NAME would slow every command down.
         by_name = BY_NAME if config.start_stock_studies else STOCK_STUDIES
         unstarted = name in by_name and not (named or (RESULTS / name).exists())
-        if unstarted and isinstance(Study.named(name).source, str):
+        if unstarted and isinstance(Study.named(name, config).source, str):
             return StudyStatus(name, None, left_out=_STOCK)
         plan = Plan.named(name, config)
         return StudyStatus(name, plan, left_out=_left_out(plan, config, accelerated))

@@ -1,6 +1,6 @@
 """Every run and evaluation of a study, each named by a fingerprint of what it depends on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, product
@@ -104,8 +104,11 @@ class Plan:
         ]
 
     @classmethod
-    def named(cls, name: str, config: Config) -> "Plan":
-        study = Study.named(name, config.set.get(name, ()))
+    def named(cls, name: str, config: Config, changes: Sequence[str] = ()) -> "Plan":
+        return cls.of(Study.named(name, config, changes), config)
+
+    @classmethod
+    def of(cls, study: Study, config: Config) -> "Plan":
         dataset = study.dataset(config)
         return cls(study, dataset, identify(study, dataset))
 

@@ -53,9 +53,12 @@ class Study:
         self._trials: dict[tuple[int, int], list[MethodSpec]] = {}
 
     @classmethod
-    def named(cls, name: str, changes: Sequence[str] = ()) -> "Study":
-        """`changes` are from the command line, like `train.lr=1e-3`."""
-        return cls(name, with_changes(read_study(name), changes))
+    def named(cls, name: str, config: Config, changes: Sequence[str] = ()) -> "Study":
+        """Read a study as every command does: its file, the config's `set`, and then `changes`.
+
+        `changes` are those of `--set`, like `train.lr=1e-3`.
+        """
+        return cls(name, with_changes(read_study(name), [*config.set.get(name, ()), *changes]))
 
     @property
     def file(self) -> Path:
