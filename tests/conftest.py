@@ -80,8 +80,8 @@ def no_reference(stock_project, monkeypatch):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("epidg.data.download.files.PAUSE", 0)
     files = Files()
+    monkeypatch.setattr("epidg.data.download.retries.sleep", files.pauses.append)
     with ThreadingHTTPServer(("127.0.0.1", 0), files.handler()) as http:
         files.address = f"http://127.0.0.1:{http.server_port}"
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()

@@ -2,7 +2,12 @@ import hashlib
 import io
 import json
 import random
+import socket
 import tarfile
+import threading
+import time
+from contextlib import suppress
+from email.utils import formatdate
 from pathlib import Path
 
 import pytest
@@ -77,7 +82,7 @@ def test_a_cut_connection_is_resumed_if_the_server_can(server, tmp_path, ranges)
 @pytest.mark.parametrize("later", [BODY, BODY[::-1]], ids=["same file", "changed file"])
 def test_the_next_launch_carries_on_only_if_a_change_would_show(server, tmp_path, later):
     check = {"sha256": SHA256} if later == BODY else {}
-    server.cuts["a"] = [CUT, 0, 0, 0, 0]
+    server.cuts["a"] = [CUT] + [0] * 100
     with pytest.raises(DownloadFailed, match="cut off"):
         get(tmp_path, {"url": server.put("a", BODY), **check})
     assert not (tmp_path / "data.bin").exists()
@@ -86,18 +91,91 @@ def test_the_next_launch_carries_on_only_if_a_change_would_show(server, tmp_path
     assert bool(server.requests[-1][1]) == (later == BODY)
 
 
+@pytest.mark.parametrize("as_date", [False, True])
 def test_a_server_is_told_who_asks_and_given_the_pause_that_it_asks_for(
-    server, tmp_path, monkeypatch
+    server, tmp_path, monkeypatch, as_date
 ):
-    server.errors["a"], pauses = [429], []
-    monkeypatch.setattr("epidg.data.download.files.time.sleep", pauses.append)
+    now = int(time.time())
+    monkeypatch.setattr("epidg.data.download.retries.time", lambda: now)
+    server.errors["a"] = [429]
+    server.retry_after = formatdate(now + 300, usegmt=True) if as_date else "300"
     assert get(tmp_path, {"url": server.put("a", BODY)}).read_bytes() == BODY
-    assert pauses == [7] and server.agent.startswith("epidg/")
+    assert sum(server.pauses) == 300 and server.agent.startswith("epidg/")
 
 
-def test_a_failed_handshake_is_not_called_no_connection(server, tmp_path):
-    with pytest.raises(DownloadFailed, match="certificate"):
-        get(tmp_path, {"url": server.put("a", BODY).replace("http:", "https:")})
+def test_a_server_that_asks_for_hours_is_not_asked_again(server, tmp_path):
+    server.errors["a"], server.retry_after = [429], "7200"
+    with pytest.raises(DownloadFailed, match="HTTP 429. The host asks to wait 120 minutes"):
+        get(tmp_path, {"url": server.put("a", BODY)})
+    assert len(server.requests) == 1 and not server.pauses
+
+
+def test_a_busy_server_is_waited_for_for_minutes_but_not_for_ever(server, tmp_path):
+    server.errors["a"] = [503, 408, 500] * 4
+    assert get(tmp_path, {"url": server.put("a", BODY)}).read_bytes() == BODY
+    assert sum(server.pauses) == 0.5 + 1 + 2 + 4 + 8 + 16 + 32 + 5 * 60
+
+    server.errors["a"] = [503] * 100
+    with pytest.raises(DownloadFailed, match="HTTP 503, after trying for 1[45] minutes"):
+        get(tmp_path / "again", {"url": server.put("a", BODY)})
+
+
+def test_a_job_can_be_stopped_while_it_waits(server, tmp_path):
+    def stop_after_three_seconds(what, done, total):
+        if "waiting" in what and "HTTP 429" in what and done == 3:
+            raise KeyboardInterrupt
+
+    server.errors["a"], server.retry_after = [429], "600"
+    with pytest.raises(KeyboardInterrupt):
+        get(tmp_path, {"url": server.put("a", BODY)}, progress=stop_after_three_seconds)
+    assert sum(server.pauses) == 3
+
+
+def test_a_host_that_never_answers_is_given_up_at_once(server, closed_port, tmp_path):
+    with pytest.raises(DownloadFailed, match="no connection"):
+        get(tmp_path, {"url": f"http://127.0.0.1:{closed_port}/x"})
+    assert sum(server.pauses) < 2
+
+
+@pytest.fixture
+def dropping_port():
+    """A loopback port that hangs up in the middle of the TLS handshake."""
+
+    def hang_up():
+        with suppress(OSError):
+            while True:
+                with listener.accept()[0] as connection:
+                    connection.recv(65536)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=hang_up, daemon=True).start()
+        yield listener.getsockname()[1]
+        listener.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.mark.parametrize("failure", ["TLS failed", "no connection", "HTTP 403", "a web page"])
+def test_the_partial_file_outlives_any_failure(
+    server, dropping_port, closed_port, tmp_path, failure
+):
+    source = {"url": server.put("a", BODY), "sha256": SHA256}
+
+    def break_the_host(what, done, total):
+        if failure == "TLS failed":
+            server.redirects["a"] = f"https://127.0.0.1:{dropping_port}/a"
+        elif failure == "no connection":
+            server.redirects["a"] = f"http://127.0.0.1:{closed_port}/a"
+        elif failure == "HTTP 403":
+            server.errors["a"] = [403]
+        else:
+            server.content["a"], server.ranges = PAGE, False
+
+    server.cuts["a"] = [CUT]
+    with pytest.raises(DownloadFailed, match=failure):
+        get(tmp_path, source, progress=break_the_host)
+    server.redirects, server.errors, server.ranges = {}, {}, True
+    server.put("a", BODY)
+    assert get(tmp_path, source).read_bytes() == BODY
+    assert server.requests[-1][1] > 0
 
 
 def with_link(kind):
