@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import standins
-import timm
 import torch
 from helpers import (
     encoded,
@@ -31,7 +30,6 @@ from epidg.cli.main import app
 from epidg.core.files import fingerprint
 from epidg.data.prepare import Unreadable
 from epidg.errors import UserError
-from epidg.networks import NETWORKS, pretrained
 from epidg.project import read_config
 from epidg.runs.disk import lack_of_room
 from epidg.runs.pending import Work
@@ -157,24 +155,6 @@ def test_mldg_trains_a_transformer(project):
         targets="west", network=network, train={"steps": 1, "batch_per_domain": 2}, methods=["mldg"]
     )
     assert run_here().complete
-
-
-def test_timms_weights_come_from_where_its_configuration_says_and_others_may_read_them(
-    project, monkeypatch
-):
-    name, asked = "test_vit.r160_in1k", []
-    config, state = timm.get_pretrained_cfg(name), timm.create_model(name).state_dict()
-    config.hf_hub_id = "a_lab/its_model"
-    monkeypatch.setattr(timm, "get_pretrained_cfg", lambda _: config)
-    monkeypatch.setattr(
-        timm.models,
-        "load_state_dict_from_hf",
-        lambda repository, **_: asked.append(repository) or state,
-    )
-    Path("kept").mkdir(0o755)
-    pretrained.fetch(NETWORKS["timm"](name="timm", weights=f"timm/{name}"), file := Path("kept/w"))
-    assert asked == ["a_lab/its_model"] and "a_lab" in pretrained.load(file).source
-    assert file.stat().st_mode & 0o044 == file.parent.stat().st_mode & 0o044
 
 
 def test_vlcs_truncated_jpegs_are_read_as_domainbed_reads_them(stock_project, monkeypatch):

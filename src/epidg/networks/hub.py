@@ -1,17 +1,22 @@
 """Modern backbones: any model of timm's, and DINOv2. Each is one stage, which ends in features."""
 
+import logging
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 import torch
 from pydantic import Field, model_validator
-from torch import Tensor
+from torch import Tensor, nn
 
-from epidg.core.wording import suggest
-from epidg.errors import UserError
+from epidg.core.wording import join_truncated, suggest
+from epidg.errors import is_out_of_memory
 from epidg.networks.network import Crop, NetworkSettings, Stages
+from epidg.networks.weight_files import WrongWeights, check_keys, not_loaded
 from epidg.settings import Refused, keyword
+
+_NUMBER = re.compile(r"(?<=\.)\d+(?=\.)")  # of a block, as in layer1.2.conv1.weight
 
 
 class Timm(NetworkSettings):
@@ -53,24 +58,56 @@ class Timm(NetworkSettings):
         return config.mean, config.std
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        model = self._create(shape[0], state)
+        if state:
+            self._check_loaded(model, shape[0], state)
+        return {"backbone": model}, getattr(model, "head_hidden_size", model.num_features)
+
+    def _create(self, size: int, state: dict[str, Tensor]) -> Any:
         import timm
 
-        options: dict[str, Any] = {"img_size": shape[0]} if self._config().fixed_input_size else {}
+        options: dict[str, Any] = {"img_size": size} if self._config().fixed_input_size else {}
         if state:  # through timm's own loader, which also resizes position embeddings
+            logging.getLogger("timm").setLevel(logging.ERROR)  # it would list every surplus key
             options["pretrained_cfg_overlay"] = {"state_dict": dict(state), "custom_load": False}
         try:
-            model: Any = timm.create_model(self.model, bool(state), num_classes=0, **options)
-        except RuntimeError as error:
-            raise UserError(
-                f"The weights '{self.weights}' are not those of timm's {self.model}: "
-                f"{' '.join(str(error).split())[:200]}. Give that model's weights."
-            ) from None
-        return {"backbone": model}, getattr(model, "head_hidden_size", model.num_features)
+            return timm.create_model(self.model, bool(state), num_classes=0, **options)
+        except (RuntimeError, KeyError) as error:
+            if not state or is_out_of_memory(error):
+                raise
+            missing = [key for key in _keys_of(self._create(size, {})) if key not in state]
+            problem = " ".join(str(error).split())[:200].rstrip(".")
+            raise WrongWeights(self.weights, f"timm's {self.model}", missing, problem) from None
+
+    def _check_loaded(self, model: Any, size: int, state: dict[str, Tensor]) -> None:
+        """Refuse what timm's loader lets pass: missing tensors and surplus blocks."""
+        name, wanted = f"timm's {self.model}", set(_keys_of(model))
+        if not wanted <= state.keys():  # the loader may still have found them under other keys
+            if missing := not_loaded(partial(self._create, size), state):
+                raise WrongWeights(self.weights, name, missing)
+            return
+        # A ResNet-34 holds every key of a ResNet-18, and more that differ only in their numbers.
+        patterns = {_NUMBER.sub("", key) for key in wanted}
+        classifier = self._config().classifier or ()
+        surplus = [
+            key
+            for key in state
+            if key not in wanted and _NUMBER.sub("", key) in patterns
+            if not key.startswith(classifier)
+        ]
+        if surplus:
+            problem = f"it has no {join_truncated(surplus, 3)}"
+            raise WrongWeights(self.weights, name, problem=problem)
 
     def _config(self) -> Any:
         import timm
 
         return timm.get_pretrained_cfg(self.model)
+
+
+def _keys_of(model: nn.Module) -> list[str]:
+    """Name a model's tensors, except batch norm's counters, which older files do not have."""
+    return [key for key in model.state_dict() if not key.endswith("num_batches_tracked")]
 
 
 class Dinov2(NetworkSettings):
@@ -100,13 +137,9 @@ class Dinov2(NetworkSettings):
         name = f"vit_{size}_patch14_dinov2"
         model: Any = timm.create_model(name, num_classes=0, img_size=shape[0])
         if state:
-            try:
-                model.load_state_dict(_for_timm(state, shape[0] // 14))
-            except (RuntimeError, KeyError):
-                raise UserError(
-                    f"The weights '{self.weights}' are not those of a {size} DINOv2. Give a "
-                    "model.safetensors of facebook/dinov2-*, and its `size`."
-                ) from None
+            loaded = _for_timm(state, shape[0] // 14)
+            check_keys(self.weights, f"a DINOv2 of `size: {size}`", loaded, model.state_dict())
+            model.load_state_dict(loaded)
         return {"backbone": model}, model.num_features
 
 
@@ -135,7 +168,10 @@ def _for_timm(published: dict[str, Tensor], patches: int) -> dict[str, Tensor]:
         state[key] = value
     state.pop("mask_token", None)
     for query in [key for key in state if ".query." in key]:
-        parts = [state.pop(query.replace("query", part)) for part in ("query", "key", "value")]
-        state[query.replace("query", "qkv")] = torch.cat(parts)
-    state["pos_embed"] = resample_abs_pos_embed(state["pos_embed"], [patches] * 2, antialias=False)
+        keys = [query.replace("query", part) for part in ("query", "key", "value")]
+        if all(key in state for key in keys):
+            state[query.replace("query", "qkv")] = torch.cat([state.pop(key) for key in keys])
+    if "pos_embed" in state:
+        grid = [patches] * 2
+        state["pos_embed"] = resample_abs_pos_embed(state["pos_embed"], grid, antialias=False)
     return state

@@ -6,9 +6,8 @@ from typing import ClassVar
 from pydantic import Field
 from torch import Tensor, nn
 
-from epidg.core.wording import join_truncated
-from epidg.errors import UserError
 from epidg.networks.network import NetworkSettings, Stages
+from epidg.networks.weight_files import check_keys
 
 
 class Torchvision(NetworkSettings):
@@ -35,16 +34,7 @@ class Torchvision(NetworkSettings):
 
         given = {key: value for key, value in state.items() if used(key)}
         wanted = {key: value for key, value in ours.items() if used(key)}
-        # Surplus layers count too: a ResNet-34 holds every key of a ResNet-18.
-        wrong = sorted(given.keys() ^ wanted.keys()) or [
-            key for key in wanted if given[key].shape != wanted[key].shape
-        ]
-        if wrong:
-            raise UserError(
-                f"The weights '{self.weights}' are not those of a {self.name}: they differ in "
-                f"{join_truncated(wrong, 3)}. "
-                f"Give weights with the keys of torchvision's {self.name}."
-            )
+        check_keys(self.weights, f"a {self.name} with torchvision's keys", given, wanted)
         return given
 
 

@@ -12,7 +12,7 @@ from epidg.data.dataset import Dataset, Identity
 from epidg.data.hashes import Hashes, save_all
 from epidg.data.readers.table import label_text
 from epidg.errors import Unavailable
-from epidg.networks import pretrained
+from epidg.networks import NetworkSettings, pretrained
 from epidg.project import RESULTS
 from epidg.runs.study import Study
 from epidg.runs.validation import refuse_too_many
@@ -79,19 +79,38 @@ def identify(study: Study, dataset: Dataset) -> Digests:
             raise Unavailable(f"{study.document.where(['dataset'])}: {error}") from None
 
     refuse_too_many(study, study.protocol.splits(list(data.digests)))
-    weights = {}
+    return Digests(data, _digests_of_weights(study, recorded.get("weights", {})))
+
+
+def _digests_of_weights(study: Study, recorded: dict[str, str]) -> dict[str, str]:
+    """Return a digest for each local file of weights. An absent file keeps its recorded one."""
+    digests: dict[str, str] = {}
     hashes = Hashes("weights", study.name)
-    for column in study.every_trial():
-        name, file = column.network.weights, pretrained.local_file(column.network)
+    for network in {column.network_key: column.network for column in study.every_trial()}.values():
+        name, file = network.weights, pretrained.local_file(network)
         if file and file.is_file():
-            weights[name] = hashes.of(file)[:16]
-        elif file and name in recorded.get("weights", {}):
-            weights[name] = recorded["weights"][name]
+            digest = hashes.of(file)[:16]
+            if _was_once_ignored(network, file, digest, hashes):
+                # Its stored runs began from random weights, and must not be taken for finished.
+                digests[name] = fingerprint([digest, "loaded in full"])
+            else:
+                digests.setdefault(name, digest)
+        elif file and name in recorded:
+            digests[name] = recorded[name]
         elif file:
-            problem = pretrained.unavailable(column.network, "there is no such file")
+            problem = pretrained.no_such_file(network)
             raise Unavailable(f"{study.document.where(['network'])}: {problem}")
     hashes.save_later()
-    return Digests(data, weights)
+    return digests
+
+
+def _was_once_ignored(network: NetworkSettings, file: Path, digest: str, hashes: Hashes) -> bool:
+    """Remember the answer of `pretrained.was_once_ignored`, which has to build the network."""
+    key = fingerprint([network.changed(), network.code and network.code.digest])
+    answer = hashes.recall(key, digest) or hashes.remember(
+        key, digest, {"ignored": pretrained.was_once_ignored(network, file)}
+    )
+    return bool(answer["ignored"])
 
 
 def record(study: Study, dataset: Dataset, digests: Digests) -> None:

@@ -41,7 +41,7 @@ def fetch_weights(plan: Plan, runtime: Runtime, network_key: str) -> None:
     network = plan.networks[network_key]
     if (path := plan.pretrained(network)) and not path.exists():
         runtime.progress(f"fetching the weights {network.weights}", 0, 0)
-        pretrained.fetch(network, path)
+        pretrained.fetch(network, path, runtime.progress)
 
 
 def prepare(plan: Plan, runtime: Runtime, inputs: list[Input]) -> None:

@@ -7,7 +7,6 @@ import pytest
 from helpers import command, made_up_run, plan_of, put, steady_score
 
 from epidg.errors import UserError
-from epidg.networks import resnet18_copy
 from epidg.report import stamps
 from epidg.report.html import page
 from epidg.report.papers import scoreboard
@@ -70,20 +69,13 @@ def test_every_cell_is_shown_as_soon_as_it_exists(table4):
     assert shown()[0] == ("AGG", "79.1", "78.1 (n = 1)", "not judged", "one seed gives no verdict")
 
 
-def test_weights_from_the_copy_are_named(table4):
-    record(table4, {"agg": 0}, pretrained_source=resnet18_copy.source())
-    named = ["microsoft/resnet-18" in remark for *_, remark in all_shown()]
-    assert named == [True] * 5 + [False]
-
-
-def test_each_target_names_only_its_own_precision_and_weights(table4):
+def test_each_target_names_only_its_own_precision(table4):
     record(table4, {"agg": 0})
-    other = {"precision": "bfloat16", "pretrained_source": resnet18_copy.source()}
-    record(table4, {"agg": 0}, targets=["art_painting"], **other)
+    record(table4, {"agg": 0}, targets=["art_painting"], precision="bfloat16")
     art_painting, cartoon, _, _, average, _ = (remark for *_, remark in all_shown())
-    assert "; in bfloat16, not in plain float32; the weights came from" in art_painting
+    assert art_painting.endswith("; in bfloat16, not in plain float32")
     assert cartoon == "the verdict is for the average"
-    assert "; partly in bfloat16, and partly in plain float32;" in average
+    assert average.endswith("; partly in bfloat16, and partly in plain float32")
 
 
 def test_marks_are_explained_although_a_missing_target_leaves_no_average(table4):
@@ -144,10 +136,9 @@ def test_a_users_table_shows_theirs_ours_and_the_papers(table4):
 def test_a_users_table_says_how_the_reference_runs_differ(table4):
     plan = plan_of("pacs_resnet18")
     record(plan, {"agg": 0})
-    record(table4, {"agg": 0}, precision="bfloat16", pretrained_source=resnet18_copy.source())
+    record(table4, {"agg": 0}, precision="bfloat16")
     table = make_table(Results(plan))
     assert "They were trained in bfloat16" in table.details
-    assert "For them, the weights came from microsoft/resnet-18" in table.details
     assert "bfloat16" not in table.caption
 
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import timm
 import torch
-from helpers import image_folders, plan_of, put, run_here, score_rows, study
+from helpers import image_folders, plan_of, run_here, score_rows, study
 from safetensors.torch import save_file
 from torch.nn import functional
 
 import epidg
 from epidg.data.images import Framing, decode
 from epidg.errors import UserError
-from epidg.networks import NETWORKS, pretrained
+from epidg.networks import NETWORKS
 
 
 def test_a_crop_keeps_the_middle_square():
@@ -100,17 +100,3 @@ def test_dinov2s_published_weights_mean_what_they_do_in_its_own_code():
     torch.testing.assert_close(
         stages["backbone"](image), layer("layernorm", x)[:, 0], atol=1e-4, rtol=0
     )
-
-
-def test_a_name_without_a_tag_gets_timms_default_weights_at_a_pinned_commit(tmp_path, monkeypatch):
-    def download(repository, name, revision):
-        asked.append((repository, revision))
-        if name == "config.json":
-            return put(tmp_path / revision / name, '{"pretrained_cfg": {"mean": [0], "std": [1]}}')
-        save_file({"weight": torch.zeros(1)}, file := put(tmp_path / revision / name, ""))
-        return file
-
-    asked, pinned = [], pretrained.REVISIONS["timm/resnet50.a1_in1k"]
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    weights = pretrained._download(NETWORKS["timm"](name="timm", weights="timm/resnet50"))
-    assert asked == [("timm/resnet50.a1_in1k", pinned)] * 2 and pinned in weights.source

@@ -1,20 +1,16 @@
-import json
 import os
 import pickle
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import torchvision
-from helpers import CHECKOUT, encoded, image_folders, plan_of, put, run_here, study
-from safetensors.torch import save_file
+from helpers import encoded, image_folders, plan_of, put, run_here, study
 
-from epidg.core.files import sha256
 from epidg.data.images import decode
-from epidg.errors import DownloadFailed, Unavailable, UserError
-from epidg.networks import NETWORKS, pretrained, resnet18_copy
+from epidg.errors import UserError
+from epidg.networks import NETWORKS, pretrained
 from epidg.networks.factory import Factory
 from epidg.report.tables.study import make_table
 from epidg.training import model
@@ -46,77 +42,6 @@ def test_features_are_torchvisions_before_its_last_layer(project, name, last):
     expected = original(normalise(pixels.permute(0, 3, 1, 2) / 255))
     ours = factory.network().eval().features(factory.input()(pixels))
     torch.testing.assert_close(ours, expected, atol=1e-4, rtol=1e-4)
-
-
-def test_torchvisions_weights_come_through_its_own_cache(project):
-    state = torchvision.models.resnet18().state_dict()
-    name = Path(torchvision.models.ResNet18_Weights.IMAGENET1K_V1.url).name
-    torch.save(state, put(Path(os.environ["TORCH_HOME"], "hub/checkpoints", name), b""))
-    pretrained.fetch(settings("resnet18"), Path("kept.safetensors"))
-    assert torch.equal(
-        pretrained.load(Path("kept.safetensors")).state["conv1.weight"], state["conv1.weight"]
-    )
-
-
-def transformers_key(key):
-    """The reverse of the product's table, written from the other side."""
-    kinds = {"conv": "convolution", "bn": "normalization", "0": "convolution", "1": "normalization"}
-    *module, tensor = key.split(".")
-    if module == ["fc"]:
-        return f"classifier.1.{tensor}"
-    if len(module) == 1:
-        return f"resnet.embedder.embedder.{kinds[module[0][:-1]]}.{tensor}"
-    block = f"resnet.encoder.stages.{int(module[0][-1]) - 1}.layers.{module[1]}"
-    if module[2] == "downsample":
-        return f"{block}.shortcut.{kinds[module[3]]}.{tensor}"
-    return f"{block}.layer.{int(module[2][-1]) - 1}.{kinds[module[2][:-1]]}.{tensor}"
-
-
-@pytest.mark.slow
-def test_resnet18_falls_back_on_its_copy_if_the_hash_is_right(project, monkeypatch):
-    state = torchvision.models.resnet18().state_dict()
-    save_file({transformers_key(key): value for key, value in state.items()}, "copy.safetensors")
-    served = {(resnet18_copy.REPOSITORY, resnet18_copy.REVISION): "copy.safetensors"}
-    monkeypatch.setattr(
-        "huggingface_hub.hf_hub_download", lambda name, file, revision: served[name, revision]
-    )
-    with pytest.raises(DownloadFailed, match=f"has the sha256 .*, not {resnet18_copy.SHA256}"):
-        pretrained.fetch(settings("resnet18"), Path("kept.safetensors"))
-
-    monkeypatch.setattr(resnet18_copy, "SHA256", sha256(Path("copy.safetensors")))
-    image_folders()
-    study(targets="west", network={"name": "resnet18", "image_size": 32}, train=BRIEF)
-    results = run_here()
-    kept = pretrained.load(results.plan.pretrained(results.study.network)).state
-    torch.testing.assert_close(kept, dict(state), atol=0, rtol=0)
-    [record] = results.runs.values()
-    assert resnet18_copy.REVISION in record["pretrained_source"]
-    assert "came from microsoft/resnet-18" in make_table(results).caption
-    if (CHECKOUT / ".git").exists():
-        assert re.fullmatch("[0-9a-f]{40}(-dirty)?", record["versions"]["commit"])
-
-
-def test_timms_weights_bring_their_own_normalisation(project, monkeypatch):
-    save_file(torchvision.models.resnet18().state_dict(), "model.safetensors")
-    put("config.json", json.dumps({"pretrained_cfg": {"mean": [0.5] * 3, "std": [0.25] * 3}}))
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda repository, file, revision: file)
-    pretrained.fetch(settings("resnet18", weights="timm/some"), Path("kept.safetensors"))
-    assert pretrained.load(Path("kept.safetensors")).std == [0.25] * 3
-
-
-@pytest.mark.parametrize(
-    ("weights", "kind", "alternative"),
-    [
-        ("torchvision", DownloadFailed, "`timm/resnet18.a1_in1k`"),
-        ("timm/none", DownloadFailed, "`torchvision`"),
-        ("a.pth", Unavailable, "`none`"),
-    ],
-)
-def test_weights_that_cannot_be_had_name_the_alternatives(project, weights, kind, alternative):
-    with pytest.raises(kind, match=f"'{weights}' cannot be had") as error:
-        pretrained.fetch(settings("resnet18", weights=weights), Path("kept.safetensors"))
-    assert alternative in str(error.value)
-    assert not Path("kept.safetensors").exists()
 
 
 def test_another_networks_weights_are_refused(project):

@@ -3,7 +3,7 @@
 from epidg.core.wording import join_truncated
 from epidg.data.samples import name_key
 from epidg.report.results import Results
-from epidg.report.tables.captions import arithmetic, copied_weights
+from epidg.report.tables.captions import arithmetic
 from epidg.report.tables.rows import VD_SCORE, covered, rows_of
 from epidg.report.tables.table import AVERAGE, Row
 from epidg.runs import reference
@@ -50,8 +50,6 @@ def add_reference(results: Results, name: str, columns: list[TableColumn], rows:
     ]
     if reduced := arithmetic(ours.runs.values()):
         sentences.append(f"They were trained {reduced}.")
-    if copy := copied_weights(ours.runs.values()):
-        sentences.append(f"For them, {copy}.")
     return " ".join(sentences)
 
 

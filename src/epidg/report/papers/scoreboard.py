@@ -9,7 +9,7 @@ from epidg.core.text import read_text
 from epidg.errors import UserError
 from epidg.report.papers.quoting import NOT_JUDGED, REPRODUCED, SEEDS, reference_cells, verdict_on
 from epidg.report.results import Results
-from epidg.report.tables.captions import arithmetic, copied_weights
+from epidg.report.tables.captions import arithmetic
 from epidg.report.tables.formats import markdown_text
 from epidg.report.tables.table import AVERAGE, Cell
 from epidg.runs import reference
@@ -102,7 +102,7 @@ def _line(
     remarks = [entry.differs]
     if not (entry.differs or column.key in entry.unjudged):
         remarks = departures(results.plan, column.spec, table)
-    remark = "; ".join(filter(None, [remark, *remarks, arithmetic(runs), copied_weights(runs)]))
+    remark = "; ".join(filter(None, [remark, *remarks, arithmetic(runs)]))
     method = entry.methods[column.key] + f" ({min(cells).lower()})" * entry.each_target
     ours = " / ".join(str(Cell(cell.estimates, planned=cell.n)) for cell in cells.values())
     figures = _figures(quoted), f"{ours} (n = {seeds})"

@@ -5,7 +5,7 @@ from itertools import chain
 
 from epidg.core.wording import join_truncated, plural, sentence_case
 from epidg.evaluation.predictions import positive_place
-from epidg.networks import NetworkSettings, resnet18_copy
+from epidg.networks import NetworkSettings
 from epidg.networks.hub import Timm
 from epidg.networks.small import FromScratch
 from epidg.report import searches
@@ -43,8 +43,6 @@ def caveats(results: Results) -> list[str]:
         found.append(f"these settings differ from the study's file: {', '.join(changes)}")
     if is_stand_in(plan):
         found.append("stand-in data: config/datasets.yaml changes this benchmark's sizes")
-    if copy := copied_weights(results.runs.values()):
-        found.append(copy)
     if reduced := arithmetic(results.runs.values()):
         found.append(f"trained {reduced}")
     if plan.unscored_domains:
@@ -99,12 +97,6 @@ def _positive(results: Results, metric: str) -> str:
     if "positive" in score or len(score.get("classes", ())) == 2:
         return f" for the class '{score['classes'][positive_place(score)]}'"
     return ", as a mean over classes,"
-
-
-def copied_weights(runs: Iterable[RunRecord]) -> str:
-    if resnet18_copy.source() not in {run["pretrained_source"] for run in runs}:
-        return ""
-    return f"the weights came from {resnet18_copy.REPOSITORY}, a copy on Hugging Face"
 
 
 def arithmetic(runs: Iterable[RunRecord]) -> str:
