@@ -46,6 +46,7 @@ class WrongWeights(UserError):
 
 def read(file: Path) -> State:
     """Return the tensors of a .safetensors file, or of a checkpoint from `torch.save`."""
+    saved: Any
     try:
         if file.suffix.lower() == ".safetensors":
             saved = load_file(file)
@@ -132,7 +133,7 @@ def _float_tensors(module: nn.Module) -> State:
 
 def _flatten(saved: Mapping[Any, Any], prefix: str = "") -> State:
     """Turn nested dictionaries into one with dotted keys, and drop all that is no tensor."""
-    state = {}
+    state: State = {}
     for key, value in saved.items():
         if isinstance(value, Mapping):
             state |= _flatten(value, f"{prefix}{key}.")
