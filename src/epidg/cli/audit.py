@@ -35,7 +35,8 @@ def audit(
     for name in domains:
         domain, kept, first = dataset.domain(name), [], dict[bytes, str]()
         samples = domain.samples()
-        loaded = load_all(samples, kind, _COMPARED_AT, threads, dataset.levels)
+        keeps_still = not dataset.skip_unreadable
+        loaded = load_all(samples, kind, _COMPARED_AT, threads, dataset.levels, keeps_still)
         for row, (sample, values) in enumerate(zip(samples, loaded, strict=True)):
             progress(f"reading {name}", row + 1, len(samples))
             if isinstance(values, str):

@@ -74,9 +74,9 @@ def _prepare_domain(
                 store.add_all(rows)
         else:
             samples, kept = read.samples(), []
-            for row, values in enumerate(
-                load_all(samples, kind, image_size, threads, dataset.levels)
-            ):
+            keeps_still = not dataset.skip_unreadable
+            loaded = load_all(samples, kind, image_size, threads, dataset.levels, keeps_still)
+            for row, values in enumerate(loaded):
                 if isinstance(values, str):
                     problems.append(f"{place_of(samples[row], domain)}: {values}")
                 else:
@@ -84,11 +84,12 @@ def _prepare_domain(
                     kept.append(row)
                     if kind == "images" and dataset.by_content:
                         blank += int(values.max() < 20)
+                    elif kind == "videos":
+                        blank += int(not values.any())
                 progress(f"preparing {domain}", row + 1, len(samples))
             if problems and not (dataset.skip_unreadable and kept):
                 raise Unreadable(dataset, kind, problems)
             read = read.take(kept)
-        dark = [f"Blank or nearly black in {domain}: {plural(blank, 'image')}."] if blank else []
         keys = {label: name_key(label, dataset.keep_case) for label in dict.fromkeys(read.labels)}
         labels = list(map(keys.__getitem__, read.labels))
         store.describe(
@@ -99,11 +100,19 @@ def _prepare_domain(
                 "counts": Counter(labels),
                 "parts": Counter(filter(None, read.parts)),
                 "skipped": problems,
-                "remarks": dataset.remarks(domain) + dark,
+                "remarks": dataset.remarks(domain) + _about_blanks(kind, domain, blank),
                 "sha256": store.digest.hexdigest(),
                 **columns,
             },
         )
+
+
+def _about_blanks(kind: Kind, domain: str, count: int) -> list[str]:
+    if not count:
+        return []
+    if kind == "videos":
+        return [f"Without any motion in {domain}, and kept all the same: {plural(count, 'clip')}."]
+    return [f"Blank or nearly black in {domain}: {plural(count, 'image')}."]
 
 
 def place_of(sample: Sample, domain: str) -> str:
@@ -116,8 +125,12 @@ def load_all(
     image_size: int | Framing,
     threads: int,
     levels: Sequence[int] = (),
+    keeps_still: bool = False,
 ) -> Iterator[np.ndarray | str]:
-    """Yield each sample's values, or what is wrong with it. Decoding releases the GIL."""
+    """Yield each sample's values, or what is wrong with it. Decoding releases the GIL.
+
+    With `keeps_still`, a clip in which nothing moves is a sample with no tracks, and no problem.
+    """
 
     def load(sample: Sample) -> np.ndarray | str:
         content = sample.content() if callable(sample.content) else sample.content
@@ -126,6 +139,8 @@ def load_all(
                 return images.decode(content, image_size, levels)
             if isinstance(content, Path):
                 return video.describe(content)
+        except video.StillClip as problem:
+            return np.zeros(video.SHAPE, np.float16) if keeps_still else str(problem)
         except (images.BadImage, video.BadClip) as problem:
             return str(problem)
         return np.asarray(content, dtype=np.float32).ravel()

@@ -18,6 +18,7 @@ from epidg.data.video import frames, trajectories
 from epidg.data.video.trajectories import LENGTH, dense_trajectories
 from epidg.errors import UserError
 from epidg.networks.codebooks import Codebooks
+from epidg.report.tables.study import make_table
 
 MOVES = ("right", "down", "left")
 NETWORK = {"name": "mlp", "hidden": [16], "words": 6, "scaling": "hellinger"}
@@ -112,20 +113,34 @@ def test_every_unusable_clip_is_named_and_can_be_left_out(project, monkeypatch):
         "list.mp4": (b"ffconcat version 1.0\nfile 0.avi\n", "damaged, or no video"),
         "long.avi": (encoded_clip(moving_square((1, 0), 21)), "over the limit of 20 frames"),
         "short.avi": (encoded_clip(moving_square((1, 0), 9)), "too short, with 9 of the 16 frames"),
-        "still.MOV": (encoded_clip(moving_square((0, 0))), "nothing in it moves"),
     }
+    put("data/mine/west/right/still.MOV", encoded_clip(moving_square((0, 0))))
     for name, (content, _) in bad.items():
         put(f"data/mine/west/right/{name}", content)
     shutil.copy("data/mine/north/right/0.avi", "data/mine/west/right/same.avi")
     study(network=NETWORK, targets="west")
-    with pytest.raises(UserError, match="6 videos cannot be read") as refusal:
+    with pytest.raises(UserError, match="5 videos cannot be read") as refusal:
         run_here()
     for name, (_, reason) in bad.items():
         assert re.search(f"data/mine/west/right/{name}: .*({reason})", str(refusal.value))
 
     study(network=NETWORK, targets="west", dataset={"path": "data/mine", "skip_unreadable": True})
-    [(_, score)] = run_here().scored
+    results = run_here()
+    [(_, score)] = results.scored
     assert (score["samples"], score["left_out"]) == (6, 1)
+    assert "Skipped in west: 6 unusable clips." in make_table(results).notes
+
+
+def test_a_clip_without_motion_is_a_sample_like_any_other(project):
+    clip_folders(each=2)
+    for length, domain in enumerate(["north", "west"], 17):
+        put(f"data/mine/{domain}/right/still.avi", encoded_clip(moving_square((0, 0), length)))
+    study(network=NETWORK, targets="west")
+    results = run_here()
+    [(_, score)] = results.scored
+    assert score["samples"] == 7 and score["accuracy"] > 80
+    notes = make_table(results).notes
+    assert "Without any motion in north, and kept all the same: 1 clip." in notes
 
 
 def test_new_recognises_clips_and_the_model_takes_one(project, capsys):

@@ -23,6 +23,10 @@ class BadClip(Exception):
     """The message says what is wrong with it."""
 
 
+class StillClip(BadClip):
+    """A sound clip in which no track was found."""
+
+
 def is_video(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 
@@ -43,5 +47,5 @@ def describe(clip: Path) -> np.ndarray:
 
     tracks = dense_trajectories(frames_of(clip))
     if not len(tracks):
-        raise BadClip("nothing in it moves")
+        raise StillClip("nothing in it moves")
     return np.pad(tracks, [(0, MAX_TRACKS - len(tracks)), (0, 0)]).astype(np.float16)

@@ -82,7 +82,8 @@ def _about_data(results: Results) -> list[str]:
     )
     for domain, metadata in results.domains.items():
         if skipped := len(metadata["skipped"]):
-            lines.append(f"Skipped in {domain}: {plural(skipped, 'unreadable image')}.")
+            what = "unusable clip" if results.plan.data.kind == "videos" else "unreadable image"
+            lines.append(f"Skipped in {domain}: {plural(skipped, what)}.")
     unseen = {e.target: score["unseen_class_samples"] for e, score in results.scored}
     lines += [
         f"Counted as errors in {target}: {plural(number, 'sample')} of classes in no source."
