@@ -12,6 +12,7 @@ from torch.optim.lr_scheduler import LRScheduler
 
 from epidg.core.files import Json
 from epidg.core.own_code import Code
+from epidg.errors import UserError
 from epidg.methods.settings import MethodSettings
 from epidg.networks import Network
 from epidg.networks.factory import Factory
@@ -135,6 +136,7 @@ class Method(nn.Module):
         """Build the predictor from other runs, if the settings are `Combining`.
 
         `validate()` scores it as it stands on source validation. Return the choices made.
+        Batch norm's statistics are computed anew for each validation and at the end, unless frozen.
         """
         raise NotImplementedError
 
@@ -153,6 +155,15 @@ class Method(nn.Module):
     def partners(self) -> nn.ModuleList:
         """A network for each source, to be saved beside the predictor. Figure 5 uses them."""
         return nn.ModuleList()
+
+
+def refuse_old_hook(kind: type[Method]) -> None:
+    """Raise UserError for a method whose first phase the loop would skip without a word."""
+    if kind.code and hasattr(kind, "earlier_step"):
+        raise UserError(
+            f"{kind.code.file}: {kind.__name__} defines `earlier_step`, which is never called. "
+            "Rename it to `pretrain_step`."
+        )
 
 
 def _optimizers_in(method: Method) -> Iterator[tuple[str, Optimizer | LRScheduler]]:

@@ -18,6 +18,7 @@ from epidg.data.splits import Split, SplitSettings, split_sources
 from epidg.data.store import Store, writing
 from epidg.errors import UserError
 from epidg.methods import Method, MethodSettings
+from epidg.methods.method import refuse_old_hook
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.training import loop, model
 from epidg.training.checkpoints import Checkpoints
@@ -33,6 +34,7 @@ _BRIEF = TrainSettings(steps=4, batch_per_domain=3, validate_every=2, checkpoint
 
 def of_method(kind: type[Method], settings: MethodSettings, code: OwnCode) -> Iterator[str]:
     """Yields each promise that it keeps, and raises UserError at the first that it breaks."""
+    refuse_old_hook(kind)
     network = NETWORKS["mlp"].model_validate({"name": "mlp", "hidden": [32]})
     if settings.needs_pixels:
         network = NETWORKS["convnet"].model_validate({"name": "convnet", "hidden": [32]})

@@ -10,6 +10,7 @@ from epidg.errors import UserError
 from epidg.methods import ADAPTERS, METHODS, Combining, Method, MethodSettings, domainbed
 from epidg.methods.domainbed import hparams
 from epidg.methods.domainbed.checkout import checkout_at
+from epidg.methods.method import refuse_old_hook
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.runs.search import NESTED, PARTS, Search, SearchSettings
 from epidg.runs.study_settings import Overrides, StudySettings
@@ -109,6 +110,7 @@ class SpecReader:
                 (*place, "method") if "method" in taken else place,
                 f"unknown method '{written}'. {hint}{tip}",
             )
+        refuse_old_hook(kind)
         if "title" in taken and "title" in kind.Settings.model_fields:  # the method's own
             given["title"] = taken.pop("title")
         self._refuse_unknown_keys(given, kind.Settings, place)

@@ -217,3 +217,15 @@ def test_its_settings_are_validated_and_its_name_suggested(project):
         study(methods=methods)
         with pytest.raises(UserError, match=message):
             plan_of()
+
+
+def test_the_old_name_of_the_pretraining_hook_is_refused(project):
+    feature_files()
+    code = "from epidg.methods.metareg import MetaReg\n\nclass Mine(MetaReg):\n"
+    file = put("methods/mine.py", code + "    def earlier_step(self, step): ...\n")
+    study(methods=["mine"])
+    for attempt in (plan_of, lambda: examine_file(file)):
+        with pytest.raises(UserError, match="methods/mine.py: .*`earlier_step`.*`pretrain_step`"):
+            attempt()
+    put(file, code + "    def pretrain_step(self, step): ...\n")
+    assert plan_of().runs
