@@ -47,7 +47,7 @@ class DiWA(Method):
 
 
 def with_one_more(mean: dict[str, Tensor], count: int, new: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Batch norm's statistics are averaged with the rest, and its counter is not."""
+    """Add one network to the mean of `count`. The loop then recomputes batch norm's statistics."""
     joined = dict(new)
     for name, old in mean.items():
         if old.is_floating_point():

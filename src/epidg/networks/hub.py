@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, Literal, Self
 
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from epidg.core.wording import join_truncated, suggest
 from epidg.errors import is_out_of_memory
-from epidg.networks.network import Crop, NetworkSettings, Stages
+from epidg.networks.network import Crop, NetworkSettings, Stages, is_batch_norm
 from epidg.networks.weight_files import WrongWeights, check_keys, not_loaded
 from epidg.settings import Refused, keyword
 
@@ -53,37 +53,45 @@ class Timm(NetworkSettings):
         }
         return {key: value for key, value in own.items() if key not in written} | given
 
+    @model_validator(mode="after")
+    def _takes_its_image_size(self) -> Self:
+        usual = self._config().input_size[-1]
+        if self.image_size != usual and (
+            problem := _problem_with_size(self.model, self.image_size)
+        ):
+            raise Refused(
+                "image_size",
+                f"{self.model} cannot take images of {self.image_size} px: {problem}. Give a "
+                f"multiple of its patches' size, or remove the setting to get its own {usual} px.",
+            )
+        return self
+
+    def has_batch_norm(self) -> bool:
+        return _has_batch_norm(self.model)
+
     def normalisation(self) -> tuple[Sequence[float], Sequence[float]]:
         config = self._config()
         return config.mean, config.std
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
-        model = self._create(shape[0], state)
-        if state:
-            self._check_loaded(model, shape[0], state)
-        return {"backbone": model}, getattr(model, "head_hidden_size", model.num_features)
-
-    def _create(self, size: int, state: dict[str, Tensor]) -> Any:
-        import timm
-
-        options: dict[str, Any] = {"img_size": size} if self._config().fixed_input_size else {}
-        if state:  # through timm's own loader, which also resizes position embeddings
-            logging.getLogger("timm").setLevel(logging.ERROR)  # it would list every surplus key
-            options["pretrained_cfg_overlay"] = {"state_dict": dict(state), "custom_load": False}
+        size = shape[0]
         try:
-            return timm.create_model(self.model, bool(state), num_classes=0, **options)
+            model = _create(self.model, size, state)
         except (RuntimeError, KeyError) as error:
             if not state or is_out_of_memory(error):
                 raise
-            missing = [key for key in _keys_of(self._create(size, {})) if key not in state]
-            problem = " ".join(str(error).split())[:200].rstrip(".")
-            raise WrongWeights(self.weights, f"timm's {self.model}", missing, problem) from None
+            missing = [key for key in _keys_of(_create(self.model, size, {})) if key not in state]
+            name = f"timm's {self.model}"
+            raise WrongWeights(self.weights, name, missing, _one_line(error)) from None
+        if state:
+            self._check_loaded(model, size, state)
+        return {"backbone": model}, getattr(model, "head_hidden_size", model.num_features)
 
     def _check_loaded(self, model: Any, size: int, state: dict[str, Tensor]) -> None:
         """Refuse what timm's loader lets pass: missing tensors and surplus blocks."""
         name, wanted = f"timm's {self.model}", set(_keys_of(model))
         if not wanted <= state.keys():  # the loader may still have found them under other keys
-            if missing := not_loaded(partial(self._create, size), state):
+            if missing := not_loaded(partial(_create, self.model, size), state):
                 raise WrongWeights(self.weights, name, missing)
             return
         # A ResNet-34 holds every key of a ResNet-18, and more that differ only in their numbers.
@@ -103,6 +111,44 @@ class Timm(NetworkSettings):
         import timm
 
         return timm.get_pretrained_cfg(self.model)
+
+
+def _create(name: str, size: int, state: dict[str, Tensor]) -> Any:
+    """Build timm's model without its classifier, with these weights if there are any."""
+    import timm
+
+    config: Any = timm.get_pretrained_cfg(name)
+    options: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
+    if state:  # through timm's own loader, which also resizes position embeddings
+        logging.getLogger("timm").setLevel(logging.ERROR)  # it would list every surplus key
+        options["pretrained_cfg_overlay"] = {"state_dict": dict(state), "custom_load": False}
+    return timm.create_model(name, bool(state), num_classes=0, **options)
+
+
+@cache
+def _problem_with_size(name: str, size: int) -> str:
+    """Pass an image of this size through timm's model, and return the error's text if it fails."""
+    # The meta device costs no memory or time, but lacks some operations. The CPU decides.
+    for device in ("meta", "cpu"):
+        try:
+            with torch.device(device), torch.no_grad(), torch.random.fork_rng(devices=[]):
+                _create(name, size, {}).eval()(torch.zeros(1, 3, size, size))
+            return ""
+        except (AssertionError, RuntimeError, ValueError, ZeroDivisionError) as error:
+            problem = _one_line(error)
+    return problem
+
+
+@cache
+def _has_batch_norm(name: str) -> bool:
+    import timm
+
+    with torch.device("meta"):
+        return any(map(is_batch_norm, timm.create_model(name, num_classes=0).modules()))
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join((str(error) or repr(error)).split())[:200].rstrip(".")
 
 
 def _keys_of(model: nn.Module) -> list[str]:
@@ -129,6 +175,9 @@ class Dinov2(NetworkSettings):
         if self.weights.startswith("facebook/") and not _SIZE.fullmatch(self.weights):
             raise Refused("weights", "choose facebook/dinov2-small, -base or -large.")
         return self
+
+    def has_batch_norm(self) -> bool:
+        return False
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
         import timm

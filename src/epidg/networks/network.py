@@ -3,11 +3,12 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self, TypeGuard
 
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from epidg.core.files import Json
 from epidg.core.own_code import Code
@@ -105,6 +106,16 @@ class NetworkSettings(Settings):
         """Where there are feature maps: the input, then the stages in order."""
         return {"input": 3}
 
+    def has_batch_norm(self) -> bool:
+        return True
+
+    @property
+    def learns_batch_statistics(self) -> bool:
+        """Whether training changes batch norm's statistics. A user's network may have any layer."""
+        if self.frozen or self.batch_norm == "frozen":
+            return False
+        return bool(self.code) or self.has_batch_norm()
+
     def cpu_micro_batch(self, precision: str) -> int | None:
         """The samples per domain at a time that are fastest on a CPU, if not all of them."""
         return None
@@ -136,7 +147,7 @@ class Network(nn.Module):
         self.frozen_batch_norm = frozen_batch_norm
         self.extractor = nn.Sequential(OrderedDict(stages))
         self.heads = nn.ModuleList(nn.Linear(width, number) for number in classes)
-        self._has_batch_norm = any(_is_batch_norm(module) for module in self.modules())
+        self._has_batch_norm = any(is_batch_norm(module) for module in self.modules())
 
     def insert(self, after: str, name: str, module: nn.Module) -> None:
         """Add a stage after another one, or after "input"."""
@@ -186,10 +197,10 @@ class Network(nn.Module):
         super().train(mode)
         if self.frozen_batch_norm:
             # The statistics stay as pretrained; scale and shift still learn.
-            for module in filter(_is_batch_norm, self.modules()):
+            for module in filter(is_batch_norm, self.modules()):
                 module.eval()
         return self
 
 
-def _is_batch_norm(module: nn.Module) -> bool:
-    return isinstance(module, nn.modules.batchnorm._BatchNorm)
+def is_batch_norm(module: nn.Module) -> TypeGuard[_BatchNorm]:
+    return isinstance(module, _BatchNorm)

@@ -58,6 +58,9 @@ class FromScratch(NetworkSettings):
     # `logistic` fixes the first class's logit at zero, so that two classes have one logit.
     head: Literal["softmax", "logistic"] = "softmax"
 
+    def has_batch_norm(self) -> bool:
+        return False
+
     def pixel_scaling(self, weights: Pretrained) -> tuple[Sequence[float], Sequence[float]]:
         return [self.pixel_mean] * 3, [self.pixel_std] * 3
 

@@ -46,6 +46,9 @@ class AlexNet(Torchvision):
     def channels(self) -> dict[str, int]:
         return {"input": 3, "conv": 256}
 
+    def has_batch_norm(self) -> bool:
+        return False
+
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
         parts = dict(self.model(state).named_children())
         dense = list(parts["classifier"].children())

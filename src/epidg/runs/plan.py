@@ -161,6 +161,10 @@ class Plan:
         }
         if spec.network.needs_windows:
             described["window"] = data.shape
+        # Earlier releases averaged batch norm's statistics too, so their runs are not these.
+        averages = spec.member or (spec.train.average.use != "none" and spec.trains_network)
+        if averages and spec.network.learns_batch_statistics:
+            described["batch_statistics"] = "recomputed"
         # As with any setting, only a departure counts: from the rarer class for the model's
         # threshold, and from the second class for the choice of a checkpoint.
         positive = self.positive_of(sources)

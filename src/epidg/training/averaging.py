@@ -4,12 +4,15 @@ The weights of every step are averaged, from where the sources' validation loss 
 to where it has risen for good. The average replaces the choice of a checkpoint.
 """
 
+from collections.abc import Iterable
 from statistics import fmean
 
 import torch
 from torch import Tensor, nn
 
 from epidg.core.files import Json
+from epidg.methods import Batch
+from epidg.networks.network import Network, is_batch_norm
 from epidg.training.settings import AverageSettings
 
 
@@ -65,6 +68,29 @@ class Averaging:
 
     def resume(self, state: Json) -> None:
         self._open, self._pending, self._valley, self._threshold, self.finished = state["parts"]
+
+
+@torch.no_grad()
+def recompute_batch_norm(network: Network, steps: Iterable[list[Batch]]) -> None:
+    """Set batch norm's statistics to their mean over these steps' batches, unless they are frozen.
+
+    The mean of several networks' statistics does not describe the network with their mean weights.
+    """
+    network.train()
+    norms = [norm for norm in filter(is_batch_norm, network.modules()) if norm.training]
+    momenta = {norm: norm.momentum for norm in norms if norm.track_running_stats}
+    if not momenta:
+        return
+    network.eval()  # dropout and the like stay off, as they are when the statistics are used
+    for norm in momenta:
+        norm.train()
+        norm.momentum = None  # PyTorch then takes the plain mean, by the count of batches
+        norm.get_buffer("num_batches_tracked").zero_()
+    for batches in steps:
+        network.features_by_domain([batch.x for batch in batches])
+    for norm, momentum in momenta.items():
+        norm.momentum = momentum
+    network.train()
 
 
 @torch.no_grad()

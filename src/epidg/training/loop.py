@@ -1,7 +1,7 @@
 """Train one method on one split with one seed, and keep the best model on source validation."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -17,13 +17,13 @@ from epidg.core.files import Json
 from epidg.core.progress import Progress, silent
 from epidg.data.batches import draw
 from epidg.data.splits import Rows, Split
-from epidg.methods import Member, Method, MethodSettings
+from epidg.methods import Batch, Member, Method, MethodSettings
 from epidg.networks import NetworkSettings
 from epidg.networks.factory import Factory, added_columns, seeded
 from epidg.networks.inputs import RowInput
 from epidg.networks.network import Pretrained
 from epidg.training import decision
-from epidg.training.averaging import Averaging
+from epidg.training.averaging import Averaging, recompute_batch_norm
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.decision import Decision
 from epidg.training.inference import chunks, outputs
@@ -36,6 +36,7 @@ from epidg.training.tensorboard import Follower
 VERSION = 1  # raise it when the same settings would give other weights
 CURVE_POINTS = 50
 LOSS_POINTS = 20  # of the plain loss, each of which costs about two steps
+STATISTICS_STEPS = 100  # at most, whose batches give averaged weights their batch-norm statistics
 
 
 class History(TypedDict):
@@ -145,7 +146,12 @@ class Loop:
         return stepper
 
     def combine(self, members: list[Member]) -> None:
-        choices = self.method.combine(members, self.selection.merit)
+        def validate() -> float:
+            recompute_batch_norm(self.method.network, self._batches_for_statistics())
+            return self.selection.merit()
+
+        choices = self.method.combine(members, validate)
+        recompute_batch_norm(self.method.network, self._batches_for_statistics())
         self.selection.settle_on(self.settings.steps, **choices)
 
     def fit(self) -> None:
@@ -193,10 +199,18 @@ class Loop:
             progress("training", earlier + done, earlier + settings.steps)
         if self.averaging:
             first, last = self.averaging.apply()
+            recompute_batch_norm(self.method.network, self._batches_for_statistics())
             self.selection.settle_on(last, averaged=[first, last])
         elif settings.checkpoint == "last":
             self.method.before_validation()
             self.selection.settle_on(settings.steps)
+
+    def _batches_for_statistics(self) -> Iterator[list[Batch]]:
+        """Yield batches of the sources' training rows, drawn and augmented as in training."""
+        stepper = self.stepper()
+        for number in range(min(STATISTICS_STEPS, self.settings.steps)):
+            stepper.number = number
+            yield stepper.batches("statistics")
 
     def decide(self) -> Decision:
         """Fit the shift and the threshold of a model of two classes, or of balanced batches."""

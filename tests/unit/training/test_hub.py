@@ -100,3 +100,13 @@ def test_dinov2s_published_weights_mean_what_they_do_in_its_own_code():
     torch.testing.assert_close(
         stages["backbone"](image), layer("layernorm", x)[:, 0], atol=1e-4, rtol=0
     )
+
+
+@pytest.mark.parametrize("size", [8, 100])
+def test_an_image_size_that_the_patches_do_not_divide_is_refused(project, size):
+    image_folders()
+    study(network={"name": "timm/test_vit.r160_in1k", "image_size": size})
+    with pytest.raises(UserError, match=rf"mine.yaml:\d+: network.image_size.*{size} px.*\(16\)"):
+        plan_of()
+    study(network={"name": "timm/test_vit.r160_in1k", "image_size": 48})
+    assert plan_of().study.network.image_size == 48
