@@ -29,10 +29,15 @@ class Answer:
         estimates = scores.estimates(results, self.metric)
         self.cells = scores.cells(summary_of(results, self.metric, estimates))
         self._by_target = scores.combined(estimates[~estimates.undefined], "target")
-        # The best comes first. Of equal ones that is the majority class, or else the earlier.
+        # The best comes first, and the earlier of equal ones. The majority class is beaten only by
+        # a mean that is also printed as higher.
         self.ranked = sorted(
             (c for c in table.columns if not c.oracle and self.cells[c.key].n),
-            key=lambda c: (-round(self._merit(c), 1), c.spec.method != "majority"),
+            key=lambda c: (
+                -round(self._merit(c), 1),
+                c.spec.method != "majority",
+                -round(self._merit(c), 6),
+            ),
         )
         self.best = self.ranked[0] if self.ranked else None
 
@@ -98,7 +103,7 @@ class Answer:
         return {name: " ".join(filter(None, texts)) for name, texts in found.items() if any(texts)}
 
     def what_to_expect(self) -> str:
-        if len(self.ranked) < 2:
+        if len(self.ranked) < 2 or not self.results.has_ended:
             return ""
         optimistic = f"The best of {len(self.ranked)} means is optimistic"
         if self.choosing is None:
@@ -110,10 +115,14 @@ class Answer:
         )
 
     def at_a_new_domain(self, best: TableColumn) -> str:
+        if not self.results.has_ended:
+            return "Nothing can be said until all runs have ended."
         domains = plural(self._by_target.target.nunique(), "held-out domain")
         if self.choosing is None or self.choosing.shape[1] < FEWEST_DOMAINS:
             return f"Its {self.title} cannot be known from {domains}. That takes {FEWEST_DOMAINS}."
-        low, high = statistics.range_at_a_new_domain(self.choosing, self.metric)
+        low, high = statistics.range_at_a_new_domain(
+            self.choosing, self.metric, self._sampling_margin(best)
+        )
         span = f"between {low:.1f}% and {high:.1f}%"
         text = f"Its {self.title} will probably ({SURE}) lie {span}, if that domain is like these."
         if high - low > USELESS_RANGE:
@@ -134,6 +143,13 @@ class Answer:
         for target, name, accuracy, samples in worst.reset_index().to_numpy():
             found[target].append(f"{name} ({accuracy:.0f}% of {samples:,.0f} right)")
         return {name: ", ".join(found[name]) for name in self.results.plan.domains if name in found}
+
+    def _sampling_margin(self, method: TableColumn) -> float:
+        """Return how far the choice of samples alone moves its score, on the median domain."""
+        rows = self._by_target[self._by_target.column == method.key].dropna(subset=[0])
+        estimates = rows[scores.ESTIMATE].to_numpy()
+        margins = pd.Series(map(statistics.margin_of, estimates, rows.samples), rows.target)
+        return float(margins.groupby(level=0).mean().median())
 
     def _merit(self, method: TableColumn) -> float:
         return metrics.merit(self.cells[method.key].mean or 0, self.metric)
@@ -162,18 +178,30 @@ class Answer:
             return "It is the baseline." if self.ranked[1:] else ""
         if not (test := self.compare(best, self.baseline)):
             return f"The baseline, {name}, has no result to compare it with yet."
-        if test.sign:
+        if self.verdict(test) == "better":
             return f"It beats the baseline, {name}, by {test} points ({SURE} interval)."
+        if self.verdict(test) == "worse":
+            return f"On the seeds that both have finished, the baseline, {name}, is better: {test}."
         return f"Its difference from the baseline, {name}, is {test}, which may be chance."
 
     def _ties(self, best: TableColumn) -> str:
         compared = {c.title: test for c in self.ranked[1:] if (test := self.compare(best, c))}
         if compared and not any(test.interval for test in compared.values()):
             return "One seed cannot tell two methods apart."
-        ties = [f"{n} ({abs(t.difference):.1f} behind)" for n, t in compared.items() if not t.sign]
+        ties = [f"{name} ({self._gap(test)})" for name, test in compared.items() if not test.sign]
         if ties:
             return f"The runs cannot tell it from {join_truncated(ties, 8)}."
-        return "It is clearly better than each of the others." if len(compared) > 1 else ""
+        beats_all = all(self.verdict(test) == "better" for test in compared.values())
+        if beats_all and len(compared) == len(self.ranked) - 1 > 1:
+            return "It is clearly better than each of the others."
+        return ""
+
+    def _gap(self, test: Comparison) -> str:
+        """Say where the second method of a comparison stands, like `0.4 behind`."""
+        lead = round(metrics.merit(test.difference, self.metric), 1)
+        if lead == 0:
+            return "level"
+        return f"{lead:.1f} behind" if lead > 0 else f"{-lead:.1f} ahead"
 
     def _worst(self, best: TableColumn) -> str:
         own = self._by_target[self._by_target.column == best.key]

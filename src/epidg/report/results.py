@@ -10,7 +10,7 @@ from epidg.core.files import Json, fingerprint
 from epidg.errors import UserError
 from epidg.runs import reference
 from epidg.runs.choices import Outcome, choices, key_of
-from epidg.runs.plan import Evaluation, Plan
+from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.protocols import TableColumn
 from epidg.runs.record_types import RunRecord, Score
 from epidg.runs.records import Records
@@ -19,7 +19,7 @@ from epidg.training import metrics
 if TYPE_CHECKING:
     import pandas as pd
 
-LAYOUT = 5  # of the report. Raise it when the same records give other files.
+LAYOUT = 6  # of the report. Raise it when the same records give other files.
 
 
 class Results:
@@ -30,6 +30,7 @@ class Results:
         self.damaged: dict[str, None] = {}  # messages. Each is a gap, and costs no other run.
         self.outcomes = [self._outcome(evaluation) for evaluation in plan.evaluations]
         self.complete = all(outcome.score for outcome in self.outcomes)
+        self.has_ended = all(outcome.score or outcome.failure for outcome in self.outcomes)
         # Every trial's scores on the targets. The others are a figure's data, or rank trials.
         self.scored = [
             (o.evaluation, s)
@@ -118,6 +119,11 @@ class Results:
             default=trials[0],
         )
 
+    def model_of(self, run: Run) -> str:
+        """Return the path of a run's model, or nothing if it is neither on disk nor in DVC."""
+        is_kept = self.records.has_model(run) or self.records.is_tracked(run)
+        return str(self.records.weights(run)) if is_kept else ""
+
     def planned(self, scorer: str) -> list[tuple[Evaluation, Score | None]]:
         return [(o.evaluation, o.score) for o in self.outcomes if o.evaluation.scorer == scorer]
 
@@ -137,7 +143,10 @@ class Results:
     def stamp(self) -> str:
         """Return a fingerprint that changes whenever the study's tables or figures would."""
         outcomes = [[o.evaluation.run.id, o.score, o.failure] for o in self.outcomes]
-        runs = [[record["weights_sha256"], record["seconds"]] for record in self.runs.values()]
+        runs = [
+            [record["weights_sha256"], record["seconds"], self.model_of(self.plan.runs[run])]
+            for run, record in self.runs.items()
+        ]
         return fingerprint(
             [__version__, LAYOUT, reference.stamp(), self.plan.snapshot(), outcomes, runs]
         )

@@ -13,7 +13,7 @@ from epidg.evaluation.predictions import positive_place
 from epidg.report import statistics
 from epidg.report.results import Results
 from epidg.report.tables.table import Cell
-from epidg.runs.plan import Evaluation
+from epidg.runs.plan import Evaluation, Run
 from epidg.runs.record_types import Score
 from epidg.training import metrics
 
@@ -124,8 +124,17 @@ def _pooled_score(scores: "pd.Series[Any]") -> Json:
 def of_the_majority(results: Results, metric: str) -> pd.DataFrame:
     """Estimate what always answering the sources' commonest class would score."""
 
+    described: dict[tuple[str, int], Json] = {}
+
+    def domain_of(run: Run, domain: str) -> Json:
+        """Some datasets are drawn anew for each seed, and then their counts differ by seed."""
+        if (key := (domain, results.plan.data_seed(run.seed))) not in described:
+            described[key] = results.records.domain(run, domain) or {}
+        return described[key]
+
     def score_for(evaluation: Evaluation, score: Score) -> Json:
-        sources = [results.domains.get(source, {}) for source in evaluation.run.sources]
+        run = evaluation.run
+        sources = [domain_of(run, source) for source in run.sources] if score else []
         if (
             "samples_by_class" not in score
             or not all(sources)

@@ -103,6 +103,7 @@ def cautious_estimate(score: float, samples: int) -> np.ndarray:
 def margin_of(one: np.ndarray, samples: int) -> float:
     """Return half the width of the interval of one model's estimate, from its samples alone."""
     noises = [_jackknife(one[2:] - one[0]), Noise(150 / samples, BLOCKS - 1)]  # the rule of three
+    noises.append(Noise(abs(one[1] - one[0]), BLOCKS - 1))  # zero, unless the score has no blocks
     return Comparison(0, 1, (_together(noises),)).margin
 
 
@@ -142,13 +143,23 @@ def scores_of_choosing(scores: np.ndarray, metric: str = "accuracy") -> np.ndarr
     return np.stack(chosen, axis=1)
 
 
-def range_at_a_new_domain(scores: np.ndarray, metric: str = "accuracy") -> tuple[float, float]:
-    """From scores by seed and domain, give Student's prediction interval for one more model."""
+def range_at_a_new_domain(
+    scores: np.ndarray, metric: str = "accuracy", sampling_margin: float = 0
+) -> tuple[float, float]:
+    """From scores by seed and domain, give Student's prediction interval for one more model.
+
+    A few domains' scores may lie close together by chance. So the interval is at least what
+    `sampling_margin` calls for, which is `margin_of` a score on a domain of the usual size.
+    """
     seeds, domains = scores.shape
-    variance = scores.mean(0).var(ddof=1) * (1 + 1 / domains)
-    if seeds > 1:  # one model varies more than a mean over seeds does
-        variance += scores.var(0, ddof=1).mean()
-    margin = float(stdtrit(domains - 1, 1 - LEVEL / 2) * np.sqrt(variance))
+    # The new score is uncertain, and so is the mean of the known ones.
+    spread = scores.mean(0).var(ddof=1) * (1 + 1 / domains)
+    # One model varies more than a mean over seeds does.
+    of_seeds = scores.var(0, ddof=1).mean() if seeds > 1 else 0
+    margin = max(
+        float(stdtrit(domains - 1, 1 - LEVEL / 2) * np.sqrt(spread + of_seeds)),
+        float(sampling_margin * np.sqrt(1 + 1 / domains)),
+    )
     least, most = limits(metric)
     return max(least, scores.mean() - margin), min(most, scores.mean() + margin)
 

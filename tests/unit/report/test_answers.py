@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import patient_study, patients, plan_of, run_here, score_rows
+from helpers import patient_study, patients, plan_of, put, run_here, score_rows
 from sklearn import metrics as reference
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -19,7 +19,7 @@ from epidg.networks import NETWORKS
 from epidg.networks.factory import Factory
 from epidg.report.answer import Answer
 from epidg.report.tables import formats
-from epidg.report.tables.study import make_table
+from epidg.report.tables.study import beside_majority, make_table
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -138,3 +138,15 @@ def test_a_table_for_a_paper_has_methods_in_rows(project, capsys):
         r"\\",
     ]
     assert lines[5].startswith("  Logistic regression & ")
+
+
+def test_the_majority_class_is_counted_for_each_seed_whose_data_is_drawn_anew(stock_project):
+    put(
+        "config/studies/mine.yaml",
+        "{extends: colored_digits, methods: [majority], claims: [], split: auto}",
+    )
+    results = run_here()
+    answers = {pd.read_parquet(row["predictions"]).prediction[0] for row in score_rows(results)}
+    assert len(answers) == 2
+    _, expected, trained = beside_majority(results, "accuracy")
+    assert expected == pytest.approx(trained["majority"])

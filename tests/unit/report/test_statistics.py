@@ -1,6 +1,7 @@
 """The one comparison: how often it errs, what it covers, and that everything agrees with it."""
 
 import json
+import re
 from pathlib import Path
 
 import false_claims
@@ -18,6 +19,7 @@ from helpers import (
     plan_of,
     put,
     run_here,
+    score_rows,
     stamps,
     steady_score,
     study,
@@ -187,3 +189,40 @@ def test_a_baseline_that_wins_by_little_is_tied_and_few_domains_give_no_range(pr
     said = answer_for(scores, targets="west").paragraphs()
     assert "cannot be known from 1 held-out domain." in said["At a new domain"]
     assert "it takes two scored domains" in said[""]
+
+
+@pytest.mark.parametrize(
+    ("scores", "best", "tie"),
+    [
+        ({"agg": [69.96] * 3, "coral": [70.02] * 3}, "CORAL", "AGG (0.1 behind)"),
+        ({"agg": [70.0] * 3, "coral": [70.0] * 3}, "AGG", "CORAL (level)"),
+        ({"agg": [70.02] * 3, "majority": [69.96] * 3}, "Majority class", "AGG (0.1 ahead)"),
+    ],
+)
+def test_the_answer_gives_a_ties_true_direction(project, scores, best, tie):
+    said = answer_for(scores).paragraphs()
+    assert said[""].startswith(best) and f"cannot tell it from {tie}." in said["On these domains"]
+
+
+def test_the_range_for_a_new_domain_covers_the_sampling_noise_of_one_domain(project):
+    """Three copies of one hospital score alike, but a new one of that size would not."""
+    one = patients([200])
+    copies = [one.assign(hospital=name, age=one.age + n / 100) for n, name in enumerate(DOMAINS)]
+    patient_study(pd.concat(copies).drop(columns="id"), methods=["logistic"], metric="auroc")
+    results = run_here()
+    said = Answer(results, make_table(results)).paragraphs()["At a new domain"]
+    low, high = map(float, re.search(r"between ([\d.]+)% and ([\d.]+)%", said).groups())
+    rows = score_rows(results)
+    assert np.ptp([row["auroc"] for row in rows]) < 1
+    scored, random = pd.read_parquet(rows[0]["predictions"]), np.random.default_rng(0)
+    draws = (scored.sample(frac=1, replace=True, random_state=random) for _ in range(200))
+    resampled = [100 * reference.roc_auc_score(draw.label == "1", draw["p(1)"]) for draw in draws]
+    width = np.ptp(np.percentile(resampled, [2.5, 97.5]))
+    assert width < high - low < 2 * width
+
+
+def test_an_unfinished_study_gives_no_figure_to_quote_and_no_range(project):
+    answer_for({"agg": [70, 71, 72], "coral": [73, 74, 75]})
+    study(methods=["agg", "coral", "mixup"], seeds=[0, 1, 2])
+    said = Answer(results := Results(plan_of()), make_table(results)).paragraphs()
+    assert "so far" in said[""] and "quote" not in said[""] and "%" not in said["At a new domain"]
