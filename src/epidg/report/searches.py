@@ -19,19 +19,23 @@ _ON_TARGETS = ["Target", "Runner-up", "S.d."]
 
 def sentence(results: Results) -> str:
     study = results.study
-    budgets = {spec.title: spec.search.budget for spec in study.specs if spec.search}
+    searched, seed = [spec for spec in study.specs if spec.search], study.settings.seeds[0]
+    budgets = {spec.title: len(study.trials(spec, seed)) for spec in searched}
     if not (study.search and budgets):
         return ""
     how = "on source validation"
     if study.search.select != "validation":
         how = "by leaving out each source in turn"
+    is_grid = all(
+        0 < spec.search.grid_size <= spec.search.budget for spec in searched if spec.search
+    )
     text = (
         f"A searched method's settings are the best of {plural(max(budgets.values()), 'trial')} "
-        f"({'random' if study.search.trials else 'a grid'}), chosen {how} for each split and seed."
+        f"({'a grid' if is_grid else 'random'}), chosen {how} for each split and seed."
     )
     widest = max(budgets.values())
     if fewer := [f"{title} ({trials})" for title, trials in budgets.items() if trials < widest]:
-        text += f" Only some of the settings affect {join_truncated(fewer)}, so there are fewer."
+        text += f" There are fewer settings to try for {join_truncated(fewer)}."
     if failed := sum(len(choice.failed) for choice in results.choices.values()):
         text += f" {plural(failed, 'trial')} failed, and could not be chosen."
     if study.search.oracle:

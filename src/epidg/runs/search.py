@@ -1,6 +1,7 @@
 """A hyperparameter search's trials. A plan lists them all, and the report chooses among them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from typing import Annotated, Any, Literal, Self
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from epidg import seeds
-from epidg.core.files import Json
+from epidg.core.files import Json, fingerprint
 from epidg.settings import Names, Refused, Settings, keyword
 
 PARTS = ("train", "network")  # that every method has
@@ -68,7 +69,7 @@ class SearchSettings(Settings):
     # values.
     space: Space = {}
     # The number of trials for each method, split and seed. The first has the settings as written,
-    # and the others are random. Without it, the whole grid is tried.
+    # and the others are random. Without it, or if it is the grid's size, the whole grid is tried.
     trials: int | None = Field(None, ge=1)
     # How the best trial is chosen.
     select: Literal["validation", "leave_one_source_out"] = "validation"
@@ -104,14 +105,16 @@ class Search:
     def budget(self) -> int:
         return self.trials or self.grid_size
 
-    def values(self, seed: int) -> list[Json]:
-        """A larger budget starts with the same trials, so raising it trains only the new ones."""
+    def values(self, seed: int, key_of: Callable[[Json], str] = fingerprint) -> list[Json]:
+        """Return each trial's changes to the settings. `{}` is the settings as written.
+
+        `key_of` gives the same text for changes that lead to the same settings. A larger budget
+        repeats the trials of a smaller one, so raising it trains only the new ones.
+        """
         if not self.trials:
             return self._grid()
-        if 0 < self.grid_size <= _MAX_SHUFFLED:  # no trial is spent twice on one point
-            grid = self._grid()
-            order = seeds.generator(seed, "search").permutation(len(grid))
-            return [{}, *(grid[number] for number in order[: self.trials - 1])]
+        if 0 < self.grid_size <= _MAX_SHUFFLED:
+            return self._from_grid(seed, self.trials, key_of)
         # Methods get the same draws for the settings that they share.
         return [{}] + [
             {
@@ -120,6 +123,21 @@ class Search:
             }
             for number in range(1, self.trials)
         ]
+
+    def _from_grid(self, seed: int, trials: int, key_of: Callable[[Json], str]) -> list[Json]:
+        """Take the settings as written, and then other points of the grid in a random order."""
+        grid = self._grid()
+        shuffled = (grid[n] for n in seeds.generator(seed, "search").permutation(len(grid)))
+        points: dict[str, Json] = {key_of({}): {}}
+        for point in shuffled:
+            if len(points) == trials < len(grid):
+                break
+            points.setdefault(key_of(point), point)
+        chosen = list(points.values())
+        if len(chosen) > trials:
+            # The budget is just enough for the grid, and the written settings are not on it.
+            chosen[0] = chosen.pop()
+        return chosen
 
     def _grid(self) -> list[Json]:
         points = product(*(axis.choice for axis in self.space.values()))

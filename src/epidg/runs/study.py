@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from epidg.core.files import FORMAT, read_json
+from epidg.core.files import FORMAT, fingerprint, read_json
 from epidg.core.own_code import OwnCode
 from epidg.core.wording import suggest
 from epidg.data import catalog
@@ -80,8 +80,8 @@ class Study:
                 f"{MAX_RUNS:,} runs. Set fewer `trials`.",
             )
         if (id(spec), seed) not in self._trials:
-            trials = [self._reader.trial(spec, values) for values in spec.search.values(seed)]
-            self._trials[id(spec), seed] = trials
+            points = spec.search.values(seed, lambda at: _key(self._reader.trial(spec, at)))
+            self._trials[id(spec), seed] = [self._reader.trial(spec, at) for at in points]
         return self._trials[id(spec), seed]
 
     def every_trial(self) -> list[MethodSpec]:
@@ -129,3 +129,8 @@ class Study:
         return MethodSpec(
             BASELINE, "untrained", settings, self.network, TrainSettings(steps=1), title
         )
+
+
+def _key(trial: MethodSpec) -> str:
+    """Return a text that is the same for trials with the same settings, however they are spelt."""
+    return fingerprint([trial.settings.changed(), trial.network.changed(), trial.train.identity()])

@@ -52,6 +52,21 @@ def test_a_grid_and_draws_from_one_repeat_no_point(project):
     assert len(searched({"space": space, "trials": 7}).runs) == 7
 
 
+@pytest.mark.parametrize("written", [0.01, 0.03])
+def test_as_many_trials_as_the_grid_has_points_try_each_once(project, written):
+    feature_files()
+    rates, earlier = ["1e-2", 0.1, 0.2, 0.3], set()
+    for trials in range(1, 7):
+        search = {"space": {"train.lr": rates}, "trials": trials}
+        plan = searched(search, train=TRAIN | {"lr": written}, seeds=list(range(8)))
+        for seed in range(8):
+            tried = [trial.train.lr for trial in plan.study.trials(plan.study.specs[0], seed)]
+            assert len(tried) == len(set(tried)) == min(trials, len({written, 0.01, 0.1, 0.2, 0.3}))
+            assert trials < 4 or set(tried) >= set(map(float, rates))
+        assert {run.id for run in earlier if run.spec.train.lr != 0.03} <= plan.runs.keys()
+        earlier = plan.runs.values()
+
+
 @pytest.mark.parametrize("select", ["validation", "leave_one_source_out"])
 @pytest.mark.slow
 def test_changing_the_targets_labels_changes_no_choice_but_the_oracles(project, select):

@@ -45,7 +45,8 @@ def _about_method(results: Results, spec: MethodSpec) -> str:
     parts += [f"{key} {setting_text(differing[key])}" for key in fixed]
     parts += [f"{key} searched" for key in space]
     if spec.member and spec.member.search:
-        trials, varied = spec.member.search.budget, ", ".join(spec.member.search.space)
+        trials = len(study.trials(spec.member, study.settings.seeds[0]))
+        varied = ", ".join(spec.member.search.space)
         parts.append(f"{trials} runs of {spec.member.title} that differ in {varied}")
     if not parts and spec.label == spec.method and not spec.kind.code:
         return ""
