@@ -47,7 +47,8 @@ def test_it_stores_what_a_launch_would_without_snakemake_or_dvc(project):
     assert f"south: {score['accuracy']:.2f}" in done.stdout
     kept = ("records", "weights", "predictions", "domains")
     stored = [path for path in stamps("*") if path.parts[2:3] and path.parts[2] in kept]
-    stored.remove(Path("results/launched/predictions/mistakes.html"))  # a part of the report
+    for name in ("mistakes.html", "places.csv"):  # these are parts of the report
+        stored.remove(Path("results/launched/predictions", name))
     assert {path.parts[2] for path in stored} == set(kept)
     for theirs in stored:
         ours = Path("trained", *theirs.parts[2:])

@@ -54,7 +54,7 @@ def audit(
         found.spellings = {key: label for label, key in keys.items()} | found.spellings
         labels = [keys[label] for label in domain.labels]
         columns = {"label": labels, "part": domain.parts, "group": domain.groups}
-        columns["name"] = list(domain.names)
+        columns["name"] = list(domain.places or domain.names)
         found.manifests[name] = {key: np.array(column, object) for key, column in columns.items()}
         found.counts[name] = Counter(labels)
     return found

@@ -64,6 +64,9 @@ class Domain:
     contents: list[Content] | np.ndarray  # or one array, with a sample in each row
     parts: list[str]
     groups: list[str]
+    # For the rows of a table: where each is in its file, like `patients.csv line 63`. Their names
+    # count within the domain, and only those are part of the data's digest.
+    places: Sequence[str] | None = None
 
     @classmethod
     def of(cls, samples: list[Sample]) -> "Domain":
@@ -75,6 +78,8 @@ class Domain:
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Domain":
         def taken(column: Any) -> Any:
+            if column is None:
+                return None
             return column[rows] if isinstance(column, np.ndarray) else [column[row] for row in rows]
 
         return Domain(*map(taken, vars(self).values()))

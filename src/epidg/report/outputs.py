@@ -4,7 +4,7 @@ import pandas as pd
 
 from epidg.core.files import atomic, write_text
 from epidg.core.text import csv_of, slug
-from epidg.report import claims, listings, searches, stamps
+from epidg.report import claims, listings, places, searches, stamps
 from epidg.report.answer import Answer
 from epidg.report.figures import canvas, figures_of
 from epidg.report.html import mistakes
@@ -37,7 +37,10 @@ def write(results: Results) -> None:
         texts["search.md"] = (
             f"# The search\n\n{formats.markdown_grid(grid)}\n\n{searches.EXPLANATION}\n"
         )
-    if page := mistakes.page(answer):
+    places_of_rows = places.of_rows(plan)
+    if len(places_of_rows):
+        frames[places.FILE] = places_of_rows
+    if page := mistakes.page(answer, places_of_rows):
         texts[mistakes.FILE] = page
     files = ["results.parquet"]
     with atomic(plan.folder / files[0]) as partial:

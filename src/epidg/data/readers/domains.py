@@ -78,6 +78,7 @@ def domains_of(
 
 def number_rows(domain: Domain) -> None:
     """Name the samples by position, so that an empty line or a title changes no digest."""
+    domain.places = domain.names
     domain.names = Numbered("row ", np.arange(1, len(domain.labels) + 1))
 
 

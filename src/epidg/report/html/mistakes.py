@@ -18,26 +18,35 @@ MOST_MISTAKES = 12  # for each target
 MOST_FEATURES = 60
 
 
-def page(answer: Answer) -> str:
-    """Return the page, or nothing if the predictions are not on this machine."""
+def page(answer: Answer, places: pd.DataFrame) -> str:
+    """Return the page, or nothing if the predictions are not on this machine.
+
+    `places` says where each row of a table is in its file.
+    """
     results, scores = answer.results, answer.results.scores
     if not answer.best:
         return ""
     stored = scores.evaluation.map(lambda e: results.records.predictions(e).exists())
     first = scores[(scores.column == answer.best.key) & stored].drop_duplicates("case")
-    found = [(case, _mistakes(results, e)) for case, e in first[["case", "evaluation"]].to_numpy()]
+    targets = [
+        (case, _mistakes(results, evaluation, places[places.target == evaluation.target]))
+        for case, evaluation in first[["case", "evaluation"]].to_numpy()
+    ]
     metadata = {"study": results.study.title, "method": answer.best.title}
-    return render("mistakes.html", targets=found, **metadata) if found else ""
+    return render("mistakes.html", targets=targets, **metadata) if targets else ""
 
 
-def _mistakes(results: Results, evaluation: Evaluation) -> list[Json]:
+def _mistakes(results: Results, evaluation: Evaluation, places: pd.DataFrame) -> list[Json]:
     columns = ["sample", "label", "prediction", "confidence"]
     predictions = pd.read_parquet(results.records.predictions(evaluation), columns=columns)
     wrong = predictions[predictions.label != predictions.prediction].nlargest(
         MOST_MISTAKES, "confidence"
     )
     mistakes = [dict(zip(columns, row, strict=True)) for row in wrong.to_numpy()]
-    run = evaluation.run
+    run, place_of = evaluation.run, dict(zip(places["sample"], places.place, strict=True))
+    for mistake in mistakes:
+        within_domain = f"{mistake['sample']} of this domain"
+        mistake["place"] = place_of.get(mistake["sample"], within_domain)
     with suppress(UserError):  # the prepared data may have been deleted
         store = Store(results.plan.prepared(run.spec.network, evaluation.target, run.seed))
         for mistake in mistakes:
