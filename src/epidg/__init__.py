@@ -46,13 +46,21 @@ def run(
 
 
 def results(
-    *studies: str, project: str | Path = ".", settings: bool = False, curves: bool = False
+    *studies: str,
+    project: str | Path = ".",
+    settings: bool = False,
+    curves: bool = False,
+    partial: bool = False,
 ) -> "pd.DataFrame":
-    """A row for each score in the studies' tables so far. By default, of every study.
+    """A row for each score of the methods that have finished. By default, of every study.
+
+    `partial` adds the methods that lack a target or a seed, whose `complete` is False. Their means
+    cannot be compared with the others'. A method that was run with `--set` has rows of its own,
+    under a name like `erm (train.lr=1e-3)`.
 
     `settings` adds a column for each setting, such as `train.lr`. With `curves`, a row is a point
     of a run's curves in place of a score: its `step`, the `curve` and its `value`.
     """
     from epidg.report.listings import of_project
 
-    return of_project(list(studies), Path(project), settings, curves)
+    return of_project(list(studies), Path(project), settings, curves, partial)

@@ -7,7 +7,8 @@ from pathlib import Path
 from epidg.core.files import sha256
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER
 from epidg.errors import UserError
-from epidg.project import CONFIG, DATASETS, NOT_FOR_GIT, RAW, SCHEMA, STOCK, STUDIES
+from epidg.project import CONFIG, DATASETS, RAW, SCHEMA, STOCK, STUDIES
+from epidg.runs import gitignore
 
 _SNAKEFILE = """\
 # The rules come from the installed epidg, so an upgrade reaches this project.
@@ -21,17 +22,6 @@ _DATASETS = """\
 # vlcs_images:
 #   skip_unreadable: true
 """
-_GITIGNORE = """\
-/.snakemake/
-/logs/
-/data/downloads/
-/data/frames/
-/data/prepared/
-/data/pretrained/
-/data/raw/
-/data/unpacked/
-# Records go in git. Weights are too large for it, and the rest is made from the records.
-""" + "".join(f"/results{pattern}\n" for pattern in NOT_FOR_GIT)
 _FOR_DVC = (
     "dvc.yaml",
     "dvc.lock",
@@ -45,7 +35,7 @@ _EARLIER_DVC_YAML = "df7d15cd7be95853baad5fe702ea945ce67e5a5fcce22f17344fb23b8d6
 
 
 def create(directory: Path, only_to_run: bool = False) -> None:
-    """With `only_to_run`: without the stock studies, git and DVC."""
+    """With `only_to_run`: without the stock studies, a git repository and DVC."""
     copied = [
         path
         for folder in (STUDIES, "profiles")
@@ -59,7 +49,6 @@ def create(directory: Path, only_to_run: bool = False) -> None:
     )
     files |= {
         Path("Snakefile"): _SNAKEFILE,
-        Path(".gitignore"): _GITIGNORE,
         CONFIG: config,
         DATASETS: _DATASETS,
     }
@@ -79,6 +68,7 @@ def create(directory: Path, only_to_run: bool = False) -> None:
         for name in files.keys() - kept:
             (directory / name).parent.mkdir(parents=True, exist_ok=True)
             (directory / name).write_text(files[name])
+        gitignore.update(directory)
     except OSError as error:
         raise UserError(f"{directory}: {error.strerror}. Choose another folder.") from None
     if only_to_run:

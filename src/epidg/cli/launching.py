@@ -15,8 +15,12 @@ from epidg.core.files import Json, atomic, fingerprint, sha256, write_text
 from epidg.data.readers.formats import arrow_table
 from epidg.errors import UserError
 from epidg.project import STUDIES, find_root, read_config, study_file, study_files
-from epidg.report.listings import of_project
+from epidg.report.listings import all_scores
+from epidg.report.results import Results
+from epidg.runs import gitignore
 from epidg.runs.plan import Plan
+from epidg.runs.study import Study
+from epidg.settings import keyword
 
 FRAMES = Path("data/frames")
 _MARK = "# Written by epidg, which may write it again. To keep your edits, remove this line.\n"
@@ -26,26 +30,40 @@ def run(study: str | Json, data: pd.DataFrame | None, name: str, project: Path) 
     if not (root := find_root(project)):
         init.create(root := project.resolve(), only_to_run=True)
     with chdir(root):
-        content: Json = (
-            {"extends": study_file(study).stem} if isinstance(study, str) else dict(study)
-        )
-        if data is not None:
-            if isinstance(given := content.get("dataset", {}), str):
-                raise UserError(f"The study has `dataset: {given}` and `data` too. Remove one.")
-            content["dataset"] = given | {"path": _saved(data).as_posix()}
+        gitignore.update()
         if isinstance(study, str) and data is None:
-            name = content["extends"]
+            name = study_file(study).stem
         else:
-            if isinstance(content.get("dataset"), dict) and "extends" not in content:
-                needed = [key for key in ("network", "train", "methods") if key not in content]
-                usual = new.recipe_for(content["dataset"]) if needed else {}
-                content |= {key: usual[key] for key in needed}
-                if "train" in needed:  # left out, it follows the study's metric and each split
-                    del content["train"]["select_by"]
+            content = _starting_from(study) if isinstance(study, str) else dict(study)
+            if data is not None:
+                if isinstance(given := content.get("dataset", {}), str):
+                    raise UserError(f"The study has `dataset: {given}` and `data` too. Remove one.")
+                content["dataset"] = given | {"path": _saved(data).as_posix()}
+            is_new = not (isinstance(study, str) or "extends" in content)
+            if is_new and isinstance(content.get("dataset"), dict):
+                content |= _usual_settings(content)
             name = name or f"python_{fingerprint(new.as_yaml(content))}"
             write_generated(name, content)
         launch(name)
-        return of_project([name], Path())
+        return all_scores(Results(Plan.named(name, read_config())))
+
+
+def _starting_from(name: str) -> Json:
+    """Return the keys of a study that is like the named one. `extends` reads only its file."""
+    config = read_config()
+    if not config.set.get(name):
+        return {"extends": study_file(name).stem}
+    content = Study.named(name, config).document.content
+    return {keyword(key): value for key, value in content.items() if keyword(key) != "extends"}
+
+
+def _usual_settings(content: Json) -> Json:
+    """Return what `epidg new` would write for the network, training and methods that it lacks."""
+    needed = [key for key in ("network", "train", "methods") if key not in content]
+    usual = new.recipe_for(content["dataset"]) if needed else {}
+    if "train" in needed:  # left out, it follows the study's metric and each split
+        del usual["train"]["select_by"]
+    return {key: usual[key] for key in needed}
 
 
 def write_generated(name: str, content: Json) -> None:

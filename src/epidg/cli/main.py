@@ -70,7 +70,10 @@ def new(
     path = Path(os.path.abspath(path.expanduser()))
     _enter_project()
     from epidg.cli.new import write_study
+    from epidg.runs import gitignore
 
+    if path.exists() and project.find_root():
+        gitignore.update(data=[path])
     write_study(name, path, label, domain, encoding)
 
 
@@ -211,7 +214,7 @@ def check(
 def table(
     studies: Annotated[list[str], typer.Argument(metavar="STUDY...")],
     metric: Annotated[
-        str, typer.Option(help="By default accuracy; with --targets the study's.")
+        str, typer.Option(help="By default the studies' own, or accuracy if they differ.")
     ] = "",
     baseline: Annotated[str, typer.Option(help="The column to test against.")] = "",
     output: Annotated[Path | None, typer.Option("--output", "-o", help=".md, .tex or .csv")] = None,
@@ -366,7 +369,7 @@ def clean(
     studies: Studies = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Also of studies whose data has lost a domain.")
+        bool, typer.Option("--force", help="Also those that may only seem unplanned.")
     ] = False,
 ) -> None:
     """List the runs that no study plans any more."""

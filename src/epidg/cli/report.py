@@ -19,8 +19,10 @@ def report(names: list[str]) -> None:
     for found in studies:
         started = found.results and (found.results.scored or found.results.failures)
         if found.results and (found.name in names if names else started):
+            plan = found.results.plan
+            plan.keep_data_out_of_git()
             outputs.write(found.results)
             runs = found.counts()
-            print(f"{found.results.plan.folder / 'table.md'}: {runs['done']}/{runs['total']} runs")
+            print(f"{plan.folder / 'table.md'}: {runs['done']}/{runs['total']} runs")
     page.write(studies)
     print(PAGE)

@@ -10,7 +10,7 @@ from epidg.core.wording import suggest
 from epidg.data.samples import name_key
 from epidg.errors import UserError
 from epidg.project import read_config
-from epidg.runs import digests, stages, tracking
+from epidg.runs import stages, tracking
 from epidg.runs.pending import Work
 from epidg.runs.plan import Evaluation, Plan
 from epidg.runs.record_types import Score
@@ -52,7 +52,7 @@ def train_one(
     print(f"{plan.name}: {run.id}", flush=True)
     for line in plan.data.summary_lines() if plan.data.read_report else ():
         print(f"    {line}", flush=True)
-    digests.record(plan.study, plan.dataset, plan.digests)
+    plan.record_start()
     forced = [run.id] if force else []
     # A figure's score may need a second run's model, and this command trains one run.
     possible = [e for e in evaluations if not e.partner or records.has_model(e.partner)]

@@ -1,16 +1,21 @@
 """The scores as users get them: `epidg.results()`, and the CSV files beside a study's table."""
 
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
 
 from epidg.core.files import Json
+from epidg.core.wording import join_truncated
 from epidg.errors import UserError
-from epidg.project import RESULTS, find_root, read_config, study_files
+from epidg.project import RESULTS, Config, find_root, read_config, study_files
 from epidg.report.results import Results
+from epidg.runs import variants
 from epidg.runs.plan import Evaluation, Plan
-from epidg.runs.record_types import Score, curve_points, flat_settings
+from epidg.runs.record_types import RunRecord, Score, curve_points, flat_settings
 from epidg.training import metrics
 from epidg.training.own_metrics import short_name
 
@@ -32,6 +37,7 @@ COLUMNS = {
     **dict.fromkeys(metrics.OF_THE_POSITIVE, "float64"),
     "left_out": "int64",
     **dict.fromkeys(metrics.OF_AGREEMENT, "float64"),
+    "complete": "bool",
 }
 _OF_A_RUN = ["study", "method", "sources", "seed", "run"]
 
@@ -39,9 +45,11 @@ _OF_A_RUN = ["study", "method", "sources", "seed", "run"]
 def all_scores(results: Results) -> pd.DataFrame:
     """Return a row for each finished score that stands in the tables."""
     scores = results.scores
+    unfinished = set(scores.column[~scores.score.map(bool)])
+    cells = scores[["column", "evaluation", "score", "oracle"]].to_numpy()
     rows = [
-        _row(results, evaluation, score, oracle)
-        for evaluation, score, oracle in scores[["evaluation", "score", "oracle"]].to_numpy()
+        _row(results, evaluation, score, oracle) | {"complete": column not in unfinished}
+        for column, evaluation, score, oracle in cells
         if "accuracy" in score
     ]
     columns = COLUMNS | dict.fromkeys(map(short_name, results.plan.own_metrics), "float64")
@@ -50,6 +58,7 @@ def all_scores(results: Results) -> pd.DataFrame:
 
 def _row(results: Results, evaluation: Evaluation, score: Score, oracle: bool) -> Json:
     run, record = evaluation.run, results.runs[evaluation.run.id]
+    predictions = results.records.predictions(evaluation)
     return {
         "study": results.plan.name,
         "method": evaluation.spec.label + ("/oracle" if oracle else ""),
@@ -69,8 +78,8 @@ def _row(results: Results, evaluation: Evaluation, score: Score, oracle: bool) -
         **{short_name(own): metrics.value(score, own) for own in results.plan.own_metrics},
         "trial": evaluation.trial,
         "left_out": score["left_out"],
-        "model": str(results.records.weights(run)),
-        "predictions": str(results.records.predictions(evaluation)),
+        "model": results.model_of(run) or None,
+        "predictions": str(predictions) if predictions.exists() else None,
     }
 
 
@@ -99,23 +108,78 @@ def confusion(results: Results) -> pd.DataFrame:
 
 
 def of_project(
-    names: list[str], inside: Path, settings: bool = False, curves: bool = False
+    names: list[str],
+    inside: Path,
+    settings: bool = False,
+    curves: bool = False,
+    partial: bool = False,
 ) -> pd.DataFrame:
     """Read the scores from the records, so that they are never out of date."""
     if not (root := find_root(inside)):
         raise UserError(f"{inside.resolve()} is in no epidg project. Pass `project=FOLDER`.")
+    frames = [pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)]
+    records: dict[tuple[str, str], RunRecord] = {}  # by study and run
     with chdir(root):
-        names = names or [name for name in study_files() if (RESULTS / name / "records").exists()]
-        studies = {name: Results(Plan.named(name, read_config())) for name in names}
-    nothing = pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
-    found = pd.concat([nothing, *map(all_scores, studies.values())], ignore_index=True)
+        started = [name for name in study_files() if (RESULTS / name / "records").exists()]
+        for name in dict.fromkeys(names or started):
+            for results, rows in _with_variants(name, read_config()):
+                frames.append(rows)
+                records |= {(name, run): record for run, record in results.runs.items()}
+    frame = pd.concat(frames, ignore_index=True)
+    if not partial:
+        frame = _complete_methods(frame)
     if curves:
-        runs = found[_OF_A_RUN].drop_duplicates().to_numpy()
+        runs = frame[[*_OF_A_RUN, "complete"]].drop_duplicates().to_numpy()
         points = [
-            (*run, *point) for run in runs for point in curve_points(studies[run[0]].runs[run[-1]])
+            (*run, *point, complete)
+            for *run, complete in runs
+            for point in curve_points(records[run[0], run[-1]])
         ]
-        found = pd.DataFrame(points, columns=[*_OF_A_RUN, "step", "curve", "value"])
+        frame = pd.DataFrame(points, columns=[*_OF_A_RUN, "step", "curve", "value", "complete"])
     if not settings:
-        return found
-    records = (studies[study].runs[run] for study, run in found[["study", "run"]].to_numpy())
-    return found.join(pd.DataFrame(map(flat_settings, records)))
+        return frame
+    of_rows = (records[study, run] for study, run in frame[["study", "run"]].to_numpy())
+    return frame.join(pd.DataFrame(map(flat_settings, of_rows)))
+
+
+def _with_variants(name: str, config: Config) -> Iterator[tuple[Results, pd.DataFrame]]:
+    """Yield a study's scores, and then those of the methods that each `--set` has changed.
+
+    Those get names of their own, so that no mean by method mixes two settings.
+    """
+    results = Results(Plan.named(name, config))
+    yield results, all_scores(results)
+    usual, configured = _planned_by_label(results.plan), config.set.get(name, [])
+    for file in variants.files_of(name):
+        try:
+            changed = Results(Plan.of(variants.read(name, file), config))
+        except UserError as error:
+            warnings.warn(f"Skipped {file}, which no longer fits the study: {error}", stacklevel=4)
+            continue
+        planned, rows = _planned_by_label(changed.plan), all_scores(changed)
+        differing = [label for label in planned if planned[label] != usual.get(label)]
+        rows = rows[rows.method.isin([*differing, *(f"{label}/oracle" for label in differing)])]
+        changes = variants.changes_of(file)
+        shown = [change for change in changes if change not in configured] or changes
+        yield changed, rows.assign(method=rows.method + f" ({', '.join(shown)})")
+
+
+def _planned_by_label(plan: Plan) -> dict[str, set[tuple[str, str]]]:
+    """Return each method's evaluations, as pairs of a run's name and a score's."""
+    planned = defaultdict(set)
+    for evaluation in plan.evaluations:
+        planned[evaluation.spec.label].add((evaluation.run.id, evaluation.name))
+    return planned
+
+
+def _complete_methods(frame: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the methods that lack a score: a mean over their easy targets would mislead."""
+    unfinished = frame[~frame.complete]
+    if len(unfinished):
+        names = (unfinished.method + " of " + unfinished.study).unique()
+        warnings.warn(
+            f"These methods are left out, because some of their runs have not finished: "
+            f"{join_truncated(names)}. Pass `partial=True` to get their scores so far.",
+            stacklevel=4,
+        )
+    return frame[frame.complete].reset_index(drop=True)

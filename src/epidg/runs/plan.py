@@ -17,7 +17,7 @@ from epidg.data.dataset import Dataset, Identity
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.networks import NetworkSettings, pretrained
 from epidg.project import RESULTS, Config
-from epidg.runs import classes, extending, overlap, validation
+from epidg.runs import classes, digests, extending, gitignore, overlap, validation, variants
 from epidg.runs.digests import Digests, identify
 from epidg.runs.specs import MethodSpec
 from epidg.runs.study import Study
@@ -129,6 +129,15 @@ class Plan:
         study = Study(snapshot["name"], document, OwnCode(snapshot.get("code", {})))
         entry = catalog.Entry.model_validate(snapshot["entry"]) if snapshot["entry"] else None
         return cls(study, study.dataset(config, entry), Digests.from_json(snapshot))
+
+    def record_start(self) -> None:
+        """Write what must be on disk before the work starts. Planning itself writes nothing."""
+        self.keep_data_out_of_git()
+        digests.record(self.study, self.dataset, self.digests)
+        variants.record(self.study)
+
+    def keep_data_out_of_git(self) -> None:
+        gitignore.update(data=gitignore.paths_of(self.dataset, self.data.kind))
 
     def data_seed(self, seed: int) -> int:
         """Return the seed that generates this seed's data. Most datasets are the same for all."""

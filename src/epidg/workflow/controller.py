@@ -8,7 +8,7 @@ from contextlib import suppress
 from epidg.core.files import has_flock
 from epidg.errors import UserError
 from epidg.project import PAGE, SCRATCH
-from epidg.runs import default_studies, digests, stages, tracking
+from epidg.runs import default_studies, stages, tracking
 from epidg.runs.disk import lack_of_room
 from epidg.runs.runtime import Runtime
 from epidg.training import devices
@@ -46,7 +46,7 @@ class Controller:
                 raise UserError(f"{still_there} Wait for them before forcing a rule.")
             terminal.say(f"{still_there} Their runs are left to them.")
         for plan in self._request.plans.values():
-            digests.record(plan.study, plan.dataset, plan.digests)
+            plan.record_start()
             default_studies.note_blocked(plan, "")
         self._store_parsed_tables()
         launch.folder.save(self._snapshot())

@@ -64,7 +64,9 @@ def test_the_outputs_agree_and_need_neither_weights_nor_data(project):
     outputs.write(Results(results.plan))
 
     rows = pd.read_parquet("results/mine/results.parquet")
-    pd.testing.assert_frame_equal(rows, pd.read_csv("results/mine/results.csv"))
+    as_csv = pd.read_csv("results/mine/results.csv", dtype={"model": "str"})
+    pd.testing.assert_frame_equal(rows, as_csv)
+    assert rows.model.isna().all()
     assert list(rows)[:8] == [
         "study",
         "method",

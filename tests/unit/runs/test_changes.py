@@ -2,9 +2,21 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from helpers import command, feature_files, patient_study, patients, plan_of, put, study
+from helpers import (
+    DOMAINS,
+    blobs,
+    command,
+    feature_files,
+    patient_study,
+    patients,
+    plan_of,
+    put,
+    study,
+)
 
+import epidg
 from epidg.cli.deploy import deploy
 from epidg.cli.train import Choice, train_one
 from epidg.project import read_config
@@ -39,6 +51,13 @@ def test_train_and_a_launch_apply_the_configs_changes_and_then_their_own(configu
 def test_deploy_applies_the_configs_changes(configured):
     deploy("mine", "agg", Path("model.safetensors"), changes=["train.steps=3"])
     assert recipes(plan_of("mine_deploy")) == {(0.5, 3)}
+
+
+@pytest.mark.slow
+def test_a_study_that_is_given_other_data_keeps_the_configs_changes(configured):
+    frame = pd.DataFrame(blobs(0)[0]).add_prefix("x")
+    epidg.run("mine", frame.assign(label=blobs(0)[1], domain=sorted(DOMAINS * 20)), name="framed")
+    assert recipes(plan_of("framed")) == {(0.5, 4)}
 
 
 def test_check_takes_changes(configured):
