@@ -41,6 +41,9 @@ class Identity:
     has_test_parts: bool = False  # whether the data names any
     # By a domain and another one: which samples the other has too, as compressed flags.
     overlaps: dict[str, dict[str, str]] = field(default_factory=dict)
+    # By a domain and another one that share groups: whether the data itself gives both of them a
+    # validation part, with each shared group on the same side in both.
+    shared_groups: dict[str, dict[str, bool]] = field(default_factory=dict)
     hashes_rows: bool = True  # also those of large domains, as the first releases did
     reading: Json = field(default_factory=dict)  # what a model needs to read new data alike
 

@@ -1,9 +1,8 @@
 """The user's own data. Its identity is its content."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -12,10 +11,9 @@ import numpy as np
 from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.text import slug
-from epidg.data import images, leaks, video
-from epidg.data.dataset import VERSION, Dataset, Identity, packed_flags
+from epidg.data import images, overlaps, video
+from epidg.data.dataset import VERSION, Dataset, Identity
 from epidg.data.hashes import Hashes, digest_of, digest_of_columns, stamp
-from epidg.data.prepare import load_all
 from epidg.data.read_report import ReadReport
 from epidg.data.readers import labels, layout
 from epidg.data.readers.domains import domains_of, number_rows
@@ -26,7 +24,6 @@ from epidg.errors import Unavailable
 from epidg.project import user_path
 
 MANY_ROWS = 20_000  # in a domain. Fewer keep the digests of the first releases, row by row.
-_THREADS = 4  # that decode images while a study is planned
 
 
 class OwnSettings(TableSettings):
@@ -151,6 +148,7 @@ class OwnData(Dataset):
             raise Unavailable(reason)
         hashes = Hashes(
             VERSION,
+            overlaps.VERSION,
             self.settings.identity(),
             self._as_images,
             asdict(self._sources),
@@ -205,48 +203,20 @@ class OwnData(Dataset):
             counts={name: self._count_labels(domain) for name, domain in domains.items()},
             has_test_parts=any("test" in domain.parts for domain in domains.values()),
             overlaps=found["overlaps"],
+            shared_groups=found["shared_groups"],
             hashes_rows=self._hashes_rows,
             reading={key: value for key, value in reading.items() if value},
         )
 
     def _overlaps(self, kind: Kind, hashes: Hashes) -> Json:
-        domains = self._contents.domains
-        groups = {name: domain.groups for name, domain in domains.items()}
-        of_groups = leaks.of_groups(groups) if self.settings.groups_span_domains else {}
-        levels: list[int] = []
-        if kind == "videos":
-            keys = {name: np.array(hashes.of_samples(own)) for name, own in domains.items()}
-            found = leaks.merged(of_groups, leaks.of_keys(keys))
-            if self.skip_unreadable:  # a store holds only the clips that can be read
-                usable = {name: self._usable_clips(name) for name in {pair[0] for pair in found}}
-                found = {pair: flags[usable[pair[0]]] for pair, flags in found.items()}
-        elif kind != "images":
-            rows = {name: np.asarray(domain.contents) for name, domain in domains.items()}
-            found = leaks.merged(of_groups, leaks.of_rows(rows))
-        else:
+        domains, levels = self._contents.domains, []
+        if kind == "images":
             contents = (
                 c for name in filter(self._sources, domains) for c in domains[name].contents
             )
             levels = images.levels_of(content for content in contents if isinstance(content, Path))
-            readable, thumbnails = {}, {}
-            for name, domain in domains.items():
-                loaded = list(load_all(domain.samples(), kind, leaks.THUMBNAIL, _THREADS, levels))
-                readable[name] = np.array([not isinstance(pixels, str) for pixels in loaded])
-                if readable[name].any():
-                    thumbnails[name] = np.stack(list(compress(loaded, readable[name])))
-            keys = {name: np.array(hashes.of_samples(own)) for name, own in domains.items()}
-            # A store holds only the images that can be read.
-            found = leaks.merged(of_groups, leaks.of_keys(keys))
-            found = {pair: flags[readable[pair[0]]] for pair, flags in found.items()}
-            found = leaks.merged(found, leaks.of_images(thumbnails))
-        overlaps: dict[str, dict[str, str]] = defaultdict(dict)
-        for (name, other), flags in found.items():
-            overlaps[name][other] = packed_flags(flags)
-        return {"overlaps": dict(overlaps), "levels": levels}
-
-    def _usable_clips(self, domain: str) -> np.ndarray:
-        loaded = load_all(self.samples(domain), "videos", 0, _THREADS)
-        return np.array([not isinstance(tracks, str) for tracks in loaded])
+        span, skip = self.settings.groups_span_domains, self.skip_unreadable
+        return overlaps.between(domains, kind, hashes, levels, span, skip) | {"levels": levels}
 
     def _count_labels(self, domain: Domain) -> dict[str, int]:
         counts: Counter[str] = Counter()

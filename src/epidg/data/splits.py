@@ -10,12 +10,15 @@ from pydantic import Field, model_validator
 
 from epidg import seeds
 from epidg.core.files import Json
+from epidg.core.wording import join_truncated
 from epidg.data.samples import FEW_CATEGORIES, category_code, name_key, natural
 from epidg.data.store import Store
 from epidg.errors import UserError
 from epidg.settings import Refused, Settings
 
 MOST_CATEGORIES = 100  # of one column, that a model knows
+
+Manifest = dict[str, np.ndarray]  # a store's columns, such as `label`, `part` and `group`
 
 
 class SplitSettings(Settings):
@@ -95,8 +98,18 @@ class Split:
 
 
 def split_sources(
-    stores: list[Store], settings: SplitSettings, seed: int, shared_classes: bool = True
+    stores: list[Store],
+    settings: SplitSettings,
+    seed: int,
+    shared_classes: bool = True,
+    jointly: bool = False,
 ) -> Split:
+    """With `jointly`, a group that is in several sources gets the same part in all of them."""
+    manifests = {store.domain: store.manifest for store in stores}
+    if jointly:
+        parts_by_source = joint_parts(manifests, settings, seed)
+    else:
+        parts_by_source = {d: parts_of(d, manifests[d], settings, seed) for d in manifests}
     # Labels are matched by name, so a class that one domain lacks shifts nothing.
     heads = [classes_of(stores)] if shared_classes else [classes_of([store]) for store in stores]
     train, validation = [], []
@@ -107,7 +120,7 @@ def split_sources(
                 f"Only one class, '{next(iter(classes.values()))}', is there to learn from "
                 f"{store.domain}. Check the labels with `epidg check`."
             )
-        parts = parts_of(store.domain, store.manifest, settings, seed)
+        parts = parts_by_source[store.domain]
         train.append(select(store, need(store.domain, parts, "train"), list(classes)))
         if settings.validates:
             validation.append(select(store, np.flatnonzero(parts == "val"), list(classes)))
@@ -145,10 +158,66 @@ def need(domain: str, parts: np.ndarray, part: str) -> np.ndarray:
     return index
 
 
-def parts_of(
-    domain: str, manifest: dict[str, np.ndarray], settings: SplitSettings, seed: int
-) -> np.ndarray:
+def parts_of(domain: str, manifest: Manifest, settings: SplitSettings, seed: int) -> np.ndarray:
     """`train`, `val` or `test` for each row. Only `no_test` gives up the data's test part."""
+    parts = _before_validation(domain, manifest, settings, seed)
+    if settings.validates and not (parts == "val").any():
+        pool = np.flatnonzero(parts == "train")
+        parts[_drawn(domain, manifest, pool, "val", settings.validation, seed)] = "val"
+    return parts
+
+
+def joint_parts(
+    manifests: dict[str, Manifest], settings: SplitSettings, seed: int
+) -> dict[str, np.ndarray]:
+    """Like `parts_of` for each source, but no group is both trained on and validated on.
+
+    Sources that come with a validation part keep it. The others follow them, and draw in turn
+    from the groups that have no side yet. Where two given splits disagree about a group, its
+    validation rows get the part `unused`.
+    """
+    parts = {
+        d: _before_validation(d, manifest, settings, seed) for d, manifest in manifests.items()
+    }
+    groups = {domain: manifest["group"] for domain, manifest in manifests.items()}
+    given = [domain for domain in parts if (parts[domain] == "val").any()]
+    # The smallest source draws first, because it can least spare its groups.
+    to_draw = sorted((d for d in parts if d not in given), key=lambda d: len(set(groups[d])))
+
+    def groups_in(part: str, domains: list[str]) -> set[str]:
+        return {group for d in domains for group in groups[d][parts[d] == part]} - {""}
+
+    def rows_of(domain: str, part: str, wanted: set[str]) -> np.ndarray:
+        return (parts[domain] == part) & np.array([group in wanted for group in groups[domain]])
+
+    trained = groups_in("train", given)
+    validated = groups_in("val", given) - trained
+    for domain in to_draw:
+        parts[domain][rows_of(domain, "train", validated)] = "val"
+        pool = np.flatnonzero((parts[domain] == "train") & ~rows_of(domain, "train", trained))
+        drawn = _drawn(domain, manifests[domain], pool, "val", settings.validation, seed)
+        parts[domain][drawn] = "val"
+        if not (parts[domain] == "train").any():  # all its groups are validated on elsewhere
+            taken_back = set(groups[domain][parts[domain] == "val"][:1])
+            for other in to_draw:
+                parts[other][rows_of(other, "val", taken_back)] = "train"
+        trained |= groups_in("train", [domain])
+        validated = (validated | groups_in("val", [domain])) - trained
+    for domain in given:
+        parts[domain][rows_of(domain, "val", trained)] = "unused"
+    if not any((source_parts == "val").any() for source_parts in parts.values()):
+        raise UserError(
+            f"Nothing is left to validate on in {join_truncated(parts)}, because each group is "
+            "trained on in one of them. If the data's own split does that, set `split: random`. If "
+            "each domain numbers its own groups, set `groups_span_domains: false` under `dataset:`."
+        )
+    return parts
+
+
+def _before_validation(
+    domain: str, manifest: Manifest, settings: SplitSettings, seed: int
+) -> np.ndarray:
+    """Return the parts that the data gives, and a drawn test part if the settings ask for one."""
     parts = manifest["part"].copy()
     if settings.use == "official" and (parts == "").any():
         raise UserError(
@@ -160,20 +229,18 @@ def parts_of(
     if settings.use == "no_test":
         parts[parts == "test"] = "train"
     parts[parts == ""] = "train"
-    validation = settings.validation if settings.validates else 0
-    for part, share in (("test", settings.test), ("val", validation)):
-        if share and not (parts == part).any():
-            pool = np.flatnonzero(parts == "train")
-            random = seeds.generator(seed, "split", name_key(domain), part)
-            drawn = _draw(manifest["label"][pool], manifest["group"][pool], share, random)
-            parts[pool[drawn]] = part
+    if settings.test and not (parts == "test").any():
+        pool = np.flatnonzero(parts == "train")
+        parts[_drawn(domain, manifest, pool, "test", settings.test, seed)] = "test"
     return parts
 
 
-def _draw(
-    labels: np.ndarray, groups: np.ndarray, share: float, random: np.random.Generator
-) -> list[int]:
-    """About `share` of each class, in whole groups, and never all of a class."""
+def _drawn(
+    domain: str, manifest: Manifest, pool: np.ndarray, part: str, share: float, seed: int
+) -> np.ndarray:
+    """Draw about `share` of each class from the rows in `pool`: whole groups, never a whole class."""
+    labels, groups = manifest["label"][pool], manifest["group"][pool]
+    random = seeds.generator(seed, "split", name_key(domain), part)
     units: dict[str | int, list[int]] = defaultdict(list)
     for row, group in enumerate(groups):
         units[group or row].append(row)
@@ -191,4 +258,4 @@ def _draw(
             if len(drawn) + len(unit) / 2 <= wanted:
                 drawn += unit
     spare = [unit for stratum in strata.values() for unit in stratum[1:]] or members[1:]
-    return drawn or min(spare, key=len, default=[])
+    return pool[drawn or min(spare, key=len, default=[])]

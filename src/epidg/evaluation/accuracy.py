@@ -8,7 +8,7 @@ import torch
 
 from epidg.core.files import Json
 from epidg.core.wording import join_truncated
-from epidg.data.splits import SplitSettings, parts_of, select, target_rows
+from epidg.data.splits import SplitSettings, select, target_rows
 from epidg.data.store import Store
 from epidg.errors import UserError
 from epidg.evaluation.predictions import summarise
@@ -16,9 +16,6 @@ from epidg.training.inference import outputs
 from epidg.training.model import Model
 
 VERSION = 1  # raise it when the same model and data would get another score
-
-# The parts that are scored where the domain is a source of the study, and not its target.
-SOURCE_PARTS = {"validation": ["val"], "held_out": ["train", "val"]}
 
 
 def score(
@@ -29,14 +26,14 @@ def score(
     left_out: np.ndarray,
     device: torch.device,
     predictions: Path | None = None,
-    parts: list[str] | None = None,
+    source_rows: np.ndarray | None = None,
     positive: int = 1,
     own_metrics: Collection[str] = (),
 ) -> Json:
+    """`source_rows` are the rows to score if the domain is a source of the study."""
     classes = list(model.metadata["classes"][0])
-    if parts:
-        wanted = np.isin(parts_of(target.domain, target.manifest, split, seed), parts)
-        rows = select(target, np.flatnonzero(wanted), classes)
+    if source_rows is not None:
+        rows = select(target, source_rows, classes)
     else:
         rows = target_rows(target, split, seed, classes)
     planned, rows = len(rows), rows.without(left_out)

@@ -60,10 +60,12 @@ def of_data(study: Study, dataset: Dataset) -> Identity:
         is_renamed |= not earlier and bool(recorded(names[domain], renamed))
         digests[names[domain]] = renamed if columns and is_renamed else digest
     counts = {names[domain]: counted for domain, counted in data.counts.items()}
-    overlaps = {
-        names[d]: {names[o]: rows for o, rows in its.items()} for d, its in data.overlaps.items()
-    }
-    return replace(data, digests=digests, counts=counts, overlaps=overlaps)
+
+    def renamed_pairs(pairs: Json) -> Json:
+        return {names[d]: {names[o]: v for o, v in others.items()} for d, others in pairs.items()}
+
+    overlaps, shared = renamed_pairs(data.overlaps), renamed_pairs(data.shared_groups)
+    return replace(data, digests=digests, counts=counts, overlaps=overlaps, shared_groups=shared)
 
 
 def identify(study: Study, dataset: Dataset) -> Digests:

@@ -1,4 +1,4 @@
-"""What a plan does about samples that both a source and a target have."""
+"""What a plan does about samples and groups that are in several domains."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +8,7 @@ import numpy as np
 from epidg.core.wording import join_truncated
 from epidg.data import images, leaks, video
 from epidg.data.dataset import Identity
+from epidg.data.splits import SplitSettings
 from epidg.data.store import Store
 from epidg.runs.protocols import Splits
 from epidg.runs.study import Study
@@ -30,6 +31,21 @@ def refuse_emptied_targets(study: Study, splits: Splits, data: Identity) -> None
                     "score. Give each sample and group one domain, or choose other `sources`. If "
                     "each domain numbers its own groups, set `groups_span_domains: false` there.",
                 )
+
+
+def splits_jointly(data: Identity, split: SplitSettings, sources: tuple[str, ...]) -> bool:
+    """Return True if splitting each source alone could put a group in training and validation."""
+    if not split.validates:
+        return False
+    given_splits_agree = [
+        agree
+        for name in sources
+        for other, agree in data.shared_groups.get(name, {}).items()
+        if other in sources
+    ]
+    if split.use == "random":  # it draws the validation parts anew
+        return bool(given_splits_agree)
+    return not all(given_splits_agree)
 
 
 def seen_in_stores(sources: list[Path], target: Path) -> np.ndarray:

@@ -55,8 +55,9 @@ class Evaluation:
 
     @property
     def reads(self) -> tuple[str, ...]:
-        """An analysis without a target reads the sources' validation data."""
-        return (self.target,) if self.target else self.run.sources
+        """Return the domains that it needs. Validation data is split from all sources together."""
+        reads_validation = not self.target or self.scorer == "validation"
+        return self.run.sources if reads_validation else (self.target,)
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,8 @@ class Plan:
             | ({} if self.protocol.shares_classes else {"heads": "own"}),
             "data": [data.prepared(source, spec.network.framing) for source in sources],
         }
+        if overlap.splits_jointly(data, self.split, sources):
+            described["groups"] = "across sources"
         if spec.network.needs_windows:
             described["window"] = data.shape
         # Earlier releases averaged batch norm's statistics too, so their runs are not these.

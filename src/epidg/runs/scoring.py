@@ -6,11 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from epidg.core.files import Json
-from epidg.data.splits import Split, target_rows
+from epidg.data.splits import Split, parts_of, target_rows
 from epidg.data.store import Store, opened
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.networks import pretrained
@@ -64,11 +65,12 @@ class Scorer:
             left_out = self.plan.left_out(run.sources, evaluation.target)
             rest = self.plan.split, run.seed, left_out
             own = self.plan.own_metrics
-            parts = accuracy.SOURCE_PARTS.get(evaluation.scorer)
-            if parts or evaluation.scorer == "accuracy":
+            if evaluation.scorer in ("accuracy", "validation", "held_out"):
+                rows = self._source_rows(evaluation, target)
                 positive = self.plan.positive_for(evaluation)
-                record |= accuracy.score(trained, target, *rest, device, file, parts, positive, own)
-                record |= {} if parts else self._shared_with_sources(evaluation, target)
+                record |= accuracy.score(trained, target, *rest, device, file, rows, positive, own)
+                if rows is None:
+                    record |= self._shared_with_sources(evaluation, target)
             elif evaluation.scorer == "weight_noise":
                 noise = settings.figures.weight_noise
                 assert noise
@@ -78,6 +80,16 @@ class Scorer:
                 x = self.features(run, trained, target, evaluation.scorer.removeprefix("svm_"))
                 record |= probe.score(x, target, settings.probe, *rest, file, own)
         return cast(Score, record)
+
+    def _source_rows(self, evaluation: Evaluation, domain: Store) -> np.ndarray | None:
+        """Return the rows to score in a source of the study, or None if the domain is a target."""
+        run = evaluation.run
+        if evaluation.scorer == "validation":
+            return split_of(self.plan, run).validation[run.sources.index(evaluation.target)].index
+        if evaluation.scorer == "held_out":
+            parts = parts_of(domain.domain, domain.manifest, self.plan.split, run.seed)
+            return np.flatnonzero(parts != "test")
+        return None
 
     def _shared_with_sources(self, evaluation: Evaluation, target: Store) -> Json:
         """A benchmark keeps its published protocol, so its copies are scored, and only counted."""

@@ -17,6 +17,7 @@ from epidg.networks import pretrained
 from epidg.networks.codebooks import Codebooks
 from epidg.project import LOGS
 from epidg.runs import provenance
+from epidg.runs.overlap import splits_jointly
 from epidg.runs.plan import Plan, Run
 from epidg.runs.record_types import RunRecord, SourceData, read_as
 from epidg.runs.records import TRAINING, Records
@@ -131,7 +132,8 @@ def _as_member(records: Records, run: Run) -> Member:
 
 def split_of(plan: Plan, run: Run) -> Split:
     stores = [opened(plan.input_of(run, source).store) for source in run.sources]
-    split = split_sources(stores, plan.split, run.seed, plan.protocol.shares_classes)
+    jointly = splits_jointly(plan.data, plan.split, run.sources)
+    split = split_sources(stores, plan.split, run.seed, plan.protocol.shares_classes, jointly)
     # The data's own word comes first: its columns may have been renamed since it was prepared.
     names = plan.data.read_report.get("feature_keys") or stores[0].metadata.get("feature_names", [])
     shape = plan.data.shape if run.spec.network.needs_windows else ()

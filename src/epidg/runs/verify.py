@@ -100,20 +100,21 @@ class Verifier:
             self._scores.append((evaluation, score))
 
     def _make_inputs(self, evaluation: Evaluation) -> bool:
-        """Prepare the target, and return False if that would need a download."""
+        """Prepare what it reads, and return False if that would need a download."""
         plan, runtime = self.plan, Runtime(progress=self._progress)
-        target = plan.input_of(evaluation.run, evaluation.target)
+        inputs = [plan.input_of(evaluation.run, domain) for domain in evaluation.reads]
         network = evaluation.run.spec.network
-        weights, to_extract = plan.pretrained(network), network.frozen and not target.store.exists()
+        weights = plan.pretrained(network)
+        to_extract = network.frozen and not all(needed.store.exists() for needed in inputs)
         if (to_extract or not plan.protocol.shares_classes) and weights and not weights.exists():
             return False
-        if target.needs_preparing:
+        if absent := [needed for needed in inputs if needed.needs_preparing]:
             try:
-                stages.download(plan, runtime, [target.domain], allowed=False)
+                stages.download(plan, runtime, [needed.domain for needed in absent], allowed=False)
             except Unavailable:
                 return False
-            stages.prepare(plan, runtime, [target])
-        stages.features(plan, runtime, [target])
+            stages.prepare(plan, runtime, absent)
+        stages.features(plan, runtime, inputs)
         return True
 
     def _note(self, file: Path, found: list[str]) -> None:

@@ -1,39 +1,13 @@
-"""Find the samples of a domain that another domain has too: themselves, a copy or their group."""
+"""Match equal rows of features, unless they are equal by chance."""
 
 import hashlib
-from collections import defaultdict
 from itertools import permutations
 
 import numpy as np
 
-Overlaps = dict[tuple[str, str], np.ndarray]  # by a domain and another one: a flag for each sample
+from epidg.data.leaks.keys import Overlaps, of_keys
 
-THUMBNAIL = 16  # pixels. Images are compared at this size.
 _BY_CHANCE = 1e-3  # equal rows count as copies if fewer such pairs are to be expected
-_CROWD = 4  # images of one domain that are equally near: they are alike, and no copies
-
-
-def of_keys(keys: dict[str, np.ndarray], counted: np.ndarray | None = None) -> Overlaps:
-    """Match samples that have the same key, such as a group. Of all keys, `counted` can match."""
-    import pandas as pd
-
-    codes, distinct = pd.factorize(np.concatenate(list(keys.values())))
-    by_domain = np.split(codes, np.cumsum([len(own) for own in keys.values()]))
-    found: Overlaps = {}
-    for other, theirs in zip(keys, by_domain, strict=False):
-        has = np.zeros(len(distinct), bool)
-        has[theirs] = True if counted is None else np.isin(distinct[theirs], counted)
-        found |= {(name, other): has[own] for name, own in zip(keys, by_domain, strict=False)}
-    return {pair: flags for pair, flags in found.items() if pair[0] != pair[1] and flags.any()}
-
-
-def of_groups(groups: dict[str, list[str]]) -> Overlaps:
-    if not any(map(any, groups.values())):
-        return {}
-    named = set().union(*groups.values()) - {""}
-    codes = {group: code for code, group in enumerate(["", *named])}
-    keys = {name: np.array([codes[group] for group in own]) for name, own in groups.items()}
-    return of_keys(keys, np.arange(1, len(codes)))
 
 
 def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
@@ -66,7 +40,7 @@ def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
 
 
 def hashes_of(samples: np.ndarray) -> np.ndarray:
-    """Return 64 bits for each image or row, by which a model knows its sources' samples again."""
+    """Return 64 bits for each image or row, by which an exact copy is recognised."""
     plain = (
         samples
         if samples.dtype == np.uint8
@@ -98,40 +72,3 @@ def _log_share(values: np.ndarray, wanted: np.ndarray, copies: np.ndarray | int)
     ordered = np.sort(values)
     alike = np.searchsorted(ordered, wanted, "right") - np.searchsorted(ordered, wanted)
     return np.asarray(np.log((np.maximum(0, alike - copies) + 0.01) / len(values)))
-
-
-def of_images(thumbnails: dict[str, np.ndarray]) -> Overlaps:
-    """Match images whose reduced pixels agree, as they do after resizing or compression."""
-    from scipy.spatial import KDTree
-
-    side = THUMBNAIL // 4
-    # With zeros, building a tree overflows the stack in a process that flushes denormal numbers.
-    coarse = {
-        name: 1 + own.reshape(len(own), 4, side, 4, -1).mean((2, 4)).reshape(len(own), -1)
-        for name, own in thumbnails.items()
-    }
-    trees, found = {name: KDTree(own) for name, own in coarse.items()}, {}
-    for name, other in permutations(thumbnails, 2):
-        near = trees[other].query(coarse[name], k=2 * _CROWD, distance_upper_bound=16)[1]
-        flags = np.zeros(len(near), bool)
-        for row in np.flatnonzero(near[:, 0] < len(coarse[other])):
-            candidates = thumbnails[other][near[row][near[row] < len(coarse[other])]]
-            flags[row] = _has_copy(thumbnails[name][row].astype(np.float32), candidates)
-        if flags.any():
-            found[name, other] = flags
-    return found
-
-
-def _has_copy(image: np.ndarray, candidates: np.ndarray) -> bool:
-    errors = (candidates - image).std((1, 2, 3))  # compression darkens a white page a little
-    contrast = np.sqrt(image.var((0, 1)).mean())
-    equally_near = (errors <= 2 * errors.min() + 0.5).sum()
-    return bool(errors.min() <= 0.12 * contrast and equally_near < _CROWD)
-
-
-def merged(*parts: Overlaps) -> Overlaps:
-    found: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
-    for part in parts:
-        for pair, flags in part.items():
-            found[pair].append(flags)
-    return {pair: np.any(flags, axis=0) for pair, flags in found.items()}

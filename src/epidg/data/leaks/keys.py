@@ -1,0 +1,45 @@
+"""Match samples that have the same key, such as a hash or the name of a group."""
+
+from collections import defaultdict
+
+import numpy as np
+
+# By a domain and another one: for each sample of the first, whether the second has it too.
+Overlaps = dict[tuple[str, str], np.ndarray]
+
+
+def of_keys(keys: dict[str, np.ndarray], counted: np.ndarray | None = None) -> Overlaps:
+    """Match samples that have the same key. If `counted` is given, only those keys can match."""
+    import pandas as pd
+
+    all_codes, distinct = pd.factorize(np.concatenate(list(keys.values())))
+    ends = np.cumsum([len(domain_keys) for domain_keys in keys.values()])
+    codes = dict(zip(keys, np.split(all_codes, ends[:-1]), strict=True))
+    can_match = np.ones(len(distinct), bool) if counted is None else np.isin(distinct, counted)
+    overlaps: Overlaps = {}
+    for other in keys:
+        is_in_other = np.zeros(len(distinct), bool)
+        is_in_other[codes[other]] = can_match[codes[other]]
+        for name in keys:
+            if name != other and (flags := is_in_other[codes[name]]).any():
+                overlaps[name, other] = flags
+    return overlaps
+
+
+def of_groups(groups: dict[str, list[str]]) -> Overlaps:
+    """Match samples of the same group. A sample with no group matches nothing."""
+    if not any(map(any, groups.values())):
+        return {}
+    named = set().union(*groups.values()) - {""}
+    codes = {group: code for code, group in enumerate(["", *named])}
+    keys = {name: np.array([codes[group] for group in groups[name]]) for name in groups}
+    return of_keys(keys, np.arange(1, len(codes)))
+
+
+def merged(*parts: Overlaps) -> Overlaps:
+    """Flag each sample that any of the parts flags."""
+    by_pair: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
+    for part in parts:
+        for pair, flags in part.items():
+            by_pair[pair].append(flags)
+    return {pair: np.any(flags, axis=0) for pair, flags in by_pair.items()}
