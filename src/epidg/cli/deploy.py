@@ -12,9 +12,11 @@ from epidg.report.results import Results
 from epidg.report.tables.study import make_table
 from epidg.runs.plan import Plan
 from epidg.runs.record_types import RunRecord
+from epidg.serving import seen
 from epidg.serving.predictor import load
 from epidg.settings import keyword
-from epidg.training import backbones
+from epidg.training import model_file
+from epidg.training.model import SAMPLES_WARNING
 
 # They compare methods on unseen domains, and a model for deployment has none.
 _COMPARING = ("extends", "sources", "targets", "folds", "tables", "figures", "claims", "baseline")
@@ -46,11 +48,14 @@ def deploy(
     launch(f"{name}_deploy", flags)
     results = Results(Plan.named(f"{name}_deploy", read_config()))
     run = results.chosen()[0].run
-    results.records.verify(run)
-    backbones.write_whole(results.records.weights(run), output)
+    # A run of an earlier release, or from DVC, gets its entry while the data is still the same.
+    seen.look_up(results.records.verify(run), Path())
+    model_file.write_to_share(results.records.weights(run), output)
     print(f"{output}: {run.spec.title}, {_about_training(results.runs[run.id])}.")
     if (model := load(output, Path())).threshold not in (None, 0.5):
         print(f"It answers '{model.positive}' above a probability of {model.threshold:.3g}.")
+    if model.holds_samples:
+        print(SAMPLES_WARNING)
     print(*_what_to_expect(answer, label), sep="\n")
 
 

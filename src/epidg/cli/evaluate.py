@@ -14,10 +14,12 @@ from epidg.core.wording import join_truncated, plural
 from epidg.data import leaks
 from epidg.data.samples import Domain, name_key
 from epidg.errors import UserError
+from epidg.project import find_root
 from epidg.report import statistics
-from epidg.serving import labelled
+from epidg.runs.trained_on import FOLDER, TrainedOn
+from epidg.serving import labelled, seen
 from epidg.serving.predictor import Predictor
-from epidg.training import metrics
+from epidg.training import metrics, model_file
 from epidg.training.devices import without_tf32
 
 HEADER = ["domain", "class", "metric", "value", "low", "high", "samples", "left_out"]
@@ -26,41 +28,56 @@ HEADER = ["domain", "class", "metric", "value", "low", "high", "samples", "left_
 def evaluate(file: Path, path: Path, device: str, dataset: Json) -> None:
     model, place = on_device(file, device)
     data = labelled.read(model, path, dataset)
-    if model.seen is None:
+    digest = model.metadata.get("weights_sha256") or model_file.digest(file)
+    if not (known := seen.look_up(digest, find_root())):
         data.notes.append(
-            "This model does not record its training samples, so make sure that these are new."
+            "Cannot check for overlap with the training data, so make sure that these samples and "
+            "their groups are new. The check needs the project that trained the model, with its "
+            f"{FOLDER} or with the study and its data."
         )
     _say(*data.notes)
     lines = [
-        line for name, domain in data.domains.items() for line in _score(model, place, name, domain)
+        line
+        for name, domain in data.domains.items()
+        for line in _score(model, place, name, domain, known)
     ]
     print(csv_of(HEADER, lines), end="")
 
 
 @torch.no_grad()
 @without_tf32()
-def _score(model: Predictor, device: str, name: str, domain: Domain) -> list[list[object]]:
-    outputs, hashes = [], []
+def _score(
+    model: Predictor, device: str, name: str, domain: Domain, known: TrainedOn | None
+) -> list[list[object]]:
+    outputs, hashes, thumbnails = [], [], []
     for x in labelled.batches(model, domain):
         outputs.append(model(x.to(device)).float().cpu())
         hashes.append(leaks.hashes_of(x.numpy()))
+        if model.takes_images:
+            thumbnails.append(leaks.thumbnails_of(x.numpy()))
     logits = torch.cat(outputs)
     if not logits.isfinite().all():
         raise UserError(f"The model's output on '{name}' is not finite. Check its values' scale.")
-    rows = domain.contents if model.takes in ("features", "windows") else None
-    seen = leaks.among(np.concatenate(hashes), model.seen, rows)
-    if left_out := int(seen.sum()):
+    is_seen = np.zeros(len(logits), bool)
+    if known:
+        rows = np.asarray(domain.contents) if model.takes in ("features", "windows") else None
+        pictures = np.concatenate(thumbnails) if thumbnails else None
+        in_known_group, notes = seen.of_known_groups(known, name, domain)
+        is_seen = in_known_group | seen.copies(known, np.concatenate(hashes), rows, pictures)
+        _say(*notes)
+    if left_out := int(is_seen.sum()):
         _say(
             f"The model was trained or validated on {left_out:,} of the "
-            f"{plural(len(seen), 'sample')} of {name}. Those are not scored."
+            f"{plural(len(is_seen), 'sample')} of {name}, on copies of them, or on their groups. "
+            "Those are not scored."
         )
-    if seen.all():
+    if is_seen.all():
         return [[name, "", "accuracy", None, None, None, 0, left_out]]
-    domain = domain.take(np.flatnonzero(~seen))
+    domain = domain.take(np.flatnonzero(~is_seen))
     labels, classes = _numbered(model, name, domain.labels)
     units = [group or sample for group, sample in zip(domain.groups, domain.names, strict=True)]
     positive, blocks = model.decision.positive, metrics.blocks_of(units)
-    answers = model.decision.predictions(logits[~seen], labels, positive, blocks)
+    answers = model.decision.predictions(logits[~is_seen], labels, positive, blocks)
     return [[name, *line, None if line[0] else left_out] for line in _lines(answers, classes)]
 
 

@@ -348,9 +348,14 @@ def reference(
 
 @app.command()
 def track(
+    models: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Models that hold training samples, or their folders, to track too."),
+    ] = None,
     run: Annotated[bool, typer.Option("--run", help="First do what `epidg run` does.")] = False,
 ) -> None:
     """Give each finished model a DVC pointer, and update the files of `dvc metrics`."""
+    named = [path.resolve() for path in models or []]
     _enter_project()
     if "/.dvc/tmp/exps/" in f"{Path.cwd().as_posix()}/":
         raise UserError(
@@ -360,7 +365,7 @@ def track(
     from epidg.cli.track import run_for_sharing, track_all
 
     status = run_for_sharing(_for_snakemake([])) if run else 0
-    track_all()  # also after a failure: the other runs have finished
+    track_all(named)  # also after a failure: the other runs have finished
     raise typer.Exit(1 if status else 0)
 
 

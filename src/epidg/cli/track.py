@@ -1,7 +1,10 @@
 """`epidg track`: make finished work ready for `git commit` and `dvc push`."""
 
+import shlex
 import subprocess
 import sys
+from collections.abc import Collection
+from pathlib import Path
 
 from epidg.core.wording import plural
 from epidg.errors import UserError
@@ -19,13 +22,23 @@ def run_for_sharing(arguments: list[str]) -> int:
     return subprocess.call([sys.executable, "-m", "snakemake", *arguments])
 
 
-def track_all() -> None:
+def track_all(named: Collection[Path] = ()) -> None:
+    """Track the finished models. One that holds training samples must be `named`."""
     config = read_config()
     with sole_controller():
-        new, refused = pointers.track()
+        tracking = pointers.track(named)
         for name in study_files():
             if results := overview(status_of(name, config, accelerated=False)).results:
                 summaries.write(results)
-    print(f"Tracked {plural(new, 'new model')}. To share, commit with git and then `dvc push`.")
-    if refused:
-        raise UserError("\n".join(refused))
+    new = plural(len(tracking.new), "new model")
+    print(f"Tracked {new}. To share, commit with git and then `dvc push`.")
+    if tracking.held_back:
+        print(
+            f"Did not track {plural(len(tracking.held_back), 'model')}, because a "
+            "nearest-neighbour or kernel model holds its training samples. If all who can read "
+            "the remote may see the data, name such a model or its folder:"
+        )
+        for folder in sorted({model.parents[1] for model in tracking.held_back}):
+            print(f"  epidg track {shlex.quote(str(folder))}")
+    if tracking.refused:
+        raise UserError("\n".join(tracking.refused))

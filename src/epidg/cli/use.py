@@ -13,7 +13,8 @@ from epidg.errors import UserError
 from epidg.project import find_root
 from epidg.serving import embeddings, inputs, predictor
 from epidg.serving import export as exporting
-from epidg.training import backbones, devices
+from epidg.training import devices, model_file
+from epidg.training.model import SAMPLES_WARNING
 
 
 def on_device(file: Path, wanted: str) -> tuple[predictor.Predictor, str]:
@@ -97,7 +98,11 @@ def export(model: Path, output: Path | None, features: bool) -> None:
         raise UserError(f"{output}: name a file that ends in .pt2, .onnx or .safetensors.")
     loaded = predictor.load(model, find_root())
     if output.suffix == ".safetensors":
-        backbones.write_whole(model, output)
+        model_file.write_to_share(model, output)
     else:
+        # With the digest, `epidg evaluate` can tell which of the project's models this was.
+        loaded.metadata["weights_sha256"] = model_file.digest(model)
         exporting.export(loaded, output, features)
+    if loaded.holds_samples:
+        print(SAMPLES_WARNING, file=sys.stderr)
     print(output)

@@ -77,9 +77,8 @@ class Identity:
     def seen_in(self, sources: Iterable[str], target: str) -> np.ndarray:
         """Return the rows of the target that these sources have too."""
         known = self.overlaps.get(target, {})
-        packed = (zlib.decompress(b64decode(known[name])) for name in sources if name in known)
-        flags = [np.frombuffer(raw, np.uint8) for raw in packed]
-        return np.flatnonzero(np.unpackbits(np.bitwise_or.reduce(flags))) if flags else np.arange(0)
+        rows = [unpacked_flags(known[name]) for name in sources if name in known]
+        return np.unique(np.concatenate(rows)) if rows else np.arange(0)
 
     def for_seed(self, seed: int) -> "Identity":
         """Return the identity of the data that a `per_seed` dataset generates for a seed."""
@@ -89,6 +88,12 @@ class Identity:
 
 def packed_flags(flags: np.ndarray) -> str:
     return b64encode(zlib.compress(np.packbits(flags).tobytes())).decode()
+
+
+def unpacked_flags(packed: str) -> np.ndarray:
+    """Return the places of the flags that were set."""
+    raw = zlib.decompress(b64decode(packed))
+    return np.flatnonzero(np.unpackbits(np.frombuffer(raw, np.uint8)))
 
 
 @cache  # planning asks for each run of a study

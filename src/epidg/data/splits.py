@@ -188,7 +188,8 @@ def joint_parts(
         return {group for d in domains for group in groups[d][parts[d] == part]} - {""}
 
     def rows_of(domain: str, part: str, wanted: set[str]) -> np.ndarray:
-        return (parts[domain] == part) & np.array([group in wanted for group in groups[domain]])
+        is_wanted = np.array([group in wanted for group in groups[domain]])
+        return np.asarray((parts[domain] == part) & is_wanted)
 
     trained = groups_in("train", given)
     validated = groups_in("val", given) - trained
@@ -238,7 +239,7 @@ def _before_validation(
 def _drawn(
     domain: str, manifest: Manifest, pool: np.ndarray, part: str, share: float, seed: int
 ) -> np.ndarray:
-    """Draw about `share` of each class from the rows in `pool`: whole groups, never a whole class."""
+    """Draw about `share` of each class from `pool`, in whole groups, and never all of a class."""
     labels, groups = manifest["label"][pool], manifest["group"][pool]
     random = seeds.generator(seed, "split", name_key(domain), part)
     units: dict[str | int, list[int]] = defaultdict(list)

@@ -60,6 +60,7 @@ def supervised_directions(k: Tensor, right: Tensor, y: Tensor, eps: float) -> tu
 
 
 class Projection(Fitted):
+    holds_samples = True
     samples: Tensor
     width: Tensor
     means: Tensor

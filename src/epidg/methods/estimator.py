@@ -21,6 +21,7 @@ from epidg.errors import UserError
 from epidg.methods.method import Batch, Method
 from epidg.methods.parts import NEVER, on_rows, pooled_rows
 from epidg.methods.settings import MethodSettings
+from epidg.methods.stored_samples import holds_samples
 from epidg.networks import Network, NetworkSettings
 from epidg.networks.factory import Factory
 from epidg.settings import Refused, keyword, typed
@@ -104,6 +105,11 @@ class FittedEstimator(nn.Module):
         super().__init__()
         self.classes, self._packed = classes, b""
         self.estimator: Any = None
+        self._holds_rows: bool | None = None
+
+    @property
+    def holds_samples(self) -> bool:
+        return holds_samples(self.estimator) if self._holds_rows is None else self._holds_rows
 
     def forward(self, x: Tensor) -> Tensor:
         if torch.compiler.is_exporting():
@@ -133,12 +139,13 @@ class FittedEstimator(nn.Module):
             )
         self.estimator = loads(self._packed, trusted=types)
 
-    def keep(self, estimator: Any) -> None:
+    def keep(self, estimator: Any, rows: np.ndarray) -> None:
         """Store it and load it again, so that what is validated is what the file will hold."""
         from skops.io import dumps
 
         self._packed = dumps(estimator, compression=ZIP_DEFLATED)
         self.set_extra_state(self.get_extra_state())
+        self._holds_rows = holds_samples(self.estimator, rows)
 
 
 def _is_trusted(name: str) -> bool:
@@ -181,6 +188,7 @@ class Estimator(Method):
         assert isinstance(head, FittedEstimator)
         seeded = {"random_state": self.seed} if "random_state" in _parameters_of(kind) else {}
         estimator = _built(kind, seeded | self.settings.params)
-        estimator.fit(*pooled_rows(draw(self.settings.max_samples)))
-        head.keep(estimator)
+        rows, labels = pooled_rows(draw(self.settings.max_samples))
+        estimator.fit(rows, labels)
+        head.keep(estimator, rows)
         yield {}

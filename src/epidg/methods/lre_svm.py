@@ -76,6 +76,7 @@ def exemplars(x: Tensor, others: Tensor, settings: LRESettings) -> Iterator[Tens
 
 
 class Votes(Fitted):
+    holds_samples = True  # a classifier for each sample, which points towards that sample
     weights: Tensor
     owners: Tensor  # each classifier's class, in rising order
     voters: Tensor

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from epidg.core.wording import join_truncated
-from epidg.data import images, leaks, video
+from epidg.data import leaks, video
 from epidg.data.dataset import Identity
 from epidg.data.splits import SplitSettings
 from epidg.data.store import Store
@@ -70,4 +70,4 @@ def _flags(source: Path, target: Path) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def _thumbnails(store: Path) -> np.ndarray:
-    return np.stack([images.decode(pixels, leaks.THUMBNAIL) for pixels in Store(store).inputs])
+    return leaks.thumbnails_of(Store(store).inputs)

@@ -26,7 +26,7 @@ from epidg.evaluation.predictions import positive_place
 from epidg.project import RESULTS, SCRATCH
 from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.runs.record_types import RunRecord, Score, read_as
-from epidg.training import backbones
+from epidg.training import model_file
 from epidg.training.metrics import OF_THE_POSITIVE
 
 TRAINING = "run"  # the name of a run's own record, beside those of its evaluations
@@ -168,7 +168,7 @@ class Records:
     def verify(self, run: Run) -> str:
         """The digest of its model, if that is the one which its record describes."""
         weights, record = self.weights(run), self.read(run)
-        if record and weights.exists() and backbones.digest(weights) == record["weights_sha256"]:
+        if record and weights.exists() and model_file.digest(weights) == record["weights_sha256"]:
             return record["weights_sha256"]
         fault = "is damaged, or is not its record's model" if weights.exists() else "is missing"
         cure = "Restore it from a copy"

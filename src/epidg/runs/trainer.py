@@ -6,7 +6,6 @@ from functools import partial
 from itertools import zip_longest
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import torch
 
 from epidg.core.files import Json, atomic, clear_partials, sha256
@@ -16,7 +15,7 @@ from epidg.methods import Member
 from epidg.networks import pretrained
 from epidg.networks.codebooks import Codebooks
 from epidg.project import LOGS
-from epidg.runs import provenance
+from epidg.runs import provenance, trained_on
 from epidg.runs.overlap import splits_jointly
 from epidg.runs.plan import Plan, Run
 from epidg.runs.record_types import RunRecord, SourceData, read_as
@@ -60,9 +59,10 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
     clear_partials(records.weights(run))
     with atomic(records.weights(run)) as file:  # a full disk must not cost the earlier model
         assembled = model.assemble(trained, spec.method, split, codebooks)
-        assembled.seen = _hashes_of_the_sources(plan, run, split)
         model.save(assembled, file, records.weights_folder)
         records.forget(run)
+    digest = sha256(records.weights(run))
+    trained_on.keep(plan, run, split, digest)
     for rows in split.train:
         records.note_domain(run, rows.store)
     data: dict[str, SourceData] = {
@@ -90,7 +90,7 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
         "device": device.type,
         "hardware": devices.describe(device),
         "threads": torch.get_num_threads(),
-        "weights_sha256": sha256(records.weights(run)),
+        "weights_sha256": digest,
         "decision": asdict(trained.decision),
         **trained.history,
     }
@@ -112,16 +112,6 @@ def _bag_of_words(plan: Plan, run: Run) -> tuple[Codebooks, Split]:
     return known[key]
 
 
-def _hashes_of_the_sources(plan: Plan, run: Run, split: Split) -> np.ndarray | None:
-    """Return None if the samples have been deleted, and only their frozen features are left."""
-    stores = {source: plan.input_of(run, source).prepared for source in run.sources}
-    if not all(store.exists() for store in stores.values()):
-        return None
-    parts = [*split.train, *split.validation]
-    hashes = [opened(stores[rows.store.domain]).hashes[rows.index] for rows in parts]
-    return np.sort(np.concatenate(hashes))
-
-
 def _as_member(records: Records, run: Run) -> Member:
     records.verify(run)
     score = score_of(read_as(RunRecord, records.path(run))["selected"])
@@ -130,8 +120,10 @@ def _as_member(records: Records, run: Run) -> Member:
     return Member(run.id, merit, lambda: load().network.state_dict())
 
 
-def split_of(plan: Plan, run: Run) -> Split:
-    stores = [opened(plan.input_of(run, source).store) for source in run.sources]
+def split_of(plan: Plan, run: Run, frozen_features: bool = True) -> Split:
+    """Split a run's sources. For a frozen network, the rows are by default its features."""
+    inputs = [plan.input_of(run, source) for source in run.sources]
+    stores = [opened(source.store if frozen_features else source.prepared) for source in inputs]
     jointly = splits_jointly(plan.data, plan.split, run.sources)
     split = split_sources(stores, plan.split, run.seed, plan.protocol.shares_classes, jointly)
     # The data's own word comes first: its columns may have been renamed since it was prepared.

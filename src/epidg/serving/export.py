@@ -39,6 +39,7 @@ def export(predictor: Predictor, path: Path, features: bool = False) -> None:
     metadata = {
         "format": FORMAT,
         **predictor.metadata,
+        "holds_samples": predictor.holds_samples,
         "exported": "features" if features else "logits",
     }
     if is_onnx:

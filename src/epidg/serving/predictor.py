@@ -2,12 +2,12 @@
 
 import math
 import zipfile
+import zlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -20,7 +20,7 @@ from epidg.methods import estimator
 from epidg.project import STUDIES
 from epidg.serving import rows
 from epidg.settings import Document, keyword, typed
-from epidg.training import model
+from epidg.training import model, model_file
 from epidg.training.decision import Decision
 from epidg.training.devices import without_tf32
 
@@ -43,9 +43,11 @@ class Predictor(nn.Module):
         self.decision = Decision(**metadata.get("decision", {}))
 
     @property
-    def seen(self) -> np.ndarray | None:
-        """Return the hashes of its sources' samples. An export or an older model has none."""
-        return self.core.seen if isinstance(self.core, model.Model) else None
+    def holds_samples(self) -> bool:
+        """Whether whoever has the model has training samples too, as with nearest neighbours."""
+        if isinstance(self.core, model.Model):
+            return self.core.holds_samples
+        return bool(self.metadata.get("holds_samples"))
 
     @property
     def positive(self) -> str | None:
@@ -184,6 +186,13 @@ def load(path: Path, project: Path | None = None) -> Predictor:
     extras = {METADATA: ""}
     if not zipfile.is_zipfile(path):
         raise UserError(f"{path} is missing or damaged. Check the path, or export the model again.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            is_damaged = archive.testzip() is not None
+    except (zipfile.BadZipFile, zlib.error):
+        is_damaged = True
+    if is_damaged:
+        raise model_file.Damaged(path)
     try:
         program = torch.export.load(path, extra_files=extras)
     except Exception as error:  # another version of PyTorch can fail in any way

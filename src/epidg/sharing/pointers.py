@@ -6,41 +6,83 @@ as deleted, and two people who each add runs conflict.
 
 import subprocess
 import sys
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from epidg.core.files import read_json, write_text
 from epidg.core.text import read_text
 from epidg.errors import UserError
+from epidg.methods import ADAPTERS, METHODS
 from epidg.project import NOT_FOR_GIT, RESULTS
 from epidg.runs.records import pointer_of, stored_runs
-from epidg.training import backbones
+from epidg.serving import predictor
+from epidg.training import backbones, model_file
 
 _NO_RUNS = "# This repository hosts no runs. `epidg track` removes these two lines.\n/results/\n"
 _AT_ONCE = 500  # paths on a command line
 
 
-def track() -> tuple[int, list[str]]:
-    """Give each finished model a pointer. Returns how many are new, and what was refused."""
+@dataclass
+class Tracking:
+    new: list[Path] = field(default_factory=list)  # the models that got a pointer
+    held_back: list[Path] = field(default_factory=list)  # because they hold training samples
+    refused: list[str] = field(default_factory=list)  # why, for each model that is unusable
+
+
+def track(named: Collection[Path] = ()) -> Tracking:
+    """Give each finished model a pointer.
+
+    A model that holds training samples gets one only if it is `named`, or is in a named folder.
+    """
     if not Path(".dvc/config").exists():
         raise UserError("This project is not set up for DVC. `epidg init .` adds what it lacks.")
+    runs = [run for run in stored_runs() if run.record.exists() and run.weights.exists()]
+    allowed = set()
+    for path in named:
+        models = {
+            run.weights for run in runs if run.weights.resolve().is_relative_to(path.resolve())
+        }
+        if not models:
+            raise UserError(
+                f"{path} is not a finished run's model, or a folder of them. Name one under "
+                f"{RESULTS}/STUDY/weights."
+            )
+        allowed |= models
     _let_git_see_records()
-    new, refused = [], []
-    for run in stored_runs():
-        if run.record.exists() and run.weights.exists() and not pointer_of(run.weights).exists():
-            try:
-                if read_json(run.record)["weights_sha256"] != backbones.digest(run.weights):
-                    raise UserError(
-                        f"{run.weights} is damaged, so it is not tracked. Restore it from a copy, "
-                        f"or delete {run.record.parent} to train it again."
-                    )
-                if backbones.file_for(run.weights):  # so that pulling one model is enough
-                    backbones.write_whole(run.weights, run.weights)
-                new.append(run.weights)
-            except UserError as error:
-                refused.append(str(error))
-    if failure := _dvc("add", new):
+    tracking = Tracking()
+    for run in runs:
+        has_hashes = model_file.has_sample_hashes(run.weights)
+        is_tracked = pointer_of(run.weights).exists()
+        if is_tracked and not has_hashes:
+            continue
+        try:
+            if read_json(run.record)["weights_sha256"] != model_file.digest(run.weights):
+                raise UserError(
+                    f"{run.weights} is damaged, so it is not tracked. Restore it from a copy, "
+                    f"or delete {run.record.parent} to train it again."
+                )
+            if not (is_tracked or run.weights in allowed) and _holds_samples(run.weights):
+                tracking.held_back.append(run.weights)
+                continue
+            if has_hashes or backbones.file_for(run.weights):  # pulling one model must be enough
+                pointer_of(run.weights).unlink(missing_ok=True)
+                model_file.write_to_share(run.weights, run.weights)
+            tracking.new.append(run.weights)
+        except UserError as error:
+            tracking.refused.append(str(error))
+    if failure := _dvc("add", tracking.new):
         raise UserError(f"`dvc add` failed, and no run is lost: {failure}")
-    return len(new), refused
+    return tracking
+
+
+def _holds_samples(model: Path) -> bool:
+    metadata = model_file.metadata_of(model)
+    if "holds_samples" in metadata:
+        return bool(metadata["holds_samples"])
+    # An earlier release did not say. Only a stock method that is fitted in one go can keep them.
+    kind = (METHODS | ADAPTERS).get(metadata.get("predictor") or metadata["method"])
+    return bool(kind and kind.fits_once) and predictor.load(model, Path()).holds_samples
 
 
 def _let_git_see_records() -> None:

@@ -1,17 +1,17 @@
 """A frozen backbone is stored once for a study, as `weights/backbones/<hash>.safetensors`.
 
 A run's own file then holds only what it has trained, and names that hash. A model that leaves the
-project is made whole, with the backbone's tensors inside. Both forms have the same `digest`.
+project is made whole, with the backbone's tensors inside.
 """
 
 import hashlib
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load, load_file, save
+from safetensors.torch import load, save
 from torch import Tensor
 
-from epidg.core.files import atomic, parse_json, sha256
+from epidg.core.files import atomic, parse_json
 from epidg.errors import UserError
 
 FOLDER = "backbones"
@@ -53,23 +53,14 @@ def tensors_for(model: Path) -> dict[str, Tensor]:
     return load(content)
 
 
-def write_whole(model: Path, output: Path) -> None:
-    """Copy a model with its backbone inside. `output` may be the model itself."""
-    lacking = tensors_for(model)
-    content = save(load_file(model) | lacking, _header(model)[0]) if lacking else model.read_bytes()
-    with atomic(output) as partial:
-        partial.write_bytes(content)
+def separate(state: dict[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """Return a model's other tensors, and those of its backbone."""
+    backbone = {name: tensor for name, tensor in state.items() if name.startswith(PREFIX)}
+    return {name: tensor for name, tensor in state.items() if name not in backbone}, backbone
 
 
-def digest(model: Path) -> str:
-    """Return the SHA-256 of a model's file as its run wrote it, before it was made whole."""
-    header, names = _header(model)
-    inside = [key for key in names if key.startswith(PREFIX)]
-    if not (inside and (name := parse_json(header["epidg"], model).get("backbone"))):
-        return sha256(model)
-    state = load_file(model)
-    is_sound = _hash(save({key: state.pop(key) for key in inside})) == name
-    return hashlib.sha256(save(state, header)).hexdigest() if is_sound else ""
+def hash_of(backbone: dict[str, Tensor]) -> str:
+    return _hash(save(backbone))
 
 
 def _header(model: Path) -> tuple[dict[str, str], list[str]]:

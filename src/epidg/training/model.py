@@ -1,18 +1,17 @@
 """A trained model and its file, which holds all that is needed to use it, and no code."""
 
-import json
+import zlib
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar, cast
+from zipfile import BadZipFile
 
-import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from epidg.core.files import FORMAT, Json, atomic, fingerprint, parse_json, share_like_its_folder
+from epidg.core.files import Json, fingerprint
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
 from epidg.data import video
 from epidg.data.samples import category_code
@@ -25,19 +24,22 @@ from epidg.networks.codebooks import Codebooks
 from epidg.networks.factory import Factory, backbone
 from epidg.networks.network import Pretrained
 from epidg.settings import keyword
-from epidg.training import backbones
+from epidg.training import backbones, model_file
 from epidg.training.decision import Decision
 from epidg.training.loop import Trained
 
 T = TypeVar("T")
-_SEEN = "hashes_of_the_sources"
+
+SAMPLES_WARNING = (
+    "This model holds its training samples, or a value for each of them, as nearest-neighbour and "
+    "kernel models do. Give it only to people who may see the data."
+)
 
 
 class Model(nn.Module):
     """Takes samples as they are stored: N x H x W x 3 bytes, N rows, or N clips' tracks."""
 
     shift: Tensor
-    seen: np.ndarray | None = None  # the hashes of the samples that it was trained or validated on
 
     def __init__(
         self,
@@ -67,6 +69,13 @@ class Model(nn.Module):
     def classes(self) -> list[str]:
         """Their names, in the order of the logits."""
         return list(self.metadata["classes"][0].values())
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether its file gives training samples away. A module says so with this attribute."""
+        parts = self.network.modules()
+        stated = self.metadata.get("holds_samples", False)
+        return stated or any(getattr(part, "holds_samples", False) for part in parts)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.top(self._encoded(x))
@@ -121,6 +130,7 @@ def assemble(
         frozen = _shared_backbone(factory.settings, metadata["input_shape"], factory.pretrained)
     model = Model(metadata, factory, trained.preprocess, method.network, method.partners(), frozen)
     model.codebooks = codebooks
+    metadata["holds_samples"] = model.holds_samples
     return model.eval()
 
 
@@ -158,31 +168,21 @@ def _shared_backbone(settings: NetworkSettings, shape: list[int], weights: Pretr
 def save(model: Model, path: Path, weights_folder: Path | None = None) -> None:
     """With the study's `weights_folder`, a frozen backbone goes there and not into the file."""
     state = {key: value.cpu().contiguous() for key, value in model.state_dict().items()}
-    metadata = {"format": FORMAT, **model.metadata}
-    if weights_folder and (frozen := [key for key in state if key.startswith(backbones.PREFIX)]):
-        metadata["backbone"] = backbones.store({k: state.pop(k) for k in frozen}, weights_folder)
-    if model.seen is not None:
-        state[_SEEN] = torch.from_numpy(model.seen)
-    with atomic(path) as partial:
-        # One key only: safetensors writes several in random order, and the bytes must repeat.
-        save_file(state, partial, {"epidg": json.dumps(metadata)})
-        share_like_its_folder(partial)
+    metadata = dict(model.metadata)
+    rest, frozen = backbones.separate(state)
+    if weights_folder and frozen:
+        state, metadata["backbone"] = rest, backbones.store(frozen, weights_folder)
+    model_file.write(state, metadata, path)
 
 
 def load(
     path: Path, with_partners: bool = False, code: OwnCode | None = None, with_backbone: bool = True
 ) -> Model:
     """Without its backbone, a frozen network's model offers `top` alone."""
-    optional = {"partners.": with_partners, "backbone.": with_backbone}
-    left_out = tuple(prefix for prefix, wanted in optional.items() if not wanted)
     try:
-        with safe_open(path, "pt") as file:
-            metadata = parse_json((file.metadata() or {})["epidg"], path)
-            state = {
-                k: file.get_tensor(k) for k in file.offset_keys() if not k.startswith(left_out)
-            }
-        state |= backbones.tensors_for(path) if with_backbone else {}
-        seen = state.pop(_SEEN, None)
+        state, metadata = model_file.read(path, with_backbone)
+        if not with_partners:
+            state = {k: v for k, v in state.items() if not k.startswith("partners.")}
         name = metadata.get("predictor") or metadata["method"]
         kind = _of_domainbed(metadata, code, path) or _own(
             Method, METHODS_FOLDER, metadata, code, path
@@ -205,7 +205,8 @@ def load(
         frozen = None if with_backbone else nn.Identity()
         model = Model(metadata, factory, factory.input(), predictor, partners, frozen)
         model.load_state_dict(state)
-        model.seen = None if seen is None else seen.numpy()
+    except (BadZipFile, zlib.error):  # an estimator's bytes, in a file from before checksums
+        raise model_file.Damaged(path) from None
     except (SafetensorError, OSError, KeyError, ValueError, RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
             raise UserError(

@@ -10,8 +10,6 @@ import pytest
 import skops.io
 import torch
 from helpers import feature_files, image_folders, plan_of, put, run_here, score_rows, study
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import epidg
@@ -20,6 +18,7 @@ from epidg.errors import UserError
 from epidg.methods import estimator
 from epidg.report import outputs
 from epidg.runs import trainer
+from epidg.training import model_file
 
 
 def wrapped(path, **more):
@@ -131,10 +130,10 @@ def test_a_model_that_names_a_function_is_refused(project):
     feature_files()
     study(targets="west", methods=wrapped("sklearn.svm.LinearSVC"))
     [row] = score_rows(run_here())
-    state, header = load_file(row["model"]), safe_open(row["model"], "pt").metadata()
+    state, metadata = model_file.read(Path(row["model"]))
     planted = skops.io.dumps(FunctionTransformer(subprocess.check_output))
     state["network.heads.0._extra_state"] = torch.tensor(list(planted), dtype=torch.uint8)
-    save_file(state, "planted.safetensors", header)
+    model_file.write(state, metadata, Path("planted.safetensors"))
     with pytest.raises(UserError, match="holds subprocess.check_output"):
         epidg.load("planted.safetensors")
     assert not estimator._is_trusted("sklearn.utils._testing.check_output")

@@ -81,7 +81,6 @@ def test_diwa_is_the_mean_of_the_searchs_own_trials_and_trains_no_more(project):
     outputs.write(results := run_here())
     *trials, averaged = (load_file(results.records.weights(r)) for r in results.plan.runs.values())
     assert len(trials) == 3
-    del averaged["hashes_of_the_sources"]
     for name, value in averaged.items():
         torch.testing.assert_close(value, torch.stack([trial[name] for trial in trials]).mean(0))
     assert "3 runs of ERM that differ in train.lr" in Path("results/mine/table.md").read_text()

@@ -61,7 +61,8 @@ def test_what_leaves_the_project_is_whole(project, tmp_path):
     assert torch.equal(epidg.load(tmp_path / "whole.safetensors")(X), expected)
 
     command("epidg", "deploy", "mine", "--cores", "1", "-o", tmp_path / "deployed.safetensors")
-    assert pointers.track() == (2, [])
+    tracking = pointers.track()
+    assert len(tracking.new) == 2 and not tracking.refused
     shutil.rmtree("results/mine/weights/backbones")
     file.unlink()
     command("dvc", "checkout", file)
@@ -72,3 +73,5 @@ def test_what_leaves_the_project_is_whole(project, tmp_path):
     state["backbone.conv1.0.bias"] += 1
     save_file(state, file, header)
     assert not verify_all(["mine"], 0)
+    with pytest.raises(UserError, match="this file is damaged"):
+        epidg.load(file)

@@ -1,6 +1,6 @@
 """Find the samples of a domain that another domain has too: themselves, a copy or their group."""
 
-from epidg.data.leaks.images import THUMBNAIL, of_images
+from epidg.data.leaks.images import THUMBNAIL, of_images, thumbnails_of
 from epidg.data.leaks.keys import Overlaps, merged, of_groups, of_keys
 from epidg.data.leaks.rows import among, hashes_of, of_rows
 
@@ -14,4 +14,5 @@ __all__ = [
     "of_images",
     "of_keys",
     "of_rows",
+    "thumbnails_of",
 ]

@@ -1,13 +1,20 @@
 """Match images that are copies of each other, in any size, format or quality."""
 
+from collections.abc import Iterable
 from itertools import permutations
 
 import numpy as np
 
+from epidg.data import images
 from epidg.data.leaks.keys import Overlaps
 
 THUMBNAIL = 16  # pixels. Images are compared at this size.
 _CROWD = 4  # images of one domain that are equally near: they are alike, and no copies
+
+
+def thumbnails_of(pixels: Iterable[np.ndarray]) -> np.ndarray:
+    """Reduce decoded images to the size at which they are compared."""
+    return np.stack([images.decode(image, THUMBNAIL) for image in pixels])
 
 
 def of_images(thumbnails: dict[str, np.ndarray]) -> Overlaps:

@@ -50,10 +50,10 @@ def hashes_of(samples: np.ndarray) -> np.ndarray:
     return np.frombuffer(b"".join(digests), np.int64)
 
 
-def among(hashes: np.ndarray, known: np.ndarray | None, rows: object = None) -> np.ndarray:
+def among(hashes: np.ndarray, known: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
     """Flag the samples whose hashes are known. Of `rows`, leave out those that match by chance."""
-    found = np.isin(hashes, [] if known is None else known)
-    if known is None or not isinstance(rows, np.ndarray) or not found.any():
+    found = np.isin(hashes, known)
+    if rows is None or not found.any():
         return found
     # A new row is as likely to match by chance as a known one is to have an equal among them.
     copies = np.unique(known, return_counts=True)[1]

@@ -1,0 +1,75 @@
+"""Which samples of new data a model has seen before: themselves, a resized copy or their group."""
+
+from contextlib import chdir, suppress
+from pathlib import Path
+
+import numpy as np
+
+from epidg.core.files import read_json
+from epidg.core.wording import plural
+from epidg.data import leaks
+from epidg.data.samples import Domain, name_key
+from epidg.errors import UserError
+from epidg.project import read_config
+from epidg.runs import stages, trained_on
+from epidg.runs.plan import Plan
+from epidg.runs.records import stored_runs
+from epidg.runs.runtime import Runtime
+from epidg.runs.trained_on import TrainedOn
+from epidg.runs.trainer import split_of
+
+
+def look_up(digest: str, project: Path | None) -> TrainedOn | None:
+    """Return the samples that the model with this digest has seen, or None if that is unknown."""
+    if not project:
+        return None
+    if known := trained_on.read(project, digest):
+        return known
+    with chdir(project):
+        for stored in stored_runs():
+            with suppress(UserError):  # its study or its data may be gone
+                if stored.record.exists() and read_json(stored.record)["weights_sha256"] == digest:
+                    _split_again(Plan.named(stored.study, read_config()), stored.id, digest)
+    return trained_on.read(project, digest)
+
+
+def _split_again(plan: Plan, run_id: str, digest: str) -> None:
+    """Find the samples of a model that an earlier release trained, or that was pulled with DVC."""
+    if run := plan.runs.get(run_id):
+        inputs = [plan.input_of(run, source) for source in run.sources]
+        stages.prepare(plan, Runtime(), inputs)
+        trained_on.keep(plan, run, split_of(plan, run, frozen_features=False), digest)
+
+
+def copies(
+    known: TrainedOn, hashes: np.ndarray, rows: np.ndarray | None, thumbnails: np.ndarray | None
+) -> np.ndarray:
+    """Flag the copies of known samples. Give the `rows` of a table, or images' `thumbnails`."""
+    sources = known.sources.values()
+    is_copy = leaks.among(hashes, np.concatenate([source.hashes for source in sources]), rows)
+    if thumbnails is not None:
+        for source in sources:
+            overlaps = leaks.of_images({"new": thumbnails, "source": source.thumbnails})
+            is_copy |= overlaps.get(("new", "source"), False)
+    return is_copy
+
+
+def of_known_groups(known: TrainedOn, name: str, domain: Domain) -> tuple[np.ndarray, list[str]]:
+    """Flag the samples whose group the model has seen. Also say what could not be checked."""
+    everywhere = set().union(*(source.groups for source in known.sources.values()))
+    by_domain = {name_key(key): source.groups for key, source in known.sources.items()}
+    groups = everywhere if known.groups_span_domains else by_domain.get(name_key(name), set())
+    notes = []
+    if everywhere and not any(domain.groups):
+        notes.append(
+            f"The training data had groups and {name} has none, so other samples of the same "
+            "groups cannot be left out. Add the column of the groups."
+        )
+    namesakes = len(everywhere.intersection(domain.groups))
+    if namesakes and not known.groups_span_domains and name_key(name) not in by_domain:
+        notes.append(
+            f"{name} shares the names of {plural(namesakes, 'group')} with the training data. "
+            "They are scored, because each domain numbers its own groups. If these samples "
+            "are from a source domain, add the column of the domains."
+        )
+    return np.array([group in groups for group in domain.groups]), notes
