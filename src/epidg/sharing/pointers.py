@@ -4,6 +4,7 @@ One pointer for a folder of runs would lose some: after a partial pull DVC takes
 as deleted, and two people who each add runs conflict.
 """
 
+import json
 import subprocess
 import sys
 from collections.abc import Collection
@@ -20,7 +21,8 @@ from epidg.serving import predictor
 from epidg.training import backbones, model_file
 
 _NO_RUNS = "# This repository hosts no runs. `epidg track` removes these two lines.\n/results/\n"
-_AT_ONCE = 500  # paths on a command line
+# DVC's command, with its arguments on standard input, since a command line holds too few paths.
+_DVC = "import json, sys; from dvc.cli import main; sys.exit(main(json.load(sys.stdin)))"
 
 
 @dataclass
@@ -100,11 +102,16 @@ def pull(weights: list[Path]) -> str:
 
 
 def _dvc(command: str, paths: list[Path]) -> str:
-    for start in range(0, len(paths), _AT_ONCE):
-        arguments = [sys.executable, "-m", "dvc", command, *paths[start : start + _AT_ONCE]]
-        done = subprocess.run(
-            list(map(str, arguments)), stdin=subprocess.DEVNULL, capture_output=True, text=True
-        )
-        if done.returncode:
-            return done.stderr.strip()[-1000:] or f"exit status {done.returncode}"
+    """Run a command of DVC on these paths, and return why it failed, if it did.
+
+    All paths go into one call, because each call first reads every pointer of the project.
+    """
+    if not paths:
+        return ""
+    arguments = json.dumps([command, *map(str, paths)])
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", _DVC], input=arguments, capture_output=True, text=True
+    )
+    if done.returncode:
+        return done.stderr.strip()[-1000:] or f"exit status {done.returncode}"
     return ""
