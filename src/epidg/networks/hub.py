@@ -56,9 +56,9 @@ class Timm(NetworkSettings):
     @model_validator(mode="after")
     def _takes_its_image_size(self) -> Self:
         usual = self._config().input_size[-1]
-        if self.image_size != usual and (
-            problem := _problem_with_size(self.model, self.image_size)
-        ):
+        if self.image_size == usual:
+            return self
+        if problem := _problem_with_size(self.model, self.image_size):
             raise Refused(
                 "image_size",
                 f"{self.model} cannot take images of {self.image_size} px: {problem}. Give a "
@@ -67,7 +67,18 @@ class Timm(NetworkSettings):
         return self
 
     def has_batch_norm(self) -> bool:
-        return _has_batch_norm(self.model)
+        return any(map(is_batch_norm, _skeleton(self.model).modules()))
+
+    def keys_not_published(self) -> list[str]:
+        """Name the tensors that `weights` lacks, if it names another of timm's architectures."""
+        import timm
+
+        published = self.weights.removeprefix("timm/").partition(".")[0]
+        is_another = self.weights.startswith("timm/") and published != self.model.partition(".")[0]
+        if not (is_another and timm.is_model(published)):
+            return []
+        given = _skeleton(published).state_dict()
+        return [key for key in _keys_of(_skeleton(self.model)) if key not in given]
 
     def normalisation(self) -> tuple[Sequence[float], Sequence[float]]:
         config = self._config()
@@ -140,11 +151,12 @@ def _problem_with_size(name: str, size: int) -> str:
 
 
 @cache
-def _has_batch_norm(name: str) -> bool:
+def _skeleton(name: str) -> nn.Module:
+    """Build timm's model with no memory behind its tensors, to look at its layers."""
     import timm
 
     with torch.device("meta"):
-        return any(map(is_batch_norm, timm.create_model(name, num_classes=0).modules()))
+        return timm.create_model(name, num_classes=0)
 
 
 def _one_line(error: Exception) -> str:

@@ -10,6 +10,7 @@ from epidg.data.samples import Kind, name_key
 from epidg.methods import METHODS
 from epidg.methods.episodic import EpisodicSettings
 from epidg.networks.conv1d import Conv1d
+from epidg.networks.hub import Timm
 from epidg.networks.small import FromScratch
 from epidg.runs.papers import published_tables
 from epidg.runs.protocols import Splits, grouped
@@ -233,6 +234,12 @@ def _without_validation(study: Study) -> None:
 
 def _network(study: Study, spec: MethodSpec, kind: Kind) -> None:
     place, network = ("methods", spec.label), spec.network
+    if isinstance(network, Timm) and (missing := network.keys_not_published()):
+        raise study.error(
+            ["network", "weights"],
+            f"'{network.weights}' are not the weights of {network.model}: they lack "
+            f"{join_truncated(missing, 3)}. Remove `weights`, or give that model's.",
+        )
     if not isinstance(network, FromScratch):
         return
     own_predictor = spec.kind.needs_rows

@@ -162,3 +162,12 @@ def test_a_stored_run_is_retrained_only_if_its_weights_were_ignored(
         earlier.setattr("epidg.runs.digests._was_once_ignored", lambda *_: False)
         assert run_here().plan.digests.weights["weights.pth"] == sha256(Path("weights.pth"))[:16]
     assert bool(Work(plan_of()).to_train) == is_retrained
+
+
+def test_published_weights_of_another_model_are_refused_before_any_run_counts(project):
+    image_folders()
+    study(network={"name": "timm/vit_tiny_patch16_384", "weights": "timm/vit_tiny_patch16_224"})
+    assert plan_of().runs
+    study(network={"name": "timm/vit_tiny_patch16_384", "weights": f"timm/{TINY}"})
+    with pytest.raises(UserError, match=r"mine.yaml:\d+: network.weights.*they lack cls_token"):
+        plan_of()
