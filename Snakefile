@@ -12,23 +12,24 @@ rule all:
     """Every study that this machine can run, or those of `--config studies=A,B`."""
     default_target: True
     input:
-        inputs.tables,
+        targets.tables,
         "results/index.html",
 
 
 rule built_in:
     """The studies that need no network."""
     input:
-        inputs.tables,
+        targets.tables,
         "results/index.html",
 
 
 rule prepared:
     """All that those studies must download and decode, so that compute nodes can be offline."""
     input:
-        inputs.files_to_prepare,
+        targets.prepared,
 
 
 include: "workflow/rules/data.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/probe.smk"

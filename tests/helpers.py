@@ -261,7 +261,7 @@ real = stages.train
 def alter(worker, controller=""):
     """Have the rules call the function `train` that `worker` defines, in place of the stage."""
     put("altered.py", ALTERED.format(worker))
-    hook = "import altered\nstages.train = altered.train\n"
+    hook = "import altered\ntrain.stage = altered.train\n"
     put("Snakefile", controller + Path("Snakefile").read_text() + hook)
 
 

@@ -30,6 +30,11 @@ import torch
 torch.cuda.device_count, torch.cuda.is_available = lambda: 2, lambda: True
 torch.cuda.get_arch_list = list
 """
+GPU_IS_THE_CPU = """
+import torch
+from epidg.workflow import worker
+worker.allotted_device = lambda kind: torch.device("cpu")
+"""
 HOLD = """
 def train(plan, runtime, **task):
     def hold(what, done, total):
@@ -198,7 +203,8 @@ def test_gpus_are_dealt_one_to_a_job_and_a_dead_job_is_a_gap(project, monkeypatc
     put("config/config.yaml", "device: auto")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
     alter(
-        """
+        GPU_IS_THE_CPU
+        + """
 def train(plan, runtime, **task):
     gpu = os.environ["CUDA_VISIBLE_DEVICES"]
     os.mkdir(f"busy {gpu}")
@@ -230,7 +236,8 @@ def test_small_jobs_run_side_by_side_on_the_one_gpu_that_they_are_allowed(projec
     put("config/config.yaml", "jobs_per_gpu: 2")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
     alter(
-        """
+        GPU_IS_THE_CPU
+        + """
 import glob
 def train(plan, runtime, **task):
     open(f"on {os.environ['CUDA_VISIBLE_DEVICES']} {os.getpid()}", "w").close()

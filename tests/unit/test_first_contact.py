@@ -114,7 +114,9 @@ def on_a_cluster(**overrides):
     workflow = SimpleNamespace(
         non_local_exec=True,
         dag_settings=SimpleNamespace(targets=["all"]),
-        resource_settings=SimpleNamespace(_parsed_overwrite_resources=overrides),
+        resource_settings=SimpleNamespace(
+            _parsed_overwrite_resources=overrides, _parsed_default_resources={}
+        ),
         modifier=SimpleNamespace(is_main_snakefile=lambda: True, modify_rulename=str),
         globals={"checkpoints": None},
     )

@@ -6,8 +6,11 @@ rule download:
         "logs/{study}/download.log",
     retries: 0
     localrule: True
+    threads: 0  # it may wait minutes for a host, and must not keep a core from training
+    resources:
+        downloads=1,
     run:
-        executor.run(stages.download, tasks.downloading(wildcards), output, log, threads, resources)
+        download.run(wildcards, output, log, threads, resources)
 
 
 rule pull:
@@ -19,7 +22,7 @@ rule pull:
     retries: 0
     localrule: True
     run:
-        executor.run(launch_stages.pull, tasks.pulling(wildcards), output, log, threads, resources)
+        pull.run(wildcards, output, log, threads, resources)
 
 
 rule pretrained:
@@ -29,16 +32,17 @@ rule pretrained:
         "logs/pretrained/{weights}.log",
     retries: 0
     localrule: True
+    threads: 0
+    resources:
+        downloads=1,
     run:
-        executor.run(
-            stages.fetch_weights, tasks.fetching(wildcards), output, log, threads, resources
-        )
+        pretrained.run(wildcards, output, log, threads, resources)
 
 
 rule prepare:
     """Decode a domain once, into a memory-mapped store."""
     input:
-        downloads=inputs.downloaded_files,
+        downloads=prepare.downloads,
     output:
         update(directory(f"data/prepared/{STORE}")),
     log:
@@ -46,18 +50,18 @@ rule prepare:
     wildcard_constraints:
         hash=HASH,
     priority: 2  # it takes all cores, and would wait long for them once runs have begun
-    threads: threads_of(demands.preparing)
+    threads: prepare.threads
     resources:
-        **resources_of(demands.preparing),
+        **prepare.resources,
     run:
-        executor.run(stages.prepare, tasks.preparing(wildcards), output, log, threads, resources)
+        prepare.run(wildcards, output, log, threads, resources)
 
 
 rule features:
     """Pass a domain through a frozen network once."""
     input:
-        domain=inputs.prepared_domain,
-        weights=inputs.frozen_weights,
+        domain=features.domain,
+        weights=features.weights,
     output:
         update(directory(f"data/prepared/{STORE}-{{network}}-{{network_hash}}")),
     log:
@@ -66,11 +70,11 @@ rule features:
         hash=HASH,
         network_hash=HASH,
     priority: 2
-    threads: threads_of(demands.features)
+    threads: features.threads
     resources:
-        **resources_of(demands.features),
+        **features.resources,
     run:
-        executor.run(stages.features, tasks.preparing(wildcards), output, log, threads, resources)
+        features.run(wildcards, output, log, threads, resources)
 
 
 ruleorder: features > prepare

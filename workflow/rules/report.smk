@@ -1,8 +1,8 @@
 rule table:
     """A study's results, tables and figures, from its records."""
     input:
-        scores=inputs.scores,
-        later=inputs.left_by_orphans,
+        scores=table.scores,
+        later=table.left_by_orphans,
     output:
         report("results/{study}/table.md", category="{study}"),
         report("results/{study}/table.csv", category="{study}"),
@@ -20,14 +20,14 @@ rule table:
     retries: 0
     localrule: True
     run:
-        executor.run(launch_stages.table, [Task(wildcards.study)], output, log, threads, resources)
+        table.run(wildcards, output, log, threads, resources)
 
 
 rule page:
     """All studies on one page."""
     input:
-        inputs.tables_of_the_page,
-        inputs.further_files,
+        page.tables,
+        page.further_files,
     output:
         report("results/index.html", category="All studies"),
     log:
@@ -35,4 +35,4 @@ rule page:
     retries: 0
     localrule: True
     run:
-        executor.run(launch_stages.page, [Task("")], output, log, threads, resources)
+        page.run(wildcards, output, log, threads, resources)

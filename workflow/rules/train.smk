@@ -4,30 +4,30 @@
 rule train:
     """One method on one split with one seed. The target is no input, so it cannot leak."""
     input:
-        sources=inputs.source_domains,
-        weights=inputs.pretrained_weights,
-        members=inputs.member_runs,
-        pulled=inputs.models_to_copy,
+        sources=train.sources,
+        weights=train.weights,
+        members=train.members,
+        pulled=train.pulled,
     output:
         update(f"results/{{study}}/records/{RUN}/run.json"),
     log:
         f"logs/{{study}}/{RUN}.log",
     wildcard_constraints:
         hash=HASH,
-    threads: threads_of(demands.training)
+    threads: train.threads
     resources:
-        **resources_of(demands.training),
+        **train.resources,
     run:
-        executor.run(stages.train, tasks.training(wildcards), output, log, threads, resources)
+        train.run(wildcards, output, log, threads, resources)
 
 
 rule evaluate:
     """Score a run's model on one target."""
     input:
-        runs=inputs.trained_runs,
-        target=inputs.target_domains,
-        weights=inputs.original_weights,
-        pulled=inputs.models_to_score,
+        runs=evaluate.runs,
+        target=evaluate.targets,
+        weights=evaluate.weights,
+        pulled=evaluate.pulled,
     output:
         update(f"results/{{study}}/records/{RUN}/{{score}}.json"),
     log:
@@ -36,11 +36,11 @@ rule evaluate:
         hash=HASH,
         score=f"[^/]+-{HASH}",
     priority: 1  # before more training, so that scores arrive as the runs finish
-    threads: threads_of(demands.scoring)
+    threads: evaluate.threads
     resources:
-        **resources_of(demands.scoring),
+        **evaluate.resources,
     run:
-        executor.run(stages.evaluate, tasks.scoring(wildcards), output, log, threads, resources)
+        evaluate.run(wildcards, output, log, threads, resources)
 
 
 # A pack is many jobs of one of those rules as one: on a cluster, where each job waits in a queue,

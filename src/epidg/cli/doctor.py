@@ -2,8 +2,11 @@
 
 import configparser
 import platform
+import re
 import shutil
 import subprocess
+import sys
+from contextlib import suppress
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,10 +15,13 @@ import psutil
 import torch
 
 from epidg import __version__
-from epidg.core.files import has_flock
+from epidg.core.files import has_flock, read_json, remove
 from epidg.core.wording import plural, size
-from epidg.project import find_root, read_config, study_files
+from epidg.errors import UserError
+from epidg.project import RAW, RESULTS, find_root, read_config, study_files, user_path
+from epidg.runs.study import Study
 from epidg.training import devices
+from epidg.workflow import probe
 from epidg.workflow.faults import NO_FLOCK
 
 LOW_DISK = 5e9  # bytes
@@ -25,7 +31,8 @@ class Unready(str):
     """A line that says what to mend."""
 
 
-def examine() -> bool:
+def examine(profile: str = "") -> bool:
+    """Print a line for each topic, and return True if none needs mending."""
     tools = ", ".join(
         f"{name} {version(name)}" for name in ("torch", "torchvision", "snakemake", "dvc")
     )
@@ -41,11 +48,67 @@ def examine() -> bool:
         "Slurm": _slurm(),
         "DVC": _remote(),
     }
-    for topic, line in lines.items():
-        print(f"{'!' if isinstance(line, Unready) else ' '} {topic:8}{line}")
+    _print(lines)
+    if profile:
+        print("Submitting tiny jobs. They wait in the queue like any other.", flush=True)
+        _print(jobs := _jobs(profile))
+        lines |= jobs
     to_mend = sum(isinstance(line, Unready) for line in lines.values())
     print(f"{plural(to_mend, 'line')} marked ! to mend." if to_mend else "This machine is ready.")
     return not to_mend
+
+
+def _print(lines: dict[str, str]) -> None:
+    for topic, line in lines.items():
+        text = line.replace("\n", "\n" + 10 * " ")
+        print(f"{'!' if isinstance(line, Unready) else ' '} {topic:8}{text}")
+
+
+def _jobs(profile: str) -> dict[str, str]:
+    """Submit a job without a GPU and one with, as a launch does, and return a line for each."""
+    kinds = ["cpu"] if read_config().device == "cpu" else ["cpu", "gpu"]
+    paths = _paths_that_jobs_read()
+    remove(probe.FOLDER)
+    probe.write_question(paths)
+    answers = [str(probe.answer_file(kind)) for kind in kinds]
+    command = [sys.executable, "-m", "snakemake", *answers, "--profile", profile]
+    said = []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as launch:
+        try:
+            for line in map(bytes.decode, launch.stdout or ()):
+                said.append(line)
+                if line.startswith("Slurm "):  # why the jobs are kept waiting
+                    print(line, end="", flush=True)
+        except KeyboardInterrupt:
+            launch.communicate()  # it has had Ctrl-C too, and is cancelling its jobs
+            raise
+    return {f"{kind.upper()} job": _job(kind, "".join(said)) for kind in kinds}
+
+
+def _job(kind: str, said: str) -> str:
+    """Describe a job's answer. If it gave none, quote the error that its launch has `said`."""
+    if not probe.answer_file(kind).exists():
+        errors = dict(re.findall(r"(?s)Error: (\w+)[^\n]* failed\.\n(.*?)(?=\n\nError: |$)", said))
+        # Jobs that failed alike share one error, and a launch that could not start has none.
+        shared = next(iter(errors.values()), said.strip().rpartition("\n")[2])
+        return Unready(errors.get(f"probe_{kind}", shared).strip())
+    answer = read_json(probe.answer_file(kind))
+    if answer["problems"]:
+        return Unready("\n".join([f"It ran on {answer['node']}.", *answer["problems"]]))
+    gpu = f", with the {answer['gpu']}" if answer["gpu"] else ""
+    return f"it ran on {answer['node']}{gpu}. The paths, the locks and Python are in order."
+
+
+def _paths_that_jobs_read() -> list[Path]:
+    """List the folders and files of data that are here. Any may be a link to another disk."""
+    config = read_config()
+    paths = [RESULTS, *Path("data").glob("*"), *RAW.glob("*")]
+    paths += map(user_path, config.data_dir)
+    for name in study_files():
+        with suppress(UserError):  # `epidg check` is for a study's mistakes
+            if not isinstance(source := Study.named(name, config).source, str):
+                paths.append(user_path(source.path))
+    return sorted({path for path in paths if path.exists()})
 
 
 def _project() -> str:

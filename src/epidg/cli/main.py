@@ -78,12 +78,16 @@ def new(
 
 
 @app.command()
-def doctor() -> None:
+def doctor(
+    profile: Annotated[
+        str, typer.Option(help="Also submit tiny jobs with this Snakemake profile, and check them.")
+    ] = "",
+) -> None:
     """Say whether this machine is ready: versions, device, disk, Slurm and the DVC remote."""
     _enter_project()
     from epidg.cli.doctor import examine
 
-    raise typer.Exit(0 if examine() else 1)
+    raise typer.Exit(0 if examine(profile) else 1)
 
 
 @app.command()

@@ -13,8 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
+from epidg.core import locks
 from epidg.errors import UserError
 
 FORMAT = 1  # of every JSON document that epidg stores, a model's description included
@@ -43,8 +42,7 @@ def atomic(path: Path) -> Iterator[Path]:
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     """Wait until no other process is making `path`, and clear what a killed one left."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
+    with locks.waiting_for(path.with_name(f".{path.name}.lock"), f"writing {path}"):
         clear_partials(path)
         yield
 

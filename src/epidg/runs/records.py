@@ -16,9 +16,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 
+from epidg.core import locks
 from epidg.core.files import Json, fingerprint, read_json, remove, write_json
 from epidg.data.store import Store
 from epidg.errors import UserError
@@ -211,8 +211,8 @@ class Records:
     def locked(self, run: Run, name: str = TRAINING) -> Iterator[None]:
         """Two studies may plan one run, and a job may outlive its controller and meet the next."""
         lock = SCRATCH / "locks" / f"{fingerprint([run.id, name])}.lock"
-        lock.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(lock):
+        work = "training" if name == TRAINING else "scoring"
+        with locks.waiting_for(lock, f"{work} {run.id}"):
             yield
 
     def note_domain(self, run: Run, store: Store) -> None:

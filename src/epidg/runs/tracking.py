@@ -8,8 +8,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
-from filelock import FileLock
-
+from epidg.core import locks
 from epidg.core.files import fingerprint
 from epidg.errors import UserError
 from epidg.project import SCRATCH
@@ -53,7 +52,8 @@ def _tolerating(uri: str, work: Callable[[Any], object]) -> None:
     try:
         from mlflow import MlflowClient
 
-        with FileLock(SCRATCH / "mlflow.lock"):  # two jobs must not both create a local store
+        # Two jobs must not both create a local store.
+        with locks.waiting_for(SCRATCH / "mlflow.lock", "writing to MLflow"):
             work(MlflowClient(uri))
     except Exception as error:  # a store or a server can fail in any way
         logging.getLogger("epidg").warning(

@@ -1,9 +1,10 @@
 """How a launch starts and ends: what Snakemake's hooks call."""
 
 import atexit
-import signal
-import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 from epidg.core.files import has_flock
 from epidg.errors import UserError
@@ -12,28 +13,43 @@ from epidg.runs import default_studies, stages, tracking
 from epidg.runs.disk import lack_of_room
 from epidg.runs.runtime import Runtime
 from epidg.training import devices
-from epidg.training.signals import CTRL_C_SECONDS
-from epidg.workflow import failures, faults, orphans, resources, terminal
-from epidg.workflow.executor import Executor
+from epidg.workflow import engine, failures, faults, interrupts, orphans, resources, terminal
+from epidg.workflow.executor import MAX_STALLS
 from epidg.workflow.launch import Launch
 from epidg.workflow.launch_dir import Snapshot, sole_controller
+from epidg.workflow.rules.data import Prepare
+from epidg.workflow.rules.train import Train
 from epidg.workflow.terminal import plain_errors
 
 
 class Controller:
-    def __init__(self, launch: Launch, executor: Executor) -> None:
-        self._launch, self._request, self._executor = launch, launch.request, executor
-        launch.on_start, launch.on_finish = self.start, self.finish
+    def __init__(self, launch: Launch) -> None:
+        self._launch, self._request, self._executor = launch, launch.request, launch.executor
+        self._interrupts = interrupts.Interrupts(launch.executor, launch.is_controller)
+        self._cluster_reasons: dict[str, str] = {}  # why it last ended or refused a job, by output
+        self._held = ExitStack()  # the project's lock
+        launch.on_planning = cache(self._take_over)
+
+    def _take_over(self) -> None:
+        """Hook into Snakemake. A launch that plans none of our rules is left as it is."""
+        workflow = self._launch.workflow
+        engine.adapt(workflow, self._launch.rules, self)
+        self._interrupts.listen()
+        if engine.uses_slurm(workflow):
+            from epidg.workflow import slurm_plugin  # which needs the extra `slurm`
+
+            engine.replace_executor(workflow, slurm_plugin.Executor)
 
     @plain_errors
     def start(self) -> None:
         """Take the project's lock, and write down what planning has found."""
         launch, machine = self._launch, self._launch.machine
         try:
-            self._lock = sole_controller()
+            self._held.enter_context(sole_controller())
         except UserError:
             atexit.unregister(self._request.list_left_out)
             raise
+        atexit.register(self._held.close)
         if self._request.config.mlflow:
             tracking.require_extra()
         if not has_flock(SCRATCH):
@@ -55,16 +71,11 @@ class Controller:
             self._executor.gpus = resources.Gpus(names, machine.jobs_per_gpu)
         self._monitor = terminal.Monitor(launch.folder)
         self._monitor.start()
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, self._interrupt)
-            if not machine.cluster:  # the whole launch may be one job of some scheduler
-                signal.signal(signal.SIGTERM, self._interrupt)
-                signal.signal(signal.SIGUSR1, lambda number, _: self._executor.send(number))
 
     def _store_parsed_tables(self) -> None:
         """Prepare the tables that planning has parsed, which each job would have to parse again."""
         for job in self._launch.rules.jobs_to_run("prepare"):
-            if missing := self._launch.missing_input(job.wildcards):
+            if missing := Prepare(self._launch).missing_store(job.wildcards):
                 plan, needed = missing
                 if plan.dataset.is_in_memory:
                     with suppress(OSError, UserError):  # the job will meet it again, and report it
@@ -73,7 +84,7 @@ class Controller:
     def _snapshot(self) -> Snapshot:
         launch, machine, training, demands = self._launch, self._launch.machine, {}, []
         for job in launch.rules.jobs_to_run("train", "train_pack"):
-            study, runs = job.wildcards.study, launch.runs_in(job.wildcards)
+            study, runs = job.wildcards.study, Train(launch).runs(job.wildcards)
             training[str(job.output[0])] = study, [run.id for run in runs]
             demands.append(resources.for_training(launch.work(study), machine, runs))
         return {
@@ -85,7 +96,26 @@ class Controller:
             "accelerated": self._request.accelerated,
             "cluster": machine.cluster,
             "scores_on_gpu": machine.scores_on_gpu,
+            "device": machine.device,
         }
+
+    def job_failed(self, job: Any, message: str, cluster_log: str, was_submitted: bool) -> None:
+        """Cancel the retries of a job that would fail again, and say what a cluster has said."""
+        launch, output = self._launch, str(job.output[0])
+        report = launch.folder.report_of(output)
+        if report and report.state == "ended" and report.problems:  # as when its loss was NaN
+            engine.cancel_retries(job)
+        elif launch.machine.cluster and not job.is_local:
+            if not was_submitted:
+                engine.cancel_retries(job)
+                message = f"The cluster refused the job. {message} {faults.CHECK_THE_PROFILE}"
+            else:
+                terminal.say(f"{job.rule.name}: {message}")  # a quiet profile would hide it
+                if launch.rules.kind_of(job) and not report:
+                    message = faults.never_began(message, Path(cluster_log))
+                    if job.attempt >= MAX_STALLS:
+                        engine.cancel_retries(job)
+            self._cluster_reasons[output] = message
 
     def wait_for_orphans(self) -> None:
         orphans.wait_for(set(self._launch.orphans), lambda: self._executor.stopping)
@@ -93,15 +123,14 @@ class Controller:
     @plain_errors
     def finish(self, succeeded: bool) -> None:
         """Stop what still runs, tell the user what has failed, and set the exit status."""
-        launch, interrupted = self._launch, self._executor.stopping
+        launch = self._launch
         self._monitor.stop()
-        self._executor.close(CTRL_C_SECONDS + 1)
-        if interrupted:  # its jobs have died, but none has failed
-            terminal.say("Stopped. The same command carries on.")
-            raise SystemExit(130)
+        self._executor.close()
+        if self._interrupts.received:  # its jobs have died, but none has failed
+            raise SystemExit(interrupts.EXIT_STATUS)
         reports, failed = self._monitor.reader.reports, list(launch.workflow.scheduler.failed)
         ours = [job for job in failed if launch.rules.kind_of(job)]
-        problems = failures.collect(launch, reports, ours)
+        problems = failures.collect(launch, reports, ours, self._cluster_reasons)
         problems += failures.redraw(launch, problems, str(PAGE) in reports)
         errors = []
         for name, problem in problems:
@@ -114,10 +143,10 @@ class Controller:
         if errors:
             raise SystemExit(1)
         if not succeeded and failed and ours == failed:
-            raise SystemExit(0)  # all that failed were downloads that nobody had asked for
+            raise SystemExit(0)  # all that failed were unnamed studies whose data has no source
 
     def _point_to_results(self) -> None:
-        plans = [self._launch.plan(name) for name in self._launch.tables]
+        plans = [self._launch.plan(name) for name in self._launch.packs]
         tables = [plan.folder / "table.md" for plan in plans]
         if tables and (made := [str(path) for path in (*tables, PAGE) if path.exists()]):
             terminal.say("\nResults: " + " ".join(made))
@@ -127,7 +156,3 @@ class Controller:
                     f"The table of {plan.name} is out of date: the study, its data or its code was "
                     f"edited during this launch. To update it: epidg run {plan.name}"
                 )
-
-    def _interrupt(self, number: int, _: object) -> None:
-        self._executor.send(number)
-        raise KeyboardInterrupt

@@ -4,26 +4,39 @@ The settings are made from here, because each project has its own copy of the pr
 """
 
 import logging
-import re
+import signal
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from snakemake.logging import LogEvent, logger
 
-from epidg.core.files import Json
-from epidg.workflow import terminal
+from epidg.workflow import faults, terminal
 from epidg.workflow.executor import JobFailed
 
-if TYPE_CHECKING:
-    from epidg.workflow.launch import Launch
-
 _WITH_UPDATE = ("pretrained", "prepare", "features", "train", "evaluate")
-_RULES = (*_WITH_UPDATE, "download", "pull", "train_pack", "evaluate_pack", "table", "page")
-# Snakemake's functions that log for every job, even when quiet. They would bury the progress.
-_CHATTY = ("schedule", "restore_output", "postprocess", "handle_touch")
+_RULES = (
+    *_WITH_UPDATE,
+    *("download", "pull", "train_pack", "evaluate_pack", "table", "page", "probe_cpu", "probe_gpu"),
+)
+# Snakemake's functions that log again and again, even when quiet. They would bury the progress.
+_CHATTY = (
+    *("schedule", "job_selector", "restore_output", "postprocess", "handle_touch"),
+    *("validate_status_command_settings", "clean_old_logs"),  # of the Slurm plugin
+)
+DOWNLOADS_AT_ONCE = 3  # Snakemake has five threads for jobs that reserve no core
+
+
+class Listener(Protocol):
+    """What is told of a launch's events."""
+
+    def start(self) -> None: ...
+
+    def job_failed(self, job: Any, message: str, cluster_log: str, was_submitted: bool) -> None: ...
+
+    def finish(self, succeeded: bool) -> None: ...
 
 
 class StockRules:
@@ -52,6 +65,9 @@ class StockRules:
         for kind in (like, rule):
             self._workflow.get_rule(self.name(rule)).resources.update(self.overrides(kind))
 
+    def default_resources(self) -> Any:
+        return self._workflow.resource_settings._parsed_default_resources
+
     def overrides(self, rule: str) -> Any:
         """Return the resources that the profile or the command line sets for the rule."""
         return self._workflow.resource_settings._parsed_overwrite_resources.get(self.name(rule), {})
@@ -62,32 +78,60 @@ def force(workflow: Any, output: Path) -> None:
     workflow.dag.forcefiles.add(str(output))
 
 
-@cache
-def adapt(launch: "Launch") -> None:
-    """Call it from an input function: what it changes exists only once jobs are being planned."""
-    workflow = launch.workflow
+def cancel_retries(job: Any) -> None:
+    job.attempt = job.restart_times + 1
+
+
+def set_resources(job: Any, resources: dict[str, Any]) -> None:
+    """Replace the resources of a job that is about to be submitted."""
+    job._resources = type(job.resources)(fromdict=resources)
+
+
+def handle_sigterm(handler: Callable[[int, object], None]) -> None:
+    """Replace Snakemake's handler too, which waits for every job to finish and can deadlock."""
+    from snakemake.scheduling.job_scheduler import JobScheduler
+
+    JobScheduler.exit_gracefully = staticmethod(handler)
+    signal.signal(signal.SIGTERM, handler)
+
+
+def adapt(workflow: Any, rules: StockRules, listener: Listener) -> None:
+    """Call it once, from an input function: what it changes exists only once jobs are planned."""
     if settings := workflow.execution_settings:
         settings.use_threads = True  # our rules only wait for a process of their own
         settings.keep_metadata = True  # which `--report` needs
-    _trust_our_outputs(workflow, launch.rules)
-    _add_hooks(workflow, launch)
-    logger.addFilter(lambda record: _on_event(record, launch))
+    if "downloads" not in workflow.global_resources:
+        workflow.register_resource("downloads", DOWNLOADS_AT_ONCE)
+    _trust_our_outputs(workflow, rules)
+    _add_hooks(workflow, listener)
+    if workflow.is_main_process:
+        logger.addFilter(partial(_report_failure, workflow, listener))
+    logger.addFilter(partial(_is_worth_printing, rules))
     logging.raiseExceptions = False  # on a full disk, each line of its log would be a traceback
 
 
-def _add_hooks(workflow: Any, launch: "Launch") -> None:
+def uses_slurm(workflow: Any) -> bool:
+    return bool(workflow.executor_plugin and workflow.executor_plugin.name == "slurm")
+
+
+def replace_executor(workflow: Any, executor: type) -> None:
+    """Have jobs submitted by this class, in place of the plugin's own."""
+    workflow.executor_plugin.executor = executor
+
+
+def _add_hooks(workflow: Any, listener: Listener) -> None:
     """Snakemake keeps one hook of each kind, which is the user's, and ignores those of a module."""
     onstart, onsuccess, onerror = workflow._onstart, workflow._onsuccess, workflow._onerror
 
     def start(log: str) -> None:
-        launch.on_start()
+        listener.start()
         onstart(log)
 
     def finish(succeeded: bool, log: str) -> None:
         try:
             (onsuccess if succeeded else onerror)(log)
         finally:
-            launch.on_finish(succeeded)
+            listener.finish(succeeded)
 
     workflow._onstart = start
     workflow._onsuccess, workflow._onerror = partial(finish, True), partial(finish, False)
@@ -120,36 +164,30 @@ def _trust_our_outputs(workflow: Any, stock: StockRules) -> None:
     persistence.restore_output = lambda path: is_our_file(path) or restore(path)
 
 
-def _on_event(record: logging.LogRecord, launch: "Launch") -> bool:
-    """Return True if the log record should be printed."""
-    if getattr(record, "event", None) == LogEvent.JOB_ERROR and launch.is_controller:
-        _cancel_useless_retries(launch, vars(record))
+def _report_failure(workflow: Any, listener: Listener, record: logging.LogRecord) -> bool:
+    """Pass a job's failure on, before it is retried. Snakemake tells of it only in its log."""
+    event = vars(record)
+    if event.get("event") != LogEvent.JOB_ERROR:
+        return True
+    for job in list(workflow.scheduler.running):
+        if not job.is_group() and job.jobid == event["jobid"] and job.output:
+            message = (event.get("rule_msg") or "").partition("For further error details")[0]
+            cluster_log = "".join(event["log"][len(job.log) :][:1])
+            listener.job_failed(job, message.strip(), cluster_log, "external_jobid" in event["aux"])
+    return True
+
+
+def _is_worth_printing(rules: StockRules, record: logging.LogRecord) -> bool:
+    """Hide Snakemake's chatter, and its tracebacks of errors that we explain ourselves."""
+    if logger.isEnabledFor(logging.DEBUG):
+        return True
     error = sys.exception()
-    explained = error is not None and isinstance(error.__context__, JobFailed)
+    if sentence := faults.of_disk(error):
+        terminal.say_once(f"Error: {sentence}")
+        return False
+    if error is not None and isinstance(error.__context__, JobFailed):
+        return False
     # The controller stores some tables itself, and Snakemake warns that they have appeared.
-    is_chatter = record.funcName in _CHATTY or (
-        record.funcName == "prepare" and f"rule {launch.rules.name('prepare')} " in str(record.msg)
-    )
-    return logger.isEnabledFor(logging.DEBUG) or not (explained or is_chatter)
-
-
-def _cancel_useless_retries(launch: "Launch", event: Json) -> None:
-    """Cancel the retries of a job that would fail again, such as one whose loss was NaN."""
-    for job in list(launch.workflow.scheduler.running):
-        if job.is_group() or job.jobid != event["jobid"] or not job.output:
-            continue
-        output, message = str(job.output[0]), event.get("rule_msg") or ""
-        report = launch.folder.report_of(output)
-        if report and report.state == "ended" and report.problems:
-            job.attempt = job.restart_times + 1
-        elif launch.workflow.non_local_exec and not job.is_local:
-            # The plugin's message is all that holds Slurm's reason, and a quiet profile hides it.
-            reason = re.split(r"\s+sbatch call:|For further error details", message)[0].strip()
-            if "external_jobid" in event["aux"]:
-                terminal.say(f"{job.rule.name}: {reason}")
-            else:
-                job.attempt = job.restart_times + 1
-                reason = (
-                    f"The cluster refused the job. {reason} Check the profile and `resources:`."
-                )
-            launch.cluster_reasons[output] = reason
+    if record.funcName == "prepare" and f"rule {rules.name('prepare')} " in str(record.msg):
+        return False
+    return record.funcName not in _CHATTY

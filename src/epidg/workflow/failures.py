@@ -5,7 +5,7 @@ from typing import Any
 
 from epidg.core.files import fingerprint
 from epidg.errors import UserError
-from epidg.project import PAGE, Config
+from epidg.project import Config
 from epidg.report import stamps
 from epidg.report.results import Results
 from epidg.runs.default_studies import note_blocked
@@ -14,13 +14,16 @@ from epidg.runs.runtime import Runtime
 from epidg.workflow import faults, stages
 from epidg.workflow.launch import Launch
 from epidg.workflow.reports import Problem, Report, Task
-from epidg.workflow.tasks import Tasks
+from epidg.workflow.rules.evaluate import Evaluate
+from epidg.workflow.rules.train import Train
 
 Problems = list[tuple[str, Problem]]  # each with its study
 DATA_STAGES = ("download", "fetch_weights", "prepare", "features")
 
 
-def collect(launch: Launch, reports: dict[str, Report], given_up: list[Any]) -> Problems:
+def collect(
+    launch: Launch, reports: dict[str, Report], given_up: list[Any], cluster_reasons: dict[str, str]
+) -> Problems:
     """Return the problems in the jobs' reports, and those of our jobs that Snakemake gave up."""
     for job in given_up:
         output = str(job.output[0])
@@ -28,13 +31,11 @@ def collect(launch: Launch, reports: dict[str, Report], given_up: list[Any]) -> 
             output, Report(output, launch.rules.kind_of(job), job.wildcards.get("study", ""))
         )
         if not (report.state == "ended" and report.problems):
-            unsettled = Tasks(launch).of_runs(job)[report.settled :] or [Task(report.study)]
-            _add_death(
-                report, unsettled[0], Path(job.log[0]), launch.cluster_reasons.get(output, "")
-            )
+            unsettled = _runs_and_scores(launch, job)[report.settled :] or [Task(report.study)]
+            _add_death(report, unsettled[0], Path(job.log[0]), cluster_reasons.get(output, ""))
     problems = []
     for report in (report for report in reports.values() if report.problems):
-        studies = [report.study or PAGE.name]
+        studies = [report.study]
         if report.stage in DATA_STAGES:  # several studies may have waited for it
             plans = launch.readers_of(Path(report.output)) or [launch.plan(report.study)]
             for plan in plans:
@@ -44,16 +45,24 @@ def collect(launch: Launch, reports: dict[str, Report], given_up: list[Any]) -> 
     return problems
 
 
+def _runs_and_scores(launch: Launch, job: Any) -> list[Task]:
+    """Return the training or scoring that one of Snakemake's jobs stands for, if any."""
+    rule = {"train": Train, "evaluate": Evaluate}.get(
+        launch.rules.kind_of(job).removesuffix("_pack")
+    )
+    return rule(launch).tasks(job.wildcards) if rule else []
+
+
 def _add_death(report: Report, task: Task, log: Path, by_cluster: str) -> None:
     """Explain a job that never came to its end: it was killed, or it crashed outside Python."""
     if report.state == "stopped":
         reason = f"{by_cluster or 'A signal stopped the job.'} The same command carries on."
         report.problems.append(Problem(report.run or report.stage, reason))
         return
-    reason = faults.why_killed()
+    reason = faults.why_killed(report.exit_status)
     if by_cluster:  # a job that never started was not killed
         reason = f"{by_cluster} {reason}" if report.attempts else by_cluster
-    if log.exists() and not faults.disk_is_full():
+    if report.attempts and log.exists() and not faults.disk_problem():
         reason = "\n".join([reason, *log.read_text(errors="replace").splitlines()[-3:]])
     report.fail(task, reason)
 
@@ -69,9 +78,9 @@ def was_edited(plan: Plan, config: Config) -> bool:
 def redraw(launch: Launch, problems: Problems, page_is_written: bool) -> Problems:
     """Write the tables that Snakemake skips after a failure. Return the unreadable records."""
     held_up = {study for study, problem in problems if problem.what in DATA_STAGES}
-    unwritable = {study for study, problem in problems if problem.what in ("table", "page")}
+    unwritable = {study for study, problem in problems if problem.what == "table"}
     damaged = []
-    for plan in map(launch.plan, launch.tables):
+    for plan in map(launch.plan, launch.packs):
         if plan.name in unwritable:
             continue  # its own job has tried, and said why
         results = Results(plan)
@@ -81,6 +90,7 @@ def redraw(launch: Launch, problems: Problems, page_is_written: bool) -> Problem
         elif not stamps.is_current(results):
             stages.table(plan, Runtime())
     outdated = problems or damaged or not page_is_written
-    if launch.tables and outdated and PAGE.name not in unwritable:
+    page_failed = any(problem.what == "page" for _, problem in problems)
+    if launch.packs and outdated and not page_failed:
         stages.page(launch.folder, Runtime())
     return damaged

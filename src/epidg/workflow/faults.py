@@ -3,14 +3,22 @@
 import errno
 import os
 import re
-import shutil
+import signal
+import tempfile
+from pathlib import Path
 
 import torch
 
 from epidg.errors import is_out_of_memory
 
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_NO_ROOM = "No finished run is lost. Make room (`epidg clean` may help), and run it again."
+_FULL = "The disk is full, but no finished run is lost: make room and run this again."
+_READ_ONLY = "The disk is read-only, but no finished run is lost: mend that and run this again."
+DISK_FAULTS = {
+    errno.ENOSPC: _FULL,
+    errno.EDQUOT: _FULL,
+    errno.EFBIG: _FULL,
+    errno.EROFS: _READ_ONLY,
+}
 OUT_OF_MEMORY = (
     "Out of memory. Set or lower `train.micro_batch`, which changes no fingerprint. If the "
     "method's samples interact, lower `train.batch_per_domain` instead."
@@ -23,35 +31,78 @@ NO_FLOCK = (
     "This file system has no `flock`, so a killed job may leave a lock behind. Mount it with "
     "`flock`, or move the project to one that has it."
 )
+LOCKS_NOT_SHARED = (
+    "It does not see the submitting host's locks, so two jobs could train one run. Mount the "
+    "project with `flock` across nodes (not `localflock` or `nolock`)."
+)
+NO_GPU = (
+    "PyTorch sees none there, so that machine may lack the NVIDIA driver. To train without a "
+    "GPU, set `device: cpu` in config/config.yaml."
+)
+STOPPED_EACH_TIME = (
+    "A signal stopped it each time. On a cluster, raise `minutes` under `resources:`."
+)
+CHECK_THE_PROFILE = "Check the profile and `resources:`."
 
 
 def explain(error: BaseException | None) -> str:
-    """Nothing, if it is none of the known ones."""
-    while error:  # torch and safetensors wrap the system's errors in their own
+    """Return the cause and the cure of a fault of the machine, or "" for any other error."""
+    if sentence := of_disk(error):
+        return sentence
+    while error:
         text = str(error)
         if isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error):
             return OUT_OF_MEMORY
         if isinstance(error, ValueError) and "more than 1 value per channel" in text:
             return BATCH_OF_ONE  # PyTorch has no class of error for it
-        quoted = re.search(r"\(os error (\d+)\)", text)
-        number = error.errno if isinstance(error, OSError) else quoted and int(quoted[1])
-        if number in _FULL:
-            return f"The disk is full ({os.strerror(number)}). {_NO_ROOM}"
         if isinstance(error, OSError) and error.strerror:
             return f"{error.strerror}: {error.filename or 'a file'}. Mend that, and run it again."
         error = error.__context__
     return ""
 
 
-def disk_is_full() -> bool:
-    return shutil.disk_usage(".").free < 1_000_000
+def of_disk(error: BaseException | None) -> str:
+    """Return the sentence for a full or read-only disk, or "" if that did not cause the error."""
+    while error:  # Snakemake, torch and safetensors wrap the system's errors in their own
+        if isinstance(error, OSError):
+            number = error.errno
+        else:
+            quoted = re.search(r"\(os error (\d+)\)", str(error))
+            number = int(quoted[1]) if quoted else None
+        if number in DISK_FAULTS:
+            return DISK_FAULTS[number]
+        error = error.__context__
+    return ""
 
 
-def why_killed() -> str:
-    """For a job that could leave no word."""
-    if disk_is_full():
-        return f"The disk is full. {_NO_ROOM}"
+def disk_problem() -> str:
+    """Try to write a file in the project. Return the sentence for its disk if that fails."""
+    try:
+        with tempfile.TemporaryFile(dir=".", buffering=0) as file:
+            for _ in range(16):  # a write that only partly fits is no error, but the next one is
+                file.write(bytes(4096))
+            os.fsync(file.fileno())  # a network file system tells of a quota only now
+    except OSError as error:
+        return of_disk(error)
+    return ""
+
+
+def why_killed(exit_status: int | None) -> str:
+    """Describe the failure of a job that died before it could report an error."""
+    if sentence := disk_problem():
+        return sentence
+    if exit_status is not None and exit_status != -signal.SIGKILL:
+        if exit_status < 0:
+            return f"The job's process was ended by a signal: {signal.strsignal(-exit_status)}."
+        return f"The job's process ended early, with the exit status {exit_status}."
     return (
         "The job was killed or crashed. The usual cause is too little memory: set or lower "
         "`train.micro_batch`, or on a cluster raise `mem_mb` or `minutes` under `resources:`."
     )
+
+
+def never_began(by_cluster: str, cluster_log: Path) -> str:
+    """Describe a cluster's job that ended before it began its work, as it does without Python."""
+    lines = cluster_log.read_text(errors="replace").splitlines() if cluster_log.is_file() else []
+    advice = "It never began its work. Check that the project and Python are on every node."
+    return "\n".join([f"{by_cluster} {advice}", *lines[-3:]])

@@ -6,14 +6,14 @@ progress/<job>   a job's report, which it rewrites as it goes
 flags/           the outputs of the jobs that make no file of their own
 """
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, cast
 
-from filelock import FileLock, Timeout
-
+from epidg.core import locks
 from epidg.core.files import Json, fingerprint, read_json, write_json
 from epidg.errors import UserError
 from epidg.project import SCRATCH, Config
@@ -25,13 +25,20 @@ LOCK = SCRATCH / "controller.lock"
 _CURRENT = SCRATCH / "current.json"
 
 
-def sole_controller() -> AbstractContextManager[object]:
-    """Take the project's lock, which dies with this process. `with` releases it sooner."""
-    LOCK.parent.mkdir(parents=True, exist_ok=True)
-    try:  # `epidg status` takes it for an instant
-        return FileLock(LOCK, thread_local=False).acquire(timeout=1)
-    except Timeout:
-        raise UserError("This project is already running: `epidg status` shows how far.") from None
+@contextmanager
+def sole_controller() -> Iterator[None]:
+    """Hold the project's lock, which dies with this process."""
+    try:
+        with locks.without_waiting(LOCK):
+            yield
+    except locks.Taken as holder:
+        raise UserError(
+            f"This project is already running, in {holder}. `epidg status` shows how far."
+        ) from None
+
+
+def is_project_locked() -> bool:
+    return locks.is_taken(LOCK)
 
 
 class Snapshot(TypedDict):
@@ -43,6 +50,7 @@ class Snapshot(TypedDict):
     accelerated: bool
     cluster: bool
     scores_on_gpu: bool
+    device: str  # of the jobs that ask for a GPU
 
 
 class LaunchDir:
@@ -54,14 +62,10 @@ class LaunchDir:
     @classmethod
     def running(cls) -> "LaunchDir | None":
         """Return the folder of the controller that is alive now, if one is."""
-        if not _CURRENT.exists():
+        if not (_CURRENT.exists() and is_project_locked()):
             return None
-        try:
-            with FileLock(LOCK, timeout=0):
-                return None
-        except Timeout:
-            folder = cls(read_json(_CURRENT)["launch"])
-            return folder if (folder.path / "plan.json").exists() else None
+        folder = cls(read_json(_CURRENT)["launch"])
+        return folder if (folder.path / "plan.json").exists() else None
 
     def save(self, snapshot: Snapshot) -> None:
         self.save_packs()

@@ -7,13 +7,13 @@ they left undone.
 import getpass
 import re
 import shutil
-import subprocess
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from epidg.errors import UserError
 from epidg.runs.plan import Plan
+from epidg.workflow import slurm
 from epidg.workflow.launch_dir import LAUNCHES, LaunchDir
 
 
@@ -27,16 +27,18 @@ def alive() -> dict[str, set[str]]:
     earlier = [LaunchDir(file.parent.name) for file in LAUNCHES.glob("*/plan.json")]
     if not (any(folder.snapshot["cluster"] for folder in earlier) and shutil.which("squeue")):
         return {}
-    asked = ["squeue", "--noheader", f"--user={getpass.getuser()}", "--format=%i|%k|%Z"]
-    answer = subprocess.run(asked, capture_output=True, text=True)
-    if answer.returncode:
+    try:
+        queue = slurm.ask(
+            "squeue", "--noheader", f"--user={getpass.getuser()}", "--format=%i|%k|%Z"
+        )
+    except slurm.NoAnswer as error:
         raise UserError(
             f"Jobs of an earlier launch may still be on the cluster, but squeue failed: "
-            f"{answer.stderr.strip()} Try again, or if they are gone, delete {LAUNCHES}."
-        )
+            f"{error} Try again, or if they are gone, delete {LAUNCHES}."
+        ) from None
     packs = {name: records for folder in earlier for name, records in folder.packs.items()}
     found = {}
-    for job, comment, folder in (line.strip().split("|", 2) for line in answer.stdout.splitlines()):
+    for job, comment, folder in (line.strip().split("|", 2) for line in queue):
         # Snakemake's Slurm plugin puts a job's wildcards in its comment.
         names = _fingerprints(comment) if Path(folder) == Path.cwd() else set()
         packed = (run_id for name in names for run_id, _ in packs.get(name, ()))
@@ -59,11 +61,17 @@ def held(plan: Plan, fingerprints: set[str]) -> set[str]:
 
 
 def wait_for(ids: set[str], interrupted: Callable[[], bool]) -> None:
-    pause = 1.0
-    while ids & alive().keys():
-        deadline = time.monotonic() + pause
-        while time.monotonic() < deadline:
-            if interrupted():
+    """Return when these jobs have ended. Slurm may be restarted meanwhile."""
+    pause, answered_at = 1.0, time.monotonic()
+    while not interrupted():
+        try:
+            if not ids & alive().keys():
                 return
+            answered_at = time.monotonic()
+        except UserError:
+            if time.monotonic() - answered_at > 3600 * slurm.PATIENCE_HOURS:
+                raise
+        deadline = time.monotonic() + pause
+        while time.monotonic() < deadline and not interrupted():
             time.sleep(0.2)
         pause = min(30, 1.5 * pause)

@@ -10,6 +10,7 @@ from epidg.core.threads import wait_briefly
 # Its jobs stop by themselves. If it died first, the launch would lose track of them.
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 signal.signal(signal.SIGINT, signal.SIG_IGN)
+signal.signal(signal.SIGUSR1, signal.SIG_IGN)
 
 # A forked process can use neither the threads nor the CUDA of its parent, so none may start here.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -42,6 +42,7 @@ class Report:
     seconds: dict[str, float] = field(default_factory=dict)  # by trained run
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    exit_status: int | None = None  # of its last process. That of a signal is negative.
     # The rest is of the present task.
     run: str = ""
     doing: str = "starting"

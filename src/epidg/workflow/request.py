@@ -32,6 +32,11 @@ class Request:
     def _targets(self) -> list[str]:
         return [os.path.relpath(target) for target in self._workflow.dag_settings.targets]
 
+    @property
+    def only_shows(self) -> bool:
+        """Return True for `--dag`, `--summary`, `--report` and the like, which run no job."""
+        return not self._workflow.execution_settings
+
     @cached_property
     def covered(self) -> list[str]:
         """Return the studies of a target that names none, such as `all`."""
@@ -93,10 +98,7 @@ class Request:
     def machine(self) -> Machine:
         workflow = self._workflow
         if workflow.non_local_exec:
-            # If only training is sent to the GPUs' partition, scoring can get no GPU.
-            rules = ("train", "evaluate")
-            moved = [rule for rule in rules if "slurm_partition" in self._rules.overrides(rule)]
-            return Machine.of_cluster(self.config, "evaluate" in moved or "train" not in moved)
+            return Machine.of_cluster(self.config, self._can_score_on_gpu())
         machine = Machine.here(workflow.resource_settings.cores or 1, self.config)
         if not machine.gpus:
             return machine
@@ -105,6 +107,13 @@ class Request:
         allowed = min(machine.gpus, max(1, int(workflow.global_resources["gpu"].value)))
         workflow.register_resource("gpu_slots", allowed * machine.jobs_per_gpu)
         return replace(machine, gpus=allowed)
+
+    def _can_score_on_gpu(self) -> bool:
+        """Return False if the profile moves only `train` to the GPUs' partition, by its rule."""
+        defaults = self._rules.default_resources()
+        if "gpu_partition" in defaults or "slurm_partition" in self._rules.overrides("evaluate"):
+            return True
+        return "slurm_partition" not in self._rules.overrides("train")
 
     @property
     def accelerated(self) -> bool:

@@ -5,7 +5,7 @@ import textwrap
 import threading
 import time
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import ParamSpec, TypeVar
 
 from rich.console import Console
@@ -30,6 +30,11 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+@cache
+def say_once(text: str) -> None:
+    say(text)
+
+
 def plain_errors(function: Callable[P, T]) -> Callable[P, T]:
     """Snakemake would wrap the message in a traceback. It lets SystemExit pass."""
 
@@ -39,7 +44,7 @@ def plain_errors(function: Callable[P, T]) -> Callable[P, T]:
             return function(*args, **kwargs)
         except (UserError, OSError) as error:
             cause = faults.explain(error) if isinstance(error, OSError) else ""
-            say(f"Error: {cause or error}")
+            say_once(f"Error: {cause or error}")
             raise SystemExit(1) from None
 
     return wrapped
@@ -91,7 +96,8 @@ def list_problems(problems: list[tuple[str, Problem]]) -> None:
         alike.setdefault((study, problem.reason), []).append(problem.what)
     for (study, reason), failed in alike.items():
         more = f" and {len(set(failed)) - 1} more" if len(set(failed)) > 1 else ""
-        say(f"\nError: {study}: {failed[0]}{more} failed.\n{reason}")
+        where = f"{study}: " if study else ""
+        say(f"\nError: {where}{failed[0]}{more} failed.\n{reason}")
 
 
 class Monitor(threading.Thread):

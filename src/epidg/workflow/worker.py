@@ -1,8 +1,9 @@
 """What a job's own process does: call its stage for each task, and report how far it is."""
 
 import logging
-import multiprocessing
 import os
+import platform
+import signal
 import sys
 import time
 import traceback
@@ -24,6 +25,7 @@ from epidg.workflow.reports import Report, Task
 
 Stage = Callable[..., None]
 STOPPED = 75  # the exit status after a signal, when the checkpoint is saved
+_EXIT_SECONDS = 3  # for threads and processes that a method has left running
 _LIBRARIES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
 
 
@@ -39,6 +41,7 @@ class Job:
     threads: int
     uses_gpu: bool
     environment: dict[str, str]
+    process_group: int = 0  # which the executor kills when the job ends
 
 
 def do_job(job: Job) -> None:
@@ -58,13 +61,18 @@ def do_job(job: Job) -> None:
             print(*filter(None, [task.run, task.score or report.stage, "is done"]), flush=True)
     except Stopped:
         sys.exit(STOPPED)
-    except Exception as error:
+    except BaseException as error:  # a method may call `sys.exit`
         report.fail(task, _reason(error, job.log), isinstance(error, Unavailable))
     finally:
         reporter.save()
+        signal.alarm(_EXIT_SECONDS)  # which ends the process, where Python would wait for them
 
 
 def _set_up(job: Job) -> None:
+    try:
+        os.setpgid(0, job.process_group)
+    except PermissionError:  # the group is gone, because the launch has just been killed
+        sys.exit(STOPPED)
     requests.listen()
     with open(job.log, "a") as log:
         for stream in (sys.stdout, sys.stderr):
@@ -81,10 +89,23 @@ def _set_up(job: Job) -> None:
 
 
 def _do_task(job: Job, task: Task, folder: LaunchDir, reporter: "_Reporter") -> None:
-    config = folder.config
-    device = torch.device(devices.choose(config.device)) if job.uses_gpu else CPU
-    runtime = Runtime(device, reporter, job.threads, config)
+    device = allotted_device(folder.snapshot["device"]) if job.uses_gpu else CPU
+    runtime = Runtime(device, reporter, job.threads, folder.config)
     job.stage(folder.plan(task.study) if task.study else folder, runtime, **task.arguments)
+
+
+def allotted_device(kind: str) -> torch.device:
+    """Return the GPU that this job was given. Never fall back on the CPU while we hold a GPU."""
+    if kind != "cuda":
+        return torch.device(kind)
+    problem = devices.cuda_problem() if devices.visible_gpus() else faults.NO_GPU
+    if not problem:
+        try:
+            torch.ones(1, device=kind).item()  # a GPU may be broken, or taken by another process
+            return torch.device(kind)
+        except RuntimeError as error:
+            problem = str(error).partition("\n")[0]
+    raise UserError(f"The job was given a GPU on {platform.node()}, but cannot use it. {problem}")
 
 
 class _Reporter(logging.Handler):
@@ -103,13 +124,12 @@ class _Reporter(logging.Handler):
         report.pace = (now - self._since) / (done - self._first) if done > self._first else 0
         if changed or now - self._saved > 1:
             self.save()
-            if (parent := multiprocessing.parent_process()) and not parent.is_alive():
-                raise Stopped
 
     def emit(self, record: logging.LogRecord) -> None:
         print(record.getMessage(), flush=True)
         if record.levelno >= logging.WARNING:
             self._report.warnings.append(record.getMessage())
+            self.save()  # the job may be about to wait
 
     def save(self) -> None:
         self._saved = time.monotonic()
@@ -117,12 +137,15 @@ class _Reporter(logging.Handler):
             self._folder.write(self._report)
 
 
-def _reason(error: Exception, log: str) -> str:
+def _reason(error: BaseException, log: str) -> str:
     """Print the error to the log, and return it in words for the user."""
     if isinstance(error, UserError):
         print(error, flush=True)
         return str(error)
     traceback.print_exc()
+    if isinstance(error, SystemExit):
+        place = user_traceback(error) or f"See {log}"
+        return f"The run called `sys.exit`, so it could not finish. {place}"
     unknown = f"{type(error).__name__}: {error} (more in {log})"
     return faults.explain(error) or user_traceback(error) or unknown
 

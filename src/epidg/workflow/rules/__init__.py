@@ -1,0 +1,1 @@
+"""One class for each rule. It gives the rule's inputs, its resources and its work."""

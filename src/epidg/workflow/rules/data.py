@@ -1,0 +1,119 @@
+"""The rules that come before training: `download`, `pull`, `pretrained`, `prepare`, `features`."""
+
+from pathlib import Path
+
+from epidg.data.benchmark import Benchmark
+from epidg.project import PREPARED, PRETRAINED
+from epidg.runs import stages
+from epidg.runs.plan import Input, Plan
+from epidg.workflow import resources
+from epidg.workflow import stages as launch_stages
+from epidg.workflow.launch import Launch
+from epidg.workflow.reports import Task
+from epidg.workflow.rules.base import Rule, Wildcards, input_files, input_function, unplanned
+from epidg.workflow.terminal import plain_errors
+
+
+class Download(Rule):
+    stage = staticmethod(stages.download)
+
+    def tasks(self, wildcards: Wildcards) -> list[Task]:
+        request, study = self.launch.request, wildcards.study
+        # Without a GPU, the bare command only unpacks what the user has put on the disk.
+        allowed = request.accelerated or study not in request.unnamed
+        domains = self.launch.work(study).domains_to_prepare
+        return [Task(study, {"domains": domains, "allowed": allowed})]
+
+
+class Pull(Rule):
+    stage = staticmethod(launch_stages.pull)
+
+    def tasks(self, wildcards: Wildcards) -> list[Task]:
+        models = sorted(self.launch.work(wildcards.study).to_pull)
+        return [Task(wildcards.study, {"models": models})]
+
+
+class Pretrained(Rule):
+    stage = staticmethod(stages.fetch_weights)
+
+    def tasks(self, wildcards: Wildcards) -> list[Task]:
+        file = PRETRAINED / f"{wildcards.weights}.safetensors"
+        if file.exists():
+            return []
+        plan = _plan_that_makes(file, self.launch)
+        key = next(key for key, net in plan.networks.items() if plan.pretrained(net) == file)
+        return [Task(plan.name, {"network_key": key})]
+
+
+class StoreRule(Rule):
+    """A rule whose job makes one store in `data/prepared/`."""
+
+    @plain_errors
+    def missing_store(self, wildcards: Wildcards) -> tuple[Plan, Input] | None:
+        """Return the store to make, with a plan that reads it. Return None if it exists."""
+        store = PREPARED / wildcards.dataset / "-".join(wildcards[1:])
+        if store.exists():
+            return None
+        plan = _plan_that_makes(store, self.launch)
+        return plan, next(i for i in plan.inputs if store in (i.prepared, i.store))
+
+    def tasks(self, wildcards: Wildcards) -> list[Task]:
+        if not (missing := self.missing_store(wildcards)):
+            return []
+        plan, needed = missing
+        return [Task(plan.name, {"inputs": [needed]})]
+
+
+class Prepare(StoreRule):
+    stage = staticmethod(stages.prepare)
+
+    @input_function
+    def downloads(self, wildcards: Wildcards) -> list[str]:
+        """Wait for the study's `download` job, if its dataset has files to download."""
+        if not (missing := self.missing_store(wildcards)):
+            return []
+        plan, _ = missing
+        has_files = isinstance(plan.dataset, Benchmark) and plan.dataset.entry.files
+        return [str(self.launch.folder.flags / "downloaded" / plan.name)] if has_files else []
+
+    def demand(self, wildcards: Wildcards) -> resources.Demand:
+        """Ask for many cores if there are images or videos to decode."""
+        if not (missing := self.missing_store(wildcards)):
+            return resources.Demand()
+        plan, _ = missing
+        return resources.for_preparing(plan, self.launch.machine)
+
+
+class Features(StoreRule):
+    stage = staticmethod(stages.features)
+
+    @input_function
+    def domain(self, wildcards: Wildcards) -> list[str]:
+        """Return the prepared domain."""
+        store = PREPARED / "{dataset}/{domain}-{hash}".format(**wildcards)
+        return input_files([store], needed=bool(self.missing_store(wildcards)))
+
+    @input_function
+    def weights(self, wildcards: Wildcards) -> list[str]:
+        """Return the frozen network's pretrained weights."""
+        if not (missing := self.missing_store(wildcards)):
+            return []
+        plan, needed = missing
+        return input_files([plan.pretrained(plan.networks[needed.network_key])])
+
+    def demand(self, wildcards: Wildcards) -> resources.Demand:
+        """Ask for a GPU and several cores."""
+        if not (missing := self.missing_store(wildcards)):
+            return resources.Demand()
+        plan, _ = missing
+        return resources.for_features(plan, self.launch.machine)
+
+
+def _plan_that_makes(file: Path, launch: Launch) -> Plan:
+    """Choose among the plans that share a store or pretrained weights."""
+    names = launch.works if launch.is_controller else launch.folder.snapshot["studies"]
+    plans = launch.readers_of(file) or [p for p in map(launch.plan, names) if file in p.files]
+    if not plans:
+        raise unplanned(file)
+    # A study that needs fewer domains is less likely to fail to download them.
+    return min(plans, key=lambda plan: len(plan.domains))

@@ -1,0 +1,68 @@
+"""The rules `evaluate` and `evaluate_pack`."""
+
+from epidg.runs import stages
+from epidg.runs.plan import Evaluation
+from epidg.workflow import resources
+from epidg.workflow.reports import Task
+from epidg.workflow.rules.base import RecordRule, Wildcards, distinct, input_files, input_function
+
+
+class Evaluate(RecordRule):
+    stage = staticmethod(stages.evaluate)
+
+    def evaluations(self, wildcards: Wildcards) -> list[Evaluation]:
+        """Return the job's one evaluation, or all those of its pack."""
+        plan = self.launch.work(wildcards.study).plan
+        planned = (plan.evaluation(*record) for record in self.records(wildcards))
+        return [evaluation for evaluation in planned if evaluation]
+
+    @input_function
+    def runs(self, wildcards: Wildcards) -> list[str]:
+        """Return the trained runs whose models are scored."""
+        work, files = self.launch.work(wildcards.study), []
+        for evaluation in self.evaluations(wildcards):
+            trained = self.training_outputs(work, evaluation.models)
+            files += input_files(trained, needed=work.needs_score(evaluation))
+        return distinct(files)
+
+    @input_function
+    def targets(self, wildcards: Wildcards) -> list[str]:
+        """Return the prepared domains that they are scored on."""
+        work, files = self.launch.work(wildcards.study), []
+        for e in self.evaluations(wildcards):
+            stores = [work.plan.input_of(e.run, domain).store for domain in e.reads]
+            files += input_files(stores, needed=work.computes(e))
+        return distinct(files)
+
+    @input_function
+    def weights(self, wildcards: Wildcards) -> list[str]:
+        """Return the pretrained weights, whose features a transfer study scores too."""
+        work = self.launch.work(wildcards.study)
+        if work.plan.protocol.shares_classes:
+            return []
+        computed = filter(work.computes, self.evaluations(wildcards))
+        return input_files(work.plan.pretrained(e.run.spec.network) for e in computed)
+
+    @input_function
+    def pulled(self, wildcards: Wildcards) -> list[str]:
+        """Wait for DVC, if it holds a model that is to be scored."""
+        work = self.launch.work(wildcards.study)
+        unscored = filter(work.needs_score, self.evaluations(wildcards))
+        return self.after_pulling(work, [work.records.path(e.run, e.name) for e in unscored])
+
+    def demand(self, wildcards: Wildcards) -> resources.Demand:
+        """Ask for a GPU and several cores only if the network is large."""
+        work = self.launch.work(wildcards.study)
+        return resources.for_scoring(work, self.launch.machine, self.evaluations(wildcards))
+
+    def tasks(self, wildcards: Wildcards) -> list[Task]:
+        work, evaluations = self.launch.work(wildcards.study), self.evaluations(wildcards)
+        # A pack keeps its finished tasks, because its report counts on their order.
+        return [
+            Task(
+                wildcards.study,
+                {"run_id": e.run.id, "name": e.name, "force": e.run.id in work.rescore},
+            )
+            for e in evaluations
+            if len(evaluations) > 1 or work.needs_score(e)
+        ]

@@ -1,0 +1,26 @@
+"""The rules `probe_cpu` and `probe_gpu`: the tiny jobs of `epidg doctor --profile`."""
+
+from epidg.workflow import probe
+from epidg.workflow.launch import Launch
+from epidg.workflow.reports import Task
+from epidg.workflow.resources import Demand
+from epidg.workflow.rules.base import Rule, Wildcards, input_function
+
+
+class Probe(Rule):
+    stage = staticmethod(probe.look_around)
+
+    def __init__(self, launch: Launch, kind: str) -> None:
+        super().__init__(launch)
+        self._kind, self.answer = kind, str(probe.answer_file(kind))
+
+    @input_function
+    def question(self, wildcards: Wildcards) -> list[str]:
+        return [str(probe.QUESTION)]
+
+    def demand(self, wildcards: Wildcards) -> Demand:
+        """Ask for no `gpu_slots`, or an unusable GPU would end the job before it had answered."""
+        return Demand(whole_gpus=int(self._kind == "gpu"), minutes=5)
+
+    def tasks(self, wildcards: Wildcards) -> list[Task]:
+        return [Task("", {"kind": self._kind})]

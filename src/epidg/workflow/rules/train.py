@@ -1,0 +1,62 @@
+"""The rules `train` and `train_pack`."""
+
+from epidg.runs import stages
+from epidg.runs.plan import Run
+from epidg.workflow import resources
+from epidg.workflow.reports import Task
+from epidg.workflow.rules.base import RecordRule, Wildcards, distinct, input_files, input_function
+
+
+class Train(RecordRule):
+    stage = staticmethod(stages.train)
+
+    def runs(self, wildcards: Wildcards) -> list[Run]:
+        """Return the job's one run, or all those of its pack."""
+        plan = self.launch.work(wildcards.study).plan
+        return [plan.runs[run_id] for run_id, _ in self.records(wildcards)]
+
+    @input_function
+    def sources(self, wildcards: Wildcards) -> list[str]:
+        """Return the prepared source domains."""
+        work, files = self.launch.work(wildcards.study), []
+        for run in self.runs(wildcards):
+            stores = [work.plan.input_of(run, source).store for source in run.sources]
+            files += input_files(stores, needed=run.id in work.to_train)
+        return distinct(files)
+
+    @input_function
+    def weights(self, wildcards: Wildcards) -> list[str]:
+        """Return the pretrained weights that training starts from."""
+        work = self.launch.work(wildcards.study)
+        trained = [run for run in self.runs(wildcards) if run.id in work.to_train]
+        return input_files(work.plan.pretrained(run.spec.network) for run in trained)
+
+    @input_function
+    def members(self, wildcards: Wildcards) -> list[str]:
+        """Return the runs that a method such as DiWA is built from."""
+        work, files = self.launch.work(wildcards.study), []
+        for run in self.runs(wildcards):
+            members = self.training_outputs(work, run.members)
+            files += input_files(members, needed=run.id in work.to_train)
+        return distinct(files)
+
+    @input_function
+    def pulled(self, wildcards: Wildcards) -> list[str]:
+        """Wait for DVC, if it holds a model that is to be copied from another study."""
+        work = self.launch.work(wildcards.study)
+        unfinished = filter(work.needs_model, self.runs(wildcards))
+        return self.after_pulling(work, [work.records.path(run) for run in unfinished])
+
+    def demand(self, wildcards: Wildcards) -> resources.Demand:
+        """Ask for a GPU unless the model is shallow, and for several cores if it is large."""
+        work = self.launch.work(wildcards.study)
+        return resources.for_training(work, self.launch.machine, self.runs(wildcards))
+
+    def tasks(self, wildcards: Wildcards) -> list[Task]:
+        work, runs = self.launch.work(wildcards.study), self.runs(wildcards)
+        # A pack keeps its finished tasks, because its report counts on their order.
+        return [
+            Task(wildcards.study, {"run_id": run.id, "force": run.id in work.retrain})
+            for run in runs
+            if len(runs) > 1 or work.needs_model(run)
+        ]
