@@ -65,8 +65,11 @@ def test_in_a_project_from_init(project, frame):
     put("data/mine.csv", frame.to_csv(index=False))
     assert "data/mine.csv" not in staged()
     put("patients [old].csv", frame.to_csv(index=False))
-    study(dataset={"path": "patients [old].csv", "columns": COLUMNS}, **STUDY)
-    command("epidg", "run", "mine", "--cores", "1")
+    command("epidg", "new", "mine", "patients [old].csv", "--label", "outcome", "--domain", "site")
+    assert "patients [old].csv" not in staged()
+    smaller = ("methods=[erm]", "seeds=[0]", "targets=[west]", "train.steps=5")
+    command("epidg", "run", "mine", "--cores", "1", *(f"--set={change}" for change in smaller))
+    assert len(epidg.results()) == 1
     shutil.copy(next(Path("results").rglob("*.safetensors")), "model.safetensors")
     assert_no_cell_is_staged(frame)
 
