@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import CHECKOUT, command, encoded, picture, plan_of, put, snakemake, study
+from helpers import CHECKOUT, command, encoded, picture, plan_of, put, run_here, snakemake, study
 
 import epidg
 from epidg.cli.init import create
+from epidg.cli.track import track_all
 from epidg.runs import gitignore
 
 COLUMNS = {"label": "outcome", "domain": "site", "group": "patient", "categorical": ["drug"]}
@@ -95,6 +96,15 @@ def test_in_a_project_of_an_earlier_release(tmp_path, monkeypatch, frame):
     snakemake("results/mine/table.md", "--config", "device=cpu")
     assert_no_cell_is_staged(frame)
     assert not [name for name in staged() if name.startswith("data/")]
+
+
+def test_tracking_the_runs_of_an_earlier_launch(project, frame):
+    put("patients.csv", frame.to_csv(index=False))
+    study(dataset={"path": "patients.csv", "columns": COLUMNS}, **STUDY)
+    run_here()
+    Path(".gitignore").unlink()
+    track_all()
+    assert_no_cell_is_staged(frame)
 
 
 def test_images_that_a_table_lists_are_ignored_without_naming_them(project):

@@ -29,6 +29,7 @@ def track_all(named: Collection[Path] = ()) -> None:
         tracking = pointers.track(named)
         for name in study_files():
             if results := overview(status_of(name, config, accelerated=False)).results:
+                results.plan.keep_data_out_of_git()
                 summaries.write(results)
     new = plural(len(tracking.new), "new model")
     print(f"Tracked {new}. To share, commit with git and then `dvc push`.")

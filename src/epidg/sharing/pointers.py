@@ -15,7 +15,8 @@ from epidg.core.files import read_json, write_text
 from epidg.core.text import read_text
 from epidg.errors import UserError
 from epidg.methods import ADAPTERS, METHODS
-from epidg.project import NOT_FOR_GIT, RESULTS
+from epidg.project import RESULTS
+from epidg.runs import gitignore
 from epidg.runs.records import pointer_of, stored_runs
 from epidg.serving import predictor
 from epidg.training import backbones, model_file
@@ -89,11 +90,10 @@ def _holds_samples(model: Path) -> bool:
 
 def _let_git_see_records() -> None:
     """A checkout of epidg ignores results/ until it is shared. DVC would not find the pointers."""
-    outer, inner = Path(".gitignore"), RESULTS / ".gitignore"
-    if outer.exists() and _NO_RUNS in (text := read_text(outer)):
-        write_text(outer, text.replace(_NO_RUNS, ""))
-    if not inner.exists():
-        write_text(inner, "\n".join([*NOT_FOR_GIT, ""]))
+    gitignore.update()
+    file = Path(".gitignore")
+    if _NO_RUNS in (text := read_text(file)):
+        write_text(file, text.replace(_NO_RUNS, ""))
 
 
 def pull(weights: list[Path]) -> str:
