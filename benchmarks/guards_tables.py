@@ -80,6 +80,13 @@ def load(folder: Path, name: str) -> tuple[pd.DataFrame, str, str]:
     rows = pd.read_csv(folder / f"{name}.csv", dtype=str, keep_default_na=False)
     rows = rows.drop(columns="rownames", errors="ignore")  # added by the collection
     rows = rows[~rows[about["label"]].isin(["", "NA"])].reset_index(drop=True)
+    for column in rows.columns.drop([about["label"], about.get("domain")], errors="ignore"):
+        # A stray word among numbers is refused until the user says what it is, and is no guess.
+        is_word = pd.to_numeric(rows[column], errors="coerce").isna() & ~rows[column].isin(
+            ["", "NA"]
+        )
+        if is_word.mean() < 0.1 and rows[column][is_word].nunique() == 1:
+            rows.loc[is_word, column] = ""
     if "domain" in about:
         return rows, about["label"], about["domain"]
     units = pd.factorize(rows[about["group"]])[0] if "group" in about else np.arange(len(rows))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
+import yaml
 from charset_normalizer import from_bytes
 
 from epidg.errors import UserError
@@ -57,3 +59,11 @@ def slug(text: str, limit: int = 80) -> str:
     """Any text as a file name. Different texts may share one: add a fingerprint."""
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_+-]+", "_", letters)[:limit].strip("-") or "_"
+
+
+def inline_yaml(value: object) -> str:
+    """Write a value as YAML on one line, with quotes around any text that needs them."""
+    text = yaml.safe_dump(
+        [value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf
+    )
+    return re.sub(r"\s*\n\s*", " ", text).strip()[1:-1]

@@ -16,14 +16,14 @@ from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.text import slug
 from epidg.data import video
+from epidg.data.cures import IN_THE_STUDY
 from epidg.data.images import Framing
+from epidg.data.input_schema import InputSchema
 from epidg.data.read_report import ReadReport
 from epidg.data.samples import Domain, Kind, Sample
 from epidg.project import PREPARED
 
 VERSION = 1  # of reading, resizing and splitting. Raising it prepares and trains everything anew.
-
-IN_THE_STUDY = "under `dataset:` in the study"
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,23 @@ class Identity:
     # validation part, with each shared group on the same side in both.
     shared_groups: dict[str, dict[str, bool]] = field(default_factory=dict)
     hashes_rows: bool = True  # also those of large domains, as the first releases did
-    reading: Json = field(default_factory=dict)  # what a model needs to read new data alike
+    schema: InputSchema = field(default_factory=InputSchema)  # for reading new data alike
 
     @classmethod
     def from_json(cls, stored: Json) -> "Identity":
         fields = dict(stored)
-        return cls(read_report=fields.pop("account", {}), **fields)
+        report = fields.pop("account", {})
+        # The first releases had no `schema`, but stored these two parts of it.
+        older = {
+            "reading": fields.pop("reading", {}),
+            "feature_names": report.get("feature_keys", []),
+        }
+        schema = InputSchema.from_json(fields.pop("schema", older))
+        return cls(read_report=report, schema=schema, **fields)
 
     def to_json(self) -> Json:
         """Return it as it is stored, where the read report's key is `account`."""
-        stored = asdict(self)
+        stored = asdict(self) | {"schema": self.schema.to_json()}
         return {"account": stored.pop("read_report"), **stored}
 
     def prepared(self, domain: str, image_size: int | Framing) -> str:

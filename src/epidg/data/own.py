@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.text import slug
 from epidg.data import images, overlaps, video
+from epidg.data.cures import NeedsSetting
 from epidg.data.dataset import VERSION, Dataset, Identity
 from epidg.data.hashes import Hashes, digest_of, digest_of_columns, stamp
+from epidg.data.input_schema import InputSchema
 from epidg.data.read_report import ReadReport
 from epidg.data.readers import labels, layout
 from epidg.data.readers.domains import domains_of, number_rows
@@ -24,11 +26,10 @@ from epidg.errors import Unavailable
 from epidg.project import user_path
 
 MANY_ROWS = 20_000  # in a domain. Fewer keep the digests of the first releases, row by row.
+_RULES = 2  # Raise it when the same files may be read otherwise, so that no cache is trusted.
 
 
 class OwnSettings(TableSettings):
-    is_for_a_study: ClassVar[bool] = True  # and not for new data, which may lack some labels
-
     path: str  # The data's folder or table. A relative path starts from the project's folder.
     # Leave out images or clips that cannot be used, and count them in the notes.
     skip_unreadable: bool = False
@@ -51,6 +52,9 @@ class OwnSettings(TableSettings):
         stated: Json = {"missing": []} if "missing" in self.model_fields_set else {}
         return stated | self.changed("show_samples", "positive")
 
+    def numbers_groups_by_domain(self) -> bool:
+        return not self.groups_span_domains
+
     def mapped_labels(self) -> set[str]:
         """Return the labels that `label_map` gives, in any domain."""
         entries = (e.values() if isinstance(e, dict) else [e] for e in self.label_map.values())
@@ -65,8 +69,10 @@ class Sources:
     targets: tuple[str, ...] = ()
 
     def __call__(self, domain: str) -> bool:
-        is_listed = name_key(domain) in map(name_key, self.named or self.targets)
-        return is_listed if self.named else not is_listed
+        if self.named:
+            return name_key(domain) in map(name_key, self.named)
+        # Of several targets, each is a source for the runs that are scored on another.
+        return set(map(name_key, self.targets)) != {name_key(domain)}
 
 
 @dataclass
@@ -84,8 +90,13 @@ class OwnData(Dataset):
         as_images: bool = False,
         sources: Sources | None = None,
         hashes_rows: bool = False,
+        schema: InputSchema | None = None,
     ) -> None:
-        """With `as_images`, arrays of pixels are images: the study's network needs those."""
+        """With `as_images`, arrays of pixels are images: the study's network needs those.
+
+        With a model's `schema`, this is new data for that model, and not the data of a study.
+        """
+        self._schema = schema
         self.settings, self._as_images, self._sources = settings, as_images, sources or Sources()
         self._report, self._hashes_rows = ReadReport(), hashes_rows
         self.path = user_path(settings.path)
@@ -149,6 +160,7 @@ class OwnData(Dataset):
         hashes = Hashes(
             VERSION,
             overlaps.VERSION,
+            _RULES,
             self.settings.identity(),
             self._as_images,
             asdict(self._sources),
@@ -192,8 +204,6 @@ class OwnData(Dataset):
                 *report.remarks,
                 f"In 16-bit images, {black} is black and {white} white.",
             ]
-        order = report.date_orders[0] if report.date_orders else ""
-        reading = {"levels": self.levels, "missing": self.settings.missing, "date_order": order}
         return Identity(
             kind,
             digests,
@@ -205,7 +215,26 @@ class OwnData(Dataset):
             overlaps=found["overlaps"],
             shared_groups=found["shared_groups"],
             hashes_rows=self._hashes_rows,
-            reading={key: value for key, value in reading.items() if value},
+            schema=self._make_schema(),
+        )
+
+    def _make_schema(self) -> InputSchema:
+        report, changed = self._report, self.settings.changed()
+        roles = self.settings.columns.changed("features", "categorical", "ignore")
+        if "group" in report.roles:  # it may have been found by its values
+            roles["group"] = report.roles["group"][0]
+        return InputSchema(
+            feature_names=report.feature_keys,
+            categories={place: [] for place in self._contents.categories},
+            missing=self.settings.missing,
+            date_order=report.date_orders[0] if report.date_orders else "auto",
+            levels=list(self.levels),
+            roles=roles,
+            label_settings={
+                key: changed[key]
+                for key in ("label_map", "letter_case", "split_map")
+                if key in changed
+            },
         )
 
     def _overlaps(self, kind: Kind, hashes: Hashes) -> Json:
@@ -226,13 +255,19 @@ class OwnData(Dataset):
 
     @cached_property
     def _contents(self) -> Contents:
+        try:
+            return self._read()
+        except NeedsSetting as error:
+            raise error.given(self.settings.written()) from None
+
+    def _read(self) -> Contents:
         report, settings, path = self._report, self.settings, self.path
         files = layout.table_files(path, settings, report)
         contents = self._read_tables(files) if files else self._read_folders()
         domains = contents.domains
         if not domains:
             raise Unavailable(f"No row of {path} has a domain. Fill in that column.")
-        labels.map_labels(domains, settings.label_map, path, report, settings.is_for_a_study)
+        labels.map_labels(domains, settings.label_map, path, report, not self._schema)
         if files or "" in {label for domain in domains.values() for label in domain.labels}:
             labels.drop_unlabelled(domains, settings.label_map, path, report)
         if files:
@@ -243,7 +278,7 @@ class OwnData(Dataset):
             for domain in domains.values():
                 number_rows(domain)
         labels.align_numbering(domains, settings.first_label, path, report)
-        labels.refuse_cut_groups(domains, path)
+        labels.refuse_cut_groups(domains, path, report)
         contents.domains = {name: domains[name] for name in sorted(domains, key=natural)}
         return contents
 
@@ -252,9 +287,13 @@ class OwnData(Dataset):
         return Contents({name: Domain.of(samples) for name, samples in folders.items()})
 
     def _read_tables(self, files: list[Path]) -> Contents:
-        from epidg.data.readers.reading import read_alike  # pyarrow is slow to import
+        from epidg.data.readers import reading  # pyarrow is slow to import
 
-        tables = read_alike(files, self.settings, self._as_images, self._sources)
+        if schema := self._schema:
+            parts = reading.read_parts(files, self.settings, schema=schema)
+            tables = [reading.apply_schema(part, schema, self.settings) for part in parts]
+        else:
+            tables = reading.read_alike(files, self.settings, self._as_images, self._sources)
         contents = Contents(domains_of(tables, self.settings, self._report))
         for table in tables:
             for name, texts in table.categories.items():

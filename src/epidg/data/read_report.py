@@ -8,6 +8,7 @@ from typing import Self
 from epidg.core.files import Json
 from epidg.core.wording import join_truncated, plural
 
+BY_THE_STUDY = "left out by the study"
 _SHAREABLE = re.compile(r"(column|array|sheet) |[\d,]+ files? or rows?$")
 
 
@@ -20,6 +21,7 @@ class ReadReport:
     dates: list[str] = field(default_factory=list)
     date_orders: list[str] = field(default_factory=list)  # `day` or `month`, whichever is first
     gaps: list[str] = field(default_factory=list)  # the features with missing values
+    doubts: dict[str, list[str]] = field(default_factory=dict)  # the features that each is about
     encodings: list[str] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=dict)  # files, rows, columns; by reason
     remarks: list[str] = field(default_factory=list)
@@ -72,6 +74,10 @@ class ReadReport:
             "Of those, dates, as numbers of days": self.dates,
         }
         lines += [f"{name}: {join_truncated(its, limit)}." for name, its in lists.items() if its]
+        lines += [
+            f"Kept as a feature: {join_truncated(names, limit)}. {doubt}"
+            for doubt, names in self.doubts.items()
+        ]
         return lines + self.notes(limit)
 
 

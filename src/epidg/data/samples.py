@@ -20,7 +20,8 @@ Content = Path | bytes | np.ndarray | Callable[[], bytes | np.ndarray]
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})  # in any letter case
 
-FEW_CATEGORIES = 50  # Of a column with more, a model knows only the common ones.
+FEW_CATEGORIES = 50  # Of a column with more, a model knows only those that have
+LEAST_CATEGORY_ROWS = 3  # this many training rows.
 
 PARTS = {
     **dict.fromkeys(["train", "training"], "train"),

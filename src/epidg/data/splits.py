@@ -11,7 +11,8 @@ from pydantic import Field, model_validator
 from epidg import seeds
 from epidg.core.files import Json
 from epidg.core.wording import join_truncated
-from epidg.data.samples import FEW_CATEGORIES, category_code, name_key, natural
+from epidg.data.input_schema import InputSchema
+from epidg.data.samples import FEW_CATEGORIES, LEAST_CATEGORY_ROWS, category_code, name_key, natural
 from epidg.data.store import Store
 from epidg.errors import UserError
 from epidg.settings import Refused, Settings
@@ -75,9 +76,7 @@ class Split:
     validation: list[Rows]  # empty with `split: train_only`. A tiny source's rows may be none.
     classes: list[dict[str, str]]  # label -> spelling, in the order of the logits; one per head
     shape: Sequence[int] = ()  # of a sample, if the network is to see more than a stored row
-    feature_names: Sequence[str] = ()
-    reading: Json = field(default_factory=dict)  # what a model needs to read new data alike
-    dataset: Json = field(default_factory=dict)  # and to read its labels alike
+    schema: InputSchema = field(default_factory=InputSchema)  # for the model to read new data alike
     positive: int = 1  # the place of the positive class, if there are two
 
     def categories(self) -> dict[int, list[str]]:
@@ -92,7 +91,11 @@ class Split:
                 found[int(column)] += Counter({text: codes[category_code(text)] for text in texts})
         known = {}
         for column, counts in sorted(found.items()):
-            common = [text for text, rows in counts.most_common(MOST_CATEGORIES) if rows >= 3]
+            common = [
+                text
+                for text, rows in counts.most_common(MOST_CATEGORIES)
+                if rows >= LEAST_CATEGORY_ROWS
+            ]
             known[column] = sorted(counts if len(counts) <= FEW_CATEGORIES else ["", *common])
         return known
 

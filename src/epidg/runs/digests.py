@@ -47,7 +47,7 @@ def of_data(study: Study, dataset: Dataset) -> Identity:
         else domain
         for domain, name in short.items()
     }
-    columns, digests = data.read_report["feature_keys"], {}
+    columns, digests = data.schema.feature_names, {}
 
     def recorded(domain: str, digest: str) -> Json:
         store = dataset.store_path(replace(data, digests={domain: digest}), domain, 0)

@@ -219,7 +219,7 @@ class Records:
         """The record goes into git, so it has no category's text and no skipped file's name."""
         metadata = {key: value for key, value in store.metadata.items() if key != "categories"}
         metadata["skipped"] = [problem.rpartition(": ")[2] for problem in metadata["skipped"]]
-        if names := self.plan.data.read_report.get("feature_keys"):  # a store serves any names
+        if names := self.plan.data.schema.feature_names:  # a store serves any names
             metadata["feature_names"] = names
         write_json(self.domain_path(run, store.domain), metadata)
 

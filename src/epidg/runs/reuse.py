@@ -29,7 +29,7 @@ def study_with_same_run(run: Run, others: list[Records]) -> Records | None:
 
 def _names_alike(origin: Records, run: Run) -> bool:
     """A run's name does not hold those of the features, but its model does."""
-    ours = origin.plan.data.read_report.get("feature_keys")
+    ours = origin.plan.data.schema.feature_names
     return not ours or (origin.domain(run, run.sources[0]) or {}).get("feature_names", ours) == ours
 
 

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from epidg.core.files import Json, atomic, clear_partials, sha256
+from epidg.core.files import atomic, clear_partials, sha256
 from epidg.data.splits import Split, split_sources
 from epidg.data.store import opened
 from epidg.methods import Member
@@ -127,18 +127,7 @@ def split_of(plan: Plan, run: Run, frozen_features: bool = True) -> Split:
     jointly = splits_jointly(plan.data, plan.split, run.sources)
     split = split_sources(stores, plan.split, run.seed, plan.protocol.shares_classes, jointly)
     # The data's own word comes first: its columns may have been renamed since it was prepared.
-    names = plan.data.read_report.get("feature_keys") or stores[0].metadata.get("feature_names", [])
+    names = plan.data.schema.feature_names or stores[0].metadata.get("feature_names", [])
+    schema = replace(plan.data.schema, feature_names=names)
     shape = plan.data.shape if run.spec.network.needs_windows else ()
-    split = replace(split, positive=plan.positive_of(run.sources), reading=plan.data.reading)
-    return replace(split, shape=shape, feature_names=names, dataset=_how_labels_are_read(plan))
-
-
-def _how_labels_are_read(plan: Plan) -> Json:
-    """Return the study's settings that new labelled data needs too. They name no sample."""
-    if isinstance(source := plan.study.source, str):
-        return {}
-    roles = source.columns.changed("features", "categorical", "ignore")
-    kept = {
-        k: v for k, v in source.changed().items() if k in ("label_map", "letter_case", "split_map")
-    }
-    return kept | ({"columns": roles} if roles else {})
+    return replace(split, positive=plan.positive_of(run.sources), shape=shape, schema=schema)

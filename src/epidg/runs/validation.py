@@ -269,9 +269,9 @@ def _inputs(study: Study, spec: MethodSpec, data: Identity) -> None:
             f"windows of {data.shape[0]} time steps are too short for these convolutions. "
             "Lower `kernel`, or give fewer `filters`.",
         )
-    if network.frozen and (data.read_report.get("categorical") or data.read_report.get("gaps")):
+    if network.frozen and (data.schema.categories or data.read_report.get("gaps")):
         raise study.error(place, "a frozen network takes no gaps or categories. Remove `frozen`.")
-    if network.scaling in ("hellinger", "tfidf") and data.read_report.get("categorical"):
+    if network.scaling in ("hellinger", "tfidf") and data.schema.categories:
         raise study.error(
             place, f"`scaling: {network.scaling}` is for counts, not categories. Remove it."
         )

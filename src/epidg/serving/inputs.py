@@ -10,7 +10,6 @@ from torch import Tensor
 
 from epidg.core.wording import join_truncated
 from epidg.data import images
-from epidg.data.dataset import IN_THE_STUDY
 from epidg.data.readers import suffixes
 from epidg.data.readers.folders import MEDIA, files_under
 from epidg.errors import UserError
@@ -81,10 +80,9 @@ def _rows(
         try:
             if images.is_image(file.name):
                 raise UserError(f"{file} is an image, but this model takes rows of features.")
-            tables = rows.read(file, predictor.metadata, id_column, encoding)
+            tables = rows.read(file, predictor.schema, id_column, encoding)
         except (UserError, OSError) as error:
-            # The readers' cures are settings of a study, and there is none here.
-            skip(str(error).replace(IN_THE_STUDY, "(or here, save just the model's features)"))
+            skip(str(error))
             continue
         for names, x in tables:
             for start in range(0, len(names), ROWS):

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from epidg.core.files import Json, parse_json
 from epidg.core.own_code import OwnCode
 from epidg.data import images, video
+from epidg.data.input_schema import InputSchema
 from epidg.data.samples import Kind, kind_of
 from epidg.errors import UserError
 from epidg.methods import estimator
@@ -36,7 +37,8 @@ class Predictor(nn.Module):
     def __init__(self, core: nn.Module, metadata: Json) -> None:
         super().__init__()
         self.core, self.metadata = core, metadata
-        self.shape: tuple[int, ...] = tuple(metadata["input_shape"])  # of one preprocessed sample
+        self.schema = InputSchema.from_json(metadata)
+        self.shape = self.schema.shape  # of one preprocessed sample
         self.classes: list[str] = list(
             metadata["classes"][0].values()
         )  # in the order of the logits
@@ -84,14 +86,13 @@ class Predictor(nn.Module):
             except video.BadClip as problem:
                 raise UserError(f"{sample}: {problem}.") from None
         if not self.takes_images:
-            return rows.of_one(sample, self.metadata)
+            return rows.of_one(sample, self.schema)
         network = self.metadata["network"]
         crop = None if network.get("crop", "none") == "none" else network["crop"]
         framing = images.Framing(self.shape[0], crop, network.get("interpolation", "bilinear"))
         source = Path(sample) if isinstance(sample, str) else sample
         try:
-            levels = self.metadata.get("reading", {}).get("levels", ())
-            return torch.tensor(images.decode(source, framing, levels))
+            return torch.tensor(images.decode(source, framing, self.schema.levels))
         except images.BadImage as problem:
             name = sample if isinstance(sample, str | Path) else "The image"
             raise UserError(f"{name}: {problem}.") from None
@@ -134,10 +135,10 @@ class Predictor(nn.Module):
         import pandas as pd
 
         if isinstance(samples, pd.DataFrame) and not self.takes_images:
-            batches = iter(rows.of_dataframe(samples, self.metadata).split(1024))
+            batches = iter(rows.of_dataframe(samples, self.schema).split(1024))
         elif hasattr(samples, "tocsr"):
             matrix, starts = samples.tocsr(), range(0, samples.shape[0], 1024)
-            batches = (rows.of_sparse(matrix[n : n + 1024], self.metadata) for n in starts)
+            batches = (rows.of_sparse(matrix[n : n + 1024], self.schema) for n in starts)
         else:
             listed = list(samples)
             starts = range(0, len(listed), 32)

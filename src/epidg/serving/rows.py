@@ -1,7 +1,8 @@
-"""Rows of features as a model takes them: read as in training, and matched to its columns."""
+"""Rows of features as a model takes them, from a file, a DataFrame or one sample."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from epidg.core.files import Json
-from epidg.core.wording import join_truncated
-from epidg.data.readers.table import Columns, Table, Unlabelled, column_key
+from epidg.data.cures import NeedsSetting
+from epidg.data.input_schema import InputSchema
+from epidg.data.readers.table import Columns, Table, Unlabelled
 from epidg.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,113 +21,96 @@ if TYPE_CHECKING:
     from epidg.data.readers.frame import Frame
 
 
-def of_one(sample: Any, metadata: Json) -> Tensor:
+def of_one(sample: Any, schema: InputSchema) -> Tensor:
+    """Take a dict or a Series by its names, and a list, an array or a sparse row by its order."""
     import pandas as pd
 
-    from epidg.data.readers.numbers import is_number
-
-    names = metadata.get("feature_names")
+    names = schema.feature_names
     by_name = isinstance(sample, Mapping) or (
         isinstance(sample, pd.Series) and not pd.api.types.is_integer_dtype(sample.index)
     )
     if names and by_name:
-        return of_dataframe(pd.DataFrame([dict(sample)]), metadata)[0]
+        return of_dataframe(pd.DataFrame([dict(sample)]), schema)[0]
     if hasattr(sample, "toarray"):
-        return of_sparse(sample.reshape(1, -1), metadata)[0]
-    if metadata.get("categories") and len(sample) == len(names or ()):
-        return of_dataframe(pd.DataFrame([list(sample)], columns=names), metadata)[0]
+        return of_sparse(sample.reshape(1, -1), schema)[0]
+    if schema.categories and len(sample) == len(names):
+        return of_dataframe(pd.DataFrame([list(sample)], columns=names), schema)[0]
     values = np.array(list(sample.values()) if isinstance(sample, Mapping) else sample, np.float32)
-    marks = list(filter(is_number, metadata.get("reading", {}).get("missing", [])))
-    values[np.isin(values, np.array(marks, np.float32))] = np.nan
-    shape = metadata["input_shape"]
-    is_flat_form = 1 in (values.ndim, len(shape)) and values.size == math.prod(shape)
-    return torch.from_numpy(values.reshape(shape) if is_flat_form else values)
+    return _of_array(np.atleast_1d(values)[None], "The sample", schema)[0]
 
 
-def of_sparse(matrix: Any, metadata: Json) -> Tensor:
+def of_sparse(matrix: Any, schema: InputSchema) -> Tensor:
     """A sparse matrix may be narrower than the model, as when no row has the last word."""
-    width = math.prod(metadata["input_shape"])
-    if matrix.shape[1] > width:
-        raise UserError(f"The matrix has {matrix.shape[1]} features, but the model takes {width}.")
-    rows = np.pad(matrix.toarray().astype(np.float32), [(0, 0), (0, width - matrix.shape[1])])
-    return torch.from_numpy(rows).reshape(-1, *metadata["input_shape"])
+    lacking = max(0, math.prod(schema.shape) - matrix.shape[1])
+    return _of_array(np.pad(matrix.toarray(), [(0, 0), (0, lacking)]), "The matrix", schema)
 
 
-def of_dataframe(data: "pd.DataFrame", metadata: Json) -> Tensor:
+def _of_array(samples: np.ndarray, name: str, schema: InputSchema) -> Tensor:
+    table = Table(Path(name), {}, samples, np.arange(1, len(samples) + 1))
+    return torch.tensor(_matched(table, schema).features)
+
+
+def of_dataframe(data: "pd.DataFrame", schema: InputSchema) -> Tensor:
     from epidg.data.readers.formats import arrow_table, frame_of
 
     if not len(data):
-        return torch.empty(0, *metadata["input_shape"])
+        return torch.empty(0, *schema.shape)
     frame = frame_of(arrow_table(data), Path("The DataFrame"))
     frame.has_header = data.columns.dtype.kind != "i"
-    return of_table(_table(frame, metadata), metadata)
+    return torch.tensor(_matched(frame, schema).features)
 
 
 def read(
-    file: Path, metadata: Json, id_column: str = "", encoding: str = "auto"
+    file: Path, schema: InputSchema, id_column: str = "", encoding: str = "auto"
 ) -> list[tuple[list[str], Tensor]]:
     """For each table in the file: its rows' names, or their values in `id_column`, and the rows."""
     from epidg.data.readers import formats
     from epidg.data.readers.names import find_column
-    from epidg.data.readers.reading import reorder
 
-    found, width = [], math.prod(metadata["input_shape"])
-    for part in formats.parse(file, Unlabelled(width=width, encoding=encoding)):
-        table = part if isinstance(part, Table) else _table(part, metadata, id_column)
-        if table.is_sparse:
-            reorder(table, metadata.get("feature_names") or [str(n + 1) for n in range(width)])
-        which = f"{table.sheet} " if table.sheet else table.unit.removesuffix("row")
-        names = [f"{file}:{which.removesuffix('line')}{number}" for number in table.numbers]
+    with without_a_study():
+        parts = formats.parse(file, Unlabelled(width=math.prod(schema.shape), encoding=encoding))
+    tables = []
+    for part in parts:
         if id_column and isinstance(part, Table):
             raise UserError(f"{file} has no columns, so none is called '{id_column}'.")
+        ids = None
         if id_column and not isinstance(part, Table):
             ids = part.columns[find_column(part.names, id_column, file)].to_pylist()
-            names = ["" if value is None else str(value) for value in ids]
-        found.append((names, of_table(table, metadata)))
-    return found
+        table = _matched(part, schema, id_column)
+        if ids is None:
+            which = f"{table.sheet} " if table.sheet else table.unit.removesuffix("row")
+            ids = [f"{file}:{which.removesuffix('line')}{number}" for number in table.numbers]
+        names = ["" if value is None else str(value) for value in ids]
+        tables.append((names, torch.tensor(table.features)))
+    return tables
 
 
-def of_table(table: Table, metadata: Json) -> Tensor:
-    from epidg.data.readers.reading import floats_of
-
-    shape, missing = metadata["input_shape"], metadata.get("reading", {}).get("missing", [])
-    rows = np.zeros((1, 0), np.float32) if table.features is None else floats_of(table, missing)
-    if rows[0].size != math.prod(shape):
-        raise UserError(
-            f"{table.file} has {rows[0].size} features, but the model takes {math.prod(shape)}."
-        )
-    if 1 not in (rows.ndim - 1, len(shape)) and list(rows.shape[1:]) != shape:
-        raise UserError(f"{table.file} has samples of {rows.shape[1:]}, not {tuple(shape)}.")
-    return torch.tensor(rows.reshape(-1, *shape))
-
-
-def _table(frame: "Frame", metadata: Json, id_column: str = "") -> Table:
-    """Named features are matched by name, and others by their place."""
-    from epidg.data.readers.features import fill, survey
+def _matched(part: "Frame | Table", schema: InputSchema, id_column: str = "") -> Table:
+    from epidg.data.readers.reading import apply_schema
     from epidg.data.readers.roles import Roles
 
-    names, keys = metadata.get("feature_names", []), set(map(column_key, frame.names))
-    width, lacking = (
-        math.prod(metadata["input_shape"]),
-        [name for name in names if name not in keys],
+    settings = Unlabelled.model_validate(
+        schema.table_settings()
+        | {
+            "width": math.prod(schema.shape),
+            "columns": Columns(ignore=[id_column] if id_column else []),
+        }
     )
-    coded = [int(place) for place in metadata.get("categories", {})]
-    if names and not lacking:
-        columns = Columns(features=names, categorical=[names[place] for place in coded])
-    elif names and frame.has_header and (coded or len(lacking) < len(names)):
-        raise UserError(
-            f"{frame.file} lacks the model's feature {join_truncated(lacking)}. "
-            "Add it, or rename one."
-        )
-    elif len(frame.names) == width and not id_column:
-        columns = Columns(features=frame.names, categorical=[frame.names[n] for n in coded])
-    else:
-        columns = Columns(ignore=[id_column] if id_column else [])
-    reading = {key: value for key, value in metadata.get("reading", {}).items() if key != "levels"}
-    with_na = [
-        names[int(at)] for at, known in metadata.get("categories", {}).items() if "na" in known
-    ]
-    settings = Unlabelled(width=width, columns=columns, with_na=with_na, **reading)
-    frames = [Roles(frame, settings)]
-    fill(frames, survey(frames, settings, lambda domain: True), settings)
-    return frames[0].table
+    with without_a_study():
+        source = part if isinstance(part, Table) else Roles(part, settings, schema=schema)
+        table = apply_schema(source, schema, settings)
+    if table.features is None:
+        raise UserError(f"{table.file} lists images, but this model takes rows of features.")
+    return table
+
+
+@contextmanager
+def without_a_study() -> Iterator[None]:
+    """The readers' cures are settings of a study. For a model's input, only the file can change."""
+    try:
+        yield
+    except NeedsSetting as error:
+        if not error.cures:
+            raise
+        advice = "Save the data in the form of the training data, with dates like 2024-02-01."
+        raise UserError(f"{error.problem} {advice}") from None

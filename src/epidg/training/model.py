@@ -2,7 +2,7 @@
 
 import zlib
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from zipfile import BadZipFile
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from epidg.core.files import Json, fingerprint
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
 from epidg.data import video
-from epidg.data.samples import category_code
+from epidg.data.input_schema import InputSchema
 from epidg.data.splits import Split
 from epidg.errors import Unavailable, UserError, is_out_of_memory
 from epidg.methods import ADAPTERS, METHODS, Method, domainbed
@@ -112,17 +112,7 @@ def assemble(
     metadata |= _built_by(type(method), factory.settings)
     if trained.decision != Decision():
         metadata["decision"] = asdict(trained.decision)
-    if split.reading:
-        metadata["reading"] = split.reading
-    if split.dataset:
-        metadata["dataset"] = split.dataset
-    if split.feature_names:
-        metadata["feature_names"] = list(split.feature_names)
-    if factory.categories:
-        metadata["categories"] = {
-            str(column): {text: category_code(text) for text in texts}
-            for column, texts in factory.categories.items()
-        }
+    metadata |= replace(split.schema, categories=factory.categories).to_json()
     if codebooks:
         metadata |= {"videos": video.VERSION, "input_shape": video.SHAPE}
     frozen = None
@@ -191,7 +181,7 @@ def load(
         own = _own(NetworkSettings, NETWORKS_FOLDER, metadata, code, path)
         network = (own or NETWORKS[metadata["network"]["name"]]).model_validate(metadata["network"])
         classes = [len(head) for head in metadata["classes"]]
-        categories = {int(at): list(codes) for at, codes in metadata.get("categories", {}).items()}
+        categories = InputSchema.from_json(metadata).categories
         sources = len(metadata["sources"])
         factory = Factory(network, metadata["shape"], classes, sources, categories=categories)
         if factory.kind == "features" and "preprocess.fill" not in state:  # from before gaps

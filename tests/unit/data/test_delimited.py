@@ -70,6 +70,9 @@ SAVED = {
     "code fence": f"```csv\n{CLEAN}```\n",
     "remarks": each_line("{},see p. {number}").replace("see p. -1", "Remarks"),
     "names of files that are not here": each_line("{number}.jpg,{}").replace("-1.jpg", "filename"),
+    "dollars": CLEAN.replace("1234.5", '"$1,234.50"').replace("-0.75", "-$0.75"),
+    "euros": EUROPEAN.replace("1234,5", "€1.234,50").replace("-0,75", "-0,75 €"),
+    "percent": CLEAN.replace(",40,", ",40 %,").replace(",6,", ",6%,"),
     "scientific": CLEAN.replace("1234.5", "1.2345E+03"),
 }
 
@@ -113,8 +116,8 @@ def test_numpys_savetxt_with_labels_last(tmp_path):
         (CLEAN.replace(",40,", ",40,1,"), "line 3: 5 values where 4 are expected"),
         ("note,label\nfine,a\nawful,b\nfine,a\n", "text is not supported"),
         (CLEAN + "Total,,,\n", "line 6"),
-        (CLEAN.replace("f2", "patient_id"), "'patient_id' numbers the rows"),
-        (CLEAN.replace("f2", "class"), "'class' does not look like a feature"),
+        (CLEAN.replace(",40,", ",$40,").replace(",6,", ",€6,"), "line 5: '€6' .* in the unit of"),
+        (CLEAN.replace(",40,", ",40 %,").replace(",6,", ",$6,"), "line 5: '.6' .* in the unit of"),
         (CLEAN.replace("f2", "class").replace("label", "target"), "any of class, target could be"),
         (EUROPEAN.replace("10,5", "10.5"), "line 5: '10.5' in 'f2' is not a number with `,`"),
         ("f;label\n1.234;a\n12;b\n", "line 2: '1.234' could have a decimal mark or a thousands"),

@@ -42,8 +42,8 @@ def test_people_who_are_at_every_site_leave_nothing_to_score(random, name, spell
     save(frame)
     with pytest.raises(UserError, match="120 of the 120 samples of 'east' are in north, west too"):
         new()
-    with pytest.raises(UserError, match=f"column '{name}' names whom"):
-        silent().identity()
+    identity = silent().identity()
+    assert identity.shape == [6] and len(identity.seen_in(["north"], "east")) == 120
     columns = {"domain": "site", "group": name}
     assert not silent(columns=columns, groups_span_domains=False).identity().overlaps
 

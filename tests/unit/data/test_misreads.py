@@ -36,7 +36,7 @@ def test_a_hidden_sheet_is_no_domain_and_one_that_does_not_fit_is_refused(random
         table(random, 10).drop(columns="site").to_excel(book, sheet_name="old", index=False)
         book.book["old"].sheet_state = "hidden"
         table(random, 10)[FEATURES].to_excel(book, sheet_name="south", index=False)
-    with pytest.raises(UserError, match=r"Sheet south .*skip: \[NAME\]"):
+    with pytest.raises(UserError, match=r"Sheet south .*skip: \[south\]"):
         own().identity()
     identity = own(skip="south").identity()
     assert list(identity.digests) == SITES and "being hidden: sheet old" in " ".join(identity.notes)
@@ -45,7 +45,7 @@ def test_a_hidden_sheet_is_no_domain_and_one_that_does_not_fit_is_refused(random
 def test_a_domains_file_that_does_not_match_is_refused(random):
     save_by_site(frame := table(random, 30))
     put("data/mine/south.txt", frame[["a", "b", "label"]].to_csv(index=False))
-    with pytest.raises(UserError, match=r"south.txt.*skip: \[NAME\]"):
+    with pytest.raises(UserError, match=r"south.txt.*skip: \[south.txt\]"):
         own().identity()
     assert list(own(skip="*.txt").identity().digests) == SITES
     save_by_site(
@@ -60,10 +60,10 @@ def test_minus_999_is_a_gap_in_training_and_in_the_model(random):
     frame = table(random, signal=3)
     frame.loc[::10, "a"] = -999
     save(frame)
-    with pytest.raises(UserError, match=r"'a' has -999.*missing: \[-999\]"):
+    with pytest.raises(UserError, match=r"'a' has -999.*missing: {a: \[-999\]}"):
         silent().identity()
     assert not silent(missing=[]).identity().read_report["gaps"]
-    assert new()["missing"] == [-999]
+    assert new()["missing"] == {"a": [-999]}
     assert accuracy(results := run_new()) > 85
     model = epidg.load(score_rows(results)[0]["model"])
     expected = model.predict_proba(frame.replace(-999, np.nan))

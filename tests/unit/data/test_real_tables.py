@@ -173,10 +173,9 @@ def test_the_axis_y_is_no_label_and_a_continuous_label_is_refused(project):
 
 
 @pytest.mark.parametrize(("name", "numbers"), [("No.", range(1, 37)), ("n", [*range(12)] * 3)])
-def test_a_row_counter_is_refused_until_the_study_decides(project, name, numbers):
+def test_a_row_counter_is_left_out_unless_the_study_lists_it(project, name, numbers):
     one_table(lambda frame: frame.assign(**{name: list(numbers)}))
-    with pytest.raises(UserError, match=f"column '{name}' numbers the rows"):
-        own().identity()
+    assert own().identity().shape == [3] and f": column {name}." in told(own())
     assert own(columns={"ignore": name}).identity().shape == [3]
     assert own(columns={"features": ["a", name]}).identity().shape == [2]
 
@@ -212,7 +211,7 @@ def test_label_map_and_the_guard_on_numbering(project):
     tables(lambda frame: frame.assign(label=[0, 1, 2] * 4))
     clean = own().identity().digests
     put("data/mine/west.csv", table(2).assign(label=[3, 1, 2] * 4).to_csv(index=False))
-    with pytest.raises(UserError, match="If only 3 stands for 0, `label_map: {west: {3: 0}}`"):
+    with pytest.raises(UserError, match="If only 3 stands for 0, set `label_map: {west: {3: 0}}`"):
         own().identity()
     assert own(label_map={"west": {"3": "0"}}).identity().digests == clean
     assert counts(own(label_map={"2": "1", "3": "0"}))["west"] == {"0": 4, "1": 8}

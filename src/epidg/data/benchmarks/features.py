@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from epidg.data.benchmark import Benchmark
-from epidg.data.dataset import IN_THE_STUDY
+from epidg.data.cures import NeedsSetting
 from epidg.data.read_report import ReadReport
 from epidg.data.readers.suffixes import SURE
 from epidg.data.samples import Sample, name_key
-from epidg.errors import UserError
 
 
 class Features(Benchmark):
@@ -32,8 +31,8 @@ class Features(Benchmark):
 
         try:
             domains = domains_of(read_alike([file], self.entry), self.entry, ReadReport())
-        except UserError as error:
-            raise UserError(str(error).replace(IN_THE_STUDY, self.settings_place)) from None
+        except NeedsSetting as error:
+            raise error.given(self.entry.written(), self.settings_place) from None
         for name, domain in domains.items():
             if "" in domain.labels:
                 raise self.partial(

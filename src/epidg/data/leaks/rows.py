@@ -7,7 +7,7 @@ import numpy as np
 
 from epidg.data.leaks.keys import Overlaps, of_keys
 
-_BY_CHANCE = 1e-3  # equal rows count as copies if fewer such pairs are to be expected
+_BY_CHANCE = 1e-3  # equal rows count as copies if chance would match a row so rare less often
 
 
 def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
@@ -27,7 +27,7 @@ def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
         return {}
     keys, first, copies = np.unique(everything, return_index=True, return_counts=True)
     keys, first, copies = (values[copies > 1] for values in (keys, first, copies))
-    chance = np.full(len(keys), 2 * np.log(len(everything)))  # the log of the pairs to expect
+    chance = np.full(len(keys), np.log(len(everything)))  # the log of the matches to expect
     for column in range(flat[0].shape[1]):
         values = np.concatenate([own[:, column] for own in flat])
         chance += _log_share(values, values[first], copies)
@@ -60,7 +60,7 @@ def among(hashes: np.ndarray, known: np.ndarray, rows: np.ndarray | None = None)
     expected = len(rows) * (copies[copies > 1].sum() + 2) / len(known)
     if found.sum() > 3 * expected + 2:
         return found
-    chance = np.full(found.sum(), np.log(len(known) * len(rows)))  # the log of the pairs to expect
+    chance = np.full(found.sum(), np.log(len(known)))  # the log of the matches to expect
     for column in rows.T:
         chance += _log_share(column, column[found], 1)
     found[found] = chance < np.log(_BY_CHANCE)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from epidg.data.readers.frame import HEAD, Frame, Grid, Row
-from epidg.data.readers.table import TableSettings, column_key, setting_hint
+from epidg.data.readers.table import TableSettings, column_key
 
 # In order of preference: where semicolons and commas both fit, the commas are decimal ones.
 _DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
@@ -27,9 +27,7 @@ def read_delimited(raw: bytes, file: Path, settings: TableSettings) -> Frame:
     start = b"".join(islice(io.BytesIO(raw), 4 * HEAD))
     name = settings.delimiter if settings.delimiter != "auto" else _sniff(start)
     delimiter = _DELIMITERS[name]
-    cure = (
-        f", with {name} as the delimiter. Mend or remove the line, or {setting_hint('delimiter:')}."
-    )
+    cure = f", with {name} as the delimiter. Mend or remove the line, or choose a `delimiter`."
     grid = Grid(file, head := _head(start, delimiter), settings.columns, "line", cure)
     raw, offset = _plain(raw, delimiter), 0
     for _ in range(grid.first_line - 1):

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from epidg.data.cures import NeedsSetting
 from epidg.data.read_report import ReadReport
 from epidg.data.readers.folders import as_on_disk, portable
 from epidg.data.readers.suffixes import stem_of
-from epidg.data.readers.table import Table, TableSettings, setting_hint
+from epidg.data.readers.table import Table, TableSettings
 from epidg.data.samples import PARTS, Content, Domain, Numbered, name_key
 from epidg.errors import UserError
 
@@ -104,10 +105,15 @@ def _parts(table: Table, default: str, settings: TableSettings, report: ReadRepo
     for value in dict.fromkeys(filter(None, written)):
         key = name_key(unicodedata.normalize("NFKC", value)).rstrip(".")
         if not (part := given.get(key) or PARTS.get(key)):
-            raise UserError(
+            raise NeedsSetting(
                 f"{table.place(written.index(value))}: the split is '{value}', not train, val or "
-                f"test. To say what it means, {setting_hint(f'split_map: {{{value}: train}}')}; if "
-                "the column means something else, `columns: {ignore: [NAME]}`."
+                "test.",
+                {
+                    "If it stands for train, say": {"split_map": {value: "train"}},
+                    "If the column is no split": {
+                        "columns": {"ignore": table.report.roles["split"]}
+                    },
+                },
             )
         meanings[value] = part
     return np.array([meanings[value] for value in written], object)

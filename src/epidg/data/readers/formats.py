@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 
 from epidg.core.text import decode
-from epidg.data.read_report import ReadReport
+from epidg.data.read_report import BY_THE_STUDY, ReadReport
 from epidg.data.readers.delimited import read_delimited
 from epidg.data.readers.frame import HEAD, Frame, Grid, used
 from epidg.data.readers.names import NoTable
 from epidg.data.readers.suffixes import ARRAYS, PARQUET, WORKBOOKS
-from epidg.data.readers.table import Table, TableSettings, Unlabelled, label_text, setting_hint
+from epidg.data.readers.table import Table, TableSettings, Unlabelled, label_text
 from epidg.errors import UserError
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def parse(file: Path, settings: TableSettings) -> list[Frame] | list[Table]:
     frame.report.encodings.append(encoding)
     if encoding == "cp1252" and settings.encoding == "auto":
         frame.report.remarks.append(
-            f"Text that is not UTF-8 is read as cp1252. For another, {setting_hint('encoding:')}."
+            "Text that is not UTF-8 is read as cp1252. The study's `encoding` can name another."
         )
     return [frame]
 
@@ -173,7 +173,7 @@ def _sheets(file: Path, settings: TableSettings) -> list[Frame]:
     if not frames:
         raise NoTable(f"{file} holds no samples. Fill it or remove it.")
     frames[0].report.leave_out("hidden", (f"sheet {name}" for name in hidden))
-    frames[0].report.leave_out("left out by the study", (f"sheet {name}" for name in skipped))
+    frames[0].report.leave_out(BY_THE_STUDY, (f"sheet {name}" for name in skipped))
     return frames
 
 

@@ -1,120 +1,195 @@
-"""Tell from its values whether a column gives the answer away, and which values mark gaps."""
+"""Judge whether a column gives the answer away, by its values and the sources' labels.
 
-import re
+Only strong evidence takes a column out of the features. Weak evidence leaves it in, with a doubt.
+`benchmarks/guards_tables.py` measures how often these rules are wrong on real tables.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
-COMMON = 10  # rows. A value with fewer is someone's, and no category worth learning.
-REASONS = {
-    "identifier": "numbers the rows, and may give their labels away",
-    "group": "names whom or what several rows belong to",
-    "label": "is a copy of the label, or nearly",
-    # These two are told by the name.
-    "code": "does not look like a feature, unless its numbers are categories",
-    "second label": "does not look like a feature",
-}
-_GAP_MARK = re.compile(r"-9|-?9+[789](\.9+)?|-?(7{3,}|8{3,})")
+from epidg.data.samples import FEW_CATEGORIES
+
+COMMON = 10  # rows. A value that has fewer may belong to one individual.
+# A column gives the label away if it makes at most this share of the mistakes that chance would,
+_ALMOST_NO_ERROR = 0.05
+_ENOUGH_MISTAKES = 10  # and chance would make at least this many.
+_MOST_DECIMALS = 50_000  # of a longer column of decimal numbers, a sample is enough
 
 
-def giveaway(values: np.ndarray, kind: str, labels: np.ndarray, domains: np.ndarray) -> str:
-    """Return a key of `REASONS`, or nothing. Labels, domains and words are given as numbers."""
-    known = ~np.isnan(values)
-    if not known.all():
-        if _tells_the_label(known.astype(int), labels):  # such as a date of death
-            return "label"
-        seen, rest = values[known], (labels[known], domains[known])
-    else:
-        seen, rest = values, (labels, domains)
-    if len(seen) < COMMON:
-        return ""
-    is_whole = kind != "number" or all((part == part.round()).all() for part in (seen[:99], seen))
-    few = len(values) / 5 if kind == "words" else min(len(values) / 5, 3 * labels.max() + 4)
-    if not is_whole and len(np.unique(seen[:1000])) > few:
-        return "identifier" if _is_in_order(seen, rest[1]) and _never_repeats(seen, rest[1]) else ""
-    distinct, codes = np.unique(values, return_inverse=True)
-    if len(distinct) <= few and _tells_the_label(codes, labels):
-        return "label"
-    if _names_groups(seen, kind, *rest):
-        return "group"
-    return "identifier" if kind != "words" and _orders_the_rows(seen, kind, *rest) else ""
+@dataclass(frozen=True)
+class Verdict:
+    """What to do with a column. A doubt is a whole sentence, and a reason follows "it is"."""
+
+    action: Literal["keep", "leave out", "group"] = "keep"
+    reason: str = ""
+    doubt: str = ""
 
 
-def _tells_the_label(codes: np.ndarray, labels: np.ndarray) -> bool:
-    """Return True if it avoids nearly all the mistakes of always answering the commonest class."""
-    pairs, counts = np.unique(codes * (labels.max() + 1) + labels, return_counts=True)
-    right = np.zeros(codes.max() + 1, int)  # of each value's rows, by its commonest class
-    np.maximum.at(right, pairs // (labels.max() + 1), counts)
-    blind, seeing = len(labels) - np.bincount(labels).max(), len(labels) - right.sum()
-    return bool(blind >= COMMON and seeing <= 0.03 * blind)
+KEEP = Verdict()
+GROUP = Verdict("group", "the id of an individual with several rows")
+COUNTER = Verdict("leave out", "a count of the rows")
+LABEL_COPY = Verdict("leave out", "the label in another form")
+LABEL_BY_GAPS = Verdict("leave out", "filled in or left empty according to the label")
+LABEL_BY_ORDER = Verdict("leave out", "a number whose order gives the label away")
+SEPARATES = Verdict(doubt="It alone tells the classes apart. Is it known before the label is?")
+SORTED = Verdict(doubt="The file is sorted by it. If it is an id, ignore it.")
+SHARED = Verdict(doubt="A few rows share each value. If it names an individual, make it the group.")
 
 
-def _names_groups(values: np.ndarray, kind: str, labels: np.ndarray, domains: np.ndarray) -> bool:
-    """Many values recur, each in a few rows or in one domain, and they are no measurement."""
-    distinct, counts = np.unique(values, return_counts=True)
-    repeats = len(values) - len(distinct)
-    if kind == "date" or len(distinct) < 20 or repeats < len(values) / 10:
-        return False
-    order = np.argsort(values, kind="stable")
-    same = np.diff(values[order]) == 0
-    in_one_domain = len(np.unique(domains)) > 1 and not np.diff(domains[order])[same].any()
-    if counts[counts >= COMMON].sum() > len(values) / 2 and not in_one_domain:
-        return False
-    if kind == "words":
-        return True
-    # A measurement's neighbouring values have like labels, lie close together, or are round.
-    changes = np.diff(labels[order]) != 0
-    fixes_label = (
-        changes[~same].sum() >= COMMON and changes[same].mean() < changes[~same].mean() / 10
+def judge(values: np.ndarray, is_text: bool, labels: np.ndarray, domains: np.ndarray) -> Verdict:
+    """Judge one column. Text, labels and domains are given as numbers, and gaps as NaN."""
+    if len(values) > _MOST_DECIMALS and (values[:1000] % 1 > 0).any():
+        step = 1 + len(values) // _MOST_DECIMALS
+        values, labels, domains = values[::step], labels[::step], domains[::step]
+    is_filled = ~np.isnan(values)
+    if is_filled.sum() < COMMON:
+        return KEEP
+    if not is_filled.all() and _gaps_tell_the_label(is_filled, labels, domains):
+        return LABEL_BY_GAPS
+    column = ByValue(values[is_filled], labels[is_filled], domains[is_filled])
+    has_few_values = len(column.distinct) <= min(3 * column.classes + 4, column.rows / 5)
+    if not (is_text or has_few_values) and column.sorts_the_classes():
+        return _of_a_number_that_sorts_the_classes(column)
+    if column.fixes_the_label():
+        is_widespread = column.rows >= COMMON * len(column.distinct) and not column.is_nested()
+        if has_few_values or is_widespread:
+            return LABEL_COPY
+        if is_text or (
+            _look_like_ids(column.distinct) and (len(column.distinct) >= 20 or column.is_nested())
+        ):
+            return GROUP
+    if not is_text and counts_the_rows(column.values, column.domains):
+        return COUNTER
+    return _weak_evidence(column, is_text)
+
+
+@dataclass
+class ByValue:
+    """A column's filled rows, with the counts of each different value."""
+
+    values: np.ndarray
+    labels: np.ndarray
+    domains: np.ndarray
+
+    def __post_init__(self) -> None:
+        self.distinct, self.places, self.counts = np.unique(
+            self.values, return_inverse=True, return_counts=True
+        )
+        self.rows, self.shares = len(self.values), np.bincount(self.labels) / len(self.labels)
+        self.classes = int(np.count_nonzero(self.shares))
+
+    @cached_property
+    def commonest(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each value, the commonest class of its rows, and how many of them have that class."""
+        return _commonest(self.places, self.labels)
+
+    def fixes_the_label(self) -> bool:
+        """Return True if rows with the same value nearly always have the same label."""
+        classes, agreeing = self.commonest
+        # A value's first row is right by definition, so only the others are evidence.
+        by_chance = ((self.counts - 1) * (1 - self.shares[classes])).sum()
+        return _is_almost_without_error(self.rows - agreeing.sum(), by_chance)
+
+    def sorts_the_classes(self) -> bool:
+        """Return True if thresholds on the values would predict nearly every label."""
+        classes, agreeing = self.commonest
+        changes = int(np.count_nonzero(np.diff(classes)))
+        errors = self.rows - agreeing.sum() + max(0, changes - (self.classes - 1))
+        by_chance = (self.rows - self.classes) * (1 - (self.shares**2).sum())
+        # Among a few values, a finer label could change class at every step and still pass.
+        is_ordered = changes <= max(self.classes - 1, len(self.distinct) / 10)
+        return is_ordered and _is_almost_without_error(errors, by_chance)
+
+    def is_nested(self) -> bool:
+        """Return True if a value's rows are mostly in one domain, as a patient's are."""
+        in_main_domain = _commonest(self.places, self.domains)[1].sum()
+        return bool(np.ptp(self.domains) > 0 and in_main_domain >= 0.9 * self.rows)
+
+
+def _commonest(places: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each place, return the commonest code among its rows, and that code's count."""
+    width = codes.max() + 1
+    pairs, counts = np.unique(places * width + codes, return_counts=True)
+    order = np.lexsort((counts, pairs // width))
+    is_last = np.append(np.diff(pairs[order] // width) > 0, True)
+    return pairs[order][is_last] % width, counts[order][is_last]
+
+
+def _is_almost_without_error(errors: float, by_chance: float) -> bool:
+    return bool(by_chance >= _ENOUGH_MISTAKES and errors <= _ALMOST_NO_ERROR * by_chance)
+
+
+def _gaps_tell_the_label(is_filled: np.ndarray, labels: np.ndarray, domains: np.ndarray) -> bool:
+    """A date of death is an example. Domains that lack the whole column are no evidence."""
+    has_column = np.isin(domains, domains[is_filled])
+    # With more than two classes, either the filled rows or the empty ones are those of one class.
+    suspects = {np.bincount(labels[rows]).argmax() for rows in (is_filled, ~is_filled)}
+    is_filled, labels, domains = is_filled[has_column], labels[has_column], domains[has_column]
+    return any(
+        ByValue(is_filled, (labels == suspect).astype(int), domains).fixes_the_label()
+        for suspect in suspects
     )
-    gaps, digits = np.diff(distinct), np.unique(values % 10, return_counts=True)[1]
-    is_scattered = np.median(gaps) >= 10 * gaps.min() and digits.max() < 0.35 * len(values)
-    return bool(fixes_label or is_scattered)
 
 
-def _orders_the_rows(
-    values: np.ndarray, kind: str, labels: np.ndarray, domains: np.ndarray
-) -> bool:
-    distinct = np.unique(values)
-    if _never_repeats(values, domains) or _never_repeats(values, 0 * domains):
+def _of_a_number_that_sorts_the_classes(column: ByValue) -> Verdict:
+    """A measurement that separates the classes thins out between them. A cut number does not."""
+    classes = column.commonest[0]
+    borders = np.cumsum(column.counts)[np.flatnonzero(np.diff(classes))]
+    if len(borders) >= column.classes:  # the classes overlap a little, which no cut would leave
+        return COUNTER if counts_the_rows(column.values, column.domains) else SEPARATES
+    ordered = np.sort(column.values)
+    ends = np.array([0, *borders, column.rows])
+
+    def spread(middle: int, reach: int) -> float:
+        return float(ordered[middle + reach - 1] - ordered[middle - reach])
+
+    thins_out = []
+    for start, border, end in zip(ends, ends[1:], ends[2:], strict=False):
+        if (reach := min(border - start, end - border) // 4) > 1:  # smaller classes do not tell
+            inside = max(spread((start + border) // 2, reach), spread((border + end) // 2, reach))
+            thins_out.append(spread(border, reach) > 2.5 * inside)
+    return LABEL_BY_ORDER if thins_out and not any(thins_out) else SEPARATES
+
+
+def _look_like_ids(distinct: np.ndarray) -> bool:
+    """Return True for whole numbers that are mostly consecutive, or long and of one length."""
+    if (distinct % 1 > 0).any() or distinct[0] < 0:
+        return False
+    shortest, longest = (len(str(int(end))) for end in distinct[[0, -1]])
+    return bool(np.median(np.diff(distinct)) <= 2 or shortest == longest >= 5)
+
+
+def counts_the_rows(values: np.ndarray, domains: np.ndarray) -> bool:
+    """Return True if the values go up in even steps and never repeat, overall or in each domain.
+
+    A measurement whose values lay so close together would have many equal ones.
+    """
+    if _are_even(np.diff(np.sort(values))):
         return True
-    if len(distinct) < (COMMON if kind == "date" else max(20, 0.99 * len(values))):
-        return False
-    order = np.argsort(values, kind="stable")
-    borders = np.diff(values[order])[np.diff(labels[order]) != 0]
-    # The classes of a measurement that separates them have room between them.
-    has_room = kind != "date" and (borders > 20 * np.median(np.diff(distinct))).all()
-    return _is_in_order(values, domains) or bool(0 < len(borders) <= labels.max() and not has_room)
-
-
-def _is_in_order(values: np.ndarray, domains: np.ndarray) -> bool:
-    for rows in (slice(1000), slice(None)):  # the first ones settle it for most columns
-        steps = np.diff(values[rows])[np.diff(domains[rows]) == 0]
-        if (steps > 0).any() and (steps < 0).any():
-            return False
-    return len(steps) >= 20
-
-
-def _never_repeats(values: np.ndarray, domains: np.ndarray) -> bool:
-    """Return True if a domain's values lie so close that chance would have made many equal."""
     order = np.lexsort((values, domains))
-    gaps = np.diff(values[order])[np.diff(domains[order]) == 0]
-    if (positive := gaps[gaps > 0]).size < COMMON - 1:
+    in_each_domain = np.diff(values[order])[np.diff(domains[order]) == 0]
+    # The years of a panel have even steps in each domain too, but a count starts at 0 or 1.
+    return 0 <= values.min() <= 1 and _are_even(in_each_domain)
+
+
+def _are_even(steps: np.ndarray) -> bool:
+    """Allow for a few rows that were entered twice, and for many that were deleted."""
+    if len(steps) < 2 * COMMON or (steps == 0).mean() > 0.01:
         return False
-    expected = len(gaps) * positive.min() / np.median(positive) / 3
-    return bool(np.allclose(gaps, positive.min()) or (gaps == 0).sum() <= expected / 20 >= 0.35)
+    return bool(np.isclose(steps, steps[steps > 0].min(), rtol=1e-3, atol=0).mean() >= 0.6)
 
 
-def gap_marks(values: np.ndarray) -> list[float]:
-    """Return values like -999 that lie far outside the rest of a column."""
-    marks, rest = [], np.unique(values[~np.isnan(values)])
-    for end in (0, -1):
-        while len(rest) > 2 and is_like_a_mark(rest[end]):
-            marks.append(float(f"{rest[end]:g}"))
-            rest = np.delete(rest, end)
-    far = [mark for mark in marks if min(abs(mark - rest[[0, -1]])) > 3 * np.ptp(rest)]
-    # A single 99 among counts may be real.
-    return [mark for mark in far if mark not in (97, 98, 99) or (values == mark).sum() > 2]
-
-
-def is_like_a_mark(value: float) -> bool:
-    return bool(_GAP_MARK.fullmatch(f"{value:g}"))
+def _weak_evidence(column: ByValue, is_text: bool) -> Verdict:
+    if len(column.distinct) <= FEW_CATEGORIES:
+        return KEEP
+    if 2 * len(column.distinct) <= column.rows < COMMON * len(column.distinct):
+        steps = np.diff(column.distinct)
+        # Numbers that lie far apart are not equal by chance.
+        if is_text or np.median(steps) >= 10 * steps.min():
+            return SHARED
+    steps = np.diff(column.values)[np.diff(column.domains) == 0]
+    is_sorted = len(steps) >= 2 * COMMON and ((steps >= 0).all() or (steps <= 0).all())
+    return SORTED if is_sorted and not is_text else KEEP

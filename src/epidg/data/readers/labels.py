@@ -7,8 +7,9 @@ from pathlib import Path
 from unicodedata import normalize
 
 from epidg.core.wording import join_truncated, suggest
+from epidg.data.cures import NeedsSetting
 from epidg.data.read_report import ReadReport
-from epidg.data.readers.table import code_text, label_text, setting_hint
+from epidg.data.readers.table import code_text, label_text
 from epidg.data.samples import MISSING, Domain, name_key
 from epidg.errors import UserError
 
@@ -66,11 +67,13 @@ def drop_unlabelled(domains: Domains, label_map: LabelMap, path: Path, report: R
     if doubtful and not all(map(_NUMBER.fullmatch, labels - missing)):
         word = doubtful[0]
         where = [d.names[d.labels.index(word)] for d in domains.values() if word in d.labels]
-        raise UserError(
+        raise NeedsSetting(
             f"{path}: the label '{word}' may be a class, or mean that there is none "
-            f"({join_truncated(where, 3)}). To leave those rows out, "
-            f"{setting_hint(f'label_map: {{{word}: ~}}')}; to keep the class, "
-            f"`label_map: {{{word}: {word}}}`."
+            f"({join_truncated(where, 3)}).",
+            {
+                "To leave those rows out": {"label_map": {word: None}},
+                "To keep the class": {"label_map": {word: word}},
+            },
         )
     for name, domain in domains.items() if missing else ():
         pairs = list(enumerate(domain.labels))
@@ -91,8 +94,8 @@ def refuse_regression(domains: Domains, path: Path, report: ReadReport) -> None:
     if (fractions and len(labels) > 10) or len(labels) > max(0 if fractions else 10, samples / 2):
         raise UserError(
             f"{path}: the label, {join_truncated(report.roles['label'])}, has {len(labels):,} "
-            "different numbers, but regression is not supported. Add a column of classes, or if "
-            f"they are in another, {setting_hint('columns: {label: NAME}')}."
+            "different numbers, but regression is not supported. Add a column of classes, or "
+            "give the column that has them as the study's `label`."
         )
 
 
@@ -119,10 +122,12 @@ def refuse_misspellings(domains: Domains, path: Path, letter_case: str, named: s
         for label, samples in sorted(Counter(domain.labels).items()):
             key = name_key(label, keep_case=True)
             if seen.setdefault(key.casefold(), key) != key and letter_case == "auto":
-                raise UserError(
-                    f"{path}: domain '{name}' has both '{seen[key.casefold()]}' and '{key}'. "
-                    f"If they are one class, {setting_hint('letter_case: ignore')}; "
-                    "if they are two, `letter_case: keep`."
+                raise NeedsSetting(
+                    f"{path}: domain '{name}' has both '{seen[key.casefold()]}' and '{key}'.",
+                    {
+                        "If they are one class": {"letter_case": "ignore"},
+                        "If they are two": {"letter_case": "keep"},
+                    },
                 )
             counts[key.casefold()] += samples
     by_letters: dict[str, str] = {}
@@ -142,10 +147,12 @@ def refuse_misspellings(domains: Domains, path: Path, letter_case: str, named: s
                 for n, y in enumerate(d.labels)
                 if name_key(y) == label
             )
-            raise UserError(
-                f"{path}: the label '{label}' ({next(places)}) looks like '{meant}'. Correct it, "
-                f"or {setting_hint(f'label_map: {{{label!r}: {meant!r}}}')}. If it is a class of "
-                "its own, map it to itself."
+            raise NeedsSetting(
+                f"{path}: the label '{label}' ({next(places)}) looks like '{meant}'.",
+                {
+                    "If it is a misspelling": {"label_map": {label: meant}},
+                    "If it is a class of its own": {"label_map": {label: label}},
+                },
             )
 
 
@@ -175,26 +182,36 @@ def align_numbering(
             if is_shifted and not any({0, top} <= found for found in numbers.values()):
                 clear = {name: found for name, found in numbers.items() if found & {0, top}}
                 firsts = {name: int(0 not in found) for name, found in clear.items()}
-                raise UserError(
+                raise NeedsSetting(
                     f"{path}: the labels of '{low}' run from 0 to {max(lows)}, and those of "
-                    f"'{high}' from {min(highs)} to {top}. If 1 there is 0 here, and so on, "
-                    f"{setting_hint(f'first_label: {_written(firsts)}')}. If only {top} stands for "
-                    f"0, `label_map: {_written({high: {top: 0}})}`. If the numbers already agree, "
-                    f"`first_label: {{{low}: 0}}`."
+                    f"'{high}' from {min(highs)} to {top}.",
+                    {
+                        "If 1 there is 0 here, and so on": {"first_label": firsts},
+                        f"If only {top} stands for 0": {"label_map": {high: {top: 0}}},
+                        "If the numbers already agree": {"first_label": {low: 0}},
+                    },
                 )
 
 
-def refuse_cut_groups(domains: Domains, path: Path) -> None:
+def refuse_cut_groups(domains: Domains, path: Path, report: ReadReport) -> None:
     for name, domain in domains.items():
         first: dict[str, str] = {}
         pairs = zip(domain.groups, domain.parts, strict=True) if any(domain.parts) else ()
         for group, part in dict.fromkeys(pairs):
             if group and first.setdefault(group, part or "train") != (part or "train"):
-                raise UserError(
+                cures = {
+                    case: {"columns": {"ignore": report.roles[role]}}
+                    for role, case in (
+                        ("split", "To have the groups split for you"),
+                        ("group", "If the column names no groups"),
+                    )
+                    if role in report.roles
+                }
+                raise NeedsSetting(
                     f"{path}: group '{group}' of domain '{name}' is in "
                     f"{' and '.join(sorted([first[group], part or 'train']))}. Put each group in "
-                    "one part, or have them split for you: "
-                    f"{setting_hint('columns: {ignore: [split]}')}."
+                    "one part.",
+                    cures,
                 )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from epidg.core.wording import join_truncated
 from epidg.data.images import is_image
-from epidg.data.read_report import ReadReport
+from epidg.data.read_report import BY_THE_STUDY, ReadReport
 from epidg.data.readers import folders, lists, suffixes
 from epidg.data.readers.folders import CLIPS, IMAGES, Media, files_under, listing, portable
 from epidg.data.readers.table import TableSettings
@@ -40,7 +40,7 @@ def table_files(path: Path, settings: TableSettings, report: ReadReport) -> list
     if media_of(path) is CLIPS:
         return []
     children, files = listing(path)
-    report.leave_out("left out by the study", (f.name for f in files if settings.skips(f.name)))
+    report.leave_out(BY_THE_STUDY, (f.name for f in files if settings.skips(f.name)))
     files = [file for file in files if not settings.skips(file.name)]
     tables = [file for file in files if file.suffix.lower() in suffixes.ALL]
     tables = [t for t in tables if t.suffix.lower() in suffixes.SURE or not _NOTES.match(t.name)]

@@ -3,11 +3,13 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from epidg.core.wording import join_truncated
+from epidg.data.cures import NeedsSetting
 from epidg.data.read_report import ReadReport
 from epidg.data.readers.arrays import read_arrays
 from epidg.data.readers.names import (
@@ -25,7 +27,6 @@ from epidg.data.readers.table import (
     code_text,
     column_key,
     label_text,
-    setting_hint,
 )
 from epidg.data.samples import PARTS
 from epidg.errors import UserError
@@ -74,10 +75,10 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
         (f"{n} ({' x '.join(map(str, a.shape))})" for n, a in arrays.items()), 12
     )
 
-    def unclear(problem: str) -> UserError:
-        return UserError(
-            f"{file}: {problem}. It holds: {contents or 'nothing'}. "
-            f"Save it again, or {setting_hint('columns: {features: NAME, label: NAME}')}."
+    def unclear(problem: str, role: str = "", choices: Sequence[str] = ()) -> UserError:
+        return NeedsSetting(
+            f"{file}: {problem}. It holds: {contents or 'nothing'}. Save it again.",
+            {f"If they are {name}": {"columns": {role: name}} for name in choices[:3]},
         )
 
     matrices = [n for n in names if _is_matrix(arrays[n]) and n not in named.values()]
@@ -88,7 +89,9 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
         fitting = [n for n in matrices if set(arrays[n].shape) & set(arrays[named["label"]].shape)]
         matrices = fitting or matrices
     if len(matrices := usual or matrices) != 1 or arrays[matrices[0]].dtype.kind not in "biuf":
-        raise unclear("several arrays could be the features" if matrices[1:] else "no features")
+        if matrices[1:]:
+            raise unclear("several arrays could be the features", "features", matrices)
+        raise unclear("no features")
     matrix = arrays[matrices[0]]
     matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix
 
@@ -102,7 +105,7 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
             n for n in vectors if arrays[n].dtype == object or looks_like_labels(arrays[n].ravel())
         ]
         if len(likely) > 1:
-            raise unclear("several arrays could be the labels")
+            raise unclear("several arrays could be the labels", "label", likely)
         named |= {"label": likely[0]} if likely else {}
     if pickled := [name for name in named.values() if arrays[name].dtype == object]:
         raise UserError(
@@ -158,9 +161,9 @@ def _is_transposed(matrix: np.ndarray, samples: int, file: Path, settings: Table
 
 
 def _orientation(file: Path) -> UserError:
-    return UserError(
-        f"{file}: the samples could be the matrix's rows or its columns. To say which, "
-        f"{setting_hint('samples_in: rows')}, or `samples_in: columns`."
+    return NeedsSetting(
+        f"{file}: the samples could be the matrix's rows or its columns.",
+        {f"If they are its {lines}": {"samples_in": lines} for lines in ("rows", "columns")},
     )
 
 

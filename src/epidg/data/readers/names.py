@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from epidg.core.wording import join_truncated, suggest
-from epidg.data.readers.table import Columns, column_key, label_text, setting_hint
+from epidg.data.cures import NeedsSetting
+from epidg.data.readers.table import Columns, column_key, label_text
 from epidg.data.samples import MISSING
-from epidg.errors import UserError
 
 
-class NoTable(UserError):
+class NoTable(NeedsSetting):
     """It may be something else than samples, such as a sheet of notes."""
 
 
@@ -29,11 +29,6 @@ USUAL_NAMES = {
 }
 ROLES = ("label", "domain", "path", "split", "group")
 CODES = ("label", "domain")  # whose values keep their leading zeros
-ROW_NAME = re.compile(r"(sample_|row_|image_)?(id|index|idx|name)|row|unnamed:_0|_index_level_\d_")
-PERSON = re.compile(
-    r"(patient|subject|video|speaker|person|actor)s?(_?(id|no|nr|nbr|number))?|fold"
-)
-IDENTIFIER = re.compile(rf".*_id|no\.?|nr\.?|{PERSON.pattern}")
 
 
 def find_column(names: Sequence[str], wanted: str, file: Path) -> int:
@@ -45,8 +40,10 @@ def find_column(names: Sequence[str], wanted: str, file: Path) -> int:
     raise NoTable(f"{file} has nothing called '{wanted}'. {suggest(wanted, names)}")
 
 
-def roles_by_name(names: Sequence[str], columns: Columns, file: Path) -> dict[str, int]:
-    """Return the places of the label, domain, path, split and group that the names show."""
+def roles_by_name(
+    names: Sequence[str], columns: Columns, file: Path, usual_roles: Sequence[str] = ROLES
+) -> dict[str, int]:
+    """Return the places of the roles that the study names, and of the `usual_roles` by name."""
     roles = {
         role: find_column(names, wanted, file)
         for role in ROLES
@@ -55,7 +52,7 @@ def roles_by_name(names: Sequence[str], columns: Columns, file: Path) -> dict[st
     spoken_for = {
         column_key(name) for name in columns.features + columns.categorical + columns.ignore
     }
-    for role in ROLES:
+    for role in usual_roles:
         usual = USUAL_NAMES[role].split()
         found = [
             position
@@ -65,9 +62,15 @@ def roles_by_name(names: Sequence[str], columns: Columns, file: Path) -> dict[st
         # The role's own name settles it: beside `label`, a column `y` is a feature.
         found = [i for i in found if column_key(names[i]).rstrip("s") == role] or found
         if role not in roles and len(found) > 1:
-            raise UserError(
-                f"{file}: any of {join_truncated(names[i] for i in found)} could be the {role}. "
-                f"Rename one, or {setting_hint(f'columns: {{{role}: NAME, ignore: [OTHER]}}')}."
+            choices = [names[i] for i in found]
+            raise NeedsSetting(
+                f"{file}: any of {join_truncated(choices)} could be the {role}.",
+                {
+                    f"If it is {name}": {
+                        "columns": {role: name, "ignore": [n for n in choices if n != name]}
+                    }
+                    for name in choices[:3]
+                },
             )
         if role not in roles and found:
             roles[role] = found[0]
@@ -89,16 +92,21 @@ def looks_like_labels(values: Sequence[object] | np.ndarray) -> bool:
 def labels_are_last(first: Sequence[object], last: Sequence[object], name: str, file: Path) -> None:
     """With no name to go by, the last column holds the labels, unless the first might."""
     words = not all(re.fullmatch(r"-?\d*", label_text(value)) for value in set(last))
-    if not looks_like_labels(last):
+    is_plausible = {"first": looks_like_labels(first), "last": looks_like_labels(last)}
+    if not is_plausible["last"]:
         problem = (
             f"nothing is called `label`, and the last column does not look like labels. "
             f"If '{name}' is what to predict, it needs classes: regression is not supported"
         )
-    elif looks_like_labels(first) and not words:
+    elif is_plausible["first"] and not words:
         problem = "nothing is called `label`, and the first and last columns both look like labels"
     else:
         return
     raise NoTable(
-        f"{file}: {problem}. Name the labels `label`, or {setting_hint('columns: {label: NAME}')} "
-        "(NAME may be `first` or `last`)."
+        f"{file}: {problem}. Name the labels `label`, or give their column as the study's `label`.",
+        {
+            f"If it is the {end} one": {"columns": {"label": end}}
+            for end in ("first", "last")
+            if is_plausible[end]
+        },
     )

@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them: `1,234.5`, `1.234,5`, `1 234,5`."""
+"""Numbers as spreadsheets write them: `1,234.5`, `1.234,5`, `1 234,5`, `$12.50`, `12 %`."""
 
 import re
 import unicodedata
@@ -15,6 +15,7 @@ from epidg.data.samples import MISSING
 _EMPTY = MISSING | {"none", "-"}
 _VALUES = _EMPTY | {"inf", "true", "false"}
 _NOISE = str.maketrans({"\u2212": "-", "'": " ", "\u2019": " "})
+_UNIT = re.compile("[%$\u00a2-\u00a5\u20a0-\u20c0]")  # the percent sign, and those of currencies
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 may be a thousand times 1,234
 _SHAPES = {
     mark: re.compile(
@@ -25,8 +26,10 @@ _SHAPES = {
 
 
 def _plain(cell: str) -> str:
-    """Write it with ordinary digits and spaces, and an accountant's `(1.5)` or `1.5-` as `-1.5`."""
+    """Write it with plain digits and no unit, and an accountant's `(1.5)` or `1.5-` as `-1.5`."""
     text = unicodedata.normalize("NFKC", cell).translate(_NOISE).strip()
+    if re.search(r"[\d-]", text):  # a sign alone is a category, like the `$` of a cheap restaurant
+        text = re.sub(rf" ?{_UNIT.pattern} ?", "", text, count=1)
     return re.sub(r"^\(([\d., ]+)\)$|^([\d., ]+)-$", r"-\1\2", text)
 
 
@@ -65,10 +68,13 @@ def parse_column(column: pa.ChunkedArray, mark: str) -> np.ndarray:
         empty = pc.is_in(column, pa.array(sorted(_EMPTY | set(map(str.upper, _EMPTY)))))
         plain = pc.if_else(empty, None, plain)
     cells, places = distinct(column)
-    values = []
+    values, units = [], set()
     for cell in cells:
         try:
-            values.append(_parse(cell, mark))
+            values.append(parse(cell, mark))
+            units.update(_UNIT.findall(cell))
+            if len(units) > 1:  # dollars and euros cannot be compared
+                raise ValueError(cell)
         except ValueError:
             raise ValueError(pc.index(column, cell).as_py()) from None
     return np.asarray(np.array(values)[places])
@@ -80,7 +86,11 @@ def distinct(column: pa.ChunkedArray) -> tuple[list[Any], np.ndarray]:
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
-def _parse(cell: str, mark: str) -> float:
+def has_unit(cell: str) -> bool:
+    return bool(_UNIT.search(cell))
+
+
+def parse(cell: str, mark: str) -> float:
     text = _plain(cell).lower()
     if text in _EMPTY:
         return np.nan

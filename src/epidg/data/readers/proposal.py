@@ -1,52 +1,72 @@
 """The settings that `epidg new` writes for a table: every column's role, and the marks of gaps."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from epidg.core.files import Json
 from epidg.data.readers import features, reading
-from epidg.data.readers.giveaways import REASONS
+from epidg.data.readers.columns import Column
 from epidg.data.readers.roles import METADATA, Roles
-from epidg.data.readers.table import Columns, TableSettings
+from epidg.data.readers.table import TableSettings
 
-_MOST_LISTED = 100  # features. Of more, the study lists those that are left out.
+_MOST_LISTED = 100  # features. Of more, the study lists only those that are left out.
 
 
-def propose_columns(
-    files: list[Path], settings: TableSettings, given: Json
-) -> tuple[Json, list[str]]:
-    """Return the study's `columns`, and a sentence on each column that would give answers away."""
-    settings = settings.model_copy(update={"columns": Columns(**given, categorical=["auto"])})
-    frames = [part for part in reading.read_parts(files, settings, True) if isinstance(part, Roles)]
-    if not frames:  # arrays
-        return given, []
-    first, columns = frames[0], features.survey(frames, settings, lambda domain: True)
-    # Files may call a role by different usual names, and then the reader finds each of them.
-    proposed: Json = {
+@dataclass
+class Proposal:
+    columns: Json = field(default_factory=dict)
+    missing: dict[str, list[float]] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # the reason, by column
+    doubts: dict[str, str] = field(default_factory=dict)  # by column
+
+
+def find_roles(files: list[Path], settings: TableSettings) -> tuple[Json, list[reading.Part]]:
+    """Parse the files and guess the label and the domain. Return their columns, and the parts."""
+    parts = reading.read_parts(files, settings, guess=True)
+    frames = [part for part in parts if isinstance(part, Roles)]
+    return _roles(frames) if frames else {}, parts
+
+
+def _roles(frames: list[Roles]) -> Json:
+    """Files may call a role by different usual names, and then the reader finds each of them."""
+    first = frames[0]
+    return {
         role: first.frame.names[place]
         for role, place in first.places.items()
         if all(first.frame.names[place] in other.frame.names for other in frames)
     }
-    used, categorical, sentences = [], [], []
-    for column in columns:
-        if column.giveaway == "group" and "group" not in proposed:
-            proposed["group"] = column.name
-        elif column.giveaway in ("", "code") and not column.unused:
-            used.append(column.name)
-            categorical += [column.name] * (column.kind == "category" or column.giveaway == "code")
-        elif column.giveaway:
-            sentences.append(f"Column '{column.name}' is left out: it {REASONS[column.giveaway]}.")
-    names = dict.fromkeys(name for roles in frames for name in roles.frame.names)
-    taken = {roles.frame.names[place] for roles in frames for place in roles.places.values()}
-    ignored = [name for name in names if name and name not in {*used, *taken, *proposed.values()}]
-    if "path" in first.places:
-        return proposed | ({"ignore": ignored} if len(ignored) <= METADATA else {}), sentences
-    is_listed = len(set(used)) == len(used) <= _MOST_LISTED
-    is_listed &= all(set(used) <= set(roles.frame.names) for roles in frames)
-    proposed |= {"features": used * is_listed, "categorical": categorical, "ignore": ignored}
-    return {key: value for key, value in proposed.items() if value}, sentences
 
 
-def propose_missing(files: list[Path], settings: TableSettings) -> list[float]:
-    tables = reading.read_alike(files, settings.model_copy(update={"missing": []}))
-    marks = reading.gap_marks(tables, lambda domain: True)
-    return [int(mark) if mark.is_integer() else mark for mark in sorted(marks)]
+def propose(parts: list[reading.Part], settings: TableSettings) -> Proposal:
+    """Judge the other columns as a run would, and spell out the result."""
+    proposal = Proposal(settings.columns.changed("categorical"))
+    if frames := [part for part in parts if isinstance(part, Roles)]:
+        columns = features.survey(frames, settings, lambda domain: True)
+        features.fill(frames, columns)
+        proposal = _spelt_out(frames, columns)
+    tables = reading.aligned(parts, settings, False, lambda domain: True)
+    proposal.missing = reading.suspected_gaps(tables, settings, lambda domain: True)
+    return proposal
+
+
+def _spelt_out(frames: list[Roles], columns: list[Column]) -> Proposal:
+    proposal = Proposal(_roles(frames))
+    kept = [column for column in columns if column.verdict.action == "keep"]
+    proposal.doubts = {c.name: c.verdict.doubt for c in kept if c.verdict.doubt}
+    with_roles = {roles.frame.names[place] for roles in frames for place in roles.places.values()}
+    proposal.left_out = {
+        c.name: c.verdict.reason for c in columns if c not in kept and c.name not in with_roles
+    }
+    for roles in frames:
+        proposal.left_out |= {roles.frame.names[place]: roles.why_unused for place in roles.unused}
+    names, ignored = [column.name for column in kept], list(filter(None, proposal.left_out))
+    in_every_file = all(set(names) <= set(roles.frame.names) for roles in frames)
+    lists = {
+        "features": names
+        if in_every_file and len(set(names)) == len(names) <= _MOST_LISTED
+        else [],
+        "categorical": [column.name for column in kept if column.kind == "category"],
+        "ignore": [] if "path" in proposal.columns and len(ignored) > METADATA else ignored,
+    }
+    proposal.columns |= {key: listed for key, listed in lists.items() if listed}
+    return proposal

@@ -7,11 +7,15 @@ import pyarrow as pa
 
 from epidg.core.wording import join_truncated
 from epidg.data.images import is_image
+from epidg.data.input_schema import InputSchema
+from epidg.data.read_report import BY_THE_STUDY
+from epidg.data.readers import ids
 from epidg.data.readers.folders import as_on_disk, listing
 from epidg.data.readers.frame import Frame
+from epidg.data.readers.matching import columns_for_model
 from epidg.data.readers.names import (
     CODES,
-    ROW_NAME,
+    USUAL_NAMES,
     NoTable,
     find_column,
     labels_are_last,
@@ -27,35 +31,47 @@ from epidg.data.readers.table import (
     code_text,
     column_key,
     label_text,
-    setting_hint,
 )
 from epidg.errors import UserError
 from epidg.project import user_path
 
 METADATA = 16  # up to so many columns of numbers beside images are their width, age and so on
 _LABELS = {"outcome", "diagnosis", "result", "response", "activity"}
-_DOMAINS = (
+_PLACES = (
     "site hospital clinic center centre institution cohort study dataset source location region "
-    "country city batch scanner camera device subject user participant person speaker machine "
-    "plant school store"
+    "country city batch scanner camera device machine plant school store"
 )
+_PEOPLE = "subject user participant person speaker"  # the domains, if no column names a place
 
 
 class Roles:
     """One frame's roles, and its table, which has no features yet."""
 
-    def __init__(self, frame: Frame, settings: TableSettings, guess: tuple[str, ...] = ()) -> None:
-        """`guess` names the roles to propose for a new study. In doubt, the user is asked."""
-        self.frame, columns = frame, settings.columns
+    def __init__(
+        self,
+        frame: Frame,
+        settings: TableSettings,
+        guess: tuple[str, ...] = (),
+        schema: InputSchema | None = None,
+    ) -> None:
+        """`guess` names the roles to propose for a new study. In doubt, the user is asked.
+
+        With a model's `schema`, the features are the columns that the model takes.
+        """
         if not len(frame.numbers):
             raise NoTable(f"{frame.file} holds no samples. Fill it or remove it.")
-        only_features = isinstance(settings, Unlabelled) and bool(columns.features)
+        columns = columns_for_model(frame, settings, schema) if schema else settings.columns
+        self.frame, self.are_listed = frame, bool(columns.features)
+        only_features = isinstance(settings, Unlabelled) and self.are_listed
         self.places = {} if only_features else self._named(columns)
         if "domain" in guess and "domain" not in self.places:
             self.places["domain"] = self._guess_domain()
         if "label" in guess and columns.label is None:
             self.places["label"] = self._guess_label()
-        self.candidates = self._candidates(columns)  # the columns that may be features
+        # The columns that may be features, and those that cannot be, although one may be the group.
+        self.unused: list[int] = []
+        self.why_unused = BY_THE_STUDY
+        self.candidates = self._candidates(columns)
         if not (
             only_features or "label" in self.places or settings.lacks_labels(len(self.candidates))
         ):
@@ -67,6 +83,12 @@ class Roles:
         if "path" in self.places:
             self._find_images(columns)
         frame.report.roles |= {role: [frame.names[place]] for role, place in self.places.items()}
+
+    def take_as_group(self, place: int) -> None:
+        self.places["group"] = place
+        self.unused = [other for other in self.unused if other != place]
+        self._read_text("group", place)
+        self.frame.report.roles["group"] = [self.frame.names[place]]
 
     def leave_out(self, why: str, places: list[int]) -> None:
         names = (self.frame.names[place] or str(place + 1) for place in places)
@@ -81,7 +103,9 @@ class Roles:
 
     def _named(self, columns: Columns) -> dict[str, int]:
         names = self.frame.names
-        self.places = places = roles_by_name(names, columns, self.frame.file)
+        # A column called `group` may be the arm of a trial, so its values decide that later.
+        usual = ("label", "domain", "path", "split")
+        self.places = places = roles_by_name(names, columns, self.frame.file, usual)
         keys, free = list(map(column_key, names)), self._free()
         # Beside `x`, and before a column of classes, `y` is an axis.
         is_axis = columns.label is None and "label" in places and keys[places["label"]] == "y"
@@ -112,7 +136,8 @@ class Roles:
     def _guess_domain(self) -> int:
         names, free = self.frame.names, self._free()
         keys = {n: column_key(names[n]).removesuffix("_id").removesuffix("_name") for n in free}
-        if len(named := [n for n in free if keys[n] in _DOMAINS.split()]) == 1:
+        named = [n for n in free if keys[n] in _PLACES.split()]
+        if len(named := named or [n for n in free if keys[n] in _PEOPLE.split()]) == 1:
             return named[0]
         likely = named or [n for n in free if looks_like_labels(self._values(n))]
         hint = f" It may be {join_truncated((names[n] for n in likely), 12)}." if likely else ""
@@ -124,53 +149,71 @@ class Roles:
     def _take_last_as_label(self) -> None:
         frame, candidates = self.frame, self.candidates
         if not candidates or "path" in self.places:
-            hint = setting_hint("columns: {label: NAME}")
-            raise NoTable(f"{frame.file} needs a `label` column. Rename one, or {hint}.")
-        first, last = (self._values(candidates[end]) for end in (0, -1))
-        labels_are_last(first, last, name := frame.names[candidates[-1]], frame.file)
-        self.places["label"] = candidates.pop()
+            likely = [frame.names[n] for n in self._free() if looks_like_labels(self._values(n))]
+            raise NoTable(
+                f"{frame.file} needs a `label` column. Rename one.",
+                {f"If it is {name}": {"columns": {"label": name}} for name in likely[:3]},
+            )
+        ends = [place for place in candidates if not self._may_be_an_id(place)] or candidates
+        first, last = self._values(ends[0]), self._values(ends[-1])
+        labels_are_last(first, last, name := frame.names[ends[-1]], frame.file)
+        self.places["label"] = ends[-1]
+        candidates.remove(ends[-1])
         if frame.has_header:
             frame.report.remarks.append(f"The labels are the last column, {name}.")
+
+    def _may_be_an_id(self, place: int) -> bool:
+        name = self.frame.names[place]
+        if column_key(name) in USUAL_NAMES["group"].split():
+            return True
+        return bool(ids.what_it_names(name)) and not looks_like_labels(self._values(place))
 
     def _candidates(self, columns: Columns) -> list[int]:
         frame, names, free = self.frame, self.frame.names, self._free()
         categorical = [
             find_column(names, n, frame.file) for n in columns.categorical if n != "auto"
         ]
+        ignored = set(map(column_key, columns.ignore))
         if columns.features:
             chosen = [find_column(names, name, frame.file) for name in columns.features]
             chosen += [place for place in categorical if place not in chosen]
             for role in (role for role in ("label", "domain") if self.places.get(role) in chosen):
                 raise UserError(
                     f"{frame.file}: '{names[self.places[role]]}' is the {role}, so it cannot be a "
-                    "feature too. Take it out of `columns: {features: [...]}`."
+                    "feature too. Take it out of the list of `features`."
                 )
-            self.leave_out("left out by the study", sorted(set(free) - set(chosen)))
+            others = sorted(set(free) - set(chosen))
+            self.unused = [place for place in others if column_key(names[place]) not in ignored]
+            self.leave_out(BY_THE_STUDY, [n for n in others if n not in self.unused])
             return chosen
-        ignored, chosen = set(map(column_key, columns.ignore)), []
+        chosen = []
         for place in free:
             key, is_index = column_key(names[place]), frame.declared.get(names[place]) == "index"
             if place in categorical:
                 chosen.append(place)
             elif key in ignored:
-                self.leave_out("left out by the study", [place])
+                self.leave_out(BY_THE_STUDY, [place])
             elif not names[place] and not any(self._values(place)):
                 continue  # as spreadsheets add
-            elif is_index or ROW_NAME.fullmatch(key) or not any(names[: place + 1]):
+            elif is_index or not any(names[: place + 1]):
                 self.leave_out("the rows' names", [place])  # those of pandas have no header
             else:
                 chosen.append(place)
         return chosen
 
     def _read_text(self, role: str, place: int) -> None:
-        if pa.types.is_nested((column := self.frame.columns[place]).type):
+        column, name = self.frame.columns[place], self.frame.names[place]
+        if pa.types.is_nested(column.type):
             raise UserError(
-                f"{self.frame.file}: column '{self.frame.names[place]}' holds lists or records. "
-                f"Give each row one value, or {setting_hint('columns: {ignore: [NAME]}')}."
+                f"{self.frame.file}: column '{name}' holds lists or records, so it cannot be the "
+                f"{role}. Give each row one value, or rename the column."
             )
         cells, places = distinct(column)
         spell = code_text if role in CODES else label_text
         texts = [str(cell or "") if role == "path" else spell(cell) for cell in cells]
+        if role == "group":
+            is_nobody = ids.names_nobody(texts, np.bincount(places, minlength=len(texts)))
+            texts = ["" if nobody else text for text, nobody in zip(texts, is_nobody, strict=True)]
         self.table.set_text(role, places, texts)
 
     def _find_images(self, columns: Columns) -> None:
@@ -184,7 +227,7 @@ class Roles:
                 f"The samples are rows of features. No file named in {name} is opened."
             )
             return
-        self.leave_out("beside the images", self.candidates)
+        self.unused, self.why_unused = self.candidates, "beside the images"
         found = [path and str(folder / user_path(path)) for path in paths]
         self.table.text["path"], self.candidates = np.array(found, object), []
 

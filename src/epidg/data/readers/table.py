@@ -8,7 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from epidg.data.dataset import IN_THE_STUDY
+from epidg.core.files import Json
+from epidg.data.input_schema import GapMarks
 from epidg.data.read_report import ReadReport
 from epidg.data.samples import name_key
 from epidg.settings import Names, Settings
@@ -42,15 +43,31 @@ class TableSettings(Settings):
     samples_in: Literal["auto", "rows", "columns"] = "auto"
     # What the values of the `split` column mean, like `{0: train, 1: test}`.
     split_map: dict[str, Literal["train", "val", "test"]] = {}
-    missing: Names = []  # Further values that mark a gap in a feature, such as `-999`.
+    # Further values that mark a gap: `{pain: [99]}` for one column, or `[-999]` for all of them.
+    missing: Names | dict[str, Names] = []
     # What comes first in a date like 01/02/2024.
     date_order: Literal["auto", "day", "month"] = "auto"
     # Whether the features of different files are matched by their names, or by their places.
     match_columns: Literal["name", "place"] = "name"
     skip: Names = []  # The names of files and sheets to leave out. `*` stands for any text.
 
+    def written(self) -> Json:
+        """Return the settings that the user wrote, even those that equal their defaults."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
     def skips(self, name: str) -> bool:
         return any(fnmatch(name.lower(), pattern.lower()) for pattern in self.skip)
+
+    def gap_marks(self, column: str) -> list[str] | None:
+        """Return the values that mark a gap in a column, or None if the study does not say."""
+        missing: GapMarks = self.missing
+        if isinstance(missing, list):
+            return missing if "missing" in self.model_fields_set else None
+        return {column_key(name): marks for name, marks in missing.items()}.get(column_key(column))
+
+    def numbers_groups_by_domain(self) -> bool:
+        """Return True if the same group's name stands for different groups in different domains."""
+        return False
 
     def lacks_labels(self, columns: int) -> bool:
         """Return True if this many columns of numbers are all features."""
@@ -61,7 +78,6 @@ class Unlabelled(TableSettings):
     """For a model's input, which need not have labels."""
 
     width: int  # the features that the model takes
-    with_na: Names = []  # the features in which it knows a category called `NA`
 
     def lacks_labels(self, columns: int) -> bool:
         return columns != self.width + 1
@@ -98,12 +114,11 @@ class Table:
             self._distinct[role] = places, list(values)
         return self._distinct[role]
 
+    def feature_name(self, place: int) -> str:
+        return self.names[place] if self.names else f"feature_{place + 1}"
+
     def place(self, row: int) -> str:
         return f"{self.file}, {self.unit} {self.numbers[row]}"
-
-
-def setting_hint(setting: str) -> str:
-    return f"set `{setting}` {IN_THE_STUDY}"
 
 
 def column_key(name: str) -> str:

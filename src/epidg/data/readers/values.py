@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from epidg.core.files import Json
+from epidg.data.cures import NeedsSetting
 from epidg.data.readers import numbers
 from epidg.data.readers.frame import Frame
-from epidg.data.readers.table import TableSettings, label_text, setting_hint
+from epidg.data.readers.table import TableSettings, label_text
 from epidg.data.samples import FEW_CATEGORIES, MISSING, category_code, name_key
 from epidg.errors import UserError
 
@@ -42,7 +44,8 @@ def kind_of(column: pa.ChunkedArray) -> str:
     among_numbers = any(map(numbers.is_number, counts))
     are_codes = sum(bool(_CODE.fullmatch(text)) for text in words) >= 3
     are_levels = len(counts) <= FEW_CATEGORIES and sum(words.values()) > max(1, len(sample) / 20)
-    if (words and not among_numbers) or are_codes:
+    are_mostly_words = len(words) > 2 and sum(words.values()) > sum(counts.values()) / 2
+    if (words and not among_numbers) or are_codes or are_mostly_words:
         return "words"
     return "levels" if are_levels and len(counts) < sum(counts.values()) else "number"
 
@@ -78,10 +81,10 @@ def days(frame: Frame, position: int, order: str) -> np.ndarray:
     order = date_order(cells) or order
     unclear = [row for row, cell in enumerate(cells) if _DAY_OR_MONTH.match(cell)]
     if unclear and order == "auto":
-        raise UserError(
+        raise NeedsSetting(
             f"{frame.place(list(places).index(unclear[0]))}: in '{cells[unclear[0]]}', the day "
-            f"or the month could come first. To say which, {setting_hint('date_order: day')}, or "
-            "`date_order: month`."
+            "or the month could come first.",
+            {f"If it is the {first}": {"date_order": first} for first in ("day", "month")},
         )
     day_first = bool(unclear) and order == "day"
     dates = pd.to_datetime(cells, errors="coerce", format="mixed", dayfirst=day_first, utc=True)
@@ -116,10 +119,10 @@ def decimal_mark(frame: Frame, chosen: list[int], settings: TableSettings) -> st
     mark, doubtful = numbers.decimal_mark(cells())
     if doubtful and ("," in doubtful or frame.delimiter == ";"):
         found = (pc.index(pc.match_substring(column, doubtful), True).as_py() for column in texts)
-        raise UserError(
+        raise NeedsSetting(
             f"{frame.place(min((row for row in found if row >= 0), default=0))}: '{doubtful}' "
-            "could have a decimal mark or a thousands separator. To say which, "
-            f"{setting_hint('decimal: point')}, or `decimal: comma`."
+            "could have a decimal mark or a thousands separator.",
+            {f"If decimals follow a {sign}": {"decimal": sign} for sign in ("point", "comma")},
         )
     return mark or "."
 
@@ -131,8 +134,11 @@ def floats(frame: Frame, position: int, mark: str) -> np.ndarray:
         try:
             return numbers.parse_column(column, mark)
         except ValueError as error:
-            is_number = numbers.is_number(column[error.args[0]].as_py())
-            wanted = "a number" + f" with `{mark}` as its decimal mark" * is_number
+            cell, wanted = column[error.args[0]].as_py(), "a number"
+            if numbers.is_number(cell):
+                wanted += f" with `{mark}` as its decimal mark"
+                if numbers.has_unit(cell):
+                    wanted += ", in the unit of the rows above it"
             raise _unreadable(frame, position, error.args[0], wanted) from None
     try:
         if not pa.types.is_nested(column.type):
@@ -150,9 +156,12 @@ def floats(frame: Frame, position: int, mark: str) -> np.ndarray:
 
 
 def _unreadable(frame: Frame, position: int, row: int, wanted: str) -> UserError:
-    cell, name = str(frame.columns[position][row].as_py())[:40], frame.names[position]
-    return UserError(
-        f"{frame.place(row)}: '{cell}' in '{name}' is not {wanted}. Correct it or, if the column "
-        f"is no feature, {setting_hint(f'columns: {{ignore: [{name}]}}')}. For categories, "
-        f"`columns: {{categorical: [{name}]}}`. If it marks a gap, `missing: [{cell}]`."
+    cell, name = str(frame.columns[position][row].as_py()), frame.names[position]
+    cures: dict[str, Json] = {"If the column is no feature": {"columns": {"ignore": [name]}}}
+    if frame.columns[position].type == pa.string():
+        cures["If it holds categories"] = {"columns": {"categorical": [name]}}
+        if len(cell) <= 40:
+            cures["If that marks a gap"] = {"missing": {name: [cell]}}
+    return NeedsSetting(
+        f"{frame.place(row)}: '{cell[:40]}' in '{name}' is not {wanted}. Correct it.", cures
     )

@@ -59,7 +59,7 @@ def _mistakes(results: Results, evaluation: Evaluation, places: pd.DataFrame) ->
 
 
 def _features(results: Results, store: Store, values: list[float]) -> dict[str, str]:
-    names = results.plan.data.read_report.get("feature_keys") or range(1, len(values) + 1)
+    names = results.plan.data.schema.feature_names or range(1, len(values) + 1)
     texts = ["missing" if pd.isna(value) else f"{value:g}" for value in values]
     for column, categories in store.metadata.get("categories", {}).items():
         by_code = {category_code(text): text for text in categories}
