@@ -13,7 +13,7 @@ from epidg.data.hashes import Hashes
 from epidg.data.prepare import load_all
 from epidg.data.samples import Domain, Kind
 
-VERSION = 2  # Raise it when the same data gives other findings, so that cached ones are dropped.
+VERSION = 3  # Raise it when the same data gives other findings, so that cached ones are dropped.
 _THREADS = 4  # that decode images while a study is planned
 
 

@@ -1,4 +1,9 @@
-"""Match images that are copies of each other, in any size, format or quality."""
+"""Match images that are copies of each other, in any size, format or quality.
+
+Two images are copies only if they are much nearer to each other than to the images around them.
+A fixed distance would not do: different handwritten ones are nearer than a photograph and its JPEG.
+The constants were chosen on the tuning half of `benchmarks/guards_images.py`.
+"""
 
 from collections.abc import Iterable
 from itertools import permutations
@@ -8,8 +13,17 @@ import numpy as np
 from epidg.data import images
 from epidg.data.leaks.keys import Overlaps
 
-THUMBNAIL = 16  # pixels. Images are compared at this size.
-_CROWD = 4  # images of one domain that are equally near: they are alike, and no copies
+THUMBNAIL = 32  # pixels. Images are compared at this size.
+
+_NEIGHBOUR = 4  # The usual distance is that to this neighbour, since nearer ones may be copies.
+_OF_USUAL_DISTANCE = 0.25  # A copy is nearer than this share of the usual distance,
+_OF_CONTRAST = 0.1  # and than this share of the image's contrast.
+_ALIKE = 0.4  # Images show the same scene if their usual distance is under this share of contrast.
+_LEAST_NOISE = 0.15  # grey levels. An area with less is clean, as in a drawing.
+_SAME_NOISE = 0.3  # the correlation from which two images have the same noise
+
+_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
+_AT_ONCE = 4096  # images
 
 
 def thumbnails_of(pixels: Iterable[np.ndarray]) -> np.ndarray:
@@ -18,29 +32,79 @@ def thumbnails_of(pixels: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def of_images(thumbnails: dict[str, np.ndarray]) -> Overlaps:
-    """Match images whose reduced pixels agree, as they do after resizing or compression."""
-    from scipy.spatial import KDTree
-
-    side = THUMBNAIL // 4
-    # With zeros, building a tree overflows the stack in a process that flushes denormal numbers.
-    coarse = {
-        name: 1 + own.reshape(len(own), 4, side, 4, -1).mean((2, 4)).reshape(len(own), -1)
-        for name, own in thumbnails.items()
-    }
-    trees, found = {name: KDTree(own) for name, own in coarse.items()}, {}
-    for name, other in permutations(thumbnails, 2):
-        near = trees[other].query(coarse[name], k=2 * _CROWD, distance_upper_bound=16)[1]
-        flags = np.zeros(len(near), bool)
-        for row in np.flatnonzero(near[:, 0] < len(coarse[other])):
-            candidates = thumbnails[other][near[row][near[row] < len(coarse[other])]]
-            flags[row] = _has_copy(thumbnails[name][row].astype(np.float32), candidates)
-        if flags.any():
-            found[name, other] = flags
-    return found
+    """Flag each image of which another domain has a copy."""
+    domains = {name: _Images(pixels) for name, pixels in thumbnails.items()}
+    overlaps: Overlaps = {}
+    for name, other in permutations(domains, 2):
+        if (flags := domains[name].copied_in(domains[other])).any():
+            overlaps[name, other] = flags
+    return overlaps
 
 
-def _has_copy(image: np.ndarray, candidates: np.ndarray) -> bool:
-    errors = (candidates - image).std((1, 2, 3))  # compression darkens a white page a little
-    contrast = np.sqrt(image.var((0, 1)).mean())
-    equally_near = (errors <= 2 * errors.min() + 0.5).sum()
-    return bool(errors.min() <= 0.12 * contrast and equally_near < _CROWD)
+class _Images:
+    """One domain's distinct images, as points whose nearest neighbours can be looked up."""
+
+    def __init__(self, thumbnails: np.ndarray) -> None:
+        from scipy.spatial import KDTree
+
+        starts = range(0, len(thumbnails), _AT_ONCE)
+        points = np.concatenate([_coarse_shapes(thumbnails[n : n + _AT_ONCE]) for n in starts])
+        points, self._first, self._places = np.unique(
+            points, axis=0, return_index=True, return_inverse=True
+        )
+        self._thumbnails, self.contrasts = thumbnails, np.linalg.norm(points, axis=1)
+        # With zeros, building a tree overflows the stack if the process flushes denormal numbers.
+        self.tree = KDTree(points + 1)
+
+    def thumbnail(self, point: int) -> np.ndarray:
+        return np.asarray(self._thumbnails[self._first[point]])
+
+    def copied_in(self, other: "_Images") -> np.ndarray:
+        """Flag the images of which `other` has a copy."""
+        points, limits = self.tree.data, _OF_CONTRAST * self.contrasts
+        # An approximate search is enough, because a copy is far nearer than any other image.
+        distances, nearest = other.tree.query(points, eps=2, distance_upper_bound=3 * limits.max())
+        is_copy = np.zeros(len(points), bool)
+        for point in np.flatnonzero(distances < limits):
+            usual = min(
+                self.tree.query(points[point], [_NEIGHBOUR + 1], eps=1)[0][0],  # it finds itself
+                other.tree.query(points[point], [_NEIGHBOUR], eps=1)[0][0],
+            )
+            if distances[point] >= _OF_USUAL_DISTANCE * usual:
+                continue
+            # Of many photographs of one scene, some are that near by chance. Their noise differs.
+            is_copy[point] = usual > _ALIKE * self.contrasts[point] or not _differ_in_noise(
+                self.thumbnail(point), other.thumbnail(nearest[point])
+            )
+        return is_copy[self._places.ravel()]
+
+
+def _coarse_shapes(thumbnails: np.ndarray) -> np.ndarray:
+    """Describe each image by its low frequencies, which resizing and compression barely change.
+
+    The distance between two rows is about the root mean square difference of the blurred images.
+    """
+    from scipy.fft import dctn
+
+    spectra = dctn(thumbnails @ _YCBCR.T, axes=(1, 2), norm="ortho") / thumbnails.shape[1]
+    spectra[:, 0, 0, 0] = 0  # the mean brightness, since compression darkens a white page a little
+    squared_frequency = np.add.outer(np.arange(8) ** 2, np.arange(8) ** 2)
+    blur = np.exp(-squared_frequency / 24)
+    brightness = spectra[:, :8, :8, 0] * blur
+    colour = spectra[:, :3, :3, 1:] * blur[:3, :3, None] ** 4 / 2  # JPEG keeps less of it
+    return np.hstack([part.reshape(len(thumbnails), -1) for part in (brightness, colour)])
+
+
+def _differ_in_noise(first: np.ndarray, second: np.ndarray) -> bool:
+    """Return True if each of two like images has noise of its own in their most even areas."""
+    from scipy.ndimage import gaussian_filter, morphological_gradient
+
+    greys = np.stack([first, second]) @ _YCBCR[0]
+    blurred = gaussian_filter(greys, (0, 1, 1))
+    unevenness = morphological_gradient(blurred.sum(0), 5)
+    noise = (greys - blurred)[:, unevenness <= np.quantile(unevenness, 0.3)]
+    levels = np.median(abs(noise), axis=1, keepdims=True)
+    if levels.min() < _LEAST_NOISE:
+        return False
+    # Clipped, so that a thin line in both images does not pass for shared noise.
+    return bool(np.corrcoef(noise.clip(-2 * levels, 2 * levels))[0, 1] < _SAME_NOISE)
