@@ -58,6 +58,7 @@ class Score(TypedDict, total=False):
     samples: int
     left_out: Annotated[int, Field(default=0)]  # because a source has them
     in_sources: int  # a benchmark's samples that a source has too, and that are still scored
+    overlaps_version: int  # of the rules that counted those
     unseen_class_samples: Annotated[int, Field(default=0)]
     # Of predictions. Rows of numbers are stored as texts, to keep the file short.
     accuracy: float

@@ -148,6 +148,8 @@ class Records:
         score = read_as(Score, self.path(evaluation.run, evaluation.name))
         if "accuracy" not in score:
             return score
+        if self.plan.data.kind == "images" and "overlaps_version" not in score:
+            score.pop("in_sources", None)  # an earlier release took like images for copies
         has = score["metrics"]
         if positive_place(score) != self.plan.positive_for(evaluation):  # they are another class's
             score["metrics"] = has = {k: v for k, v in has.items() if k not in OF_THE_POSITIVE}

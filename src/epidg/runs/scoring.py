@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from epidg.core.files import Json
+from epidg.data import overlaps
 from epidg.data.splits import Split, parts_of, target_rows
 from epidg.data.store import Store, opened
 from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
@@ -99,7 +100,8 @@ class Scorer:
         if plan.data.read_report or own in sources or not all(store.exists() for store in stores):
             return {}
         rows = target_rows(target, plan.split, run.seed, [])
-        return {"in_sources": len(rows) - len(rows.without(seen_in_stores(sources, own)))}
+        copies = len(rows) - len(rows.without(seen_in_stores(sources, own)))
+        return {"in_sources": copies, "overlaps_version": overlaps.VERSION}
 
     def _sources(self, run: Run, trained: model.Model) -> Split:
         split = split_of(self.plan, run)

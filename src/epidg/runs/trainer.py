@@ -62,7 +62,8 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
         model.save(assembled, file, records.weights_folder)
         records.forget(run)
     digest = sha256(records.weights(run))
-    trained_on.keep(plan, run, split, digest)
+    if plan.dataset.by_content:  # it may change, but a benchmark can be read again when needed
+        trained_on.keep(plan, run, split, digest)
     for rows in split.train:
         records.note_domain(run, rows.store)
     data: dict[str, SourceData] = {

@@ -1,5 +1,6 @@
 """Which samples of new data a model has seen before: themselves, a resized copy or their group."""
 
+from collections.abc import Iterator
 from contextlib import chdir, suppress
 from pathlib import Path
 
@@ -11,9 +12,9 @@ from epidg.data import leaks
 from epidg.data.samples import Domain, name_key
 from epidg.errors import UserError
 from epidg.project import read_config
-from epidg.runs import stages, trained_on
+from epidg.runs import stages, trained_on, variants
 from epidg.runs.plan import Plan
-from epidg.runs.records import stored_runs
+from epidg.runs.records import StoredRun, stored_runs
 from epidg.runs.runtime import Runtime
 from epidg.runs.trained_on import TrainedOn
 from epidg.runs.trainer import split_of
@@ -29,16 +30,26 @@ def look_up(digest: str, project: Path | None) -> TrainedOn | None:
         for stored in stored_runs():
             with suppress(UserError):  # its study or its data may be gone
                 if stored.record.exists() and read_json(stored.record)["weights_sha256"] == digest:
-                    _split_again(Plan.named(stored.study, read_config()), stored.id, digest)
+                    _split_again(stored, digest)
     return trained_on.read(project, digest)
 
 
-def _split_again(plan: Plan, run_id: str, digest: str) -> None:
-    """Find the samples of a model that an earlier release trained, or that was pulled with DVC."""
-    if run := plan.runs.get(run_id):
-        inputs = [plan.input_of(run, source) for source in run.sources]
-        stages.prepare(plan, Runtime(), inputs)
-        trained_on.keep(plan, run, split_of(plan, run, frozen_features=False), digest)
+def _split_again(stored: StoredRun, digest: str) -> None:
+    """Find the samples of a benchmark's model, a pulled one, or one of an earlier release."""
+    for plan in _plans_of(stored.study):
+        if run := plan.runs.get(stored.id):
+            inputs = [plan.input_of(run, source) for source in run.sources]
+            stages.prepare(plan, Runtime(), inputs)
+            trained_on.keep(plan, run, split_of(plan, run, frozen_features=False), digest)
+            return
+
+
+def _plans_of(study: str) -> Iterator[Plan]:
+    """Yield the study's plan, and then those that it had with `--set`."""
+    config = read_config()
+    yield Plan.named(study, config)
+    for file in variants.files_of(study):
+        yield Plan.of(variants.read(study, file), config)
 
 
 def copies(

@@ -7,15 +7,28 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import encoded, plan_of, put, run_here, score_rows, study
-from PIL import Image
+from helpers import (
+    encoded,
+    image_folders,
+    made_since,
+    own,
+    plan_of,
+    put,
+    run_here,
+    score_rows,
+    stamps,
+    study,
+)
+from PIL import Image, ImageDraw
 from sites import FEATURES, SITES, STUDY, accuracy, new, run_new, save, silent, table
 
 from epidg.cli.report import report
-from epidg.data import leaks
+from epidg.core.files import read_json, write_json
+from epidg.data import leaks, overlaps
 from epidg.errors import UserError
 from epidg.report.tables.study import make_table
 from epidg.runs import digests
+from epidg.serving import seen
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -85,7 +98,67 @@ def test_resized_copies_are_found_and_other_pictures_are_not(random):
 def test_pictures_that_share_a_pattern_are_no_copies(random):
     pattern = np.asarray(smooth_picture(random).resize((16, 16)), float)
     noisy = {site: pattern + random.normal(0, 2, (30, 16, 16, 3)) for site in SITES}
-    assert not leaks.of_images({site: own.clip(0, 255).astype("u1") for site, own in noisy.items()})
+    assert not leaks.of_images({site: x.clip(0, 255).astype("u1") for site, x in noisy.items()})
+
+
+def part_on_a_jig(random):
+    """A photograph of one of many like parts. Its size, its place and its noise are its own."""
+    image = Image.new("L", (96, 96), 30)
+    draw, (x, y), radius = ImageDraw.Draw(image), random.normal(48, 2, 2), random.normal(32, 1)
+    draw.ellipse([x - radius, y - radius, x + radius, y + radius], 200)
+    draw.ellipse([x - 12, y - 12, x + 12, y + 12], 30)
+    return Image.fromarray((image + random.normal(0, 6, (96, 96))).clip(0, 255).astype("u1"))
+
+
+def handwritten_one(random):
+    """A stroke of 16 pixels on clean black, much like every other."""
+    image = Image.new("L", (128, 128))
+    points = [(random.normal(64, 1.5), y) for y in range(0, 129, 8)]
+    ImageDraw.Draw(image).line(points, 255, int(random.integers(14, 24)))
+    return image.resize((16, 16), Image.Resampling.BOX)
+
+
+def test_handwritten_ones_are_no_copies_of_each_other(random):
+    ones = {site: [np.asarray(handwritten_one(random)) for _ in range(100)] for site in SITES}
+    assert not leaks.of_images({site: leaks.thumbnails_of(ones[site]) for site in SITES})
+
+
+def test_among_photographs_of_like_parts_only_the_copies_are_left_out(random):
+    pictures = [part_on_a_jig(random) for _ in range(300)]
+    for number, image in enumerate(pictures):
+        put(f"data/mine/{SITES[number % 3]}/c{number % 2}/{number}.png", encoded(image))
+    assert not own().identity().overlaps
+    for number in range(0, 30, 3):
+        larger = pictures[number].resize((128, 128))
+        put(f"data/mine/west/c{number % 2}/copy{number}.jpg", encoded(larger, "JPEG", quality=90))
+    data = own()
+    left_out = [data.domains["west"].names[row] for row in data.identity().seen_in(SITES, "west")]
+    assert len(left_out) == 10 and all("copy" in name for name in left_out)
+
+
+def test_what_earlier_rules_found_is_not_kept(monkeypatch):
+    image_folders()
+    study(targets="west")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(overlaps, "VERSION", 1)
+        earlier.setattr(leaks, "of_images", lambda _: {("west", "north"): np.arange(15) < 6})
+        assert score_rows(results := run_here())[0]["left_out"] == 6
+        digests.record(results.study, results.plan.dataset, results.plan.digests)
+    before = stamps("*.safetensors")
+    [row] = score_rows(run_here())
+    assert (row["samples"], row["left_out"]) == (15, 0) and not made_since(before)
+
+
+def test_a_benchmarks_count_of_copied_images_from_earlier_rules_is_not_shown():
+    study(dataset="rotated_mnist", targets="rot75", sources=["rot0"])
+    results = run_here()
+    [evaluation] = results.plan.evaluations
+    file = results.records.path(evaluation.run, evaluation.name)
+    write_json(file, score := read_json(file) | {"in_sources": 7})
+    assert "7 samples scored as published" in make_table(run_here()).caption
+    del score["overlaps_version"]
+    write_json(file, score)
+    assert "scored as published" not in make_table(run_here()).caption
 
 
 def test_a_benchmark_keeps_its_protocol_and_its_caption_counts_the_copies(random):
@@ -100,3 +173,6 @@ def test_a_benchmark_keeps_its_protocol_and_its_caption_counts_the_copies(random
     [row] = score_rows(results := run_here())
     assert (row["samples"], row["left_out"]) == (30, 0)
     assert "5 samples scored as published, although a source" in make_table(results).caption
+    assert not Path("data/trained_on").exists()  # until `epidg evaluate` needs it
+    known = seen.look_up(*(run["weights_sha256"] for run in results.runs.values()), Path())
+    assert [len(source.hashes) for source in known.sources.values()] == [30, 30]

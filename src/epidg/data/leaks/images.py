@@ -65,7 +65,7 @@ class _Images:
         # An approximate search is enough, because a copy is far nearer than any other image.
         distances, nearest = other.tree.query(points, eps=2, distance_upper_bound=3 * limits.max())
         is_copy = np.zeros(len(points), bool)
-        for point in np.flatnonzero(distances < limits):
+        for point in np.flatnonzero(distances < limits).tolist():
             usual = min(
                 self.tree.query(points[point], [_NEIGHBOUR + 1], eps=1)[0][0],  # it finds itself
                 other.tree.query(points[point], [_NEIGHBOUR], eps=1)[0][0],
