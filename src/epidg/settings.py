@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from epidg.core.files import Json
+from epidg.core.text import keyword as keyword
 from epidg.core.text import read_text
 from epidg.core.wording import suggest
 from epidg.errors import UserError
@@ -28,12 +29,6 @@ def listed(given: Any) -> Any:
 
 
 Names = Annotated[list[str], BeforeValidator(listed)]
-
-
-def keyword(text: object) -> str:
-    """`Epi-FCR` and `epi_fcr` are one word."""
-    word = str(text)
-    return (word if word.isidentifier() else re.sub(r"[\s-]+", "_", word.strip())).lower()
 
 
 def typed(value: Any) -> Any:

@@ -13,10 +13,9 @@ from typing import Any, TypeVar
 
 from epidg.core import own_modules
 from epidg.core.files import fingerprint
-from epidg.core.text import read_text
+from epidg.core.text import keyword, read_text
 from epidg.core.wording import join_truncated
 from epidg.errors import UserError
-from epidg.settings import keyword
 
 T = TypeVar("T")
 

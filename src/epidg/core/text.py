@@ -67,3 +67,9 @@ def inline_yaml(value: object) -> str:
         [value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf
     )
     return re.sub(r"\s*\n\s*", " ", text).strip()[1:-1]
+
+
+def keyword(text: object) -> str:
+    """`Epi-FCR` and `epi_fcr` are one word."""
+    word = str(text)
+    return (word if word.isidentifier() else re.sub(r"[\s-]+", "_", word.strip())).lower()

@@ -1,36 +1,15 @@
 """`config/datasets.yaml`: each benchmark's sources, checksums and expected counts."""
 
 from functools import cache
-from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from epidg.core.files import Json
+from epidg.data.download.source import Source
 from epidg.data.readers.table import TableSettings
 from epidg.data.samples import Kind
 from epidg.project import DATASETS, STOCK
 from epidg.settings import Document, Names, Settings
-
-
-class Source(Settings):
-    url: str
-    file: str = ""  # what to save it as, if not the URL's last part
-    bytes: int | None = None
-    sha256: str = ""
-    md5: str = ""
-    git_blob: str = ""
-
-    @field_validator("file")
-    @classmethod
-    def _plain_name(cls, file: str) -> str:
-        if "/" in file or file.startswith("."):
-            raise ValueError("should be a plain file name, without folders.")
-        return file
-
-    @property
-    def name(self) -> str:
-        return self.file or Path(unquote(urlsplit(self.url).path)).name.lstrip(".") or "download"
 
 
 class RequiredFile(Settings):

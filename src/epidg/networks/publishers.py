@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 
 from epidg.core.progress import Progress
-from epidg.data.catalog import Source
 from epidg.data.download.files import download, headers_of
+from epidg.data.download.source import Source
 from epidg.errors import DownloadFailed
 from epidg.networks import weight_files
 from epidg.networks.network import NetworkSettings, Pretrained

@@ -1,19 +1,30 @@
 """The protocols. Each says which domains are trained on, which are scored, and how."""
 
+import typing
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
-from typing import TYPE_CHECKING
 
 from epidg.core.wording import join_truncated, suggest
 from epidg.data.readers.table import label_text
 from epidg.data.samples import Kind, name_key
+from epidg.errors import UserError
+from epidg.runs.search import SearchSettings
 from epidg.runs.specs import MethodSpec
-
-if TYPE_CHECKING:
-    from epidg.runs.study import Study
+from epidg.runs.study_settings import StudySettings
+from epidg.settings import Place
 
 Splits = dict[tuple[str, ...], list[str]]  # sources -> targets
+
+
+class StudyParts(typing.Protocol):
+    """The parts of a study that a protocol reads."""
+
+    settings: StudySettings
+    specs: list[MethodSpec]
+    search: SearchSettings | None
+
+    def error(self, place: Place, message: str) -> UserError: ...
 
 
 @dataclass(frozen=True)
@@ -33,7 +44,7 @@ class Protocol(ABC):
     one_source_at_a_time = False
     shows_sizes = False  # of the targets, in every table
 
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, study: StudyParts) -> None:
         self.study = study
 
     @abstractmethod
@@ -211,7 +222,7 @@ def grouped(targets: list[str], patterns: list[str]) -> list[str]:
     return [t for t in targets if any(t == p or fnmatch(t.lower(), p.lower()) for p in patterns)]
 
 
-def _named(study: "Study", key: str, domains: list[str]) -> list[str]:
+def _named(study: StudyParts, key: str, domains: list[str]) -> list[str]:
     """Return them in the dataset's order, so that reordering the list changes no run."""
     known = {name_key(domain): domain for domain in domains}
     written: list[str] = getattr(study.settings, key)

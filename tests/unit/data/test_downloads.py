@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 from helpers import put, tarred, zipped
 
-from epidg.data.catalog import Source
 from epidg.data.download.archives import unpack
 from epidg.data.download.files import download
+from epidg.data.download.source import Source
 from epidg.errors import DownloadFailed, UserError
 
 BODY = random.Random(0).randbytes(2_000_000)

@@ -13,8 +13,8 @@ from gdown.exceptions import DownloadError, FileURLRetrievalError
 from epidg import __version__
 from epidg.core.files import remove, sha256, share_like_its_folder, sole_writer, write_json
 from epidg.core.progress import Progress, silent
-from epidg.data.catalog import Source
 from epidg.data.download.retries import Failed, Interrupted, classify, with_retries
+from epidg.data.download.source import Source
 from epidg.errors import DownloadFailed
 
 TIMEOUT = (15, 60)  # seconds to connect, and between bytes
