@@ -28,9 +28,9 @@ from epidg.methods import METHODS
 from epidg.networks import NETWORKS, NetworkSettings, pretrained
 from epidg.networks.network import Pretrained
 from epidg.training import devices
+from epidg.training.inputs.synthetic import noise_split
 from epidg.training.loop import Loop
 from epidg.training.settings import TrainSettings
-from epidg.training.synthetic import noise_split
 
 STEPS, SEED = 20, 0
 

@@ -16,9 +16,9 @@ from epidg.methods import METHODS
 from epidg.networks import NETWORKS
 from epidg.networks.factory import Factory
 from epidg.training import devices
+from epidg.training.inputs.synthetic import noise_split
 from epidg.training.settings import TrainSettings
 from epidg.training.stepper import Stepper
-from epidg.training.synthetic import noise_split
 
 ROUNDS, STEPS, IMAGES = 7, 5, 256
 

@@ -22,19 +22,20 @@ import torch
 from measuring import ratio
 
 import epidg
+from epidg import stages
 from epidg.cli.init import create
 from epidg.core.files import Json
 from epidg.core.own_code import OwnCode, user_traceback
 from epidg.errors import UserError
 from epidg.methods.domainbed.checkout import checkout_at
+from epidg.plan.plan import Plan, Run
 from epidg.project import Config, read_config
-from epidg.runs import stages, trainer
-from epidg.runs.pending import Work
-from epidg.runs.plan import Plan, Run
-from epidg.runs.records import Records
-from epidg.runs.runtime import Runtime
-from epidg.runs.scoring import Scorer
+from epidg.records.pending import Work
+from epidg.records.records import Records
 from epidg.serving.export import export
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
+from epidg.stages.scoring import Scorer
 from epidg.training.loop import Loop
 
 CPU = torch.device("cpu")

@@ -17,8 +17,8 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import ttest_1samp
 from tabulate import tabulate
 
+from epidg import metrics
 from epidg.report import statistics
-from epidg.training import metrics
 
 GAIN = 5  # points, of the one method that is better when the power is measured
 

@@ -10,14 +10,15 @@ import json
 import sys
 from pathlib import Path
 
+from epidg import stages
 from epidg.methods.metacnn import blocks_of
+from epidg.plan.digests import identify
+from epidg.plan.plan import Plan
 from epidg.project import read_config
-from epidg.runs import stages, trainer
-from epidg.runs.digests import identify
-from epidg.runs.plan import Plan
-from epidg.runs.runtime import Runtime
-from epidg.runs.study import Study
 from epidg.settings import Document
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
+from epidg.study.study import Study
 from epidg.training import devices, loop
 
 # Short, with a high and decaying rate that makes up for some of the missing steps.

@@ -20,14 +20,15 @@ from scipy.stats import t
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from epidg import stages
 from epidg.data.splits import target_rows
 from epidg.data.store import opened
 from epidg.networks import pretrained
+from epidg.plan.plan import Plan, Run
 from epidg.project import read_config
-from epidg.runs import stages, trainer
-from epidg.runs.pending import Work
-from epidg.runs.plan import Plan, Run
-from epidg.runs.runtime import Runtime
+from epidg.records.pending import Work
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
 from epidg.training import devices, loop
 from epidg.training.inference import accuracy, outputs
 

@@ -19,7 +19,7 @@ from PIL import Image
 # As a job does it, imports included in the memory but not in the time.
 JOB = """
 import time
-import epidg.workflow.preload
+import epidg.workflow.process.preload
 from epidg.training.devices import usable_cores
 from epidg.data.own import OwnData, OwnSettings
 from epidg.data.prepare import prepare

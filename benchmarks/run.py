@@ -16,13 +16,14 @@ import torch
 from measuring import CORES, PeakMemory, verdict
 from prepare import make_images
 
+from epidg import stages
+from epidg.plan.digests import identify
+from epidg.plan.plan import Plan
 from epidg.project import Config, read_config
-from epidg.runs import stages, trainer
-from epidg.runs.digests import identify
-from epidg.runs.plan import Plan
-from epidg.runs.runtime import Runtime
-from epidg.runs.study import Study
 from epidg.settings import Document
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
+from epidg.study.study import Study
 from epidg.training import devices
 from epidg.training.stepper import Stepper
 

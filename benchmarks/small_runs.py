@@ -19,14 +19,15 @@ import torch
 from measuring import ratio, spread, timed
 from torch import nn
 
+from epidg import stages
 from epidg.cli.init import create
 from epidg.data.batches import draw
+from epidg.plan.plan import Plan, Run
 from epidg.project import read_config
-from epidg.runs import stages, trainer
-from epidg.runs.pending import Work
-from epidg.runs.plan import Plan, Run
-from epidg.runs.records import Records
-from epidg.runs.runtime import Runtime
+from epidg.records.pending import Work
+from epidg.records.records import Records
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
 from epidg.training import devices
 
 CPU, ROWS, CLASSES, STEPS, BATCH = torch.device("cpu"), 500, 5, 1000, 32

@@ -36,9 +36,9 @@ from epidg.core.threads import wait_briefly
 from epidg.methods import METHODS
 from epidg.networks import NETWORKS
 from epidg.training import devices
+from epidg.training.inputs.synthetic import noise_split
 from epidg.training.loop import Loop
 from epidg.training.settings import TrainSettings
-from epidg.training.synthetic import noise_split
 
 SIZE, SOURCES, BATCH, CLASSES = 224, 3, 32, 7
 SLICES = 25

@@ -19,10 +19,10 @@ from epidg.methods import ADAPTERS, METHODS
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.project import SCHEMA, Config
 from epidg.resources import Request
-from epidg.runs import schema
-from epidg.runs.study_settings import Overrides, StudySettings
 from epidg.settings import Settings
-from epidg.training.augment import AUGMENTATIONS
+from epidg.study import json_schema
+from epidg.study.keys import Overrides, StudySettings
+from epidg.training.inputs.augment import AUGMENTATIONS
 from epidg.training.settings import TrainSettings
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -58,7 +58,7 @@ def table(kind: type[Settings], names: list[str] | None = None) -> str:
         ]
         listed = ", ".join(f"`{word}`" for word in words)
         choices = f" The choices are {listed}." if words[1:] else ""
-        if not (meaning := schema.meaning(kind, name)):
+        if not (meaning := json_schema.meaning(kind, name)):
             raise SystemExit(f"{kind.__module__}.{kind.__qualname__}.{name} needs a comment.")
         lines.append(f"| `{name}` | {default} | {meaning}.{choices} |")
     return "\n".join(lines)
@@ -110,4 +110,4 @@ def text() -> str:
 if __name__ == "__main__":
     PAGE.write_text(text())
     COMMANDS.write_text(commands())
-    (PAGE.parents[1] / SCHEMA).write_text(schema.text())
+    (PAGE.parents[1] / SCHEMA).write_text(json_schema.text())

@@ -7,8 +7,7 @@ from helpers import (
 )
 
 from epidg.core.progress import silent
-from epidg.data import catalog
-from epidg.data.benchmarks import READERS
+from epidg.data.benchmarks import READERS, catalog
 from epidg.project import Config
 
 

@@ -10,7 +10,7 @@ from loopback import Files
 
 from epidg.cli.init import create
 from epidg.data.store import opened
-from epidg.runs import reference
+from epidg.records import reference
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

@@ -13,7 +13,7 @@ import tempfile
 from multiprocessing import forkserver
 
 PRELOADED = [
-    "epidg.workflow.preload",
+    "epidg.workflow.process.preload",
     "epidg.workflow.controller",
     "epidg.cli.main",
     "matplotlib.backends.backend_agg",

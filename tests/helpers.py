@@ -18,18 +18,18 @@ import torch
 import yaml
 from PIL import Image
 
+from epidg import stages
 from epidg.data.own import OwnData, OwnSettings
 from epidg.data.prepare import prepare
 from epidg.data.splits import SplitSettings, split_sources
 from epidg.data.store import Store
+from epidg.metrics import BLOCKS
+from epidg.plan.plan import Plan
 from epidg.project import read_config
+from epidg.records.pending import Work
 from epidg.report.listings import all_scores
 from epidg.report.results import Results
-from epidg.runs import stages
-from epidg.runs.pending import Work
-from epidg.runs.plan import Plan
-from epidg.runs.runtime import Runtime
-from epidg.training.metrics import BLOCKS
+from epidg.stages.runtime import Runtime
 from epidg.workflow import resources
 from epidg.workflow.packs import groups_of
 
@@ -252,7 +252,7 @@ ALTERED = """\
 import os, time
 from dataclasses import replace
 from epidg.project import Config
-from epidg.runs import stages
+from epidg import stages
 real = stages.train
 {}
 """

@@ -8,7 +8,7 @@ import yaml
 from helpers import own, put, run_here
 
 from epidg.cli.new import write_study
-from epidg.report.tables.study import make_table
+from epidg.report.tables.results_table import make_table
 
 SITES = ["east", "north", "west"]
 FEATURES = list("abcdef")

@@ -20,7 +20,7 @@ import yaml
 from clips import clip_of
 from helpers import blobs, encoded, picture, put, tarred, zipped
 
-from epidg.data import catalog
+from epidg.data.benchmarks import catalog
 from epidg.project import DATASETS
 
 PACS_DOMAINS = ("art_painting", "cartoon", "photo", "sketch")

@@ -21,21 +21,22 @@ from helpers import (
     study,
 )
 
+from epidg import stages
 from epidg.cli.clean import clean
 from epidg.cli.report import report
 from epidg.core import files
 from epidg.data.store import opened
 from epidg.errors import UserError
 from epidg.project import PAGE, Config
+from epidg.records.records import Records
 from epidg.report.results import Results
-from epidg.runs import stages, trainer
-from epidg.runs.records import Records
-from epidg.runs.runtime import Runtime
-from epidg.runs.scoring import Scorer
-from epidg.training import model
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
+from epidg.stages.scoring import Scorer
 from epidg.training.checkpoints import Checkpoints
+from epidg.training.models import model
 from epidg.workflow import faults
-from epidg.workflow.launch_dir import sole_controller
+from epidg.workflow.progress.launch_dir import sole_controller
 
 TABLE = Path("results/mine/table.md")
 
@@ -207,7 +208,7 @@ def test_images_that_are_edited_while_they_are_prepared_leave_no_store(project):
 def test_too_many_trials_are_refused_before_any_is_listed(project, monkeypatch):
     feature_files()
     study(search={"trials": 20_000, "space": {"train.lr": {"uniform": [0.1, 1]}}})
-    monkeypatch.delattr("epidg.runs.search.Search.values")
+    monkeypatch.delattr("epidg.study.search.Search.values")
     with pytest.raises(UserError, match=r"mine.yaml:\d+: search.trials: the study has 60,000 runs"):
         plan_of()
 

@@ -14,7 +14,7 @@ from helpers import CHECKOUT, command, encoded, picture, plan_of, put, run_here,
 import epidg
 from epidg.cli.init import create
 from epidg.cli.track import track_all
-from epidg.runs import gitignore
+from epidg.plan import gitignore
 
 COLUMNS = {"label": "outcome", "domain": "site", "group": "patient", "categorical": ["drug"]}
 STUDY = {

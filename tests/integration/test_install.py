@@ -15,7 +15,7 @@ from helpers import CHECKOUT, command, patients, put, snakemake
 
 from epidg.cli.init import create
 from epidg.errors import UserError
-from epidg.runs import default_studies
+from epidg.records import default_studies
 
 EARLIER_DVC_YAML = """\
 # Snakemake decides what is left to do, so the stage always runs. It declares no outputs: DVC

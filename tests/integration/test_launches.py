@@ -32,7 +32,7 @@ torch.cuda.get_arch_list = list
 """
 GPU_IS_THE_CPU = """
 import torch
-from epidg.workflow import worker
+from epidg.workflow.process import worker
 worker.allotted_device = lambda kind: torch.device("cpu")
 """
 HOLD = """

@@ -17,7 +17,7 @@ from helpers import (
 from playwright.sync_api import sync_playwright
 
 from epidg.cli.report import report
-from epidg.runs.records import TRAINING, Records, StoredRun
+from epidg.records.records import TRAINING, Records, StoredRun
 
 BROWSER = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), ""

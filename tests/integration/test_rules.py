@@ -8,7 +8,7 @@ from pathlib import Path
 import standins
 from helpers import CHECKOUT, feature_files, made_since, plan_of, put, snakemake, stamps, study
 
-from epidg.runs.pending import Work
+from epidg.records.pending import Work
 
 OWN_RULE, HOST = re.findall(r"(?s)```python\n(.*?)```", (CHECKOUT / "docs/workflow.md").read_text())
 

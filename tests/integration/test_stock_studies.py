@@ -14,7 +14,7 @@ from sklearn.model_selection import train_test_split
 
 import epidg
 from epidg.cli.report import report
-from epidg.runs.default_studies import PAPERS
+from epidg.records.default_studies import PAPERS
 
 SIZES = {"steps", "batch_per_domain", "validate_every"}
 

@@ -102,7 +102,7 @@ import importlib.metadata, os, sys
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 for absent in "gdown requests snakemake dvc matplotlib sklearn skops threadpoolctl".split():
     sys.modules[absent] = None
-from epidg.runs import provenance
+from epidg.records import provenance
 provenance.STOCK = provenance.STOCK / "no checkout"
 provenance.distribution = lambda name: importlib.metadata.distribution("not installed")
 from epidg.cli.main import main

@@ -21,9 +21,9 @@ import epidg
 from epidg.cli.verify import verify_all
 from epidg.data.store import opened
 from epidg.methods import METHODS
-from epidg.runs import trainer
-from epidg.runs.records import Records
-from epidg.runs.runtime import Runtime
+from epidg.records.records import Records
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
 
 
 @pytest.fixture(params=["e909f23", "d515a35"])

@@ -1,6 +1,6 @@
 import gc
 
-from epidg.workflow import fork_server
+from epidg.workflow.process import fork_server
 
 fork_server.prepare(at_once=workflow.is_main_process)  # before the slow imports below
 gc.disable()  # imports make no garbage, and searching for it takes a fifth of their time

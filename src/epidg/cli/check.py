@@ -7,7 +7,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from epidg.cli.audit import Audit, audit
+from epidg.checks import selfcheck
+from epidg.checks.audit import Audit, audit
+from epidg.checks.estimate import advice
+from epidg.checks.estimate.cost import Sizes, expected_sizes
 from epidg.cli.bar import progress_bar
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, Code, OwnCode
 from epidg.core.wording import join_truncated, plural, size
@@ -15,20 +18,17 @@ from epidg.data import splits
 from epidg.data.prepare import Unreadable
 from epidg.data.video import DESCRIPTORS
 from epidg.errors import Unavailable, UserError
-from epidg.estimate import advice
-from epidg.estimate.study import Sizes, expected_sizes
 from epidg.methods import METHODS, Combining, Method, MethodSettings
+from epidg.metrics import TITLES
 from epidg.networks import NetworkSettings
+from epidg.plan.plan import Plan
 from epidg.project import read_config
+from epidg.records.records import Records
 from epidg.report.results import Results
 from epidg.report.searches import sentence
 from epidg.report.tables.captions import describe
-from epidg.runs import selfcheck
-from epidg.runs.plan import Plan
-from epidg.runs.records import Records
 from epidg.settings import keyword
 from epidg.training import devices
-from epidg.training.metrics import TITLES
 
 _MAX_CLASSES = 400  # rows of counts
 

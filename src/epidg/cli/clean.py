@@ -7,11 +7,11 @@ from epidg.core.files import remove
 from epidg.core.wording import plural, size
 from epidg.errors import UserError
 from epidg.project import read_config, study_files
-from epidg.runs.records import StoredRun, pointer_of
-from epidg.runs.unplanned import Sweep
+from epidg.records.records import StoredRun, pointer_of
+from epidg.records.unplanned import Sweep
 from epidg.sharing import summaries
-from epidg.workflow import orphans
-from epidg.workflow.launch_dir import LAUNCHES, sole_controller
+from epidg.workflow.cluster import orphans
+from epidg.workflow.progress.launch_dir import LAUNCHES, sole_controller
 
 
 def clean(studies: list[str], delete: bool, force: bool = False) -> None:

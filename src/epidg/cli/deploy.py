@@ -6,17 +6,17 @@ from pathlib import Path
 from epidg.cli.launching import launch, write_generated
 from epidg.core.wording import plural, suggest
 from epidg.errors import UserError
+from epidg.plan.plan import Plan
 from epidg.project import read_config
+from epidg.records.record_types import RunRecord
 from epidg.report.answer import Answer
 from epidg.report.results import Results
-from epidg.report.tables.study import make_table
-from epidg.runs.plan import Plan
-from epidg.runs.record_types import RunRecord
+from epidg.report.tables.results_table import make_table
 from epidg.serving import seen
 from epidg.serving.predictor import load
 from epidg.settings import keyword
-from epidg.training import model_file
-from epidg.training.model import SAMPLES_WARNING
+from epidg.training.models import model_file
+from epidg.training.models.model import SAMPLES_WARNING
 
 # They compare methods on unseen domains, and a model for deployment has none.
 _COMPARING = ("extends", "sources", "targets", "folds", "tables", "figures", "claims", "baseline")

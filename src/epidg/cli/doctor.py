@@ -19,9 +19,9 @@ from epidg.core.files import has_flock, read_json, remove
 from epidg.core.wording import plural, size
 from epidg.errors import UserError
 from epidg.project import RAW, RESULTS, find_root, read_config, study_files, user_path
-from epidg.runs.study import Study
+from epidg.study.study import Study
 from epidg.training import devices
-from epidg.workflow import probe
+from epidg.workflow.cluster import probe
 from epidg.workflow.faults import NO_FLOCK
 
 LOW_DISK = 5e9  # bytes

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from epidg import metrics
 from epidg.cli.use import on_device
 from epidg.core.files import Json
 from epidg.core.text import csv_of
@@ -15,12 +16,12 @@ from epidg.data import leaks
 from epidg.data.samples import Domain, name_key
 from epidg.errors import UserError
 from epidg.project import find_root
+from epidg.records.trained_on import FOLDER, TrainedOn
 from epidg.report import statistics
-from epidg.runs.trained_on import FOLDER, TrainedOn
 from epidg.serving import labelled, seen
 from epidg.serving.predictor import Predictor
-from epidg.training import metrics, model_file
 from epidg.training.devices import without_tf32
+from epidg.training.models import model_file
 
 HEADER = ["domain", "class", "metric", "value", "low", "high", "samples", "left_out"]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from epidg.core.files import sha256
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER
 from epidg.errors import UserError
+from epidg.plan import gitignore
 from epidg.project import CONFIG, DATASETS, RAW, SCHEMA, STOCK, STUDIES
-from epidg.runs import gitignore
 
 _SNAKEFILE = """\
 # The rules come from the installed epidg, so an upgrade reaches this project.

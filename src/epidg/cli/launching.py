@@ -12,15 +12,15 @@ import pyarrow.parquet as pq
 
 from epidg.cli import init, new
 from epidg.core.files import Json, atomic, fingerprint, sha256, write_text
-from epidg.data.readers.formats import arrow_table
+from epidg.data.readers.parsing.formats import arrow_table
 from epidg.errors import UserError
+from epidg.plan import gitignore
+from epidg.plan.plan import Plan
 from epidg.project import STUDIES, find_root, read_config, study_file, study_files
 from epidg.report.listings import all_scores
 from epidg.report.results import Results
-from epidg.runs import gitignore
-from epidg.runs.plan import Plan
-from epidg.runs.study import Study
 from epidg.settings import keyword
+from epidg.study.study import Study
 
 FRAMES = Path("data/frames")
 _MARK = "# Written by epidg, which may write it again. To keep your edits, remove this line.\n"

@@ -70,7 +70,7 @@ def new(
     path = Path(os.path.abspath(path.expanduser()))
     _enter_project()
     from epidg.cli.new import write_study
-    from epidg.runs import gitignore
+    from epidg.plan import gitignore
 
     if path.exists() and project.find_root():
         gitignore.update(data=[path])
@@ -96,7 +96,7 @@ def schema() -> None:
     _enter_project()
     from epidg.core.files import write_text
     from epidg.core.own_code import OwnCode
-    from epidg.runs.schema import text
+    from epidg.study.json_schema import text
 
     write_text(project.SCHEMA, text(OwnCode()))
     print(f"Wrote {project.SCHEMA}, with this project's own methods and networks.")

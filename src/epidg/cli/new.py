@@ -20,14 +20,14 @@ from epidg.data.readers import layout
 from epidg.data.readers.proposal import Proposal, find_roles, propose
 from epidg.data.store import is_sparse
 from epidg.errors import UserError
+from epidg.metrics import TITLES
+from epidg.plan.digests import identify
+from epidg.plan.plan import Plan
 from epidg.project import RESERVED_NAMES, STUDIES, STUDY_NAME, read_config, study_files
-from epidg.report.tables.table import TOO_FEW
-from epidg.runs import classes
-from epidg.runs.digests import identify
-from epidg.runs.plan import Plan
-from epidg.runs.study import Study
+from epidg.report.table import TOO_FEW
 from epidg.settings import Document
-from epidg.training.metrics import TITLES
+from epidg.study import class_balance
+from epidg.study.study import Study
 
 _MOST_NAMED = 30  # columns in one line. The study's file names them all.
 MANY_DOMAINS = 10  # beyond which each cannot have a run of its own
@@ -203,7 +203,7 @@ def _recipe(identity: Identity) -> Json:
     ]
     if recipe.get("folds", 2) <= len(kept) < len(sizes):
         recipe |= {"sources": kept, "targets": list(kept)}
-    metric = classes.suitable_metric(classes.count(identity, kept))
+    metric = class_balance.suitable_metric(class_balance.count(identity, kept))
     recipe |= {"metric": metric} | _network(identity) | {"seeds": [0, 1, 2]}
     recipe["train"] |= {"optimizer": "adam", "lr": 1e-3, "reduction": "mean", "validate_every": 50}
     recipe["train"]["select_by"] = metric

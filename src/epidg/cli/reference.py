@@ -4,15 +4,15 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from epidg.checks.verify import Verifier
 from epidg.cli.train import Choice, chosen, train_one
 from epidg.core.files import atomic, write_text
 from epidg.core.wording import plural
 from epidg.errors import UserError
+from epidg.plan.plan import Plan
 from epidg.project import read_config
-from epidg.runs import provenance, reference
-from epidg.runs.plan import Plan
-from epidg.runs.records import TRAINING, Records
-from epidg.runs.verify import Verifier
+from epidg.records import provenance, reference
+from epidg.records.records import TRAINING, Records
 from epidg.settings import keyword
 
 

@@ -1,10 +1,10 @@
 """`epidg report`: tables, figures and the page from the runs that have finished so far."""
 
 from epidg.project import PAGE, read_config, study_files
+from epidg.records.default_studies import status_of
 from epidg.report import outputs
 from epidg.report.html import page
 from epidg.report.overview import overview
-from epidg.runs.default_studies import status_of
 from epidg.training import devices
 
 

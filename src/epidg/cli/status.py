@@ -5,11 +5,11 @@ import textwrap
 
 from epidg.core.files import FORMAT, Json
 from epidg.project import read_config, study_files
+from epidg.records.default_studies import status_of
 from epidg.report.overview import overview
-from epidg.runs.default_studies import status_of
 from epidg.training import devices
-from epidg.workflow.activity import Activity, ProgressReader, describe
-from epidg.workflow.launch_dir import LaunchDir
+from epidg.workflow.progress.activity import Activity, ProgressReader, describe
+from epidg.workflow.progress.launch_dir import LaunchDir
 
 _SHOWN_FAILURES = 5
 

@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
+from epidg import metrics
 from epidg.core.files import write_text
 from epidg.core.wording import suggest
 from epidg.errors import UserError
+from epidg.metrics.own_metrics import short_name
+from epidg.plan.plan import Plan
 from epidg.project import read_config
 from epidg.report.results import Results
+from epidg.report.table import Table
 from epidg.report.tables import formats
 from epidg.report.tables.combined import combined_table
-from epidg.report.tables.study import make_table
-from epidg.report.tables.table import Table
-from epidg.runs.plan import Plan
+from epidg.report.tables.results_table import make_table
 from epidg.settings import keyword
-from epidg.training import metrics
-from epidg.training.own_metrics import short_name
 
 
 def show(

@@ -9,10 +9,10 @@ from pathlib import Path
 from epidg.core.wording import plural
 from epidg.errors import UserError
 from epidg.project import read_config, study_files
+from epidg.records.default_studies import STOCK_STUDIES, status_of
 from epidg.report.overview import overview
-from epidg.runs.default_studies import STOCK_STUDIES, status_of
 from epidg.sharing import pointers, summaries
-from epidg.workflow.launch_dir import sole_controller
+from epidg.workflow.progress.launch_dir import sole_controller
 
 
 def run_for_sharing(arguments: list[str]) -> int:

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import torch
 
+from epidg import metrics, stages
 from epidg.cli.bar import progress_bar
 from epidg.core.wording import suggest
 from epidg.data.samples import name_key
 from epidg.errors import UserError
+from epidg.plan.plan import Evaluation, Plan
 from epidg.project import read_config
-from epidg.runs import stages, tracking
-from epidg.runs.pending import Work
-from epidg.runs.plan import Evaluation, Plan
-from epidg.runs.record_types import Score
-from epidg.runs.records import Records
-from epidg.runs.runtime import Runtime
+from epidg.records import tracking
+from epidg.records.pending import Work
+from epidg.records.record_types import Score
+from epidg.records.records import Records
 from epidg.settings import keyword
-from epidg.training import devices, metrics
+from epidg.stages.runtime import Runtime
+from epidg.training import devices
 from epidg.training.signals import Stopped, requests
 
 

@@ -13,8 +13,9 @@ from epidg.errors import UserError
 from epidg.project import find_root
 from epidg.serving import embeddings, inputs, predictor
 from epidg.serving import export as exporting
-from epidg.training import devices, model_file
-from epidg.training.model import SAMPLES_WARNING
+from epidg.training import devices
+from epidg.training.models import model_file
+from epidg.training.models.model import SAMPLES_WARNING
 
 
 def on_device(file: Path, wanted: str) -> tuple[predictor.Predictor, str]:

@@ -1,12 +1,12 @@
 """`epidg verify`: say what was checked, and name every file that fails."""
 
+from epidg.checks.verify import Verifier
 from epidg.cli.bar import progress_bar
 from epidg.core.wording import plural
 from epidg.errors import UserError
+from epidg.plan.plan import Plan
 from epidg.project import RESULTS, read_config, study_files
-from epidg.runs import reference
-from epidg.runs.plan import Plan
-from epidg.runs.verify import Verifier
+from epidg.records import reference
 
 
 def verify_all(names: list[str], tolerance: float) -> bool:

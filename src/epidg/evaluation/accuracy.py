@@ -13,7 +13,7 @@ from epidg.data.store import Store
 from epidg.errors import UserError
 from epidg.evaluation.predictions import summarise
 from epidg.training.inference import outputs
-from epidg.training.model import Model
+from epidg.training.models.model import Model
 
 VERSION = 1  # raise it when the same model and data would get another score
 

@@ -14,7 +14,7 @@ from epidg.methods.metacnn import blocks_of
 from epidg.networks.bomf import BoMF, unit
 from epidg.settings import Names, Settings
 from epidg.training.inference import outputs
-from epidg.training.model import Model
+from epidg.training.models.model import Model
 
 VERSION = 1
 SHOWN, IMAGES = 16, 500

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from epidg.training.metrics import from_counts
+from epidg.metrics import from_counts
 
 
 def contradictions(score: Mapping[str, Any]) -> list[str]:

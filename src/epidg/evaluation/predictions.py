@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from epidg import metrics
 from epidg.core.files import FORMAT, Json, atomic
 from epidg.data.splits import Rows
-from epidg.training import metrics
-from epidg.training.decision import Decision
+from epidg.metrics.decision import Decision
 
 MAX_CLASSES = 100  # for a confusion matrix in the record, and for all probabilities in the file
 RECALLS = np.linspace(0.05, 1, 20)  # at which a score of two classes holds the precision

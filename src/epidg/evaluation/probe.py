@@ -18,12 +18,12 @@ from epidg.core.files import Json
 from epidg.data import splits
 from epidg.data.store import Store
 from epidg.evaluation.predictions import summarise
+from epidg.metrics.decision import Decision
 from epidg.networks.factory import Factory
 from epidg.networks.svm import fit_svm
 from epidg.settings import Settings
-from epidg.training.decision import Decision
 from epidg.training.inference import outputs
-from epidg.training.model import Model
+from epidg.training.models.model import Model
 
 VERSION = 1
 

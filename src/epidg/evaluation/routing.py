@@ -10,7 +10,7 @@ from epidg.data.splits import Split
 from epidg.networks import Network
 from epidg.settings import Settings
 from epidg.training.inference import accuracy, outputs
-from epidg.training.model import Model
+from epidg.training.models.model import Model
 
 VERSION = 1
 

@@ -12,7 +12,7 @@ from epidg.data.splits import SplitSettings, target_rows
 from epidg.data.store import Store
 from epidg.settings import Names, Settings
 from epidg.training.inference import outputs
-from epidg.training.model import Model
+from epidg.training.models.model import Model
 
 VERSION = 1
 

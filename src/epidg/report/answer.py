@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from epidg import metrics
 from epidg.core.wording import join_truncated, plural, sentence_case
 from epidg.report import listings, scores, statistics
 from epidg.report.results import Results
 from epidg.report.statistics import FEWEST_DOMAINS, LEVEL, Comparison
+from epidg.report.table import TOO_FEW, Table
+from epidg.report.tables.results_table import beside_majority
 from epidg.report.tables.rows import summary_of
-from epidg.report.tables.study import beside_majority
-from epidg.report.tables.table import TOO_FEW, Table
-from epidg.runs.protocols import TableColumn
-from epidg.training import metrics
+from epidg.study.protocols import TableColumn
 
 SURE = f"{1 - LEVEL:.0%}"
 USELESS_RANGE = 30  # points. A wider range for a new domain tells its reader nothing.

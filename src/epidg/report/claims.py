@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from epidg.plan.departures import departures
 from epidg.report.measures import measures
 from epidg.report.results import Results
 from epidg.report.statistics import Comparison, ends
+from epidg.report.table import Cell
 from epidg.report.tables.captions import arithmetic
 from epidg.report.tables.formats import markdown_grid, markdown_text
-from epidg.report.tables.table import Cell
-from epidg.runs.departures import departures
-from epidg.runs.papers import Claim, PublishedTable, published_tables
-from epidg.runs.specs import MethodSpec
 from epidg.settings import keyword
+from epidg.study.papers import Claim, PublishedTable, published_tables
+from epidg.study.specs import MethodSpec
 
 NOT_RUN = "not run"
 EXPLANATION = (

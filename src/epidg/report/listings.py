@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from epidg import metrics
 from epidg.core.files import Json
 from epidg.core.wording import join_truncated
 from epidg.errors import UserError
+from epidg.metrics.own_metrics import short_name
+from epidg.plan.plan import Evaluation, Plan
 from epidg.project import RESULTS, Config, find_root, read_config, study_files
+from epidg.records.record_types import RunRecord, Score, curve_points, flat_settings
 from epidg.report.results import Results
-from epidg.runs import variants
-from epidg.runs.plan import Evaluation, Plan
-from epidg.runs.record_types import RunRecord, Score, curve_points, flat_settings
-from epidg.training import metrics
-from epidg.training.own_metrics import short_name
+from epidg.study import variants
 
 _ADDED_LATER = (*metrics.OF_THE_POSITIVE, *metrics.OF_AGREEMENT)
 # New columns come last, so that none moves.

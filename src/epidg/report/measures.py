@@ -6,13 +6,13 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
+from epidg import metrics
 from epidg.evaluation.routing import PATHS
+from epidg.records.record_types import Score
 from epidg.report import scores, statistics
 from epidg.report.results import Results
+from epidg.report.table import Cell
 from epidg.report.tables.rows import summary_of
-from epidg.report.tables.table import Cell
-from epidg.runs.record_types import Score
-from epidg.training import metrics
 
 
 def measures(results: Results, measure: str) -> dict[str, dict[str, Cell]]:

@@ -10,7 +10,7 @@ from epidg.report.figures import canvas, figures_of
 from epidg.report.html import mistakes
 from epidg.report.results import Results
 from epidg.report.tables import formats
-from epidg.report.tables.study import all_tables
+from epidg.report.tables.results_table import all_tables
 
 
 def write(results: Results) -> None:

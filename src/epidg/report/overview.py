@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from epidg.core.files import Json
 from epidg.errors import UserError
+from epidg.records.default_studies import StudyStatus, blocked
 from epidg.report.results import Results
-from epidg.runs.default_studies import StudyStatus, blocked
 
 
 @dataclass(frozen=True)

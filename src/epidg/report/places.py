@@ -11,8 +11,8 @@ import pandas as pd
 
 from epidg.data.own import OwnData
 from epidg.errors import UserError
-from epidg.runs.digests import of_data
-from epidg.runs.plan import Plan
+from epidg.plan.digests import of_data
+from epidg.plan.plan import Plan
 
 FILE = "predictions/places"  # .csv. It is beside the predictions, which git never sees.
 

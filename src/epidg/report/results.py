@@ -5,16 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from epidg import __version__
+from epidg import __version__, metrics
 from epidg.core.files import Json, fingerprint
 from epidg.errors import UserError
-from epidg.runs import reference
-from epidg.runs.choices import Outcome, choices, key_of
-from epidg.runs.plan import Evaluation, Plan, Run
-from epidg.runs.protocols import TableColumn
-from epidg.runs.record_types import RunRecord, Score
-from epidg.runs.records import Records
-from epidg.training import metrics
+from epidg.plan.plan import Evaluation, Plan, Run
+from epidg.records import reference
+from epidg.records.choices import Outcome, choices, key_of
+from epidg.records.record_types import RunRecord, Score
+from epidg.records.records import Records
+from epidg.study.protocols import TableColumn
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from epidg import metrics
 from epidg.core.files import Json
 from epidg.data.samples import natural
 from epidg.evaluation.predictions import positive_place
+from epidg.plan.plan import Evaluation, Run
+from epidg.records.record_types import Score
 from epidg.report import statistics
 from epidg.report.results import Results
-from epidg.report.tables.table import Cell
-from epidg.runs.plan import Evaluation, Run
-from epidg.runs.record_types import Score
-from epidg.training import metrics
+from epidg.report.table import Cell
 
 # The frame's columns that hold an estimate. Column 0 is its score.
 ESTIMATE = list(range(statistics.WIDTH))

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from epidg import metrics
 from epidg.core.wording import join_truncated, plural, setting_text
+from epidg.records.choices import key_of
 from epidg.report.results import Results
-from epidg.runs.choices import key_of
-from epidg.training import metrics
 
 EXPLANATION = (
     "Each method, split and seed has a search of its own. Under Sources is the score that the "

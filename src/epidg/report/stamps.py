@@ -5,11 +5,11 @@ from contextlib import suppress
 from epidg import __version__
 from epidg.core.files import fingerprint, read_json, remove, write_json
 from epidg.errors import UserError
+from epidg.plan.plan import Plan
 from epidg.project import PAGE, PAGE_TO_SEND
+from epidg.records import reference
 from epidg.report.overview import Overview
 from epidg.report.results import LAYOUT, Results
-from epidg.runs import reference
-from epidg.runs.plan import Plan
 
 _STAMP = ".report.json"
 

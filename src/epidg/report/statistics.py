@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from epidg.training.metrics import BLOCKS, limits, merit
+from epidg.metrics import BLOCKS, limits, merit
 
 LEVEL = 0.05  # how often a claim may be false
 POWER = 0.8  # how often a difference of the size `detectable` is found

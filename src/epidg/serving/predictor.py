@@ -18,12 +18,12 @@ from epidg.data.input_schema import InputSchema
 from epidg.data.samples import Kind, kind_of
 from epidg.errors import UserError
 from epidg.methods import estimator
+from epidg.metrics.decision import Decision
 from epidg.project import STUDIES
 from epidg.serving import rows
 from epidg.settings import Document, keyword, typed
-from epidg.training import model, model_file
-from epidg.training.decision import Decision
 from epidg.training.devices import without_tf32
+from epidg.training.models import model, model_file
 
 if TYPE_CHECKING:
     import pandas as pd

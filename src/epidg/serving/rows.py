@@ -18,7 +18,7 @@ from epidg.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from epidg.data.readers.frame import Frame
+    from epidg.data.readers.parsing.frame import Frame
 
 
 def of_one(sample: Any, schema: InputSchema) -> Tensor:
@@ -51,7 +51,7 @@ def _of_array(samples: np.ndarray, name: str, schema: InputSchema) -> Tensor:
 
 
 def of_dataframe(data: "pd.DataFrame", schema: InputSchema) -> Tensor:
-    from epidg.data.readers.formats import arrow_table, frame_of
+    from epidg.data.readers.parsing.formats import arrow_table, frame_of
 
     if not len(data):
         return torch.empty(0, *schema.shape)
@@ -64,8 +64,8 @@ def read(
     file: Path, schema: InputSchema, id_column: str = "", encoding: str = "auto"
 ) -> list[tuple[list[str], Tensor]]:
     """For each table in the file: its rows' names, or their values in `id_column`, and the rows."""
-    from epidg.data.readers import formats
     from epidg.data.readers.names import find_column
+    from epidg.data.readers.parsing import formats
 
     with without_a_study():
         parts = formats.parse(file, Unlabelled(width=math.prod(schema.shape), encoding=encoding))
@@ -86,8 +86,8 @@ def read(
 
 
 def _matched(part: "Frame | Table", schema: InputSchema, id_column: str = "") -> Table:
+    from epidg.data.readers.columns.roles import Roles
     from epidg.data.readers.reading import apply_schema
-    from epidg.data.readers.roles import Roles
 
     settings = Unlabelled.model_validate(
         schema.table_settings()

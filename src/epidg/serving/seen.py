@@ -6,18 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from epidg import stages
 from epidg.core.files import read_json
 from epidg.core.wording import plural
 from epidg.data import leaks
 from epidg.data.samples import Domain, name_key
 from epidg.errors import UserError
+from epidg.plan.plan import Plan
 from epidg.project import read_config
-from epidg.runs import stages, trained_on, variants
-from epidg.runs.plan import Plan
-from epidg.runs.records import StoredRun, stored_runs
-from epidg.runs.runtime import Runtime
-from epidg.runs.trained_on import TrainedOn
-from epidg.runs.trainer import split_of
+from epidg.records import trained_on
+from epidg.records.records import StoredRun, stored_runs
+from epidg.records.trained_on import TrainedOn
+from epidg.stages.runtime import Runtime
+from epidg.stages.training import split_of
+from epidg.study import variants
 
 
 def look_up(digest: str, project: Path | None) -> TrainedOn | None:

@@ -15,11 +15,11 @@ from epidg.core.files import read_json, write_text
 from epidg.core.text import read_text
 from epidg.errors import UserError
 from epidg.methods import ADAPTERS, METHODS
+from epidg.plan import gitignore
 from epidg.project import RESULTS
-from epidg.runs import gitignore
-from epidg.runs.records import pointer_of, stored_runs
+from epidg.records.records import pointer_of, stored_runs
 from epidg.serving import predictor
-from epidg.training import backbones, model_file
+from epidg.training.models import backbones, model_file
 
 _NO_RUNS = "# This repository hosts no runs. `epidg track` removes these two lines.\n/results/\n"
 # DVC's command, with its arguments on standard input, since a command line holds too few paths.

@@ -8,8 +8,8 @@ from statistics import fmean
 from epidg.core.files import FORMAT, remove, write_text
 from epidg.core.text import csv_of, slug
 from epidg.report.results import Results
-from epidg.report.tables.study import make_table
-from epidg.report.tables.table import AVERAGE
+from epidg.report.table import AVERAGE
+from epidg.report.tables.results_table import make_table
 
 SUMMARY = Path("summary")
 

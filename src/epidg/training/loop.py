@@ -18,18 +18,18 @@ from epidg.core.progress import Progress, silent
 from epidg.data.batches import draw
 from epidg.data.splits import Rows, Split
 from epidg.methods import Batch, Member, Method, MethodSettings
+from epidg.metrics import decision
+from epidg.metrics.decision import Decision
 from epidg.networks import NetworkSettings
 from epidg.networks.factory import Factory, added_columns, seeded
 from epidg.networks.inputs import RowInput
 from epidg.networks.network import Pretrained
-from epidg.training import decision
 from epidg.training.averaging import Averaging, recompute_batch_norm
 from epidg.training.checkpoints import Checkpoints
-from epidg.training.decision import Decision
 from epidg.training.inference import chunks, outputs
-from epidg.training.performance import tune
 from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
+from epidg.training.speed.performance import tune
 from epidg.training.stepper import Stepper
 from epidg.training.tensorboard import Follower
 

@@ -10,15 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from epidg import seeds
+from epidg import metrics, seeds
 from epidg.core.files import Json
 from epidg.data.splits import Split
 from epidg.errors import UserError
 from epidg.methods import Method
-from epidg.training import metrics
-from epidg.training.augment import Augmentation, augmented
-from epidg.training.decision import Decision
+from epidg.metrics.decision import Decision
 from epidg.training.inference import accuracy, outputs
+from epidg.training.inputs.augment import Augmentation, augmented
 from epidg.training.stepper import Diverged
 
 AUGMENTED_TOGETHER = 10  # validation images: a random filter is drawn once for each such group

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from epidg.core.files import Json
+from epidg.metrics import Metric
 from epidg.settings import Refused, Settings, keyword
-from epidg.training.augment import Augmentations
-from epidg.training.metrics import Metric
+from epidg.training.inputs.augment import Augmentations
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
 

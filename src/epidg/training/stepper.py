@@ -15,14 +15,14 @@ from epidg.data.batches import Aligned, Balanced, draw
 from epidg.data.splits import Rows
 from epidg.errors import UserError
 from epidg.methods import Batch, Gradients, Losses, Method
-from epidg.training.augment import augmented
-from epidg.training.compiling import Compiler
 from epidg.training.devices import seed_draws
-from epidg.training.folding import folded, pairs_in
-from epidg.training.loader import Feed, fits
-from epidg.training.microbatch import Pieces, pieces_of
+from epidg.training.inputs.augment import augmented
+from epidg.training.inputs.loader import Feed, fits
 from epidg.training.optimizers import optimizer_for
 from epidg.training.settings import TrainSettings
+from epidg.training.speed.compiling import Compiler
+from epidg.training.speed.folding import folded, pairs_in
+from epidg.training.speed.microbatch import Pieces, pieces_of
 
 
 class Diverged(UserError):

@@ -6,20 +6,23 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from epidg import stages
 from epidg.core.files import has_flock
 from epidg.errors import UserError
 from epidg.project import PAGE, SCRATCH
-from epidg.runs import default_studies, stages, tracking
-from epidg.runs.disk import lack_of_room
-from epidg.runs.runtime import Runtime
+from epidg.records import default_studies, tracking
+from epidg.records.disk import lack_of_room
+from epidg.stages.runtime import Runtime
 from epidg.training import devices
-from epidg.workflow import engine, failures, faults, interrupts, orphans, resources, terminal
-from epidg.workflow.executor import MAX_STALLS
+from epidg.workflow import failures, faults, interrupts, resources, snakemake_patches
+from epidg.workflow.cluster import orphans
 from epidg.workflow.launch import Launch
-from epidg.workflow.launch_dir import Snapshot, sole_controller
+from epidg.workflow.process.executor import MAX_STALLS
+from epidg.workflow.progress import terminal
+from epidg.workflow.progress.launch_dir import Snapshot, sole_controller
+from epidg.workflow.progress.terminal import plain_errors
 from epidg.workflow.rules.data import Prepare
 from epidg.workflow.rules.train import Train
-from epidg.workflow.terminal import plain_errors
 
 
 class Controller:
@@ -33,12 +36,12 @@ class Controller:
     def _take_over(self) -> None:
         """Hook into Snakemake. A launch that plans none of our rules is left as it is."""
         workflow = self._launch.workflow
-        engine.adapt(workflow, self._launch.rules, self)
+        snakemake_patches.adapt(workflow, self._launch.rules, self)
         self._interrupts.listen()
-        if engine.uses_slurm(workflow):
-            from epidg.workflow import slurm_plugin  # which needs the extra `slurm`
+        if snakemake_patches.uses_slurm(workflow):
+            from epidg.workflow.cluster import slurm_plugin  # which needs the extra `slurm`
 
-            engine.replace_executor(workflow, slurm_plugin.Executor)
+            snakemake_patches.replace_executor(workflow, slurm_plugin.Executor)
 
     @plain_errors
     def start(self) -> None:
@@ -104,17 +107,17 @@ class Controller:
         launch, output = self._launch, str(job.output[0])
         report = launch.folder.report_of(output)
         if report and report.state == "ended" and report.problems:  # as when its loss was NaN
-            engine.cancel_retries(job)
+            snakemake_patches.cancel_retries(job)
         elif launch.machine.cluster and not job.is_local:
             if not was_submitted:
-                engine.cancel_retries(job)
+                snakemake_patches.cancel_retries(job)
                 message = f"The cluster refused the job. {message} {faults.CHECK_THE_PROFILE}"
             else:
                 terminal.say(f"{job.rule.name}: {message}")  # a quiet profile would hide it
                 if launch.rules.kind_of(job) and not report:
                     message = faults.never_began(message, Path(cluster_log))
                     if job.attempt >= MAX_STALLS:
-                        engine.cancel_retries(job)
+                        snakemake_patches.cancel_retries(job)
             self._cluster_reasons[output] = message
 
     def wait_for_orphans(self) -> None:

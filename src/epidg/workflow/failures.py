@@ -5,15 +5,15 @@ from typing import Any
 
 from epidg.core.files import fingerprint
 from epidg.errors import UserError
+from epidg.plan.plan import Plan
 from epidg.project import Config
+from epidg.records.default_studies import note_blocked
 from epidg.report import stamps
 from epidg.report.results import Results
-from epidg.runs.default_studies import note_blocked
-from epidg.runs.plan import Plan
-from epidg.runs.runtime import Runtime
-from epidg.workflow import faults, stages
+from epidg.stages.runtime import Runtime
+from epidg.workflow import faults, launch_stages
 from epidg.workflow.launch import Launch
-from epidg.workflow.reports import Problem, Report, Task
+from epidg.workflow.progress.reports import Problem, Report, Task
 from epidg.workflow.rules.evaluate import Evaluate
 from epidg.workflow.rules.train import Train
 
@@ -88,9 +88,9 @@ def redraw(launch: Launch, problems: Problems, page_is_written: bool) -> Problem
         if plan.name in held_up and not results.scored:
             stamps.discard(plan)
         elif not stamps.is_current(results):
-            stages.table(plan, Runtime())
+            launch_stages.table(plan, Runtime())
     outdated = problems or damaged or not page_is_written
     page_failed = any(problem.what == "page" for _, problem in problems)
     if launch.packs and outdated and not page_failed:
-        stages.page(launch.folder, Runtime())
+        launch_stages.page(launch.folder, Runtime())
     return damaged

@@ -13,8 +13,9 @@ from contextlib import suppress
 
 import psutil
 
-from epidg.workflow import engine, terminal
-from epidg.workflow.executor import Executor
+from epidg.workflow import snakemake_patches
+from epidg.workflow.process.executor import Executor
+from epidg.workflow.progress import terminal
 
 EXIT_STATUS = 130
 LAST_SECONDS = 50  # from the signal until whatever still runs is killed
@@ -30,7 +31,7 @@ class Interrupts:
         if threading.current_thread() is not threading.main_thread():
             return  # Python allows no handlers here, so they are left to the program that runs us
         signal.signal(signal.SIGINT, self._stop)
-        engine.handle_sigterm(self._stop)
+        snakemake_patches.handle_sigterm(self._stop)
         signal.signal(signal.SIGUSR1, lambda number, _: self._executor.send(number))
         signal.signal(signal.SIGTSTP, self._pause)
 

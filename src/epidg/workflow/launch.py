@@ -15,17 +15,17 @@ from typing import Any
 
 from epidg.core.files import remove
 from epidg.errors import UserError
+from epidg.plan.plan import Plan
 from epidg.project import read_config
-from epidg.runs.pending import Work
-from epidg.runs.plan import Plan
-from epidg.workflow import orphans
-from epidg.workflow.engine import StockRules
-from epidg.workflow.executor import Executor
-from epidg.workflow.launch_dir import LaunchDir
+from epidg.records.pending import Work
+from epidg.workflow.cluster import orphans
 from epidg.workflow.packs import Packs
+from epidg.workflow.process.executor import Executor
+from epidg.workflow.progress.launch_dir import LaunchDir
+from epidg.workflow.progress.terminal import plain_errors
 from epidg.workflow.request import Request
 from epidg.workflow.resources import Machine
-from epidg.workflow.terminal import plain_errors
+from epidg.workflow.snakemake_patches import StockRules
 
 _NAME = "EPIDG_LAUNCH"  # tells a cluster's job which launch it belongs to
 

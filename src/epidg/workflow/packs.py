@@ -4,10 +4,10 @@ from math import ceil
 from pathlib import Path
 
 from epidg.core.files import fingerprint
-from epidg.runs.pending import Work
-from epidg.runs.plan import Run
-from epidg.runs.records import TRAINING
-from epidg.workflow.launch_dir import LaunchDir
+from epidg.plan.plan import Run
+from epidg.records.pending import Work
+from epidg.records.records import TRAINING
+from epidg.workflow.progress.launch_dir import LaunchDir
 from epidg.workflow.resources import Machine
 
 MAX_JOBS = 250  # of a study on one machine. Snakemake takes milliseconds to plan each.

@@ -10,14 +10,14 @@ from functools import cached_property
 from typing import Any
 
 from epidg.errors import Unavailable
+from epidg.plan.plan import Plan
 from epidg.project import RESULTS, Config, study_file, study_files
-from epidg.runs.default_studies import BUILT_IN, StudyStatus, status_of
-from epidg.runs.disk import lack_of_room
-from epidg.runs.pending import Work
-from epidg.runs.plan import Plan
-from epidg.workflow import terminal
-from epidg.workflow.engine import StockRules
+from epidg.records.default_studies import BUILT_IN, StudyStatus, status_of
+from epidg.records.disk import lack_of_room
+from epidg.records.pending import Work
+from epidg.workflow.progress import terminal
 from epidg.workflow.resources import Machine
+from epidg.workflow.snakemake_patches import StockRules
 
 
 class Request:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from epidg.plan.plan import Evaluation, Plan, Run
 from epidg.project import Config
+from epidg.records.pending import Work
 from epidg.resources import DEFAULTS, Resources
-from epidg.runs.pending import Work
-from epidg.runs.plan import Evaluation, Plan, Run
 from epidg.training import devices
 
 

@@ -13,8 +13,7 @@ from helpers import (
 )
 from standins import PACS_SIZES, folders, mat, place, resize, serve
 
-from epidg.data import catalog
-from epidg.data.benchmarks import READERS
+from epidg.data.benchmarks import READERS, catalog
 from epidg.errors import DownloadFailed, Unavailable, UserError
 
 

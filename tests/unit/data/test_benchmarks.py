@@ -19,9 +19,9 @@ from helpers import (
 )
 from standins import PACS_SIZES, folders, mat, place, resize, serve
 
-from epidg.data import catalog
+from epidg.data.benchmarks import catalog
 from epidg.errors import Unavailable, UserError
-from epidg.report.tables.study import make_table
+from epidg.report.tables.results_table import make_table
 
 
 @pytest.mark.parametrize("packaging", ["parquet", "domainbed", "dassl"])

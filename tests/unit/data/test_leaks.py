@@ -26,8 +26,8 @@ from epidg.cli.report import report
 from epidg.core.files import read_json, write_json
 from epidg.data import leaks, overlaps
 from epidg.errors import UserError
-from epidg.report.tables.study import make_table
-from epidg.runs import digests
+from epidg.plan import digests
+from epidg.report.tables.results_table import make_table
 from epidg.serving import seen
 
 pytestmark = pytest.mark.usefixtures("project")

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 import epidg
 from epidg.errors import UserError
-from epidg.report.tables.study import make_table
+from epidg.report.tables.results_table import make_table
 
 pytestmark = pytest.mark.usefixtures("project")
 

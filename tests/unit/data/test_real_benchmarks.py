@@ -14,7 +14,7 @@ from helpers import (
 )
 
 from epidg.core.progress import silent
-from epidg.data import catalog
+from epidg.data.benchmarks import catalog
 from epidg.data.benchmarks.coco import annotated
 from epidg.data.readers.lists import read_list
 

@@ -27,15 +27,16 @@ from helpers import (
 )
 
 import epidg
+from epidg import stages
 from epidg.cli.check import examine
 from epidg.data.own import OwnData
-from epidg.data.readers import formats
+from epidg.data.readers.parsing import formats
 from epidg.errors import UserError
+from epidg.plan import digests
+from epidg.records.pending import Work
 from epidg.report.results import Results
-from epidg.report.tables.study import make_table
-from epidg.runs import digests, stages
-from epidg.runs.pending import Work
-from epidg.runs.runtime import Runtime
+from epidg.report.tables.results_table import make_table
+from epidg.stages.runtime import Runtime
 
 
 def table(seed=0, rows=12):

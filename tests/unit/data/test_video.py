@@ -18,7 +18,7 @@ from epidg.data.video import frames, trajectories
 from epidg.data.video.trajectories import LENGTH, dense_trajectories
 from epidg.errors import UserError
 from epidg.networks.codebooks import Codebooks
-from epidg.report.tables.study import make_table
+from epidg.report.tables.results_table import make_table
 
 MOVES = ("right", "down", "left")
 NETWORK = {"name": "mlp", "hidden": [16], "words": 6, "scaling": "hellinger"}

@@ -9,11 +9,11 @@ import torch
 from helpers import feature_files, plan_of, run_here, snakemake, stamps, study
 
 from epidg.errors import UserError
+from epidg.records.pending import Work
 from epidg.report import outputs
 from epidg.report.results import Results
-from epidg.runs import trainer
-from epidg.runs.pending import Work
-from epidg.training import model
+from epidg.stages import training as trainer
+from epidg.training.models import model
 
 BOTH = {"methods": ["agg", "epi_fcr"], "targets": "west"}
 

@@ -11,10 +11,10 @@ from epidg.errors import UserError
 from epidg.evaluation import probe
 from epidg.evaluation.decathlon import decathlon_score
 from epidg.networks.svm import fit_svm
-from epidg.report.tables.study import make_table
-from epidg.runs.papers import published_tables
-from epidg.runs.scoring import Scorer
-from epidg.training import model
+from epidg.report.tables.results_table import make_table
+from epidg.stages.scoring import Scorer
+from epidg.study.papers import published_tables
+from epidg.training.models import model
 
 METHODS = ["agg", "dann", "mldg", "reptile", "crossgrad", "epi_r"]
 

@@ -11,9 +11,10 @@ from method_tools import build, some_batches
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as risk
 
+from epidg import stages
 from epidg.methods.fishr import gradient_variance
-from epidg.runs import stages, trainer
-from epidg.runs.runtime import Runtime
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
 from epidg.training.loop import Loop
 
 STEPS, ANNEAL, WEIGHT = 5, 2, 91257.18613115903

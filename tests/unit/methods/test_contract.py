@@ -22,10 +22,10 @@ from helpers import (
 
 from epidg.methods import METHODS
 from epidg.project import Config
-from epidg.runs import trainer
-from epidg.runs.records import Records
-from epidg.runs.runtime import Runtime
-from epidg.training import model
+from epidg.records.records import Records
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
+from epidg.training.models import model
 
 TRAIN = {"steps": 60, "batch_per_domain": 12, "lr": 0.02, "validate_every": 20}
 CONVNET = {"name": "convnet", "image_size": 16, "hidden": [32]}

@@ -26,14 +26,15 @@ from epidg.cli import use
 from epidg.cli.check import examine
 from epidg.cli.verify import verify_all
 from epidg.errors import UserError
+from epidg.plan.plan import Plan
 from epidg.project import Config, read_config
+from epidg.records import default_studies
+from epidg.records.records import Records
 from epidg.report import outputs
-from epidg.runs import default_studies, trainer
-from epidg.runs.plan import Plan
-from epidg.runs.records import Records
-from epidg.runs.runtime import Runtime
-from epidg.runs.study import Study
 from epidg.settings import Document
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
+from epidg.study.study import Study
 
 ADAM = {"steps": 30, "batch_per_domain": 8, "optimizer": "adam", "lr": 0.01, "reduction": "mean"}
 ALGORITHMS = Path("fork/domainbed/algorithms.py")

@@ -17,8 +17,8 @@ from epidg.cli import use
 from epidg.errors import UserError
 from epidg.methods import estimator
 from epidg.report import outputs
-from epidg.runs import trainer
-from epidg.training import model_file
+from epidg.stages import training as trainer
+from epidg.training.models import model_file
 
 
 def wrapped(path, **more):

@@ -13,8 +13,8 @@ from torch.nn.functional import cross_entropy
 from epidg.cli.train import Choice, train_one
 from epidg.errors import UserError
 from epidg.methods import Member
+from epidg.records.pending import Work
 from epidg.report import outputs
-from epidg.runs.pending import Work
 from epidg.workflow.resources import Machine
 
 PLAIN_SGD = {"lr": 0.1, "momentum": 0, "weight_decay": 0}

@@ -17,8 +17,8 @@ from epidg.methods.randconv import disagreement
 from epidg.networks.factory import Factory
 from epidg.networks.network import Pretrained
 from epidg.networks.random_filters import deformable_conv, pro_rand_conv, rand_conv
-from epidg.report.tables.study import make_table
-from epidg.training.augment import AUGMENTATIONS, Crop, augmented
+from epidg.report.tables.results_table import make_table
+from epidg.training.inputs.augment import AUGMENTATIONS, Crop, augmented
 from epidg.training.settings import TrainSettings
 
 

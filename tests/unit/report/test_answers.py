@@ -19,7 +19,7 @@ from epidg.networks import NETWORKS
 from epidg.networks.factory import Factory
 from epidg.report.answer import Answer
 from epidg.report.tables import formats
-from epidg.report.tables.study import beside_majority, make_table
+from epidg.report.tables.results_table import beside_majority, make_table
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -9,15 +9,15 @@ import pytest
 import scipy.stats
 from helpers import made_up_run, plan_of, put, steady_score
 
+from epidg.plan.departures import departures
+from epidg.records.records import TRAINING, Records
 from epidg.report.claims import Verdict, verdicts
 from epidg.report.results import Results
 from epidg.report.statistics import Comparison, Noise
 from epidg.report.tables import formats
-from epidg.report.tables.study import make_table
-from epidg.runs.departures import departures
-from epidg.runs.papers import published_tables
-from epidg.runs.records import TRAINING, Records
+from epidg.report.tables.results_table import make_table
 from epidg.settings import keyword
+from epidg.study.papers import published_tables
 
 
 def recorded(name, accuracy, device="cpu", precision="float32"):

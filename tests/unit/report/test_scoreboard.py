@@ -7,16 +7,16 @@ import pytest
 from helpers import command, made_up_run, plan_of, put, steady_score
 
 from epidg.errors import UserError
+from epidg.plan.departures import departures
+from epidg.records import reference
+from epidg.records.records import TRAINING, Records
 from epidg.report import stamps
 from epidg.report.html import page
 from epidg.report.papers import scoreboard
 from epidg.report.results import Results
 from epidg.report.tables import formats
-from epidg.report.tables.study import make_table
-from epidg.runs import reference
-from epidg.runs.departures import departures
-from epidg.runs.papers import published_tables
-from epidg.runs.records import TRAINING, Records
+from epidg.report.tables.results_table import make_table
+from epidg.study.papers import published_tables
 
 PAPER = {"agg": 79.1, "epi_fcr": 81.5}
 PACS = ("art_painting", "cartoon", "photo", "sketch")

@@ -12,7 +12,7 @@ from epidg.errors import DownloadFailed, UserError
 from epidg.report import outputs
 from epidg.report.claims import verdicts
 from epidg.report.tables import formats
-from epidg.report.tables.study import make_table
+from epidg.report.tables.results_table import make_table
 
 CONVNET = {"name": "convnet", "image_size": 16, "hidden": [8]}
 

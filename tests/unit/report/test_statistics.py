@@ -28,14 +28,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
+from epidg import metrics
+from epidg.metrics.decision import Decision
+from epidg.records.records import TRAINING, Records
 from epidg.report import outputs, statistics
 from epidg.report.answer import Answer
 from epidg.report.results import Results
 from epidg.report.statistics import Comparison, Noise
-from epidg.report.tables.study import make_table
-from epidg.runs.records import TRAINING, Records
-from epidg.training import metrics
-from epidg.training.decision import Decision
+from epidg.report.tables.results_table import make_table
 
 
 @pytest.mark.parametrize(

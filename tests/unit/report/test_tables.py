@@ -20,14 +20,14 @@ from helpers import (
 
 from epidg.errors import UserError
 from epidg.project import Config, study_files
+from epidg.records.default_studies import status_of
+from epidg.records.records import TRAINING, Records, StoredRun
 from epidg.report import outputs, stamps
 from epidg.report.html import page
 from epidg.report.overview import overview
 from epidg.report.results import Results
 from epidg.report.tables import formats
-from epidg.report.tables.study import make_table
-from epidg.runs.default_studies import status_of
-from epidg.runs.records import TRAINING, Records, StoredRun
+from epidg.report.tables.results_table import make_table
 
 
 def write_page():

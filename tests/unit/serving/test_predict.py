@@ -14,7 +14,7 @@ from PIL import Image
 import epidg
 from epidg.cli import use
 from epidg.errors import UserError
-from epidg.report.tables.study import make_table
+from epidg.report.tables.results_table import make_table
 
 CONVNET = {"name": "convnet", "image_size": 16, "hidden": [8], "top": [8]}
 WEAK = {"steps": 3, "batch_per_domain": 4, "lr": 0.01}

@@ -8,12 +8,12 @@ import torch
 from helpers import feature_files, plan_of, run_here, study
 from sklearn import metrics as reference
 
+from epidg import metrics
+from epidg.metrics.decision import Decision
 from epidg.project import Config
-from epidg.runs import trainer
-from epidg.runs.runtime import Runtime
-from epidg.training import metrics
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
 from epidg.training.averaging import Averaging
-from epidg.training.decision import Decision
 from epidg.training.settings import AverageSettings, TrainSettings
 
 

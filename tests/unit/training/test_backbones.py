@@ -10,14 +10,14 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import epidg
+from epidg import stages
 from epidg.cli import use
 from epidg.cli.clean import clean
 from epidg.cli.verify import verify_all
 from epidg.errors import UserError
-from epidg.runs import stages
-from epidg.runs.pending import Work
-from epidg.runs.runtime import Runtime
+from epidg.records.pending import Work
 from epidg.sharing import pointers
+from epidg.stages.runtime import Runtime
 
 FROZEN = {"name": "resnet18", "weights": "none", "image_size": 32, "frozen": True, "top": [128]}
 SMALL = {"name": "lenet", "image_size": 16, "frozen": True, "top": []}

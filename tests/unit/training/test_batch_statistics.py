@@ -5,9 +5,9 @@ import torch
 from helpers import CPU, image_folders, plan_of, run_here, study, window_files
 
 from epidg.networks import NetworkSettings
-from epidg.runs.trainer import split_of
-from epidg.training import model
+from epidg.stages.training import split_of
 from epidg.training.inference import outputs
+from epidg.training.models import model
 
 CONV1D = {"name": "conv1d", "filters": [4], "kernel": 3, "width": 8}
 TRAIN = {"steps": 30, "batches": "full", "lr": 0.05, "optimizer": "adam", "validate_every": 5}

@@ -9,9 +9,9 @@ from torch import nn
 from epidg.errors import UserError
 from epidg.methods import METHODS
 from epidg.training import loop
-from epidg.training.compiling import LONG_ENOUGH, Compiler
+from epidg.training.inputs.synthetic import noise_split
 from epidg.training.settings import TrainSettings
-from epidg.training.synthetic import noise_split
+from epidg.training.speed.compiling import LONG_ENOUGH, Compiler
 
 
 @pytest.fixture

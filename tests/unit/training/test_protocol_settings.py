@@ -23,7 +23,7 @@ from epidg.errors import UserError
 from epidg.networks.inputs import ImageInput
 from epidg.networks.network import LARGE_BATCH
 from epidg.report import outputs
-from epidg.training.augment import AUGMENTATIONS
+from epidg.training.inputs.augment import AUGMENTATIONS
 from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
 

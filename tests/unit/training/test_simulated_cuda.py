@@ -10,19 +10,20 @@ from helpers import CHECKOUT, image_folders, patient_study, patients, plan_of, s
 from simulated_cuda import CUDA, simulated_cuda
 
 import epidg
+from epidg import stages
 from epidg.methods import METHODS
 from epidg.networks import NETWORKS, Network
 from epidg.project import Config
-from epidg.runs import stages, trainer
-from epidg.runs.pending import Work
-from epidg.runs.records import Records
-from epidg.runs.runtime import Runtime
-from epidg.runs.scoring import Scorer
-from epidg.training import loader
-from epidg.training.augment import AUGMENTATIONS
+from epidg.records.pending import Work
+from epidg.records.records import Records
+from epidg.stages import training as trainer
+from epidg.stages.runtime import Runtime
+from epidg.stages.scoring import Scorer
+from epidg.training.inputs import loader
+from epidg.training.inputs.augment import AUGMENTATIONS
+from epidg.training.inputs.synthetic import noise_split
 from epidg.training.loop import Loop
 from epidg.training.settings import TrainSettings
-from epidg.training.synthetic import noise_split
 
 NETWORK = {"name": "lenet", "image_size": 16, "hidden": [8], "top": [8]}
 TRAIN = {"steps": 3, "batch_per_domain": 3, "validate_every": 2}

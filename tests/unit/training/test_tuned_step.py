@@ -20,11 +20,13 @@ from epidg.methods import METHODS, Batch
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.networks.bomf import largest_eigenvalue, unit
 from epidg.networks.factory import Factory
-from epidg.training import folding, loader, loop, optimizers, winograd
+from epidg.training import loop, optimizers
 from epidg.training.checkpoints import Checkpoints
-from epidg.training.microbatch import pieces_of
+from epidg.training.inputs import loader
+from epidg.training.inputs.synthetic import noise_split
 from epidg.training.settings import TrainSettings
-from epidg.training.synthetic import noise_split
+from epidg.training.speed import folding, winograd
+from epidg.training.speed.microbatch import pieces_of
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 

@@ -9,12 +9,12 @@ from torch.utils._pytree import tree_leaves
 
 from epidg.methods import METHODS
 from epidg.networks import NETWORKS
-from epidg.training import loader
-from epidg.training.augment import AUGMENTATIONS
+from epidg.training.inputs import loader
+from epidg.training.inputs.augment import AUGMENTATIONS
+from epidg.training.inputs.synthetic import noise_split
 from epidg.training.loop import Loop
 from epidg.training.settings import TrainSettings
 from epidg.training.stepper import Stepper
-from epidg.training.synthetic import noise_split
 
 STEPPING = [name for name, kind in METHODS.items() if not kind.fits_once]
 CONVNET = NETWORKS["convnet"](name="convnet", hidden=[8], image_size=16)

@@ -1,6 +1,6 @@
 """A reader for each format that a benchmark comes in, by its name in `config/datasets.yaml`."""
 
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.benchmarks.builtin import Glyphs, RotatedMnist
 from epidg.data.benchmarks.cifar import Cifar10C
 from epidg.data.benchmarks.coco import Decathlon, TerraIncognita

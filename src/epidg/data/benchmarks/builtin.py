@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from epidg import seeds
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.samples import Sample
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from epidg.core.files import Json
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.benchmarks.pictures import Pictures
 from epidg.data.samples import Sample, natural
 

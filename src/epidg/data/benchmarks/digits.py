@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.benchmarks.hub import read_parquet
 from epidg.data.readers.lists import read_list
 from epidg.data.samples import Content, Sample
@@ -85,7 +85,7 @@ def read_idx(file: Path) -> np.ndarray:
 
 def _svhn(file: Path) -> Labelled:
     """SVHN and SYN: the samples lie along the last axis, and label 10 is the digit 0."""
-    from epidg.data.readers.arrays import read_arrays
+    from epidg.data.readers.parsing.arrays import read_arrays
 
     arrays = read_arrays(file)
     images = np.ascontiguousarray(np.moveaxis(arrays["X"], -1, 0), np.uint8)
@@ -94,7 +94,7 @@ def _svhn(file: Path) -> Labelled:
 
 def _usps(file: Path) -> Labelled:
     if file.suffix.lower() == ".h5":
-        from epidg.data.readers.arrays import read_arrays
+        from epidg.data.readers.parsing.arrays import read_arrays
 
         arrays = read_arrays(file)
         values, labels = arrays["test/data"], arrays["test/target"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.readers.folders import listing
 from epidg.data.samples import Sample
 from epidg.errors import UserError

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.cures import NeedsSetting
 from epidg.data.read_report import ReadReport
 from epidg.data.readers.suffixes import SURE

@@ -2,7 +2,7 @@
 
 from PIL import Image
 
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.readers.folders import IMAGES
 from epidg.data.samples import Sample
 

@@ -1,6 +1,6 @@
 """IXMAS's clips, which are named like `alba1_01_check-watch_cam0_frames_0053_0097.avi`."""
 
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.samples import Sample, natural
 
 

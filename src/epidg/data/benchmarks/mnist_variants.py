@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from epidg import seeds
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.benchmarks.builtin import packaged_mnist
 from epidg.data.benchmarks.digits import read_mnist
 from epidg.data.samples import Sample

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from epidg.core.wording import join_truncated
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.benchmarks.hub import read_parquet
 from epidg.data.readers import folders, lists
 from epidg.data.samples import Sample, natural

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from epidg.core.files import Json
-from epidg.data.benchmark import Benchmark
+from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.readers.table import column_key
 from epidg.data.samples import Sample
 
@@ -59,7 +59,7 @@ class Readmission(Benchmark):
         """Return the rows, and the names and the common categories of their columns."""
         import pyarrow as pa
 
-        from epidg.data.readers.values import categories
+        from epidg.data.readers.columns.values import categories
 
         table, common, columns = self._stays.drop(columns=_NO_FEATURES), {}, []
         for place, (_, cells) in enumerate(table.items()):

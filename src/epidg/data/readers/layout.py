@@ -59,9 +59,9 @@ def table_files(path: Path, settings: TableSettings, report: ReadReport) -> list
 
 def _names_images(file: Path, settings: TableSettings) -> bool:
     """Return True if a table beside the image folders lists them."""
-    from epidg.data.readers.formats import parse
-    from epidg.data.readers.frame import Frame
     from epidg.data.readers.names import roles_by_name
+    from epidg.data.readers.parsing.formats import parse
+    from epidg.data.readers.parsing.frame import Frame
 
     if file.suffix.lower() not in suffixes.DELIMITED | suffixes.PARQUET | suffixes.WORKBOOKS:
         return False

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from epidg.core.files import Json
-from epidg.data.readers import features, reading
-from epidg.data.readers.columns import Column
-from epidg.data.readers.roles import METADATA, Roles
+from epidg.data.readers import reading
+from epidg.data.readers.columns import features
+from epidg.data.readers.columns.column import Column
+from epidg.data.readers.columns.roles import METADATA, Roles
 from epidg.data.readers.table import TableSettings
 
 _MOST_LISTED = 100  # features. Of more, the study lists only those that are left out.

@@ -11,18 +11,20 @@ from epidg.core.wording import join_truncated, plural, suggest
 from epidg.data.cures import NeedsSetting
 from epidg.data.input_schema import InputSchema
 from epidg.data.read_report import ReadReport
-from epidg.data.readers import features, formats, gaps, suffixes, values
+from epidg.data.readers import suffixes
 from epidg.data.readers.alignment import (
     cure_by_skipping,
     put_in_one_order,
     refuse_other_features,
     reorder,
 )
-from epidg.data.readers.columns import read_by_schema
+from epidg.data.readers.columns import features, gaps, values
+from epidg.data.readers.columns.column import read_by_schema
+from epidg.data.readers.columns.roles import Roles
 from epidg.data.readers.domains import domain_codes
-from epidg.data.readers.frame import Frame
 from epidg.data.readers.names import NoTable
-from epidg.data.readers.roles import Roles
+from epidg.data.readers.parsing import formats
+from epidg.data.readers.parsing.frame import Frame
 from epidg.data.readers.table import Table, TableSettings, column_key
 from epidg.data.samples import name_key
 from epidg.errors import UserError

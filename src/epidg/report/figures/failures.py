@@ -10,7 +10,7 @@ from epidg.core.files import Json
 from epidg.evaluation.predictions import positive_place
 from epidg.report import listings
 from epidg.report.figures.canvas import Canvas, figure
-from epidg.report.figures.study import style_of
+from epidg.report.figures.results_figures import style_of
 from epidg.report.results import Results
 
 

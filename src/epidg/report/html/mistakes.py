@@ -8,10 +8,10 @@ from epidg.core.files import Json
 from epidg.data.samples import category_code
 from epidg.data.store import Store
 from epidg.errors import UserError
+from epidg.plan.plan import Evaluation
 from epidg.report.answer import Answer
 from epidg.report.html.rendering import render, thumbnail
 from epidg.report.results import Results
-from epidg.runs.plan import Evaluation
 
 FILE = "predictions/mistakes.html"  # beside the predictions, which git never sees
 MOST_MISTAKES = 12  # for each target

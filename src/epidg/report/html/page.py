@@ -2,6 +2,7 @@
 
 from epidg.core.files import Json, write_text
 from epidg.project import PAGE, PAGE_TO_SEND
+from epidg.records import reference
 from epidg.report import claims, searches, stamps
 from epidg.report.answer import Answer
 from epidg.report.figures import canvas, figures_of
@@ -10,11 +11,10 @@ from epidg.report.html.rendering import embedded, render
 from epidg.report.overview import Overview
 from epidg.report.papers import scoreboard
 from epidg.report.results import Results
+from epidg.report.table import Table
 from epidg.report.tables.formats import Line, lines_of
-from epidg.report.tables.study import all_tables
-from epidg.report.tables.table import Table
-from epidg.runs import reference
-from epidg.runs.papers import Paper, papers
+from epidg.report.tables.results_table import all_tables
+from epidg.study.papers import Paper, papers
 
 _MOST_COLUMNS = 8  # of targets. More go down the page.
 

@@ -7,16 +7,16 @@ from pathlib import Path
 from epidg.core.files import write_text
 from epidg.core.text import read_text
 from epidg.errors import UserError
-from epidg.report.papers.quoting import NOT_JUDGED, REPRODUCED, SEEDS, reference_cells, verdict_on
+from epidg.plan.departures import departures
+from epidg.records import reference
+from epidg.records.reference import Entry
 from epidg.report.results import Results
+from epidg.report.table import AVERAGE, Cell
 from epidg.report.tables.captions import arithmetic
 from epidg.report.tables.formats import markdown_text
-from epidg.report.tables.table import AVERAGE, Cell
-from epidg.runs import reference
-from epidg.runs.departures import departures
-from epidg.runs.papers import PublishedTable, published_tables
-from epidg.runs.protocols import TableColumn
-from epidg.runs.reference import Entry
+from epidg.report.tables.quoting import NOT_JUDGED, REPRODUCED, SEEDS, reference_cells, verdict_on
+from epidg.study.papers import PublishedTable, published_tables
+from epidg.study.protocols import TableColumn
 
 NOT_RUN = "not run"
 HEADER = ("Table", "Method", "Published (quoted)", "Ours", "Verdict")

@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 from itertools import chain
 
+from epidg import metrics
 from epidg.core.wording import join_truncated, plural, sentence_case
 from epidg.evaluation.predictions import positive_place
+from epidg.metrics.decision import threshold_metric
 from epidg.networks import NetworkSettings
 from epidg.networks.hub import Timm
 from epidg.networks.small import FromScratch
+from epidg.plan.departures import is_stand_in
+from epidg.records.record_types import RunRecord
 from epidg.report import searches
 from epidg.report.results import Results
-from epidg.runs.departures import is_stand_in
-from epidg.runs.extending import changes_in
-from epidg.runs.record_types import RunRecord
-from epidg.training import metrics
-from epidg.training.decision import threshold_metric
+from epidg.study.extending import changes_in
 from epidg.training.settings import TrainSettings
 
 

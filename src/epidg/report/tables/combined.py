@@ -2,15 +2,15 @@
 
 import pandas as pd
 
+from epidg import metrics
 from epidg.core.wording import sentence_case
 from epidg.errors import UserError
 from epidg.report import scores
 from epidg.report.results import Results
+from epidg.report.table import AVERAGE, Cell, Row, Table, baseline_of, mark
 from epidg.report.tables import captions, notes
 from epidg.report.tables.rows import summary_of
-from epidg.report.tables.table import AVERAGE, Cell, Row, Table, baseline_of, mark
-from epidg.runs.protocols import TableColumn
-from epidg.training import metrics
+from epidg.study.protocols import TableColumn
 
 
 def combined_table(studies: list[Results], metric: str, baseline: str = "") -> Table:

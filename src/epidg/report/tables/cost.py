@@ -6,11 +6,11 @@ from epidg.evaluation.cost import millions
 from epidg.methods.metacnn import MetaCNN, MetaCNNSettings
 from epidg.networks.factory import Factory
 from epidg.report.results import Results
+from epidg.report.table import Cell, Row, Table
 from epidg.report.tables.captions import describe
-from epidg.report.tables.table import Cell, Row, Table
-from epidg.runs.papers import published_tables
-from epidg.runs.protocols import TableColumn
-from epidg.runs.study_settings import TableEntry
+from epidg.study.keys import TableEntry
+from epidg.study.papers import published_tables
+from epidg.study.protocols import TableColumn
 
 
 def cost_table(results: Results, entry: TableEntry) -> Table:

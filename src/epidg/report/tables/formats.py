@@ -8,7 +8,7 @@ import tabulate
 
 from epidg.core.text import csv_of
 from epidg.report.statistics import ends
-from epidg.report.tables.table import Cell, Row, Table
+from epidg.report.table import Cell, Row, Table
 
 tabulate.MIN_PADDING = 0  # a column is as wide as its widest cell
 

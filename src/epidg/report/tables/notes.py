@@ -7,7 +7,7 @@ from epidg.core.wording import join_truncated, plural, setting_text
 from epidg.methods.episodic import EpisodicSettings
 from epidg.report.results import Results
 from epidg.report.tables.captions import describe
-from epidg.runs.specs import MethodSpec
+from epidg.study.specs import MethodSpec
 
 _SHOWN_FAILURES = 10
 

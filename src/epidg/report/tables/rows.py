@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pandas as pd
 
+from epidg import metrics
 from epidg.evaluation.decathlon import decathlon_score
+from epidg.plan.plan import Plan
 from epidg.report import scores
 from epidg.report.results import Results
-from epidg.report.tables.table import AVERAGE, Cell, Row
-from epidg.runs.plan import Plan
-from epidg.runs.protocols import TableColumn, grouped
-from epidg.runs.study_settings import MAIN, TableEntry
-from epidg.training import metrics
+from epidg.report.table import AVERAGE, Cell, Row
+from epidg.study.keys import MAIN, TableEntry
+from epidg.study.protocols import TableColumn, grouped
 
 WORST = "Worst"
 VD_SCORE = "VD score"

@@ -14,15 +14,15 @@ from typing import Any, TypeVar
 from snakemake.io import ancient
 
 from epidg.errors import UserError
-from epidg.runs.pending import Work
-from epidg.runs.plan import Run
-from epidg.runs.records import TRAINING, StoredRun
-from epidg.workflow import engine
+from epidg.plan.plan import Run
+from epidg.records.pending import Work
+from epidg.records.records import TRAINING, StoredRun
+from epidg.workflow import snakemake_patches
 from epidg.workflow.launch import Launch
-from epidg.workflow.reports import Task
+from epidg.workflow.process.worker import Stage
+from epidg.workflow.progress.reports import Task
+from epidg.workflow.progress.terminal import plain_errors
 from epidg.workflow.resources import Demand
-from epidg.workflow.terminal import plain_errors
-from epidg.workflow.worker import Stage
 
 Wildcards = Any
 R = TypeVar("R", bound="Rule")
@@ -114,7 +114,7 @@ class RecordRule(Rule):
     def after_pulling(self, work: Work, records: list[Path]) -> list[str]:
         """Have these records written anew, and return the study's `pull` flag if they need it."""
         for record in filter(Path.exists, records):
-            engine.force(self.launch.workflow, record)
+            snakemake_patches.force(self.launch.workflow, record)
         if records and work.to_pull:
             return [str(self.launch.folder.flags / "pulled" / work.plan.name)]
         return []

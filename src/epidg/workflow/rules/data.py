@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-from epidg.data.benchmark import Benchmark
+from epidg import stages
+from epidg.data.benchmarks.benchmark import Benchmark
+from epidg.plan.plan import Input, Plan
 from epidg.project import PREPARED, PRETRAINED
-from epidg.runs import stages
-from epidg.runs.plan import Input, Plan
-from epidg.workflow import resources
-from epidg.workflow import stages as launch_stages
+from epidg.workflow import launch_stages, resources
 from epidg.workflow.launch import Launch
-from epidg.workflow.reports import Task
+from epidg.workflow.progress.reports import Task
+from epidg.workflow.progress.terminal import plain_errors
 from epidg.workflow.rules.base import Rule, Wildcards, input_files, input_function, unplanned
-from epidg.workflow.terminal import plain_errors
 
 
 class Download(Rule):

@@ -1,8 +1,8 @@
 """The rules `probe_cpu` and `probe_gpu`: the tiny jobs of `epidg doctor --profile`."""
 
-from epidg.workflow import probe
+from epidg.workflow.cluster import probe
 from epidg.workflow.launch import Launch
-from epidg.workflow.reports import Task
+from epidg.workflow.progress.reports import Task
 from epidg.workflow.resources import Demand
 from epidg.workflow.rules.base import Rule, Wildcards, input_function
 

@@ -5,21 +5,22 @@ from pathlib import Path
 from snakemake.io import ancient, report
 
 from epidg.project import PAGE, study_files
+from epidg.records.pending import Work
 from epidg.report import stamps
 from epidg.report.overview import overview
 from epidg.report.results import Results
-from epidg.runs.pending import Work
-from epidg.workflow import engine, stages, terminal
+from epidg.workflow import launch_stages, snakemake_patches
 from epidg.workflow.launch import Launch
 from epidg.workflow.packs import MAX_JOBS, Packs
-from epidg.workflow.reports import Task
+from epidg.workflow.progress import terminal
+from epidg.workflow.progress.reports import Task
 from epidg.workflow.rules.base import Rule, Wildcards, input_files, input_function
 
 _OUTPUTS_OF_TABLE = ("table.md", "figures/targets.png", "figures/curves.png")
 
 
 class Table(Rule):
-    stage = staticmethod(stages.table)
+    stage = staticmethod(launch_stages.table)
 
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
@@ -41,7 +42,7 @@ class Table(Rule):
             finished = (e for e in plan.evaluations if e.run.id not in work.to_score)
             files |= {records.path(e.run, e.name) for e in finished if records.has(e.run, e.name)}
         if is_stale:
-            engine.force(launch.workflow, plan.folder / "table.md")
+            snakemake_patches.force(launch.workflow, plan.folder / "table.md")
         return input_files(sorted(files), needed=is_stale)
 
     @input_function
@@ -65,7 +66,7 @@ class Table(Rule):
 
 
 class Page(Rule):
-    stage = staticmethod(stages.page)
+    stage = staticmethod(launch_stages.page)
 
     @input_function
     def tables(self, wildcards: Wildcards) -> list[str]:
@@ -73,7 +74,7 @@ class Page(Rule):
         tables = _tables_of(self.launch)
         studies = [overview(self.launch.request.status(name)) for name in study_files()]
         if not stamps.page_is_current(studies):
-            engine.force(self.launch.workflow, PAGE)
+            snakemake_patches.force(self.launch.workflow, PAGE)
         return tables
 
     @input_function

@@ -1,9 +1,9 @@
 """The rules `train` and `train_pack`."""
 
-from epidg.runs import stages
-from epidg.runs.plan import Run
+from epidg import stages
+from epidg.plan.plan import Run
 from epidg.workflow import resources
-from epidg.workflow.reports import Task
+from epidg.workflow.progress.reports import Task
 from epidg.workflow.rules.base import RecordRule, Wildcards, distinct, input_files, input_function
 
 

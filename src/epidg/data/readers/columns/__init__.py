@@ -1,0 +1,1 @@
+"""Decide what each column of a table is: a label, a domain, a group, a feature or a leak."""

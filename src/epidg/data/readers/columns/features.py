@@ -1,0 +1,205 @@
+"""Decide which columns are features, from all files together, and fill in the tables.
+
+A run and `epidg new` decide alike. Each column is judged by itself, on the sources' rows.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+
+from epidg.data.readers import numbers
+from epidg.data.readers.columns import gaps, giveaways, ids
+from epidg.data.readers.columns.column import (
+    TEXT,
+    Column,
+    by_name,
+    column_reader,
+    kind_of_column,
+    to_float32,
+)
+from epidg.data.readers.columns.giveaways import GROUP, KEEP, Verdict
+from epidg.data.readers.columns.roles import Roles
+from epidg.data.readers.domains import domain_codes
+from epidg.data.readers.names import USUAL_NAMES, NoTable
+from epidg.data.readers.table import TableSettings, column_key
+from epidg.data.samples import MISSING
+
+_IN_FEW_FILES = Verdict("leave out", "in only some of the files")
+_SECOND_LABEL = Verdict(doubt="Its name suggests a second label. If it is one, ignore it.")
+
+
+class Evidence:
+    """The label and the domain of every row, by which the columns are judged."""
+
+    def __init__(
+        self, frames: list[Roles], settings: TableSettings, is_source: Callable[[str], bool]
+    ) -> None:
+        self._settings, order, labels = settings, dict[str, int](), []
+        for roles in frames:
+            places, texts = roles.table.distinct("label")
+            codes = [order.setdefault(text, len(order)) if text else -1 for text in texts]
+            labels.append(np.array(codes)[places])
+        domains, names = domain_codes([roles.table for roles in frames])
+        in_sources = np.array([*map(is_source, names), False])[domains]
+        # A target's labels must have no say, so they count as unknown.
+        self._labels, self._domains = np.where(in_sources, np.concatenate(labels), -1), domains + 1
+        ends = np.cumsum([len(roles.frame.numbers) for roles in frames])
+        self._rows = dict(zip(frames, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+
+    def _of(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
+        if len(column.places) == len(self._rows):
+            return self._labels, self._domains
+        rows = np.concatenate([self._rows[roles] for roles in column.places])
+        return self._labels[rows], self._domains[rows]
+
+    def on_its_name(self, column: Column) -> Verdict:
+        """Judge a column whose name suggests an id. Its cells need not be numbers."""
+        labels, domains = self._of(column)
+        texts, places = numbers.distinct(column.all_text)
+        places = places.astype(np.int64)
+        if self._settings.numbers_groups_by_domain():
+            pairs, places = np.unique(domains * len(texts) + places, return_inverse=True)
+            texts = [texts[pair % len(texts)] for pair in pairs]
+        return ids.judge(column.name, texts, places, labels, domains)
+
+    def on_its_values(self, column: Column) -> Verdict:
+        """Judge a column that has been read."""
+        if is_text := column.kind in ("category", "words"):
+            texts, places = numbers.distinct(column.all_text)
+            is_gap = np.array([text.lower() in MISSING for text in texts])
+            cells = np.where(is_gap[places], np.nan, places)
+        else:
+            cells = np.concatenate(list(column.values.values()))
+        if cells.ndim > 1:  # a list of numbers in each row
+            return KEEP
+        labels, domains = self._of(column)
+        if not (known := labels >= 0).all():
+            cells, labels, domains = cells[known], labels[known], domains[known]
+        if not is_text:  # whatever the study calls them, they must not hide a copy of the label
+            cells = gaps.blanked(cells, gaps.suspected_marks(cells))
+        return giveaways.judge(cells, is_text, labels, domains)
+
+
+def survey(
+    frames: list[Roles], settings: TableSettings, is_source: Callable[[str], bool]
+) -> list[Column]:
+    """Read and judge every column that may be a feature. One of them may become the group."""
+    evidence = Evidence(frames, settings, is_source)
+    columns = by_name({roles: roles.candidates for roles in frames}, settings)
+    listed = set(map(column_key, settings.columns.features + settings.columns.categorical))
+    judged = [column for column in columns if column.key not in listed]
+    # A column that is no feature may still be the group, as a patient's id beside images is.
+    unused = by_name({roles: roles.unused for roles in frames}, settings)
+    for column in judged + unused:
+        if ids.what_it_names(column.name) and not pa.types.is_nested(column.cells[0].type):
+            column.verdict = evidence.on_its_name(column)
+    readable = [column for column in columns if column.verdict.action == "keep"]
+    for column in readable:
+        column.kind = kind_of_column(column, settings)
+    read = column_reader(frames, readable, settings)
+
+    def read_and_judge(column: Column) -> None:
+        read(column)
+        if column.key not in listed:
+            column.verdict = _verdict(column, evidence.on_its_values(column))
+        to_float32(column)
+
+    with ThreadPoolExecutor(2) as pool:  # Arrow and NumPy work outside the GIL
+        list(pool.map(read_and_judge, readable))
+    _choose_group(frames, judged + unused)
+    _leave_out_extras(columns, [roles for roles in frames if roles.frame.has_header])
+    return columns
+
+
+def _verdict(column: Column, on_its_values: Verdict) -> Verdict:
+    if column.kind == "date" and on_its_values == GROUP:
+        return giveaways.SHARED  # a day is no individual
+    if on_its_values.action != "keep":
+        return on_its_values
+    if column.kind == "words":
+        return TEXT
+    if len(column.key) > 1 and column.key in USUAL_NAMES["label"].split():
+        return _SECOND_LABEL
+    return on_its_values if on_its_values.doubt else column.verdict
+
+
+def _choose_group(frames: list[Roles], columns: list[Column]) -> None:
+    """A study has one group. The ids of other individuals are left out."""
+    groups = [column for column in columns if column.verdict == GROUP]
+    if groups and not any("group" in roles.places for roles in frames):
+        order = ["individual", "thing", "row", ""]
+        chosen = min(groups, key=lambda column: order.index(ids.what_it_names(column.name)))
+        for roles, place in chosen.places.items():
+            roles.take_as_group(place)
+
+
+def _leave_out_extras(columns: list[Column], frames: list[Roles]) -> None:
+    """A column that few files have is left out, if some file has just the others."""
+    columns = [column for column in columns if column.verdict.action == "keep"]
+    extras = [c for c in columns if 0 < len(c.places.keys() & set(frames)) <= len(frames) / 2]
+    shared = [column for column in columns if column not in extras]
+    fit_in = all(any(roles in column.places for column in shared) for roles in frames)
+    if fit_in and any(all(roles not in column.places for column in extras) for roles in frames):
+        for column in extras:
+            column.verdict = _IN_FEW_FILES
+
+
+def fill(frames: list[Roles], columns: list[Column]) -> None:
+    """Give each frame's table its features, and report the columns that are left out."""
+    kept: dict[Roles, dict[int, Column]] = defaultdict(dict)
+    for column in columns:
+        for roles, place in column.places.items():
+            if column.verdict.action == "keep":
+                kept[roles][place] = column
+            elif place != roles.places.get("group"):
+                roles.leave_out(column.verdict.reason, [place])
+    for roles in frames:
+        roles.leave_out(roles.why_unused, roles.unused)
+        if chosen := [kept[roles][place] for place in roles.candidates if place in kept[roles]]:
+            _fill_table(roles, chosen)
+        elif "path" not in roles.places:
+            raise _no_features(roles, columns)
+
+
+def _no_features(roles: Roles, columns: list[Column]) -> NoTable:
+    reasons = [f"'{c.name}' is {c.verdict.reason}" for c in columns if roles in c.places][:5]
+    if words := [column.name for column in columns if column.verdict == TEXT]:
+        return NoTable(
+            f"{roles.frame.file} has no column of numbers, and text is not supported as a feature. "
+            "Turn free text into embeddings first, as with the package sentence-transformers.",
+            {"If the text names categories": {"columns": {"categorical": words}}},
+        )
+    names = [column.name for column in columns if roles in column.places]
+    return NoTable(
+        ". ".join([f"{roles.frame.file} has no features", *reasons]) + ".",
+        {"To use them all the same": {"columns": {"features": names}}} if names else {},
+    )
+
+
+def _fill_table(roles: Roles, chosen: list[Column]) -> None:
+    table, report = roles.table, roles.frame.report
+    rows = len(table.numbers)
+    blocks = [column.values.pop(roles).reshape(rows, -1) for column in chosen]
+    table.features = np.empty((rows, width := sum(b.shape[1] for b in blocks)), np.float32)
+    for start in range(0, rows, 4096):  # pieces that stay in the processor's cache
+        piece = slice(start, start + 4096)
+        np.concatenate([block[piece] for block in blocks], axis=1, out=table.features[piece])
+    table.categories = {column.key: column.texts for column in chosen if column.kind == "category"}
+    for column, block in zip(chosen, blocks, strict=True):
+        name = roles.frame.names[column.places[roles]]
+        report.features.append(name)
+        if column.kind == "category":
+            report.categorical.append(name)
+        if column.kind == "date":
+            report.dates.append(name)
+        if np.isnan(block).any():
+            report.gaps.append(name)
+        if column.verdict.doubt:
+            report.doubts.setdefault(column.verdict.doubt, []).append(name)
+    # Without a header, the columns' numbers tell a model which ones it takes.
+    needs_names = table.categories or roles.are_listed or len(chosen) < len(roles.candidates)
+    if (roles.frame.has_header or needs_names) and width == len(chosen):
+        table.names = [column.key for column in chosen]

@@ -1,0 +1,1 @@
+"""Parse the formats of tables and arrays, before any column has a role."""

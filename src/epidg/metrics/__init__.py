@@ -1,0 +1,238 @@
+"""The metrics that predictions are judged by, in percent. Selection and tables share them.
+
+Each metric is computed as an array. Its first element is the value on all samples. If the samples
+are dealt into blocks, the others are the values without each block in turn, from which the report
+tells how much a figure depends on the samples that happened to be scored. NaN means undefined.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, ValidationInfo
+
+from epidg.core.own_code import METRICS_FOLDER
+from epidg.core.wording import suggest
+from epidg.metrics import own_metrics
+from epidg.settings import keyword
+
+StockMetric = Literal[
+    "accuracy",
+    "balanced_accuracy",
+    "macro_f1",
+    "auroc",
+    "calibration_error",
+    "worst_class",
+    "worst_domain",
+    "average_precision",
+    "sensitivity",
+    "specificity",
+    "mcc",
+    "kappa",
+]
+TITLES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "macro_f1": "macro-F1",
+    "auroc": "AUROC",
+    "calibration_error": "calibration error",
+    "worst_class": "worst-class accuracy",
+    "worst_domain": "accuracy",
+    "average_precision": "average precision",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "mcc": "Matthews correlation",
+    "kappa": "Cohen's kappa",
+}
+FROM_ACCURACY = ("accuracy", "worst_domain")  # every score has what these need
+FURTHER = [metric for metric in TITLES if metric not in FROM_ACCURACY]
+OF_THE_POSITIVE = ("average_precision", "sensitivity", "specificity")  # if there are two classes
+OF_THE_RANKING = ("auroc", "average_precision")
+OF_AGREEMENT = ("mcc", "kappa")  # 0 is chance
+BINS = 15  # of the calibration error
+BLOCKS = 40  # Scores store a value for each, so this number is part of the format.
+
+
+def _known_metric(given: object, info: ValidationInfo) -> str:
+    """Return a stock metric's name, or the full name of one in the project's code."""
+    name, code = keyword(given), (info.context or {}).get("code")
+    if str(given) in own_metrics.DEFINED:
+        return str(given)
+    # The project's own comes first, so a stock metric of a later release cannot replace it.
+    if found := (code and own_metrics.find(name, code)) or (name in TITLES and name):
+        return str(found)
+    hint = suggest(name, [*TITLES, *(code.files(METRICS_FOLDER) if code else ())])
+    raise ValueError(f"unknown metric '{given}'. {hint}")
+
+
+Metric = Annotated[StockMetric | str, BeforeValidator(_known_metric)]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A model's answers for some samples. Classes are numbers, in the order of its logits."""
+
+    probabilities: np.ndarray  # samples x classes
+    predicted: np.ndarray
+    labels: np.ndarray  # a label beyond the probabilities is a class that the model never saw
+    positive: int = 1  # if there are two classes
+    blocks: np.ndarray | None = None  # each sample's, from `blocks_of`
+    classes: Sequence[str] = ()  # their names, which only a project's own metric needs
+
+    @property
+    def positives(self) -> list[int]:
+        return positives(self.probabilities.shape[1], self.positive)
+
+    def count(self, keys: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
+        """Count the samples by their keys: a row for all, and then one without each block."""
+        if self.blocks is None:
+            return np.bincount(keys, weights, size)[None]
+        by_block = np.bincount(self.blocks * size + keys, weights, BLOCKS * size)
+        return without_each_block(by_block.reshape(BLOCKS, size))
+
+
+def blocks_of(names: Iterable[str]) -> np.ndarray:
+    """Deal samples or groups into blocks by name, so that every method and seed deals alike."""
+    digests = (hashlib.blake2b(name.encode(), digest_size=4).digest() for name in names)
+    return np.array([int.from_bytes(digest) % BLOCKS for digest in digests], dtype=np.int64)
+
+
+def without_each_block(by_block: np.ndarray) -> np.ndarray:
+    """From a row of counts for each block, return their total, then the total less each row."""
+    total = by_block.sum(0, keepdims=True)
+    return np.concatenate([total, total - by_block])
+
+
+def positives(classes: int, positive: int) -> list[int]:
+    """Of two classes, one is the positive one. Of more, each is in turn."""
+    return [positive] if classes == 2 else list(range(classes))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def measure(answers: Predictions, wanted: Collection[str]) -> dict[str, np.ndarray]:
+    labels, probabilities = answers.labels, answers.probabilities
+    classes = max(probabilities.shape[1], labels.max() + 1)
+    right = answers.count(labels, classes, answers.predicted == labels)
+    actual = answers.count(labels, classes)
+    found = from_counts(right, actual, answers.count(answers.predicted, classes), answers.positives)
+    if "calibration_error" in wanted:
+        confidence = probabilities.max(1)
+        surplus = (probabilities.argmax(1) == labels) - confidence
+        by_bin = answers.count(np.ceil(BINS * confidence).astype(int), BINS + 1, surplus)
+        found["calibration_error"] = 100 * abs(by_bin).sum(1) / actual.sum(1)
+    if set(OF_THE_RANKING) & set(wanted):
+        by_class = [_ranking(answers, label) for label in range(probabilities.shape[1])]
+        aurocs, precisions = np.stack(by_class, axis=-1)
+        found["auroc"] = _mean_percent(aurocs)
+        found["average_precision"] = _mean_percent(precisions[:, answers.positives])
+    return {m: found[m] if m in found else _own(answers, m) for m in wanted}
+
+
+def _own(answers: Predictions, metric: str) -> np.ndarray:
+    """Call a project's function with the classes' names, as `measure` computes a metric."""
+    import pandas as pd
+
+    function, names = own_metrics.DEFINED[metric].function, np.array(answers.classes, object)
+    frame = pd.DataFrame(answers.probabilities, columns=names[: answers.probabilities.shape[1]])
+
+    def value_on(rows: np.ndarray) -> float:
+        found = function(names[answers.labels[rows]], names[answers.predicted[rows]], frame[rows])
+        return np.nan if found is None else 100 * float(found)
+
+    values = np.full(1 if answers.blocks is None else 1 + BLOCKS, np.nan)
+    values[0] = value_on(np.ones(len(frame), bool))
+    for block in range(len(values) - 1):
+        with suppress(ValueError, ZeroDivisionError):  # the block may hold all of a class
+            values[1 + block] = value_on(np.asarray(answers.blocks) != block)
+    return values
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def from_counts(
+    right: np.ndarray, actual: np.ndarray, predicted: np.ndarray, positive: list[int]
+) -> dict[str, np.ndarray]:
+    """Compute metrics from each class's right predictions, its samples and its predictions.
+
+    The classes are the last axis of the counts.
+    """
+    recalls = right / actual
+    negatives = actual.sum(-1, keepdims=True) - actual
+    samples = actual.sum(-1).astype(float)
+    by_chance = (actual * predicted).sum(-1)
+    beyond_chance = samples * right.sum(-1) - by_chance
+    spreads = (samples**2 - (actual**2).sum(-1)) * (samples**2 - (predicted**2).sum(-1))
+    return {
+        "mcc": 100 * beyond_chance / np.sqrt(np.maximum(spreads, 1)),  # 0 for a constant answer
+        "kappa": 100 * beyond_chance / (samples**2 - by_chance),
+        "accuracy": 100 * right.sum(-1) / actual.sum(-1),
+        "balanced_accuracy": _mean_percent(recalls),
+        "worst_class": 100 * np.fmin.reduce(recalls, axis=-1),
+        "macro_f1": _mean_percent(2 * right / (actual + predicted)),
+        "sensitivity": _mean_percent(recalls[..., positive]),
+        "specificity": _mean_percent((1 - (predicted - right) / negatives)[..., positive]),
+    }
+
+
+def _ranking(answers: Predictions, label: int) -> np.ndarray:
+    """Return one class's AUROC and average precision against the rest."""
+    scores, is_positive = answers.probabilities[:, label], answers.labels == label
+    thresholds = np.unique(scores[is_positive])
+
+    def above(chosen: np.ndarray, side: Literal["left", "right"]) -> np.ndarray:
+        """Count all chosen samples, then those over (`left`) or from (`right`) each threshold."""
+        passed = answers.count(
+            np.searchsorted(thresholds, scores, side), len(thresholds) + 1, chosen
+        )
+        return passed[:, ::-1].cumsum(1)[:, ::-1]
+
+    hits, alarms = above(is_positive, "right"), above(~is_positive, "right")
+    # Each positive sample counts at its own threshold, where a tied negative one counts half.
+    shares = (hits - above(is_positive, "left"))[:, 1:] / hits[:, :1]
+    outranked = (alarms + above(~is_positive, "left"))[:, 1:] / 2 / alarms[:, :1]
+    precisions = np.nan_to_num(hits / (hits + alarms))[:, 1:]
+    areas = np.stack([1 - (shares * outranked).sum(1), (shares * precisions).sum(1)])
+    return np.where((hits[:, 0] > 0) & (alarms[:, 0] > 0), areas, np.nan)
+
+
+def _mean_percent(shares: np.ndarray) -> np.ndarray:
+    """Average over the classes for which the share is defined."""
+    return np.asarray(100 * np.nansum(shares, -1) / np.isfinite(shares).sum(-1))
+
+
+def value(score: Mapping[str, Any], metric: str) -> float | None:
+    """Read a metric from one domain's score. None means that it is undefined there."""
+    found = (score if metric in FROM_ACCURACY else score.get("metrics", {})).get(stored_as(metric))
+    return None if found is None else float(found)
+
+
+def stored_as(metric: str) -> str:
+    return "accuracy" if metric in FROM_ACCURACY else metric
+
+
+def across_domains(values: Iterable[float], metric: str) -> float:
+    return min(values) if metric == "worst_domain" else fmean(values)
+
+
+def lower_is_better(metric: str) -> bool:
+    own = own_metrics.DEFINED.get(metric)
+    return own.lower_is_better if own else metric == "calibration_error"
+
+
+def title_of(metric: str) -> str:
+    return TITLES.get(metric) or own_metrics.DEFINED[metric].title
+
+
+def limits(metric: str) -> tuple[float, float]:
+    """Return the least and the greatest value that a metric can have."""
+    if metric in own_metrics.DEFINED:
+        return -np.inf, np.inf
+    return -100 if metric in OF_AGREEMENT else 0, 100
+
+
+def merit(number: float, metric: str) -> float:
+    """Turn a metric's value so that more is better."""
+    return -number if lower_is_better(metric) else number

@@ -1,0 +1,143 @@
+"""The digests of a study's own data and weights: `results/<study>/data.json`.
+
+The file travels with the project, so a clone without the data plans the same runs.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from epidg.core.files import Json, fingerprint, read_json, write_json
+from epidg.core.text import slug
+from epidg.data.dataset import Dataset, Identity
+from epidg.data.hashes import Hashes, save_all
+from epidg.data.readers.table import label_text
+from epidg.errors import Unavailable
+from epidg.networks import NetworkSettings, pretrained
+from epidg.project import RESULTS
+from epidg.study.study import Study
+from epidg.study.validation import refuse_too_many
+
+
+@dataclass(frozen=True)
+class Digests:
+    data: Identity
+    weights: dict[str, str]  # a local file's digest, by the study's spelling of its path
+
+    @classmethod
+    def from_json(cls, content: Json) -> "Digests":
+        return cls(Identity.from_json(content["data"]), content["weights"])
+
+    def to_json(self) -> Json:
+        return {"data": self.data.to_json(), "weights": self.weights}
+
+
+def of_data(study: Study, dataset: Dataset) -> Identity:
+    """Identify the data, with the names that this study's own records have for it.
+
+    A digest holds neither a domain's name nor its columns', but runs and models do.
+    """
+    data, records = dataset.identity(), RESULTS / study.name / "domains"
+    if not data.read_report:
+        return data
+    short = {domain: label_text(domain) for domain in data.digests}
+    # The first release dropped the zeros of `007`. Where it has runs, that name stays.
+    names = {
+        domain: name
+        if list(short.values()).count(name) == 1 and any(records.glob(f"{slug(name)}-*"))
+        else domain
+        for domain, name in short.items()
+    }
+    columns, digests = data.schema.feature_names, {}
+
+    def recorded(domain: str, digest: str) -> Json:
+        store = dataset.store_path(replace(data, digests={domain: digest}), domain, 0)
+        return read_json(file) if (file := records / f"{store.name}.json").exists() else {}
+
+    for domain, digest in data.digests.items():
+        # A model that knows the columns by other names must not be taken for this one.
+        renamed, earlier = fingerprint([digest, columns]), recorded(names[domain], digest)
+        is_renamed = earlier.get("feature_names", columns) != columns
+        is_renamed |= not earlier and bool(recorded(names[domain], renamed))
+        digests[names[domain]] = renamed if columns and is_renamed else digest
+    counts = {names[domain]: counted for domain, counted in data.counts.items()}
+
+    def renamed_pairs(pairs: Json) -> Json:
+        return {names[d]: {names[o]: v for o, v in others.items()} for d, others in pairs.items()}
+
+    overlaps, shared = renamed_pairs(data.overlaps), renamed_pairs(data.shared_groups)
+    return replace(data, digests=digests, counts=counts, overlaps=overlaps, shared_groups=shared)
+
+
+def identify(study: Study, dataset: Dataset) -> Digests:
+    path = _file(study)
+    recorded = read_json(path) if path.exists() else {}
+    absent = dataset.by_content and dataset.missing_everything()
+    if absent and recorded.get("dataset") == _which(study):
+        data = Identity.from_json(recorded["data"])
+    else:
+        try:
+            data = of_data(study, dataset)
+        except Unavailable as error:
+            raise Unavailable(f"{study.document.where(['dataset'])}: {error}") from None
+
+    refuse_too_many(study, study.protocol.splits(list(data.digests)))
+    return Digests(data, _digests_of_weights(study, recorded.get("weights", {})))
+
+
+def _digests_of_weights(study: Study, recorded: dict[str, str]) -> dict[str, str]:
+    """Return a digest for each local file of weights. An absent file keeps its recorded one."""
+    digests: dict[str, str] = {}
+    hashes = Hashes("weights", study.name)
+    for network in {column.network_key: column.network for column in study.every_trial()}.values():
+        name, file = network.weights, pretrained.local_file(network)
+        if file and file.is_file():
+            digest = hashes.of(file)[:16]
+            if _was_once_ignored(network, file, digest, hashes):
+                # Its stored runs began from random weights, and must not be taken for finished.
+                digests[name] = fingerprint([digest, "loaded in full"])
+            else:
+                digests.setdefault(name, digest)
+        elif file and name in recorded:
+            digests[name] = recorded[name]
+        elif file:
+            problem = pretrained.no_such_file(network)
+            raise Unavailable(f"{study.document.where(['network'])}: {problem}")
+    hashes.save_later()
+    return digests
+
+
+def _was_once_ignored(network: NetworkSettings, file: Path, digest: str, hashes: Hashes) -> bool:
+    """Remember the answer of `pretrained.was_once_ignored`, which has to build the network."""
+    key = fingerprint([network.changed(), network.code and network.code.digest])
+    answer = hashes.recall(key, digest) or hashes.remember(
+        key, digest, {"ignored": pretrained.was_once_ignored(network, file)}
+    )
+    return bool(answer["ignored"])
+
+
+def record(study: Study, dataset: Dataset, digests: Digests) -> None:
+    """Write what planning found out about the data. Call it only when work is about to start."""
+    save_all()
+    shared = replace(digests, data=digests.data.shareable())  # the file goes into git
+    path, content = _file(study), {"dataset": _which(study), **shared.to_json()}
+    present = dataset.by_content and not dataset.missing_everything()
+    if (present or digests.weights) and not (path.exists() and read_json(path) == content):
+        write_json(path, content)
+
+
+def changed_domains(study: Study, data: Identity) -> list[str]:
+    """Those whose digests are not the recorded ones."""
+    recorded = read_json(_file(study))["data"]["digests"] if _file(study).exists() else {}
+    return [
+        name for name, digest in data.digests.items() if recorded and recorded.get(name) != digest
+    ]
+
+
+def _file(study: Study) -> Path:
+    return RESULTS / study.name / "data.json"
+
+
+def _which(study: Study) -> str:
+    """Digests recorded for one path must not stand in for a misspelt other one."""
+    source = study.source
+    return source if isinstance(source, str) else fingerprint(source.identity())

@@ -1,0 +1,1 @@
+"""What has finished, according to the stored records, and what is therefore left to do."""

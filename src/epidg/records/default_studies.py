@@ -1,0 +1,101 @@
+"""Which studies the bare command runs on this machine, and why it leaves out the others."""
+
+from dataclasses import dataclass
+
+from epidg.core.files import fingerprint, read_json, write_json
+from epidg.core.wording import plural
+from epidg.errors import Unavailable, UserError
+from epidg.plan.plan import Plan
+from epidg.project import RESULTS, SCRATCH, Config
+from epidg.records.pending import Work
+from epidg.records.records import Records
+from epidg.study.study import Study
+
+BUILT_IN = ("colored_digits", "glyphs", "packaged_digits", "rotated_mnist")
+CPU_SIZED = (
+    "digits_ablations_small",
+    "digits_small",
+    "ixmas_360",
+    "office_caltech",
+    "pacs_dinov2",
+    "pacs_small",
+)
+PAPERS = (
+    *("decathlon", "ixmas", "pacs_alexnet", "pacs_resnet18", "vlcs"),
+    *("cifar10c", "digits", "domainnet", "pacs_single"),
+    *("colored_mnist", "rotated_mnist_lenet", "dsads"),
+    *("ixmas_clips", "flowers", "readmission"),
+)
+BY_NAME = tuple(
+    f"domainbed_{name}" for name in ("domainnet", "office_home", "pacs", "terra_incognita", "vlcs")
+)
+STOCK_STUDIES = BUILT_IN + CPU_SIZED + PAPERS + BY_NAME
+_STOCK = "A stock benchmark, which runs when it is named."
+
+
+@dataclass(frozen=True)
+class StudyStatus:
+    name: str
+    plan: Plan | None
+    error: UserError | None = None  # why there is no plan, unless none is needed
+    left_out: str = ""  # why the bare command does not run it
+
+    @property
+    def command(self) -> str:
+        return f"epidg run {self.name}"
+
+
+def status_of(name: str, config: Config, accelerated: bool, named: bool = False) -> StudyStatus:
+    """`accelerated` says that there is a CUDA GPU or a cluster to train on."""
+    try:
+        # Planning the thousands of runs of those in BY_NAME would slow every command down.
+        by_name = BY_NAME if config.start_stock_studies else STOCK_STUDIES
+        unstarted = name in by_name and not (named or (RESULTS / name).exists())
+        if unstarted and isinstance(Study.named(name, config).source, str):
+            return StudyStatus(name, None, left_out=_STOCK)
+        plan = Plan.named(name, config)
+        return StudyStatus(name, plan, left_out=_left_out(plan, config, accelerated))
+    except Unavailable as error:
+        return StudyStatus(name, None, error, str(error))
+    except UserError as error:
+        return StudyStatus(name, None, error)
+
+
+def _left_out(plan: Plan, config: Config, accelerated: bool) -> str:
+    unfinished = Records(plan).unfinished()
+    if not unfinished:
+        return ""
+    stock = plan.name if isinstance(plan.study.source, str) else ""  # else the user's own
+    # No GPU makes up for data that only the user can bring.
+    if (
+        stock in PAPERS
+        and not accelerated
+        and not (plan.dataset.by_content and plan.dataset.missing_everything())
+    ):
+        return f"Full size ({plural(len(unfinished), 'run')}), and there is no CUDA GPU here."
+    by_name = stock in BY_NAME or (stock in CPU_SIZED and accelerated)
+    if by_name or (stock in PAPERS and not config.reproduce_papers):
+        return _STOCK
+    domains = Work(plan).domains_to_prepare
+    try:
+        missing = plan.dataset.missing(domains) if domains else ""
+        if missing and plan.dataset.download_size(domains) is not None:
+            return "" if accelerated else f"{missing} Naming the study starts the download."
+    except Unavailable as error:
+        return str(error)
+    return missing
+
+
+def note_blocked(plan: Plan, reason: str) -> None:
+    """Remember, for `status` and the page, why the study's data or weights were not to be had."""
+    write_json(SCRATCH / "blocked" / f"{plan.name}.json", {"plan": _key(plan), "reason": reason})
+
+
+def blocked(plan: Plan) -> str:
+    path = SCRATCH / "blocked" / f"{plan.name}.json"
+    noted = read_json(path) if path.exists() else {}
+    return str(noted["reason"]) if noted.get("plan") == _key(plan) else ""
+
+
+def _key(plan: Plan) -> str:
+    return fingerprint(list(plan.runs))

@@ -1,0 +1,129 @@
+"""What is left to do for a plan, according to its records."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from epidg.plan.plan import Evaluation, Input, Plan, Run
+from epidg.records import reuse
+from epidg.records.records import Records
+
+
+class Work:
+    def __init__(
+        self,
+        plan: Plan,
+        retrain: Collection[str] = (),
+        rescore: Collection[str] = (),
+        held: Collection[str] = (),
+        only: Collection[Evaluation] = (),
+    ) -> None:
+        """Find what the records lack.
+
+        The runs in `retrain` and `rescore` are redone even if they are finished, and those in
+        `held` are left alone. If `only` has evaluations, just those are wanted.
+        """
+        self.plan, self.retrain, self.rescore = plan, retrain, rescore
+        self.records, self._others = Records(plan), reuse.other_studies(plan)
+        self.to_score: dict[str, list[Evaluation]] = {}  # by run
+        self.to_train: set[str] = set()
+        self.to_copy: set[str] = set()  # from another study, which has finished them
+        self.to_pull: set[Path] = set()  # models that DVC tracks and scoring needs
+        self._copied_scores: set[tuple[str, str]] = set()  # by run and name
+        self._wanted = {} if only else plan.evaluations_of
+        for evaluation in only:
+            self._wanted.setdefault(evaluation.run.id, []).append(evaluation)
+
+        for run_id, wanted in self._wanted.items():
+            run = plan.runs[run_id]
+            whole = run_id in retrain or run_id in rescore or not self.records.has(run)
+            scores = [e for e in wanted if whole or not self.records.is_scored(e)]
+            involved = [run, *run.members, *(e.partner for e in wanted if e.partner)]
+            # A run that only serves to build another has no score of its own.
+            if (scores or whole) and not any(other.id in held for other in involved):
+                self.to_score[run_id] = scores
+                self._need_model(run)
+        for scores in list(self.to_score.values()):
+            for partner in (e.partner for e in scores if e.partner):
+                self._need_model(partner)
+
+    def _need_model(self, run: Run) -> None:
+        """Get a run's model in the cheapest way: from the disk, DVC, another study or training."""
+        records, again = self.records, run.id in self.retrain
+        if records.has_model(run) and not again:
+            return
+        if records.is_tracked(run) and not again:
+            self.to_pull.add(records.weights(run))
+            return
+        self.to_score[run.id] = self._wanted.get(run.id, [])
+        other = None if again else reuse.study_with_same_run(run, self._others)
+        if other is None:
+            self.to_train.add(run.id)
+            for member in run.members:
+                self._need_model(member)
+            return
+        self.to_copy.add(run.id)
+        if run.id not in self.rescore:
+            unscored = {e.name for e in other.unscored(run)}
+            names = {e.name for e in self.to_score[run.id]} - unscored
+            self._copied_scores.update((run.id, name) for name in names)
+        if not other.has_model(run) and other.is_tracked(run) and not reuse.is_enough(other, run):
+            self.to_pull.add(other.weights(run))
+
+    def joined_with(self, rest: "Work") -> "Work":
+        """Add the work on the runs that were held to this work, and return the whole."""
+        whole = Work(self.plan, self.retrain, self.rescore, held=self.plan.runs)
+        whole.to_score = self.to_score | rest.to_score
+        whole.to_train, whole.to_copy = self.to_train | rest.to_train, self.to_copy | rest.to_copy
+        whole.to_pull = self.to_pull | rest.to_pull
+        whole._copied_scores = self._copied_scores | rest._copied_scores
+        return whole
+
+    def needs_model(self, run: Run) -> bool:
+        """Return True if the run is to be trained, or copied from another study."""
+        return run.id in self.to_train or run.id in self.to_copy
+
+    def needs_score(self, evaluation: Evaluation) -> bool:
+        return any(e.name == evaluation.name for e in self.to_score.get(evaluation.run.id, ()))
+
+    def computes(self, evaluation: Evaluation) -> bool:
+        """Return True if the score is needed, and no other study has it."""
+        is_copied = (evaluation.run.id, evaluation.name) in self._copied_scores
+        return self.needs_score(evaluation) and not is_copied
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """Return all the data that this work reads."""
+        return list(dict.fromkeys(self.plan.input_of(*read) for read in self._reads()))
+
+    def _reads(self) -> Iterator[tuple[Run, str]]:
+        for run_id, scores in self.to_score.items():
+            run = self.plan.runs[run_id]
+            if run_id in self.to_train:
+                yield from ((run, source) for source in run.sources)
+            for evaluation in scores:
+                if (run_id, evaluation.name) not in self._copied_scores:
+                    yield from ((run, domain) for domain in evaluation.reads)
+
+    @cached_property
+    def pretrained(self) -> dict[Path, str]:
+        """Return the pretrained weights that this work reads, each with a network's key."""
+        plan = self.plan
+        # A transfer study compares its features with those of the pretrained network.
+        runs = self.to_train if plan.protocol.shares_classes else self.to_score
+        keys = {plan.runs[run_id].spec.network_key for run_id in runs}
+        keys |= {
+            i.network_key for i in self.inputs if i.store != i.prepared and not i.store.exists()
+        }
+        paths = {key: plan.pretrained(plan.networks[key]) for key in sorted(keys)}
+        return {path: key for key, path in paths.items() if path}
+
+    @cached_property
+    def files(self) -> set[Path]:
+        """Return the stores and the pretrained weights that this work reads."""
+        return {path for i in self.inputs for path in (i.prepared, i.store)} | set(self.pretrained)
+
+    @cached_property
+    def domains_to_prepare(self) -> list[str]:
+        absent = {needed.domain for needed in self.inputs if needed.needs_preparing}
+        return [domain for domain in self.plan.domains if domain in absent]

@@ -1,0 +1,87 @@
+"""A run that one study of the project has finished is copied to another, not trained again.
+
+A run's name holds all that its weights depend on, so equal names are the same run. It is copied,
+so that each study's folder can be shared or deleted on its own.
+"""
+
+import shutil
+from pathlib import Path
+
+from epidg.core.files import atomic
+from epidg.plan.plan import Evaluation, Plan, Run
+from epidg.project import RESULTS
+from epidg.records.records import Records, pointer_of
+from epidg.training.models import backbones
+
+
+def other_studies(plan: Plan) -> list[Records]:
+    names = sorted(folder.parent.name for folder in RESULTS.glob("*/records"))
+    return [Records(plan, name) for name in names if name != plan.name]
+
+
+def study_with_same_run(run: Run, others: list[Records]) -> Records | None:
+    """The study to copy from. One whose model is on disk comes first."""
+    finished = [other for other in others if other.has(run) and _names_alike(other, run)]
+    with_model = [other for other in finished if other.has_model(run)]
+    without = [other for other in finished if other.is_tracked(run) or is_enough(other, run)]
+    return next(iter(with_model + without), None)
+
+
+def _names_alike(origin: Records, run: Run) -> bool:
+    """A run's name does not hold those of the features, but its model does."""
+    ours = origin.plan.data.schema.feature_names
+    return not ours or (origin.domain(run, run.sources[0]) or {}).get("feature_names", ours) == ours
+
+
+def is_enough(origin: Records, run: Run) -> bool:
+    """Whether it has all the scores, so that its model is not needed."""
+    serves_another = any(user.run is not run for user in origin.plan.users_of[run.id])
+    serves_another |= bool(origin.plan.built_from[run.id])
+    return not (serves_another or origin.unscored(run))
+
+
+def copy_run(plan: Plan, run: Run) -> bool:
+    """False if no other study has it."""
+    records = Records(plan)
+    if not (origin := study_with_same_run(run, other_studies(plan))):
+        return False
+    if origin.has_model(run):
+        origin.verify(run)
+    records.forget(run)
+    if origin.has_model(run) and (backbone := backbones.file_for(origin.weights(run))):
+        own = records.weights_folder / backbones.FOLDER / backbone.name
+        if not own.exists():
+            _copy(backbone, own)
+    _copy(origin.weights(run), records.weights(run))
+    _copy(pointer_of(origin.weights(run)), pointer_of(records.weights(run)))
+    for source in run.sources:
+        _copy(origin.domain_path(run, source), records.domain_path(run, source))
+    _copy(origin.path(run), records.path(run))  # last, since it says that the run is finished
+    print(f"{run.id} is copied from {origin.study}.", flush=True)
+    return True
+
+
+def copy_score(plan: Plan, evaluation: Evaluation) -> bool:
+    """False if no other study has scored the very same model."""
+    records, run, name = Records(plan), evaluation.run, evaluation.name
+    for origin in other_studies(plan):
+        if not origin.has(run, name) or not origin.has(run):
+            continue
+        if origin.path(run).read_bytes() != records.path(run).read_bytes():
+            continue
+        if origin.score(evaluation):
+            _copy(origin.predictions(evaluation), records.predictions(evaluation))
+            for domain in evaluation.reads:
+                _copy(origin.domain_path(run, domain), records.domain_path(run, domain))
+            _copy(origin.path(run, name), records.path(run, name))
+            records.path(run, f"{name}.failed").unlink(missing_ok=True)
+            for used in evaluation.models:
+                records.drop_spare_weights(used)
+            return True
+    return False
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.exists():
+        with atomic(target) as partial:
+            shutil.copyfile(source, partial)

@@ -1,0 +1,115 @@
+"""Beside our cells: the reference runs' figures, and the published ones."""
+
+from epidg.core.wording import join_truncated
+from epidg.data.samples import name_key
+from epidg.plan.departures import departures
+from epidg.records import reference
+from epidg.report.results import Results
+from epidg.report.table import AVERAGE, Row
+from epidg.report.tables.captions import arithmetic
+from epidg.report.tables.rows import VD_SCORE, covered, rows_of
+from epidg.settings import keyword
+from epidg.study.keys import OwnPublished, TableEntry
+from epidg.study.papers import published_tables
+from epidg.study.protocols import TableColumn
+
+REPRODUCED, NOT_JUDGED = "reproduced", "not judged"
+SEEDS = 3  # that a verdict needs
+
+
+def reference_cells(study: str) -> tuple[Results, dict[str, Row]] | None:
+    """Return the reference runs of a stock study, and their rows by label, with all columns."""
+    if not (plan := reference.plan_of(study)):
+        return None
+    results = Results(plan)
+    rows = rows_of(results, TableEntry(), plan.columns, "accuracy")
+    return results, {row.label: row for row in rows}
+
+
+def add_reference(results: Results, name: str, columns: list[TableColumn], rows: list[Row]) -> str:
+    """Put the reference runs into the cells, and return what the caption must say of them."""
+    if not (found := reference_cells(published_tables()[name][1].study)):
+        return ""
+    ours, our_rows = found
+    places = {keyword(column.key): place for place, column in enumerate(ours.plan.columns)}
+    same_targets = {row.name for row in rows if not row.is_summary} == {
+        row.name for row in our_rows.values() if not row.is_summary
+    }
+    for row in rows:
+        if row.label not in our_rows or (row.is_summary and not same_targets):
+            continue
+        for column, cell in zip(columns, row.cells, strict=True):
+            if (key := keyword(column.key)) in places:
+                other = our_rows[row.label].cells[places[key]]
+                cell.reference = other if other.n else None
+    if not any(cell.reference for row in rows for cell in row.cells):
+        return ""
+    sentences = [
+        f"Rows marked reference are the full-size runs of {ours.plan.name} that come with "
+        "epidg, not this project's."
+    ]
+    if reduced := arithmetic(ours.runs.values()):
+        sentences.append(f"They were trained {reduced}.")
+    return " ".join(sentences)
+
+
+def quote(
+    results: Results, name: str, columns: list[TableColumn], rows: list[Row]
+) -> tuple[list[str], str]:
+    """Put the published figures into the cells. Return the caption's caveats, and the details."""
+    paper, published = published_tables()[name]
+    all_targets = {row.name for row in rows if not row.is_summary} >= set(published.targets)
+    # A mean over fewer targets than the paper's is no match for its figure.
+    all_targets &= not covered(results.plan)
+    means = results.plan.by_source and bool(covered(results.plan))
+    departing: dict[str, list[str]] = {}
+    for place, column in enumerate(columns):
+        key = keyword(column.key)
+        if key not in published.columns:
+            continue
+        quoted = dict(zip([*published.targets, AVERAGE], published.columns[key], strict=True))
+        quoted[VD_SCORE] = published.scores.get(key)
+        departing[column.spec.title] = departures(results.plan, column.spec, published)
+        for row in rows:
+            if all_targets or not (row.is_summary or means):
+                row.cells[place].quoted = quoted.get(row.name)
+                row.cells[place].comparable = not departing[column.spec.title]
+
+    caveats = [f"the figures marked quoted are from {published.cited(paper)}, not our runs"]
+    odd = [title for title, found in departing.items() if found]
+    details = ["In brackets, ours minus theirs."] if len(odd) < len(departing) else []
+    if odd:
+        which = "" if len(odd) == len(departing) else f" for {join_truncated(odd, 12)}"
+        reasons = "; ".join(dict.fromkeys(reason for title in odd for reason in departing[title]))
+        caveats.append(f"this is not the paper's protocol{which} ({reasons})")
+        details.append("No difference is given where the protocol is another.")
+    return caveats, " ".join([*details, published.note]).strip()
+
+
+def quote_own(published: OwnPublished, columns: list[TableColumn], rows: list[Row]) -> list[str]:
+    """Put a study's own quoted figures into the cells, and return a verdict for each column."""
+    verdicts = []
+    for place, column in enumerate(columns):
+        figures = {name_key(row): v for row, v in published.figures.get(column.key, {}).items()}
+        cells = {row.name: row.cells[place] for row in rows if name_key(row.name) in figures}
+        for name, cell in cells.items():
+            cell.quoted, cell.comparable = figures[name_key(name)], True
+        judged = [cells[AVERAGE]] if AVERAGE in cells else list(cells.values())
+        if judged and all(cell.n for cell in judged):
+            gaps, seeds = [cell.from_quoted or 0 for cell in judged], min(cell.n for cell in judged)
+            verdict, remark = verdict_on(gaps, published.margin, seeds)
+            verdicts.append(f"{column.title} against the quoted figures: {verdict} ({remark}).")
+    return verdicts
+
+
+def verdict_on(gaps: list[float], margin: float, seeds: int) -> tuple[str, str]:
+    """Judge how far our figures are from the published ones. Return a verdict and a remark."""
+    if seeds < SEEDS:
+        return (
+            NOT_JUDGED,
+            "one seed gives no verdict" if seeds == 1 else f"{seeds} seeds give no verdict",
+        )
+    if max(map(abs, gaps)) <= margin:
+        return REPRODUCED, f"{' / '.join(f'{gap:+z.1f}' for gap in gaps)}, margin {margin:g}"
+    sides = (f"{abs(gap):.1f} {'above' if gap > 0 else 'below'}" for gap in gaps)
+    return f"{' / '.join(sides)} the paper", f"margin {margin:g}"

@@ -1,1 +1,0 @@
-"""Study files, the plans made from them, and the records of what has run."""

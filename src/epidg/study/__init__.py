@@ -1,0 +1,1 @@
+"""What a user wrote: a study file's settings, protocol and searches, and their validation."""

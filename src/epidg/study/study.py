@@ -1,0 +1,135 @@
+"""A study file: read strictly, with each method's settings resolved into a column."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from epidg.core.files import FORMAT, fingerprint, read_json
+from epidg.core.own_code import OwnCode
+from epidg.core.wording import suggest
+from epidg.data.benchmarks import READERS, catalog
+from epidg.data.dataset import Dataset
+from epidg.data.own import OwnData, OwnSettings, Sources
+from epidg.errors import UserError
+from epidg.methods import METHODS
+from epidg.project import DATASETS, RESULTS, Config, user_path
+from epidg.settings import COMMAND_LINE, Document, Place, keyword
+from epidg.study.extending import bases_of, read_study, with_changes
+from epidg.study.keys import StudySettings
+from epidg.study.protocols import PROTOCOLS
+from epidg.study.search import SearchSettings
+from epidg.study.specs import MethodSpec, SpecReader
+from epidg.training.settings import TrainSettings
+
+BASELINE = "pretrained"
+MAX_RUNS = 20_000
+
+
+class Study:
+    def __init__(self, name: str, document: Document, code: OwnCode | None = None) -> None:
+        self.name, self.document, self.code = name, document, code or OwnCode()
+        document.context["code"] = self.code
+        written = str(document.content.get("format"))
+        if written.isdecimal() and int(written) > FORMAT:  # first: its keys may be unknown here
+            raise self.error(["format"], "this study is for a newer epidg. Upgrade epidg.")
+        self.settings = document.parse(StudySettings, document.content)
+        self._reader = SpecReader(document, self.settings, self.code)
+        self.network = self._reader.network
+        self.train = document.parse(TrainSettings, self.settings.train, ["train"])
+        self.protocol = PROTOCOLS[self.settings.protocol](self)
+        self.specs = [self._reader.spec(*entry) for entry in self.settings.methods.items()]
+        self.search: SearchSettings | None = self.settings.search
+        if self.search is None and any(spec.search for spec in self.specs):
+            self.search = SearchSettings()
+        has_baseline = any(spec.method == "untrained" for spec in self.specs)
+        if not (self.protocol.shares_classes or has_baseline):
+            self.specs.insert(0, self._baseline())
+        titles = Counter(spec.title for spec in self.specs)
+        self.specs = [c if titles[c.title] == 1 else replace(c, title=c.label) for c in self.specs]
+        self.by_label = {spec.label: spec for spec in self.specs}
+        self.source = self._source()
+        self._trials: dict[tuple[int, int], list[MethodSpec]] = {}
+
+    @classmethod
+    def named(cls, name: str, config: Config, changes: Sequence[str] = ()) -> "Study":
+        """Read a study as every command does: its file, the config's `set`, and then `changes`.
+
+        `changes` are those of `--set`, like `train.lr=1e-3`.
+        """
+        return cls(name, with_changes(read_study(name), [*config.set.get(name, ()), *changes]))
+
+    @property
+    def file(self) -> Path:
+        files = [self.document.path, *(Path(file) for file, _ in bases_of(self.document))]
+        return next(file for file in files if file != COMMAND_LINE)
+
+    @property
+    def title(self) -> str:
+        return self.settings.title or self.name
+
+    def trials(self, spec: MethodSpec, seed: int) -> list[MethodSpec]:
+        """The column with each trial's settings. Without a search, it is its own only trial."""
+        if not spec.search:
+            return [spec]
+        if spec.search.budget * len(self.settings.seeds) > MAX_RUNS:  # before they are listed
+            raise self.error(
+                ["search"],
+                f"{spec.search.budget:,} trials for each seed are over the limit of "
+                f"{MAX_RUNS:,} runs. Set fewer `trials`.",
+            )
+        if (id(spec), seed) not in self._trials:
+            points = spec.search.values(seed, lambda at: _key(self._reader.trial(spec, at)))
+            self._trials[id(spec), seed] = [self._reader.trial(spec, at) for at in points]
+        return self._trials[id(spec), seed]
+
+    def every_trial(self) -> list[MethodSpec]:
+        seeds = self.settings.seeds if self.search else self.settings.seeds[:1]
+        specs = self.specs + [spec.member for spec in self.specs if spec.member]
+        return [trial for c in specs for seed in seeds for trial in self.trials(c, seed)]
+
+    def dataset(self, config: Config, entry: catalog.Entry | None = None) -> Dataset:
+        if isinstance(self.source, OwnSettings):
+            as_images = any(spec.network.needs_images for spec in self.specs)
+            sources = Sources(tuple(self.settings.sources), tuple(self.settings.targets))
+            # A study keeps the kind of digests that its runs are named by.
+            file = RESULTS / self.name / "data.json"
+            hashes_rows = file.exists() and read_json(file)["data"].get("hashes_rows", True)
+            return OwnData(self.source, as_images, sources, hashes_rows)
+        entry = entry or catalog.entry(self.source)
+        if entry.reader not in READERS:
+            hint = suggest(entry.reader, READERS)
+            raise UserError(f"{DATASETS}: {self.source}: unknown reader '{entry.reader}'. {hint}")
+        official_split = self.settings.split.use in ("auto", "official", "no_test")
+        return READERS[entry.reader](self.source, entry, config, official_split)
+
+    def error(self, place: Place, message: str) -> UserError:
+        return self.document.error(place, message)
+
+    def _source(self) -> str | OwnSettings:
+        given = self.settings.dataset
+        if not isinstance(given, str):
+            return self.document.parse(OwnSettings, given, ["dataset"])
+        names = {keyword(name): name for name in catalog.names()}
+        if keyword(given) in names:
+            return names[keyword(given)]
+        own = f"For your own data, write `dataset: {{path: {given}}}`."
+        is_path = "/" in given or user_path(given).exists()
+        raise self.error(
+            ["dataset"], f"unknown dataset '{given}'. {own if is_path else suggest(given, names)}"
+        )
+
+    def _baseline(self) -> MethodSpec:
+        """Training on the sources must beat the features that it started from."""
+        if BASELINE in self.settings.methods:
+            raise self.error(["methods", BASELINE], "this label is the baseline's. Choose another.")
+        title = "No training" if self.network.weights == "none" else "Pretrained"
+        settings = METHODS["untrained"].Settings()
+        return MethodSpec(
+            BASELINE, "untrained", settings, self.network, TrainSettings(steps=1), title
+        )
+
+
+def _key(trial: MethodSpec) -> str:
+    """Return a text that is the same for trials with the same settings, however they are spelt."""
+    return fingerprint([trial.settings.changed(), trial.network.changed(), trial.train.identity()])

@@ -1,0 +1,1 @@
+"""How stored samples reach a network: loading, augmentation and precomputed features."""

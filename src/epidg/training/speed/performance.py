@@ -1,0 +1,30 @@
+"""Choose how a run computes on this device. None of it changes more than the rounding."""
+
+import torch
+
+from epidg.methods import Method
+from epidg.networks import NetworkSettings
+from epidg.training import devices
+from epidg.training.settings import TrainSettings
+from epidg.training.speed import winograd
+from epidg.training.speed.compiling import Compiler
+
+
+def tune(
+    method: Method, network: NetworkSettings, settings: TrainSettings, device: torch.device
+) -> tuple[TrainSettings, str, Compiler]:
+    """Lays the method out, and returns the settings with a micro-batch, and the precision."""
+    if device.type != "mps" and not method.is_domainbed:  # whose `view`s may need the usual layout
+        method.to(memory_format=torch.channels_last)
+    large = network.trains_large and not (method.fits_once or method.is_domainbed)
+    precision = devices.precision_for(settings.precision, device, large)
+    micro_batch = network.cpu_micro_batch(precision) if large and device.type == "cpu" else None
+    if large and settings.compile != "true" and winograd.pays(device, precision, settings.winograd):
+        winograd.speed_up(method)
+        micro_batch = micro_batch and max(micro_batch, winograd.PIXELS // network.image_size**2)
+    # Kernels are chosen by their timing only where the bytes need not repeat.
+    may_time = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
+    torch.backends.cudnn.benchmark = may_time  # a run has few shapes, so trying kernels pays
+    trial = settings.compile == "auto" and may_time
+    settings = settings.model_copy(update={"micro_batch": settings.micro_batch or micro_batch})
+    return settings, precision, Compiler(method, device, settings.compile == "true", trial)

@@ -1,0 +1,1 @@
+"""What a launch on a Slurm cluster needs."""

@@ -1,0 +1,42 @@
+"""The stages that only a launch has. Those from a download to a score are in `runs/stages.py`."""
+
+import logging
+from pathlib import Path
+
+from epidg.plan.plan import Plan
+from epidg.project import study_files
+from epidg.records.default_studies import StudyStatus, status_of
+from epidg.report.overview import overview
+from epidg.report.results import Results
+from epidg.sharing import pointers
+from epidg.stages.runtime import Runtime
+from epidg.workflow.progress.launch_dir import LaunchDir
+
+
+def pull(plan: Plan, runtime: Runtime, models: list[Path]) -> None:
+    """Fetch models with DVC. If that fails, only the scores that need them do."""
+    runtime.progress("pulling models with DVC", 0, 0)
+    if failure := pointers.pull(models):
+        logging.getLogger("epidg").warning("`dvc pull` failed: %s", failure)
+
+
+def table(plan: Plan, runtime: Runtime) -> None:
+    """Write a study's results, tables and figures."""
+    from epidg.report import outputs  # which imports pandas and matplotlib
+
+    runtime.progress("writing the table", 0, 0)
+    outputs.write(Results(plan))
+
+
+def page(folder: LaunchDir, runtime: Runtime) -> None:
+    """Write the page. This launch's studies appear as they were planned, the others as they are."""
+    from epidg.report.html.page import write
+
+    runtime.progress("writing the page", 0, 0)
+    studies = [
+        StudyStatus(name, folder.plan(name))
+        if name in folder.snapshot["studies"]
+        else status_of(name, folder.config, folder.snapshot["accelerated"])
+        for name in study_files()
+    ]
+    write([overview(study) for study in studies])

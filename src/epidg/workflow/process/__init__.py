@@ -1,0 +1,1 @@
+"""Run each job's work in a fresh process."""

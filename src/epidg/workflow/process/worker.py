@@ -1,0 +1,158 @@
+"""What a job's own process does: call its stage for each task, and report how far it is."""
+
+import logging
+import os
+import platform
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from epidg.core.own_code import user_traceback
+from epidg.errors import Unavailable, UserError
+from epidg.stages.runtime import CPU, Runtime
+from epidg.training import devices
+from epidg.training.signals import Stopped, requests
+from epidg.workflow import faults
+from epidg.workflow.progress.launch_dir import LaunchDir
+from epidg.workflow.progress.reports import Report, Task
+
+Stage = Callable[..., None]
+STOPPED = 75  # the exit status after a signal, when the checkpoint is saved
+_EXIT_SECONDS = 3  # for threads and processes that a method has left running
+_LIBRARIES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
+
+
+@dataclass
+class Job:
+    """All that the process is given."""
+
+    stage: Stage
+    tasks: list[Task]  # several if it is a pack
+    report: Report
+    launch: str
+    log: str
+    threads: int
+    uses_gpu: bool
+    environment: dict[str, str]
+    process_group: int = 0  # which the executor kills when the job ends
+
+
+def do_job(job: Job) -> None:
+    """Do the tasks that are left. A failure ends the process, as it may have spoilt the GPU."""
+    _set_up(job)
+    folder, report = LaunchDir(job.launch), job.report
+    reporter = _Reporter(folder, report)
+    logging.getLogger("epidg").handlers = [reporter]
+    try:
+        for number, task in enumerate(job.tasks[report.settled :]):
+            if number:  # the executor has counted the first attempt
+                report.begin(task)
+                reporter.save()
+            started = time.monotonic()
+            _do_task(job, task, folder, reporter)
+            report.succeed(task, time.monotonic() - started)
+            print(*filter(None, [task.run, task.score or report.stage, "is done"]), flush=True)
+    except Stopped:
+        sys.exit(STOPPED)
+    except BaseException as error:  # a method may call `sys.exit`
+        report.fail(task, _reason(error, job.log), isinstance(error, Unavailable))
+    finally:
+        reporter.save()
+        signal.alarm(_EXIT_SECONDS)  # which ends the process, where Python would wait for them
+
+
+def _set_up(job: Job) -> None:
+    try:
+        os.setpgid(0, job.process_group)
+    except PermissionError:  # the group is gone, because the launch has just been killed
+        sys.exit(STOPPED)
+    requests.listen()
+    with open(job.log, "a") as log:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(log.fileno(), stream.fileno())
+    # This comes before the user's code is imported, which may start CUDA.
+    os.environ.clear()
+    os.environ.update(job.environment)
+    os.environ.update({f"{library}_THREADS": str(job.threads) for library in _LIBRARIES})
+    if job.threads > 1:
+        threadpool_limits(job.threads)  # for the libraries that the fork server loaded with one
+    devices.configure_cpu(job.threads)
+    logging.getLogger("epidg").setLevel(logging.INFO)
+    sys.breakpointhook = _no_breakpoint
+
+
+def _do_task(job: Job, task: Task, folder: LaunchDir, reporter: "_Reporter") -> None:
+    device = allotted_device(folder.snapshot["device"]) if job.uses_gpu else CPU
+    runtime = Runtime(device, reporter, job.threads, folder.config)
+    job.stage(folder.plan(task.study) if task.study else folder, runtime, **task.arguments)
+
+
+def allotted_device(kind: str) -> torch.device:
+    """Return the GPU that this job was given. Never fall back on the CPU while we hold a GPU."""
+    if kind != "cuda":
+        return torch.device(kind)
+    problem = devices.cuda_problem() if devices.visible_gpus() else faults.NO_GPU
+    if not problem:
+        try:
+            torch.ones(1, device=kind).item()  # a GPU may be broken, or taken by another process
+            return torch.device(kind)
+        except RuntimeError as error:
+            problem = str(error).partition("\n")[0]
+    raise UserError(f"The job was given a GPU on {platform.node()}, but cannot use it. {problem}")
+
+
+class _Reporter(logging.Handler):
+    """Writes progress and warnings into the job's report. It is called as a `Progress`."""
+
+    def __init__(self, folder: LaunchDir, report: Report) -> None:
+        super().__init__()
+        self._folder, self._report = folder, report
+        self._first, self._since, self._saved = 0, 0.0, 0.0
+
+    def __call__(self, what: str, done: int, total: int) -> None:
+        now, report = time.monotonic(), self._report
+        if changed := what != report.doing or done < report.done:
+            self._since, self._first = now, done
+        report.doing, report.done, report.total = what, done, total
+        report.pace = (now - self._since) / (done - self._first) if done > self._first else 0
+        if changed or now - self._saved > 1:
+            self.save()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), flush=True)
+        if record.levelno >= logging.WARNING:
+            self._report.warnings.append(record.getMessage())
+            self.save()  # the job may be about to wait
+
+    def save(self) -> None:
+        self._saved = time.monotonic()
+        with suppress(OSError):  # on a full disk, the stage will say so
+            self._folder.write(self._report)
+
+
+def _reason(error: BaseException, log: str) -> str:
+    """Print the error to the log, and return it in words for the user."""
+    if isinstance(error, UserError):
+        print(error, flush=True)
+        return str(error)
+    traceback.print_exc()
+    if isinstance(error, SystemExit):
+        place = user_traceback(error) or f"See {log}"
+        return f"The run called `sys.exit`, so it could not finish. {place}"
+    unknown = f"{type(error).__name__}: {error} (more in {log})"
+    return faults.explain(error) or user_traceback(error) or unknown
+
+
+def _no_breakpoint(*_: object, **__: object) -> None:
+    caller = traceback.extract_stack()[-2]
+    raise UserError(
+        f"{caller.filename}:{caller.lineno}: breakpoint() has no terminal in a launch. Debug this "
+        "run with `epidg train STUDY METHOD`, or remove the line."
+    )

@@ -1,0 +1,1 @@
+"""How far a launch is: what its jobs report, and what the user sees."""

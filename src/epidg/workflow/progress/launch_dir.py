@@ -1,0 +1,111 @@
+"""A launch's scratch folder, through which its jobs and `epidg status` know of it.
+
+plan.json        the studies as they were at the start, so that later edits reach no job
+packs.json       the runs or scores in each pack
+progress/<job>   a job's report, which it rewrites as it goes
+flags/           the outputs of the jobs that make no file of their own
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import TypedDict, cast
+
+from epidg.core import locks
+from epidg.core.files import Json, fingerprint, read_json, write_json
+from epidg.errors import UserError
+from epidg.plan.plan import Plan
+from epidg.project import SCRATCH, Config
+from epidg.workflow.progress.reports import Problem, Report
+
+LAUNCHES = SCRATCH / "launches"
+LOCK = SCRATCH / "controller.lock"
+_CURRENT = SCRATCH / "current.json"
+
+
+@contextmanager
+def sole_controller() -> Iterator[None]:
+    """Hold the project's lock, which dies with this process."""
+    try:
+        with locks.without_waiting(LOCK):
+            yield
+    except locks.Taken as holder:
+        raise UserError(
+            f"This project is already running, in {holder}. `epidg status` shows how far."
+        ) from None
+
+
+def is_project_locked() -> bool:
+    return locks.is_taken(LOCK)
+
+
+class Snapshot(TypedDict):
+    config: Json
+    studies: dict[str, Json]  # each plan's snapshot
+    forced: dict[str, list[list[str]]]  # by study: the runs to train again, and to score again
+    training: dict[str, tuple[str, list[str]]]  # by a job's output: its study and its runs
+    at_once: int  # how many training jobs run at a time, or 0 if a cluster decides
+    accelerated: bool
+    cluster: bool
+    scores_on_gpu: bool
+    device: str  # of the jobs that ask for a GPU
+
+
+class LaunchDir:
+    def __init__(self, name: str) -> None:
+        self.name, self.path = name, LAUNCHES / name
+        self.flags = self.path / "flags"
+        self._plans: dict[str, Plan] = {}
+
+    @classmethod
+    def running(cls) -> "LaunchDir | None":
+        """Return the folder of the controller that is alive now, if one is."""
+        if not (_CURRENT.exists() and is_project_locked()):
+            return None
+        folder = cls(read_json(_CURRENT)["launch"])
+        return folder if (folder.path / "plan.json").exists() else None
+
+    def save(self, snapshot: Snapshot) -> None:
+        self.save_packs()
+        write_json(self.path / "plan.json", dict(snapshot))
+        write_json(_CURRENT, {"launch": self.name})
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return cast(Snapshot, read_json(self.path / "plan.json"))
+
+    @cached_property
+    def config(self) -> Config:
+        return Config.model_validate(self.snapshot["config"])
+
+    def plan(self, study: str) -> Plan:
+        """Return the study's plan as it was when the launch started."""
+        if study not in self._plans:
+            self._plans[study] = Plan.from_snapshot(self.snapshot["studies"][study], self.config)
+        return self._plans[study]
+
+    @cached_property
+    def packs(self) -> dict[str, list[tuple[str, str]]]:
+        """Return each pack's runs, with the name of a score or else "". Planning adds to them."""
+        file = self.path / "packs.json"
+        return read_json(file)["packs"] if file.exists() else {}
+
+    def save_packs(self) -> None:
+        write_json(self.path / "packs.json", {"packs": self.packs})
+
+    def report_of(self, output: str) -> Report | None:
+        return self.read(self.path / "progress" / fingerprint(output))
+
+    def write(self, report: Report) -> None:
+        write_json(self.path / "progress" / fingerprint(report.output), asdict(report))
+
+    @staticmethod
+    def read(file: Path) -> Report | None:
+        try:
+            content = read_json(file)
+        except OSError:  # not there yet, or just replaced on a network file system
+            return None
+        content["problems"] = [Problem(**problem) for problem in content["problems"]]
+        return Report(**content)

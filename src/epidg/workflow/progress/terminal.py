@@ -1,0 +1,146 @@
+"""What the user reads while a launch runs, and when it ends."""
+
+import sys
+import textwrap
+import threading
+import time
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import ParamSpec, TypeVar
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from epidg.core.wording import join_truncated, plural, size
+from epidg.errors import UserError
+from epidg.plan.digests import changed_domains
+from epidg.records.default_studies import StudyStatus
+from epidg.records.pending import Work
+from epidg.workflow import faults
+from epidg.workflow.progress.activity import ProgressReader
+from epidg.workflow.progress.launch_dir import LaunchDir
+from epidg.workflow.progress.reports import Problem
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@cache
+def say_once(text: str) -> None:
+    say(text)
+
+
+def plain_errors(function: Callable[P, T]) -> Callable[P, T]:
+    """Snakemake would wrap the message in a traceback. It lets SystemExit pass."""
+
+    @wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except (UserError, OSError) as error:
+            cause = faults.explain(error) if isinstance(error, OSError) else ""
+            say_once(f"Error: {cause or error}")
+            raise SystemExit(1) from None
+
+    return wrapped
+
+
+def announce(work: Work, held: int) -> None:
+    plan = work.plan
+    if unsound := work.records.unsound_models():
+        say(
+            f"Warning: {join_truncated(unsound, 3)}. The scores stand. To have a model again, "
+            "restore it, or delete its run's folder under records/."
+        )
+    if not work.to_score:
+        return
+    line = f"{plan.name}: {plural(len(work.to_train), 'run')} to train"
+    if work.to_copy:
+        line += f", {len(work.to_copy):,} to copy from other studies"
+    line += f" and {len(work.to_score):,} to score"
+    if done := len(plan.runs) - len(work.to_score) - held:
+        line += f" ({done:,} finished)"
+    domains = work.domains_to_prepare
+    if domains and (sizes := plan.dataset.download_size(domains)):
+        parts = [size(known)] if (known := sum(filter(None, sizes))) else []
+        if unknown := sizes.count(None):
+            parts.append(f"{plural(unknown, 'file')} of unknown size")
+        line += f"; to download: {' and '.join(parts)}"
+    say(line)
+    for line in plan.data.summary_lines() if plan.data.read_report else ():
+        say(f"    {line}")
+    if changed := changed_domains(plan.study, plan.data):
+        say(
+            f"    {join_truncated(changed)}: the data or its columns' names have changed since the "
+            "last launch, or it was read otherwise than above. So its runs and scores are new."
+        )
+
+
+def list_left_out(studies: list[StudyStatus]) -> None:
+    if studies:
+        say("\nLeft out:")
+    for study in studies:
+        reason = textwrap.indent(study.left_out, "    ").strip()
+        say(f"  {study.name}: {reason}\n    Run it with: {study.command}")
+
+
+def list_problems(problems: list[tuple[str, Problem]]) -> None:
+    """Runs that failed for one reason are listed as one."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for study, problem in problems:
+        alike.setdefault((study, problem.reason), []).append(problem.what)
+    for (study, reason), failed in alike.items():
+        more = f" and {len(set(failed)) - 1} more" if len(set(failed)) > 1 else ""
+        where = f"{study}: " if study else ""
+        say(f"\nError: {where}{failed[0]}{more} failed.\n{reason}")
+
+
+class Monitor(threading.Thread):
+    """Shows the progress: on one line in a terminal, and on ever rarer new lines in a log file."""
+
+    def __init__(self, folder: LaunchDir) -> None:
+        super().__init__(daemon=True)
+        self.reader = ProgressReader(folder)
+        self._stopped = threading.Event()
+        self._said: set[str] = set()
+
+    def run(self) -> None:
+        started = printed = time.monotonic()
+        console = Console(stderr=True)
+        with Live(console=console, auto_refresh=False, transient=True) as line:
+            while not self._stopped.wait(1):
+                activity, now = self.reader.now(), time.monotonic()
+                self._say_failures()
+                self._say_warnings()
+                if console.is_interactive:
+                    line.update(Text(str(activity), no_wrap=True), refresh=True)
+                elif activity.running and now - printed > min(600, max(10, (now - started) / 4)):
+                    printed = now
+                    say(str(activity))
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.join()
+        self.reader.now()
+        self._say_warnings()
+
+    def _say_failures(self) -> None:
+        for report in self.reader.reports.values():
+            for problem in report.problems if report.run else ():
+                first_line = problem.reason.partition("\n")[0]
+                self._say_once(first_line, f"{report.study}: {problem.what} failed: {first_line}")
+
+    def _say_warnings(self) -> None:
+        for report in self.reader.reports.values():
+            for warning in report.warnings:
+                self._say_once(warning, f"Warning: {warning}")
+
+    def _say_once(self, topic: str, text: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            say(text)

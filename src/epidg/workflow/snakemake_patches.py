@@ -1,0 +1,194 @@
+"""All the code that relies on Snakemake's internals. Check it when you upgrade Snakemake.
+
+The settings are made from here, because each project has its own copy of the profile.
+"""
+
+import logging
+import signal
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from snakemake.logging import LogEvent, logger
+
+from epidg.workflow import faults
+from epidg.workflow.process.executor import JobFailed
+from epidg.workflow.progress import terminal
+
+_WITH_UPDATE = ("pretrained", "prepare", "features", "train", "evaluate")
+_RULES = (
+    *_WITH_UPDATE,
+    *("download", "pull", "train_pack", "evaluate_pack", "table", "page", "probe_cpu", "probe_gpu"),
+)
+# Snakemake's functions that log again and again, even when quiet. They would bury the progress.
+_CHATTY = (
+    *("schedule", "job_selector", "restore_output", "postprocess", "handle_touch"),
+    *("validate_status_command_settings", "clean_old_logs"),  # of the Slurm plugin
+)
+DOWNLOADS_AT_ONCE = 3  # Snakemake has five threads for jobs that reserve no core
+
+
+class Listener(Protocol):
+    """What is told of a launch's events."""
+
+    def start(self) -> None: ...
+
+    def job_failed(self, job: Any, message: str, cluster_log: str, was_submitted: bool) -> None: ...
+
+    def finish(self, succeeded: bool) -> None: ...
+
+
+class StockRules:
+    """Our rules. Another workflow's `use rule * from epidg as epidg_*` gives them other names."""
+
+    def __init__(self, workflow: Any) -> None:
+        """Call it while the Snakefile is being parsed."""
+        self._workflow = workflow
+        self.are_a_module = not workflow.modifier.is_main_snakefile()
+        self.name: Callable[[str], str] = workflow.modifier.modify_rulename
+        self._kinds = {self.name(rule): rule for rule in _RULES}
+        self._checkpoints = workflow.globals["checkpoints"]
+
+    def kind_of(self, job: Any) -> str:
+        """Return our own name of the job's rule, or nothing if it runs none of our stages."""
+        return "" if job.is_group() else self._kinds.get(job.rule.name, "")
+
+    def jobs_to_run(self, *kinds: str) -> list[Any]:
+        return [job for job in self._workflow.dag.needrun_jobs() if self.kind_of(job) in kinds]
+
+    def checkpoint(self, rule: str) -> Any:
+        return getattr(self._checkpoints, rule).get()
+
+    def share_overrides(self, rule: str, like: str) -> None:
+        """Make `--set-resources` for the rule `like`, such as a partition, hold for `rule` too."""
+        for kind in (like, rule):
+            self._workflow.get_rule(self.name(rule)).resources.update(self.overrides(kind))
+
+    def default_resources(self) -> Any:
+        return self._workflow.resource_settings._parsed_default_resources
+
+    def overrides(self, rule: str) -> Any:
+        """Return the resources that the profile or the command line sets for the rule."""
+        return self._workflow.resource_settings._parsed_overwrite_resources.get(self.name(rule), {})
+
+
+def force(workflow: Any, output: Path) -> None:
+    """Have an output made again although it exists, as `--forcerun OUTPUT` would."""
+    workflow.dag.forcefiles.add(str(output))
+
+
+def cancel_retries(job: Any) -> None:
+    job.attempt = job.restart_times + 1
+
+
+def set_resources(job: Any, resources: dict[str, Any]) -> None:
+    """Replace the resources of a job that is about to be submitted."""
+    job._resources = type(job.resources)(fromdict=resources)
+
+
+def handle_sigterm(handler: Callable[[int, object], None]) -> None:
+    """Replace Snakemake's handler too, which waits for every job to finish and can deadlock."""
+    from snakemake.scheduling.job_scheduler import JobScheduler
+
+    JobScheduler.exit_gracefully = staticmethod(handler)
+    signal.signal(signal.SIGTERM, handler)
+
+
+def adapt(workflow: Any, rules: StockRules, listener: Listener) -> None:
+    """Call it once, from an input function: what it changes exists only once jobs are planned."""
+    if settings := workflow.execution_settings:
+        settings.use_threads = True  # our rules only wait for a process of their own
+        settings.keep_metadata = True  # which `--report` needs
+    if "downloads" not in workflow.global_resources:
+        workflow.register_resource("downloads", DOWNLOADS_AT_ONCE)
+    _trust_our_outputs(workflow, rules)
+    _add_hooks(workflow, listener)
+    if workflow.is_main_process:
+        logger.addFilter(partial(_report_failure, workflow, listener))
+    logger.addFilter(partial(_is_worth_printing, rules))
+    logging.raiseExceptions = False  # on a full disk, each line of its log would be a traceback
+
+
+def uses_slurm(workflow: Any) -> bool:
+    return bool(workflow.executor_plugin and workflow.executor_plugin.name == "slurm")
+
+
+def replace_executor(workflow: Any, executor: type) -> None:
+    """Have jobs submitted by this class, in place of the plugin's own."""
+    workflow.executor_plugin.executor = executor
+
+
+def _add_hooks(workflow: Any, listener: Listener) -> None:
+    """Snakemake keeps one hook of each kind, which is the user's, and ignores those of a module."""
+    onstart, onsuccess, onerror = workflow._onstart, workflow._onsuccess, workflow._onerror
+
+    def start(log: str) -> None:
+        listener.start()
+        onstart(log)
+
+    def finish(succeeded: bool, log: str) -> None:
+        try:
+            (onsuccess if succeeded else onerror)(log)
+        finally:
+            listener.finish(succeeded)
+
+    workflow._onstart = start
+    workflow._onsuccess, workflow._onerror = partial(finish, True), partial(finish, False)
+
+
+def _trust_our_outputs(workflow: Any, stock: StockRules) -> None:
+    """Stop Snakemake from deleting, restoring or doubting our outputs.
+
+    We write them atomically, so a job that fails or is killed cannot damage them. The settings
+    `ignore-incomplete`, `keep-incomplete` and `rerun-triggers` would hold for other rules too.
+    """
+    persistence = workflow.persistence
+    rules = [workflow.get_rule(stock.name(rule)) for rule in _WITH_UPDATE]
+    incomplete, backup = persistence.incomplete, persistence.backup_output
+    restore = persistence.restore_output
+
+    async def incomplete_of_others(job: Any) -> list[Path]:
+        return [] if stock.kind_of(job) else list(await incomplete(job))
+
+    def is_our_file(path: Path) -> bool:
+        return any(rule.is_producer(str(path)) for rule in rules)
+
+    def of_others(changes: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda job, file=None: () if stock.kind_of(job) else changes(job, file=file)
+
+    persistence.incomplete = incomplete_of_others
+    persistence.input_changed = of_others(persistence.input_changed)
+    persistence.code_changed = of_others(persistence.code_changed)
+    persistence.backup_output = lambda path: is_our_file(path) or backup(path)
+    persistence.restore_output = lambda path: is_our_file(path) or restore(path)
+
+
+def _report_failure(workflow: Any, listener: Listener, record: logging.LogRecord) -> bool:
+    """Pass a job's failure on, before it is retried. Snakemake tells of it only in its log."""
+    event = vars(record)
+    if event.get("event") != LogEvent.JOB_ERROR:
+        return True
+    for job in list(workflow.scheduler.running):
+        if not job.is_group() and job.jobid == event["jobid"] and job.output:
+            message = (event.get("rule_msg") or "").partition("For further error details")[0]
+            cluster_log = "".join(event["log"][len(job.log) :][:1])
+            listener.job_failed(job, message.strip(), cluster_log, "external_jobid" in event["aux"])
+    return True
+
+
+def _is_worth_printing(rules: StockRules, record: logging.LogRecord) -> bool:
+    """Hide Snakemake's chatter, and its tracebacks of errors that we explain ourselves."""
+    if logger.isEnabledFor(logging.DEBUG):
+        return True
+    error = sys.exception()
+    if sentence := faults.of_disk(error):
+        terminal.say_once(f"Error: {sentence}")
+        return False
+    if error is not None and isinstance(error.__context__, JobFailed):
+        return False
+    # The controller stores some tables itself, and Snakemake warns that they have appeared.
+    if record.funcName == "prepare" and f"rule {rules.name('prepare')} " in str(record.msg):
+        return False
+    return record.funcName not in _CHATTY
