@@ -23,7 +23,6 @@ from measuring import ratio
 
 import epidg
 from epidg import stages
-from epidg.cli.init import create
 from epidg.core.files import Json
 from epidg.core.own_code import OwnCode, user_traceback
 from epidg.errors import UserError
@@ -37,6 +36,7 @@ from epidg.stages import training as trainer
 from epidg.stages.runtime import Runtime
 from epidg.stages.scoring import Scorer
 from epidg.training.loop import Loop
+from epidg.workflow.new_project import create
 
 CPU = torch.device("cpu")
 STEPS = 8

@@ -20,7 +20,6 @@ from measuring import ratio, spread, timed
 from torch import nn
 
 from epidg import stages
-from epidg.cli.init import create
 from epidg.data.batches import draw
 from epidg.plan.plan import Plan, Run
 from epidg.project import read_config
@@ -29,6 +28,7 @@ from epidg.records.records import Records
 from epidg.stages import training as trainer
 from epidg.stages.runtime import Runtime
 from epidg.training import devices
+from epidg.workflow.new_project import create
 
 CPU, ROWS, CLASSES, STEPS, BATCH = torch.device("cpu"), 500, 5, 1000, 32
 # Features, hidden units, the target and the rounds.

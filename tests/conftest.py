@@ -8,9 +8,9 @@ import torch
 from hypothesis import settings
 from loopback import Files
 
-from epidg.cli.init import create
 from epidg.data.store import opened
 from epidg.records import reference
+from epidg.workflow.new_project import create
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

@@ -40,7 +40,7 @@ def run(
     `data` takes the place of the study's table. A dict, or a study with `data`, is saved in the
     project as `name`. A folder that is no project becomes one.
     """
-    from epidg.cli.launching import run
+    from epidg.workflow.from_python import run
 
     return run(study, data, name, Path(project))
 

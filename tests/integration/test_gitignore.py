@@ -12,9 +12,9 @@ import pytest
 from helpers import CHECKOUT, command, encoded, picture, plan_of, put, run_here, snakemake, study
 
 import epidg
-from epidg.cli.init import create
 from epidg.cli.track import track_all
 from epidg.plan import gitignore
+from epidg.workflow.new_project import create
 
 COLUMNS = {"label": "outcome", "domain": "site", "group": "patient", "categorical": ["drug"]}
 STUDY = {

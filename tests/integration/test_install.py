@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 from helpers import CHECKOUT, command, patients, put, snakemake
 
-from epidg.cli.init import create
 from epidg.errors import UserError
 from epidg.records import default_studies
+from epidg.workflow.new_project import create
 
 EARLIER_DVC_YAML = """\
 # Snakemake decides what is left to do, so the stage always runs. It declares no outputs: DVC

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from epidg.cli.launching import launch, write_generated
 from epidg.core.wording import plural, suggest
 from epidg.errors import UserError
 from epidg.plan.plan import Plan
@@ -15,8 +14,10 @@ from epidg.report.tables.results_table import make_table
 from epidg.serving import seen
 from epidg.serving.predictor import load
 from epidg.settings import keyword
+from epidg.study.writing import write_generated
 from epidg.training.models import model_file
 from epidg.training.models.model import SAMPLES_WARNING
+from epidg.workflow.from_python import launch
 
 # They compare methods on unseen domains, and a model for deployment has none.
 _COMPARING = ("extends", "sources", "targets", "folds", "tables", "figures", "claims", "baseline")

@@ -53,7 +53,7 @@ def options(version: Annotated[bool, typer.Option("--version", help="Print it.")
 @app.command()
 def init(directory: Path) -> None:
     """Start a project in DIRECTORY, with the stock studies."""
-    from epidg.cli.init import create
+    from epidg.workflow.new_project import create
 
     create(directory)
 

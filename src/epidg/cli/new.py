@@ -1,36 +1,28 @@
 """`epidg new`: a study of the user's data, with every role spelt out."""
 
-import json
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import yaml
 
 from epidg.core.files import Json, write_text
 from epidg.core.text import inline_yaml
 from epidg.core.wording import join_truncated, plural
 from epidg.data.cures import IN_THE_STUDY, NeedsSetting
-from epidg.data.dataset import Identity
-from epidg.data.own import OwnData, OwnSettings
+from epidg.data.own import OwnSettings
 from epidg.data.read_report import BY_THE_STUDY, ReadReport
 from epidg.data.readers import layout
 from epidg.data.readers.proposal import Proposal, find_roles, propose
-from epidg.data.store import is_sparse
 from epidg.errors import UserError
-from epidg.metrics import TITLES
+from epidg.metrics import TITLES, TOO_FEW
 from epidg.plan.digests import identify
 from epidg.plan.plan import Plan
 from epidg.project import RESERVED_NAMES, STUDIES, STUDY_NAME, read_config, study_files
-from epidg.report.table import TOO_FEW
 from epidg.settings import Document
-from epidg.study import class_balance
+from epidg.study.recipes import for_unread_data, recipe_for
 from epidg.study.study import Study
+from epidg.study.writing import as_yaml
 
 _MOST_NAMED = 30  # columns in one line. The study's file names them all.
-MANY_DOMAINS = 10  # beyond which each cannot have a run of its own
 
 
 def write_study(
@@ -52,8 +44,7 @@ def write_study(
     if given and not files:
         raise UserError(f"{path} has class folders, which have no columns. Leave out the options.")
     # Until the data has been read, the study says only what is known. A run then decides the rest.
-    proposal, recipe = Proposal(), _recipe(Identity("features" if files else "images", {}))
-    del recipe["metric"], recipe["train"]["select_by"]
+    proposal, recipe = Proposal(), for_unread_data("features" if files else "images")
     try:
         if files:
             dataset["columns"] = given | {"categorical": ["auto"]}
@@ -156,81 +147,3 @@ def _study_text(name: str, dataset: Json, proposal: Proposal, recipe: Json) -> s
         if "features" not in value:
             lines += [f"    # {inline_yaml(c)}: {doubt}" for c, doubt in proposal.doubts.items()]
     return _HEADER + f"title: {inline_yaml(name)}\n" + "\n".join(lines) + "\n" + as_yaml(recipe)
-
-
-def as_yaml(content: Json) -> str:
-    plain = json.loads(json.dumps(content, default=_plain))  # without tuples and NumPy's numbers
-    return yaml.safe_dump(
-        plain, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
-    )
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return list(value) if isinstance(value, range) else str(value)
-
-
-def recipe_for(dataset: Json) -> Json:
-    """Return all keys of a study but `dataset`. They depend on the data's form, and on no score."""
-    written = Document(Path("dataset"), as_yaml(dataset))  # a study's values are read from text
-    data = OwnData(settings := written.parse(OwnSettings, written.content))
-    identity = data.identity()
-    if identity.kind == "features" and not identity.read_report["features"] and data.holds_pixels:
-        data = OwnData(settings, as_images=True)
-        identity = data.identity()
-    if len(identity.digests) < 2:
-        raise UserError(
-            f"{data.path} has one domain, and a study needs two or more. Name the column of sites, "
-            "people or the like with `--domain COLUMN`, or give a folder with a file for each."
-        )
-    recipe = _recipe(identity)
-    if identity.kind == "features" and not identity.schema.categories:
-        recipe["network"] |= _scaling(
-            [np.asarray(data.domain(d).contents) for d in identity.digests]
-        )
-    return recipe
-
-
-def _recipe(identity: Identity) -> Json:
-    sizes = {domain: sum(counts.values()) for domain, counts in identity.counts.items()}
-    recipe: Json = {"protocol": "leave_one_out"}
-    if len(sizes) > MANY_DOMAINS:
-        recipe = {"protocol": "k_fold", "folds": 5}
-    # A domain of a few rows would get as much of each batch, and of the average, as any other.
-    kept = [
-        domain for domain, size in sizes.items() if size >= min(TOO_FEW, sum(sizes.values()) / 1000)
-    ]
-    if recipe.get("folds", 2) <= len(kept) < len(sizes):
-        recipe |= {"sources": kept, "targets": list(kept)}
-    metric = class_balance.suitable_metric(class_balance.count(identity, kept))
-    recipe |= {"metric": metric} | _network(identity) | {"seeds": [0, 1, 2]}
-    recipe["train"] |= {"optimizer": "adam", "lr": 1e-3, "reduction": "mean", "validate_every": 50}
-    recipe["train"]["select_by"] = metric
-    if "folds" in recipe:
-        recipe["train"]["batch_per_domain"] = max(2, 512 // len(kept))
-    baselines = ["majority", "logistic"] + (["boosting"] if identity.kind == "features" else [])
-    several = ["coral", "groupdro"] if len(kept) > 2 else ["mixup"]
-    several += ["epi_fcr"] if len(kept) > 2 and "folds" not in recipe else []
-    return recipe | {"methods": [*baselines, "erm", *several], "tables": {"main": {"sizes": True}}}
-
-
-def _scaling(domains: list[np.ndarray]) -> Json:
-    """Standardising would blow up the rare words of sparse counts."""
-    rows = np.concatenate([own[:500].reshape(len(own[:500]), -1) for own in domains])
-    if not is_sparse(rows) or not (rows >= 0).all():
-        return {}
-    return {"scaling": "tfidf" if (rows == rows.round()).all() else "none"}
-
-
-def _network(identity: Identity) -> Json:
-    if identity.kind == "images":  # its features are computed once, so that a laptop will do
-        network = {"name": "resnet18", "weights": "torchvision", "frozen": True, "top": [128]}
-        return {"network": network, "train": {"steps": 500}, "keep_weights": "first_seed"}
-    if identity.kind == "videos":
-        network = {"name": "mlp", "hidden": [256], "words": 200, "scaling": "hellinger"}
-        return {"network": network, "train": {"steps": 300}}
-    if identity.kind == "windows" and identity.shape[0] >= 12:
-        kernel = 9 if identity.shape[0] >= 32 else 3
-        return {"network": {"name": "conv1d", "kernel": kernel}, "train": {"steps": 1000}}
-    return {"network": {"name": "mlp", "hidden": [128, 64]}, "train": {"steps": 500}}

@@ -34,6 +34,7 @@ StockMetric = Literal[
     "mcc",
     "kappa",
 ]
+TOO_FEW = 30  # samples. An accuracy on fewer can be 18 points off by chance.
 TITLES = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",

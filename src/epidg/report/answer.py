@@ -8,10 +8,11 @@ import pandas as pd
 
 from epidg import metrics
 from epidg.core.wording import join_truncated, plural, sentence_case
+from epidg.metrics import TOO_FEW
 from epidg.report import listings, scores, statistics
 from epidg.report.results import Results
 from epidg.report.statistics import FEWEST_DOMAINS, LEVEL, Comparison
-from epidg.report.table import TOO_FEW, Table
+from epidg.report.table import Table
 from epidg.report.tables.results_table import beside_majority
 from epidg.report.tables.rows import summary_of
 from epidg.study.protocols import TableColumn

@@ -8,11 +8,11 @@ from statistics import fmean, stdev
 import numpy as np
 
 from epidg.core.wording import plural
+from epidg.metrics import TOO_FEW
 from epidg.report import statistics
 from epidg.report.statistics import LEVEL, Comparison
 from epidg.study.protocols import TableColumn
 
-TOO_FEW = 30  # samples. An accuracy on fewer can be 18 points off by chance.
 AVERAGE = "Average"
 
 

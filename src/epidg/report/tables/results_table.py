@@ -3,9 +3,10 @@
 from epidg import metrics
 from epidg.core.wording import join_truncated, sentence_case
 from epidg.errors import UserError
+from epidg.metrics import TOO_FEW
 from epidg.report import scores
 from epidg.report.results import Results
-from epidg.report.table import TOO_FEW, Table, baseline_of, mark
+from epidg.report.table import Table, baseline_of, mark
 from epidg.report.tables import captions, notes
 from epidg.report.tables.cost import cost_table
 from epidg.report.tables.quoting import add_reference, quote, quote_own

@@ -10,25 +10,27 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 
-from epidg.cli import init, new
-from epidg.core.files import Json, atomic, fingerprint, sha256, write_text
+from epidg.core.files import Json, atomic, fingerprint, sha256
 from epidg.data.readers.parsing.formats import arrow_table
 from epidg.errors import UserError
 from epidg.plan import gitignore
 from epidg.plan.plan import Plan
-from epidg.project import STUDIES, find_root, read_config, study_file, study_files
+from epidg.project import find_root, read_config, study_file
 from epidg.report.listings import all_scores
 from epidg.report.results import Results
 from epidg.settings import keyword
+from epidg.study.recipes import recipe_for
 from epidg.study.study import Study
+from epidg.study.writing import as_yaml, write_generated
+from epidg.workflow import new_project
 
 FRAMES = Path("data/frames")
-_MARK = "# Written by epidg, which may write it again. To keep your edits, remove this line.\n"
 
 
 def run(study: str | Json, data: pd.DataFrame | None, name: str, project: Path) -> pd.DataFrame:
+    """Do the work of `epidg.run`, whose docstring explains the arguments."""
     if not (root := find_root(project)):
-        init.create(root := project.resolve(), only_to_run=True)
+        new_project.create(root := project.resolve(), only_to_run=True)
     with chdir(root):
         gitignore.update()
         if isinstance(study, str) and data is None:
@@ -42,7 +44,7 @@ def run(study: str | Json, data: pd.DataFrame | None, name: str, project: Path) 
             is_new = not (isinstance(study, str) or "extends" in content)
             if is_new and isinstance(content.get("dataset"), dict):
                 content |= _usual_settings(content)
-            name = name or f"python_{fingerprint(new.as_yaml(content))}"
+            name = name or f"python_{fingerprint(as_yaml(content))}"
             write_generated(name, content)
         launch(name)
         return all_scores(Results(Plan.named(name, read_config())))
@@ -60,22 +62,14 @@ def _starting_from(name: str) -> Json:
 def _usual_settings(content: Json) -> Json:
     """Return what `epidg new` would write for the network, training and methods that it lacks."""
     needed = [key for key in ("network", "train", "methods") if key not in content]
-    usual = new.recipe_for(content["dataset"]) if needed else {}
+    usual = recipe_for(content["dataset"]) if needed else {}
     if "train" in needed:  # left out, it follows the study's metric and each split
         del usual["train"]["select_by"]
     return {key: usual[key] for key in needed}
 
 
-def write_generated(name: str, content: Json) -> None:
-    file = study_files().get(name, STUDIES / f"{name}.yaml")
-    if file.parent != STUDIES or (
-        file.exists() and not file.read_bytes().startswith(_MARK.encode())
-    ):
-        raise UserError(f"{file} is not epidg's to write. Choose another name, or move it away.")
-    write_text(file, _MARK + new.as_yaml(content))
-
-
 def launch(name: str, flags: Sequence[str] = ()) -> None:
+    """Run `epidg run NAME FLAGS` in another process and wait. Raise an error if it fails."""
     plan = Plan.named(name, read_config())  # so that a mistake is raised here, with its message
     command = [sys.executable, "-m", "epidg", "run", plan.name, *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
@@ -86,7 +80,7 @@ def launch(name: str, flags: Sequence[str] = ()) -> None:
 
 
 def _saved(data: pd.DataFrame) -> Path:
-    """Named by its content, so that the same data is the same study."""
+    """Save the table as Parquet and return its path. The same table always gets the same name."""
     with tempfile.TemporaryDirectory() as folder:
         pq.write_table(arrow_table(data), file := Path(folder, "data"))
         path = FRAMES / f"{sha256(file)[:12]}.parquet"

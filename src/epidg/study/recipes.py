@@ -1,0 +1,91 @@
+"""The default recipe: the protocol, network, training and methods proposed for a user's data."""
+
+from pathlib import Path
+
+import numpy as np
+
+from epidg.core.files import Json
+from epidg.data.dataset import Identity
+from epidg.data.own import OwnData, OwnSettings
+from epidg.data.samples import Kind
+from epidg.data.store import is_sparse
+from epidg.errors import UserError
+from epidg.metrics import TOO_FEW
+from epidg.settings import Document
+from epidg.study import class_balance
+from epidg.study.writing import as_yaml
+
+MANY_DOMAINS = 10  # beyond which each cannot have a run of its own
+
+
+def recipe_for(dataset: Json) -> Json:
+    """Return all keys of a study but `dataset`. They depend on the data's form, and on no score."""
+    written = Document(Path("dataset"), as_yaml(dataset))  # a study's values are read from text
+    data = OwnData(settings := written.parse(OwnSettings, written.content))
+    identity = data.identity()
+    if identity.kind == "features" and not identity.read_report["features"] and data.holds_pixels:
+        data = OwnData(settings, as_images=True)
+        identity = data.identity()
+    if len(identity.digests) < 2:
+        raise UserError(
+            f"{data.path} has one domain, and a study needs two or more. Name the column of sites, "
+            "people or the like with `--domain COLUMN`, or give a folder with a file for each."
+        )
+    recipe = _recipe(identity)
+    if identity.kind == "features" and not identity.schema.categories:
+        recipe["network"] |= _scaling(
+            [np.asarray(data.domain(d).contents) for d in identity.digests]
+        )
+    return recipe
+
+
+def for_unread_data(kind: Kind) -> Json:
+    """Return the recipe for data that cannot be read yet. A run then chooses the metric."""
+    recipe = _recipe(Identity(kind, {}))
+    del recipe["metric"], recipe["train"]["select_by"]
+    return recipe
+
+
+def _recipe(identity: Identity) -> Json:
+    """Choose the protocol, metric, network, training and methods from the data's counts."""
+    sizes = {domain: sum(counts.values()) for domain, counts in identity.counts.items()}
+    recipe: Json = {"protocol": "leave_one_out"}
+    if len(sizes) > MANY_DOMAINS:
+        recipe = {"protocol": "k_fold", "folds": 5}
+    # A domain of a few rows would get as much of each batch, and of the average, as any other.
+    kept = [
+        domain for domain, size in sizes.items() if size >= min(TOO_FEW, sum(sizes.values()) / 1000)
+    ]
+    if recipe.get("folds", 2) <= len(kept) < len(sizes):
+        recipe |= {"sources": kept, "targets": list(kept)}
+    metric = class_balance.suitable_metric(class_balance.count(identity, kept))
+    recipe |= {"metric": metric} | _network(identity) | {"seeds": [0, 1, 2]}
+    recipe["train"] |= {"optimizer": "adam", "lr": 1e-3, "reduction": "mean", "validate_every": 50}
+    recipe["train"]["select_by"] = metric
+    if "folds" in recipe:
+        recipe["train"]["batch_per_domain"] = max(2, 512 // len(kept))
+    baselines = ["majority", "logistic"] + (["boosting"] if identity.kind == "features" else [])
+    several = ["coral", "groupdro"] if len(kept) > 2 else ["mixup"]
+    several += ["epi_fcr"] if len(kept) > 2 and "folds" not in recipe else []
+    return recipe | {"methods": [*baselines, "erm", *several], "tables": {"main": {"sizes": True}}}
+
+
+def _scaling(domains: list[np.ndarray]) -> Json:
+    """Standardising would blow up the rare words of sparse counts."""
+    rows = np.concatenate([own[:500].reshape(len(own[:500]), -1) for own in domains])
+    if not is_sparse(rows) or not (rows >= 0).all():
+        return {}
+    return {"scaling": "tfidf" if (rows == rows.round()).all() else "none"}
+
+
+def _network(identity: Identity) -> Json:
+    if identity.kind == "images":  # its features are computed once, so that a laptop will do
+        network = {"name": "resnet18", "weights": "torchvision", "frozen": True, "top": [128]}
+        return {"network": network, "train": {"steps": 500}, "keep_weights": "first_seed"}
+    if identity.kind == "videos":
+        network = {"name": "mlp", "hidden": [256], "words": 200, "scaling": "hellinger"}
+        return {"network": network, "train": {"steps": 300}}
+    if identity.kind == "windows" and identity.shape[0] >= 12:
+        kernel = 9 if identity.shape[0] >= 32 else 3
+        return {"network": {"name": "conv1d", "kernel": kernel}, "train": {"steps": 1000}}
+    return {"network": {"name": "mlp", "hidden": [128, 64]}, "train": {"steps": 500}}
