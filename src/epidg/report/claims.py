@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from epidg.plan.departures import departures
-from epidg.report.measures import measures
+from epidg.report.papers.measures import measures
 from epidg.report.results import Results
 from epidg.report.statistics import Comparison, ends
 from epidg.report.table import Cell

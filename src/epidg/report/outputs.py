@@ -6,11 +6,11 @@ from epidg.core.files import atomic, write_text
 from epidg.core.text import csv_of, slug
 from epidg.report import claims, listings, places, searches, stamps
 from epidg.report.answer import Answer
+from epidg.report.contents import all_tables
 from epidg.report.figures import canvas, figures_of
 from epidg.report.html import mistakes
 from epidg.report.results import Results
 from epidg.report.tables import formats
-from epidg.report.tables.results_table import all_tables
 
 
 def write(results: Results) -> None:

@@ -11,6 +11,7 @@ from helpers import feature_files, image_folders, plan_of, run_here, study
 from epidg.errors import DownloadFailed, UserError
 from epidg.report import outputs
 from epidg.report.claims import verdicts
+from epidg.report.contents import all_tables
 from epidg.report.tables import formats
 from epidg.report.tables.results_table import make_table
 
@@ -108,7 +109,9 @@ def test_the_supplements_outputs_come_from_the_records_alone(project):
     for file in Path("results").rglob("*.safetensors"):
         file.unlink()
     outputs.write(results)
-    parameters, flops = ([c.mean for c in row.cells] for row in make_table(results, "cost").rows)
+    parameters, flops = (
+        [c.mean for c in row.cells] for row in all_tables(results)["table_cost"].rows
+    )
     plain = 209_792 + 3200 * 500 + 500 + 500 * 3 + 3
     assert parameters == [n / 1e6 for n in (plain, plain + 128 * 64, plain + 128 * (64 + 128))]
     assert flops[0] == (28**2 * 75 * 64 + 10**2 * 1600 * 128 + 3200 * 500 + 500 * 3) / 1e6

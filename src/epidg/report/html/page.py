@@ -5,6 +5,7 @@ from epidg.project import PAGE, PAGE_TO_SEND
 from epidg.records import reference
 from epidg.report import claims, searches, stamps
 from epidg.report.answer import Answer
+from epidg.report.contents import all_tables
 from epidg.report.figures import canvas, figures_of
 from epidg.report.html import datasets
 from epidg.report.html.rendering import embedded, render
@@ -13,7 +14,6 @@ from epidg.report.papers import scoreboard
 from epidg.report.results import Results
 from epidg.report.table import Table
 from epidg.report.tables.formats import Line, lines_of
-from epidg.report.tables.results_table import all_tables
 from epidg.study.papers import Paper, papers
 
 _MOST_COLUMNS = 8  # of targets. More go down the page.

@@ -8,25 +8,16 @@ from epidg.report import scores
 from epidg.report.results import Results
 from epidg.report.table import Table, baseline_of, mark
 from epidg.report.tables import captions, notes
-from epidg.report.tables.cost import cost_table
 from epidg.report.tables.quoting import add_reference, quote, quote_own
 from epidg.report.tables.rows import layout_of, rows_of, summary_of
 from epidg.study.keys import MAIN, OwnPublished, TableEntry
 from epidg.study.protocols import TableColumn
 
 
-def all_tables(results: Results) -> dict[str, Table]:
-    """Make every table, by the stem of its files' names. The main one comes first."""
-    names = dict.fromkeys([MAIN, *results.study.settings.tables])
-    return {"table" if n == MAIN else f"table_{n}": make_table(results, n) for n in names}
-
-
 def make_table(results: Results, name: str = MAIN, metric: str = "", baseline: str = "") -> Table:
     """`metric` and `baseline` take the place of the study's."""
     plan, study = results.plan, results.study
     entry = study.settings.tables.get(name, TableEntry())
-    if entry.cost:
-        return cost_table(results, entry)
     metric = metric or entry.metric or plan.metric
     labels = entry.methods or list(study.by_label)
     columns = [c for label in labels for c in plan.columns if c.spec.label == label]
