@@ -150,9 +150,13 @@ class OwnData(Dataset):
         metadata: Json = {"feature_names": names} if (names := self._report.feature_keys) else {}
         for column, texts in self._contents.categories.items():
             codes = np.unique(np.asarray(self.domain(domain).contents)[:, column]).tolist()
-            found = sorted(texts[code] for code in codes if code in texts)
+            found = sorted(name_key(texts[code]) for code in codes if code in texts)
             metadata.setdefault("categories", {})[str(column)] = found
         return metadata
+
+    def category_spellings(self) -> dict[int, dict[float, str]]:
+        """Return each category as the file spells it, by its column's place and then its code."""
+        return self._contents.categories
 
     def identity(self) -> Identity:
         if reason := self.missing([]):

@@ -9,11 +9,14 @@ from epidg.core.files import Json
 from epidg.core.wording import join_truncated, plural
 
 BY_THE_STUDY = "left out by the study"
+# A skipped item that may be named in git: a column, an array, a sheet, or a count of other items.
 _SHAREABLE = re.compile(r"(column|array|sheet) |[\d,]+ files? or rows?$")
 
 
 @dataclass
 class ReadReport:
+    """What a reader decided about the data: the columns' roles, and what it skipped and why."""
+
     roles: dict[str, list[str]] = field(default_factory=dict)  # such as {"label": ["outcome"]}
     features: list[str] = field(default_factory=list)  # their columns, as the file spells them
     feature_keys: list[str] = field(default_factory=list)  # the names that a model knows them by
@@ -28,23 +31,29 @@ class ReadReport:
 
     @classmethod
     def from_json(cls, content: Json) -> Self:
-        return cls(**{one.name: content[one.name] for one in fields(cls) if one.name in content})
+        """Read a stored report. A key that an earlier release did not write gets its default."""
+        return cls(**{key.name: content[key.name] for key in fields(cls) if key.name in content})
 
     def leave_out(self, why: str, what: Iterable[object]) -> None:
-        """`why` follows "Not used, being"."""
+        """Note skipped files, rows or columns. `why` completes "Skipped, because it is ..."."""
         if items := list(map(str, what)):
             self.left_out[why] = _union(self.left_out.get(why, []), items)
 
     def add(self, other: "ReadReport") -> None:
-        for name, theirs in vars(other).items():
-            ours = getattr(self, name)
-            if isinstance(theirs, dict):
-                ours |= {key: _union(ours.get(key, []), items) for key, items in theirs.items()}
+        """Merge another file's report into this one, without repeating an item."""
+        for name, added in vars(other).items():
+            present = getattr(self, name)
+            if isinstance(added, dict):
+                for key, items in added.items():
+                    present[key] = _union(present.get(key, []), items)
             else:
-                setattr(self, name, _union(ours, theirs))
+                setattr(self, name, _union(present, added))
 
     def shareable(self) -> Self:
-        """Count the files and rows that were left out, since a file's name may be a patient's."""
+        """Return a copy that counts the skipped files and rows, and does not name them.
+
+        The copy can go into git. A file's name could not, because it may be a patient's name.
+        """
         left_out = {}
         for why, items in self.left_out.items():
             left_out[why] = [item for item in items if _SHAREABLE.match(item)]
@@ -53,9 +62,9 @@ class ReadReport:
         return replace(self, left_out=left_out)
 
     def notes(self, limit: int = 5) -> list[str]:
-        """Return what a table's reader must know too."""
+        """Return the sentences that go under a table of results: what was skipped or filled in."""
         lines = [
-            f"Not used, being {why}: {join_truncated(items, limit)}."
+            f"Skipped, because it is {why}: {join_truncated(items, limit)}."
             for why, items in self.left_out.items()
         ]
         if self.gaps:
@@ -64,16 +73,19 @@ class ReadReport:
         return lines + self.remarks
 
     def lines(self, limit: int) -> list[str]:
-        """Return all of it, with at most `limit` items in each list."""
-        roles = [f"{role}: {join_truncated(found, limit)}" for role, found in self.roles.items()]
-        roles += [f"encoding: {', '.join(self.encodings)}"] if self.encodings else []
+        """Return the whole report as sentences, with at most `limit` items in each list."""
+        roles = [f"{role}: {join_truncated(names, limit)}" for role, names in self.roles.items()]
+        if self.encodings:
+            roles.append(f"encoding: {', '.join(self.encodings)}")
         lines = [f"Read with {'; '.join(roles)}."] if roles else []
         lists = {
             plural(len(self.features), "feature"): self.features,
             "Of those, categories": self.categorical,
             "Of those, dates, as numbers of days": self.dates,
         }
-        lines += [f"{name}: {join_truncated(its, limit)}." for name, its in lists.items() if its]
+        for heading, names in lists.items():
+            if names:
+                lines.append(f"{heading}: {join_truncated(names, limit)}.")
         lines += [
             f"Kept as a feature: {join_truncated(names, limit)}. {doubt}"
             for doubt, names in self.doubts.items()
@@ -82,4 +94,5 @@ class ReadReport:
 
 
 def _union(first: list[str], second: list[str]) -> list[str]:
+    """Join two lists in their order, and keep only the first of equal items."""
     return list(dict.fromkeys([*first, *second]))

@@ -92,7 +92,7 @@ def test_features_are_matched_by_name_and_what_is_left_out_is_noted(project):
     )
     assert [sample.content.tolist() for sample in own().samples("south")] == VALUES
     assert own().identity().notes == [
-        "Not used, being text: column Remarks.",
+        "Skipped, because it is text: column Remarks.",
         "south.csv's columns are matched by name.",
     ]
     put("data/mine/south.csv", CLEAN.replace("f3", "f4"))

@@ -42,7 +42,7 @@ def test_a_column_that_gives_the_answer_away_is_never_a_feature(random, kind, ca
     save(GIVEAWAYS[kind](table(random), random))
     columns = new()["columns"]
     assert (columns["features"], columns["ignore"]) == (FEATURES, ["extra"])
-    assert re.search("Not used, being .*: column extra.", capsys.readouterr().out)
+    assert re.search("Skipped, because it is .*: column extra.", capsys.readouterr().out)
     assert re.search("- extra  # It is .*(label|rows)", STUDY.read_text())
     identity = silent(columns={"domain": "site", "categorical": "auto"}).identity()
     assert identity.read_report["features"] == FEATURES and "column extra" in identity.notes[0]

@@ -39,7 +39,7 @@ def test_a_hidden_sheet_is_no_domain_and_one_that_does_not_fit_is_refused(random
     with pytest.raises(UserError, match=r"Sheet south .*skip: \[south\]"):
         own().identity()
     identity = own(skip="south").identity()
-    assert list(identity.digests) == SITES and "being hidden: sheet old" in " ".join(identity.notes)
+    assert list(identity.digests) == SITES and "it is hidden: sheet old" in " ".join(identity.notes)
 
 
 def test_a_domains_file_that_does_not_match_is_refused(random):

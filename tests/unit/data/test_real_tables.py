@@ -92,7 +92,7 @@ def test_every_format_is_the_same_data_alone_or_among_others(project, ending):
         Path(f"data/mine/{domain}.csv").unlink()
         WRITERS[ending](Path(f"data/mine/{domain}.{ending}"), table(seed))
         assert own().identity().digests == clean
-    assert "no table: README.txt" in told(own())
+    assert "not a table: README.txt" in told(own())
 
 
 def test_the_digest_is_that_of_format_1(project):
@@ -200,7 +200,7 @@ def test_runs_of_format_1_on_a_domain_without_its_zeros_stay_finished(project):
 def test_rows_without_a_label_are_named_and_are_no_class(project):
     one_table(lambda frame: frame.assign(label=["NA", 1, 0] * 12))
     assert counts(own())["west"] == {"1": 4, "0": 4}
-    assert "without a label: all.csv line 2, all.csv line 5" in told(own())
+    assert "not labelled: all.csv line 2, all.csv line 5" in told(own())
     one_table(lambda frame: frame.assign(label=["NA", "EU", "AS"] * 12))
     with pytest.raises(UserError, match="'NA' may be a class.*label_map"):
         own().identity()
@@ -338,7 +338,7 @@ def test_a_table_of_images_is_never_trained_on_its_metadata(project):
     files = sorted(image_folders("data/mine/pictures").rglob("*.png"))
     rows = [(f.relative_to("data/mine/pictures"), *f.parts[-3:-1], 3) for f in files]
     pd.DataFrame(rows, columns=["filename", "domain", "label", "age"]).to_csv("data/mine/all.csv")
-    assert own().identity().kind == "images" and "beside the images: column age" in told(own())
+    assert own().identity().kind == "images" and "classify the images: column age" in told(own())
     shutil.rmtree("data/mine/pictures")
     assert "No file named in filename is opened" in told(own())
     with pytest.raises(UserError, match="line 2: there is no data/mine/north/cat/0.png"):

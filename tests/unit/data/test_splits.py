@@ -115,7 +115,7 @@ def test_what_lists_leave_out_is_noted_and_a_test_list_of_everything_holds_nothi
     root = image_folders()
     for part, numbers in (("train", [0, 1]), ("crossval", [2]), ("test", [0, 1, 2])):
         put(root / f"north_{part}_kfold.txt", lines(numbers))
-    assert len(own().identity().read_report["left_out"]["in no split list"]) == 6
+    assert len(own().identity().read_report["left_out"]["not in any split list"]) == 6
     assert Counter(listed_parts().values()) == {"train": 6, "val": 3}
 
 

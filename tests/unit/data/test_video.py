@@ -147,7 +147,7 @@ def test_new_recognises_clips_and_the_model_takes_one(project, capsys):
     clip_folders()
     put("data/mine/north/right/poster.png", encoded(np.zeros((8, 8, 3), np.uint8)))
     write_study("mine", Path("data/mine"))
-    assert "no clip in a class folder" in capsys.readouterr().out
+    assert "not one of the clips in a class folder" in capsys.readouterr().out
     assert plan_of().data.kind == "videos" and plan_of().study.network.words == 200
 
     study(network=NETWORK, targets="west", methods=["agg", "logistic"])

@@ -8,7 +8,7 @@ import numpy as np
 from epidg.core.files import Json
 from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.readers.table import column_key
-from epidg.data.samples import Sample
+from epidg.data.samples import Sample, name_key
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +69,9 @@ class Readmission(Benchmark):
             codes, texts = categories(pa.chunked_array([cells.tolist()]), with_na=False)
             in_training = codes[self._parts == "train"]
             common[str(place)] = sorted(
-                t for c, t in texts.items() if np.mean(in_training == c) >= RARE
+                name_key(text)
+                for code, text in texts.items()
+                if np.mean(in_training == code) >= RARE
             )
             columns.append(codes)
         names = [column_key(str(name)) for name in table.columns]

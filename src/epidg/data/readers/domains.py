@@ -60,7 +60,7 @@ def domains_of(
         parts = _parts(table, named_by_file(table)[1], settings, report)
         groups = table.text.get("group", np.full(len(of_row), "", object))
         start = f"{table.file.name} {f'sheet {table.sheet} ' if table.sheet else ''}{table.unit} "
-        report.leave_out("in no domain", Numbered(start, table.numbers[of_row < 0]))
+        report.leave_out("not in any domain", Numbered(start, table.numbers[of_row < 0]))
         for code in np.flatnonzero(np.bincount(of_row[of_row >= 0])):
             domain, rows = names[code], np.flatnonzero(of_row == code)
             labels, own_parts = table.text["label"][rows].tolist(), parts[rows].tolist()

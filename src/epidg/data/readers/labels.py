@@ -77,7 +77,7 @@ def drop_unlabelled(domains: Domains, label_map: LabelMap, path: Path, report: R
         )
     for name, domain in domains.items() if missing else ():
         pairs = list(enumerate(domain.labels))
-        report.leave_out("without a label", (domain.names[n] for n, y in pairs if y in missing))
+        report.leave_out("not labelled", (domain.names[n] for n, y in pairs if y in missing))
         domains[name] = domain.take([n for n, label in pairs if label not in missing])
         if not domains[name].labels:
             raise UserError(

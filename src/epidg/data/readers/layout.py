@@ -48,12 +48,14 @@ def table_files(path: Path, settings: TableSettings, report: ReadReport) -> list
         lists_images = [table for table in tables if _names_images(table, settings)]
         if lists_images or any(any(IMAGES.under(child)) for child in children):
             others = [table.name for table in tables if lists_images and table not in lists_images]
-            report.leave_out("no list of the images", others)
+            report.leave_out("not a list of the images", others)
             return lists_images
     if not tables:
         held = join_truncated([entry.name for entry in children + files]) or "nothing"
         raise UserError(f"{path} holds no data that can be read (it has {held}). {_LAYOUTS}")
-    report.leave_out("no table", (entry.name for entry in children + files if entry not in tables))
+    report.leave_out(
+        "not a table", (entry.name for entry in children + files if entry not in tables)
+    )
     return tables
 
 
@@ -112,7 +114,8 @@ def read_folders(path: Path, report: ReadReport) -> Domains:
     _apply_lists(domains, places, report)
     others = [file for file in others if not lists.named_part(file)]
     report.leave_out(
-        f"no {media.noun} in a class folder", (file.relative_to(path) for file in others)
+        f"not one of the {media.noun}s in a class folder",
+        (file.relative_to(path) for file in others),
     )
     for samples in domains.values():
         samples.sort(key=lambda sample: natural(sample.name))
@@ -167,7 +170,7 @@ def _apply_lists(
         if "" in parts and "train" in parts:
             domains[domain] = [sample for sample in samples if sample.part]
             unlisted = (f"{domain}/{sample.name}" for sample in samples if not sample.part)
-            report.leave_out("in no split list", unlisted)
+            report.leave_out("not in any split list", unlisted)
         elif len(parts) > 1:  # only held-out parts are listed: the rest is for training
             for sample in samples:
                 sample.part = sample.part or "train"

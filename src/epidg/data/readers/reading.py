@@ -167,7 +167,7 @@ def _parts_of(
         if frame.sheet:  # its report may name the hidden sheets
             report.add(ReadReport(left_out=frame.report.left_out))
     sheets = [f"sheet {frame.sheet}" for frame, _ in refusals if parts]
-    report.leave_out("no table of samples", sheets if parts else [file.name])
+    report.leave_out("not a table of samples", sheets if parts else [file.name])
     for table in map(table_of, parts):
         table.sheet = table.sheet if len(parts) > 1 else ""
     return parts

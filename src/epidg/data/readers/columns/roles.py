@@ -196,7 +196,7 @@ class Roles:
             elif not names[place] and not any(self._values(place)):
                 continue  # as spreadsheets add
             elif is_index or not any(names[: place + 1]):
-                self.leave_out("the rows' names", [place])  # those of pandas have no header
+                self.leave_out("the index of the rows", [place])  # those of pandas have no header
             else:
                 chosen.append(place)
         return chosen
@@ -227,7 +227,7 @@ class Roles:
                 f"The samples are rows of features. No file named in {name} is opened."
             )
             return
-        self.unused, self.why_unused = self.candidates, "beside the images"
+        self.unused, self.why_unused = self.candidates, "not needed to classify the images"
         found = [path and str(folder / user_path(path)) for path in paths]
         self.table.text["path"], self.candidates = np.array(found, object), []
 

@@ -66,11 +66,14 @@ def has_category_na(columns: list[pa.ChunkedArray], marks_gaps: bool) -> bool:
 
 
 def categories(column: pa.ChunkedArray, with_na: bool) -> tuple[np.ndarray, dict[float, str]]:
-    """Return each row's code, and the codes' texts."""
+    """Return each row's category as a code, and each code's category as the file spells it."""
     cells, places = numbers.distinct(column)
     texts = [category_text(cell, with_na) for cell in cells]
     codes = [category_code(text) if text else np.nan for text in texts]
-    return np.array(codes)[places], {c: text for c, text in zip(codes, texts, strict=True) if text}
+    spellings = {
+        code: label_text(cell) for code, text, cell in zip(codes, texts, cells, strict=True) if text
+    }
+    return np.array(codes)[places], spellings
 
 
 def days(frame: Frame, position: int, order: str) -> np.ndarray:

@@ -60,7 +60,7 @@ class Grid:
         is_empty = _rows_like(columns, [""] * self.width)
         is_header = _rows_like(columns, self.header) if self.header else is_empty & False
         repeated = (f"{self.file.name} {self.unit} {number}" for number in numbers[is_header])
-        self.report.leave_out("the header again", repeated)  # of files that were joined
+        self.report.leave_out("a repeat of the header", repeated)  # of files that were joined
         if not (kept := ~(is_empty | is_header)).all():
             columns, numbers = [column.filter(kept) for column in columns], numbers[kept]
         names = self.header[: self.width] or [f"column {n + 1}" for n in range(self.width)]

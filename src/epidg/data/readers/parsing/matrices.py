@@ -52,7 +52,9 @@ def read_matrices(file: Path, settings: TableSettings) -> list[Table]:
         tables.append(table := _table(parts[part], file, settings))
         table.text["split"] = np.full(len(table.numbers), part, object)
         table.unit = f"{part} row"
-    tables[0].report.leave_out("in no part", (f"array {name}" for name in by_part[""]))
+    tables[0].report.leave_out(
+        "not in a training, validation or test part", (f"array {name}" for name in by_part[""])
+    )
     return tables
 
 
