@@ -1,4 +1,4 @@
-"""Training methods, one to a file."""
+"""The training methods, one in each file, and the names that a study calls them by."""
 
 from epidg.methods.agg import AGG, ERM, SWAD, agg_loss, pooled_loss
 from epidg.methods.boosting import Boosting
@@ -83,7 +83,7 @@ METHODS: dict[str, type[Method]] = {
     "untrained": Untrained,
 }
 
-# These run another library's code, which a study must name.
+# These run an algorithm of another library. The study says which algorithm.
 ADAPTERS: dict[str, type[Method]] = {"domainbed": DomainBed, "sklearn": Estimator}
 
 __all__ = [

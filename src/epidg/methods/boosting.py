@@ -21,7 +21,10 @@ from epidg.networks.factory import Factory
 
 
 class Forest(nn.Module):
-    """A complete binary tree for each round and class. Node n's children are 2n + 1, 2n + 2."""
+    """Boosted trees as tensors: a complete binary tree for each round and class.
+
+    The children of node n are 2n + 1 and 2n + 2.
+    """
 
     features: Tensor
     thresholds: Tensor
@@ -29,6 +32,7 @@ class Forest(nn.Module):
     start: Tensor
 
     def __init__(self, rounds: int, classes: int, depth: int) -> None:
+        """Make room for the trees, with all values zero."""
         super().__init__()
         self.depth, splits = depth, 2**depth - 1
         self.register_buffer("features", torch.zeros(rounds, classes, splits, dtype=torch.long))
@@ -37,6 +41,7 @@ class Forest(nn.Module):
         self.register_buffer("start", torch.zeros(classes))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return each row's logits: a class's starting score plus its trees' leaf values."""
         rounds, classes, splits = self.features.shape
         trees = torch.arange(rounds * classes, device=x.device)
         node = torch.zeros_like(trees).expand(x.shape[0], -1)
@@ -47,8 +52,11 @@ class Forest(nn.Module):
         values = self.leaves.flatten()[trees * (splits + 1) + node - splits]
         return self.start + values.view(-1, rounds, classes).sum(1)
 
-    def take_over(self, round: int, label: int, nodes: np.ndarray) -> None:
-        """One of scikit-learn's trees. Everything under an early leaf is that leaf."""
+    def copy_tree(self, round: int, label: int, nodes: np.ndarray) -> None:
+        """Copy one of scikit-learn's trees into the place of this boosting round and class.
+
+        A leaf above the full depth is repeated in all nodes below it.
+        """
         level, features, thresholds = nodes[:1], [], []
         for _ in range(self.depth):
             features.append(np.where(level["is_leaf"], 0, level["feature_idx"]))
@@ -64,6 +72,8 @@ class Forest(nn.Module):
 
 
 class Boosting(Method):
+    """Gradient-boosted trees, fitted to the rows of all sources together."""
+
     title = "Gradient boosting"
     competitor = False
     needs_rows = fits_once = True
@@ -79,9 +89,11 @@ class Boosting(Method):
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:
+        """Build an empty forest with room for the largest number of rounds."""
         return on_rows(Forest(max(settings.rounds), factory.classes[0], settings.depth), factory)
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
+        """Fit the trees once, then offer the first n rounds for each n in `settings.rounds`."""
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         settings, forest = self.settings, self.network.classifier()
@@ -95,16 +107,18 @@ class Boosting(Method):
             early_stopping=False,
             random_state=0,
         ).fit(x, y)
-        modelled = fitted.classes_[-fitted.n_trees_per_iteration_ :]  # of two, only the second
+        # With two classes, scikit-learn has trees for the second one only.
+        modelled = fitted.classes_[-fitted.n_trees_per_iteration_ :]
         forest.start.fill_(NEVER)
         forest.start[fitted.classes_] = 0
         forest.start[modelled] = forest.start.new_tensor(fitted._baseline_prediction.ravel())
         for round, trees in enumerate(fitted._predictors):
             for label, tree in zip(modelled, trees, strict=True):
-                forest.take_over(round, label, tree.nodes)
+                forest.copy_tree(round, label, tree.nodes)
         # scikit-learn does not promise how it keeps its trees, so check that we have read them.
-        ours = forest(forest.start.new_tensor(x[:200])).softmax(1)[:, fitted.classes_].cpu()
-        if not np.allclose(ours, fitted.predict_proba(x[:200]), atol=1e-3):
+        logits = forest(forest.start.new_tensor(x[:200]))
+        probabilities = logits.softmax(1)[:, fitted.classes_].cpu()
+        if not np.allclose(probabilities, fitted.predict_proba(x[:200]), atol=1e-3):
             raise UserError("epidg cannot read this scikit-learn's trees. Upgrade epidg.")
         leaves = forest.leaves.clone()
         for rounds in settings.rounds:

@@ -19,12 +19,18 @@ from epidg.methods.settings import MethodSettings
 
 
 def pair_loss(a: Tensor, y_a: Tensor, b: Tensor, y_b: Tensor, margin: float) -> Tensor:
+    """Return the mean contrastive loss over all pairs of a row of `a` and a row of `b`.
+
+    A pair of the same class is pulled together. Other pairs are pushed `margin` apart.
+    """
     squared = squared_distances(a, b)
     apart = (margin - squared.clamp(min=1e-8).sqrt()).clamp(min=0) ** 2  # finite gradient at 0
     return 0.5 * torch.where(y_a[:, None] == y_b, squared, apart).mean()
 
 
 class CCSA(Method):
+    """Trains with cross-entropy and a contrastive loss between the sources' features."""
+
     title = "CCSA"
 
     class Settings(MethodSettings):
@@ -37,9 +43,11 @@ class CCSA(Method):
         unit_length: bool = True
 
     def step(self, step: Step) -> None:
+        """Update the network once, on one batch from each source."""
         step.update(self.network, self.losses, step.batches())
 
     def losses(self, batches: list[Batch]) -> Losses:
+        """Return the weighted cross-entropy, and the contrastive loss over all pairs of sources."""
         settings = self.settings
         features = self.network.features_by_domain([x for x, _ in batches])
         codes = [normalize(f) if settings.unit_length else f for f in features]

@@ -14,6 +14,8 @@ from epidg.methods.settings import MethodSettings
 
 
 class CORAL(Method):
+    """Trains with a penalty on differences between the sources' feature means and covariances."""
+
     title = "CORAL"
 
     class Settings(MethodSettings):
@@ -23,9 +25,11 @@ class CORAL(Method):
         gamma: NonNegativeFloat = 1.0
 
     def step(self, step: Step) -> None:
+        """Update the network once, on one batch from each source."""
         step.update(self.network, self.losses, step.batches())
 
     def losses(self, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy and the weighted CORAL penalty."""
         features = self.network.features_by_domain([x for x, _ in batches])
         penalty = distance(*features)
         return {
@@ -35,14 +39,20 @@ class CORAL(Method):
 
 
 def distance(a: Tensor, b: Tensor, *others: Tensor) -> Tensor:
-    """The mean over pairs of sources. A mean squared difference is twice the variance."""
+    """Return the CORAL penalty for two or more sources' features.
+
+    It is the mean squared difference between two sources' means, plus that between their
+    covariances, averaged over all pairs. That average is twice the variance over the sources, which
+    is quicker to compute.
+    """
 
     def covariance(x: Tensor) -> Tensor:
+        """Return the sample covariance matrix of the rows of `x`."""
         centred = x - x.mean(0)
         return centred.T @ centred / max(1, len(x) - 1)
 
     def variance(x: Tensor) -> Tensor:
-        """Over the sources, as a mean over the entries. `x.var(0)` is many times slower."""
+        """Return `x.var(0).mean()`, the mean variance over the sources, many times faster."""
         return (x - x.mean(0)).pow(2).mean() * len(x) / (len(x) - 1)
 
     with torch.autocast(a.device.type, enabled=False):

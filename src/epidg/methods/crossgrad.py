@@ -18,7 +18,10 @@ CLIP = 0.1
 
 
 def perturbed(network: Network, batches: list[Batch], epsilon: float) -> list[Tensor]:
-    """The inputs, moved up the gradient of the network's mean loss."""
+    """Return each batch's inputs, moved in the direction that raises the network's loss.
+
+    The move is `epsilon` times the clipped gradient of the mean loss.
+    """
     tracked = [Batch(x.detach().requires_grad_(), y) for x, y in batches]
     grads = torch.autograd.grad(
         pooled_loss(network, tracked) / len(batches), [x for x, _ in tracked]
@@ -27,6 +30,8 @@ def perturbed(network: Network, batches: list[Batch], epsilon: float) -> list[Te
 
 
 class CrossGrad(Method):
+    """Trains a label network and a domain network, each on inputs perturbed by the other."""
+
     title = "CrossGrad"
 
     class Settings(MethodSettings):
@@ -37,10 +42,12 @@ class CrossGrad(Method):
         alpha: float = Field(0.5, ge=0, le=1)  # the perturbed inputs' share of the loss
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the predictor, and a second network that tells the source domains apart."""
         super().__init__(settings, factory)
         self.domain_network = factory.with_heads([factory.sources]).network("domain")
 
     def step(self, step: Step) -> None:
+        """Update both networks, each also on inputs perturbed along the other's gradient."""
         labels = step.batches()
         domains = [Batch(x, torch.full_like(y, source)) for source, (x, y) in enumerate(labels)]
         x_d = perturbed(self.domain_network, domains, self.settings.epsilon)
@@ -51,9 +58,14 @@ class CrossGrad(Method):
     def _learn(
         self, step: Step, name: str, network: Network, clean: list[Batch], moved: list[Tensor]
     ) -> None:
+        """Update `network` on a weighted sum of its losses on clean and on perturbed inputs.
+
+        `moved` holds the perturbed inputs, and `name` is the loss's name in the curves.
+        """
         alpha, sources = self.settings.alpha, len(clean)
 
         def losses(both: list[Batch]) -> Losses:
+            """Return the weighted loss of the clean batches, which come first, and the rest."""
             plain = pooled_loss(network, both[:sources])
             crossed = pooled_loss(network, both[sources:])
             return {name: (1 - alpha) * plain + alpha * crossed}

@@ -22,7 +22,7 @@ from epidg.networks.factory import Factory, seeded
 
 
 class DMTAE(AGG):
-    """The last phase is AGG's."""
+    """Pretrains a multi-task denoising autoencoder, then trains its encoder as AGG does."""
 
     title = "D-MTAE"
     competitor = True
@@ -36,12 +36,14 @@ class DMTAE(AGG):
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:
+        """Build a classifier with one sigmoid hidden layer, which is also the encoder."""
         with seeded(factory.seed, "d-mtae"):
             layer = nn.Linear(math.prod(factory.shape), settings.hidden)
             encoder = nn.Sequential(nn.Flatten(), layer, nn.Sigmoid())
             return Network({"encoder": encoder}, settings.hidden, factory.classes)
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the predictor, and a linear decoder for each source."""
         super().__init__(settings, factory)
         width = math.prod(factory.shape)
         self.decoders = nn.ModuleList(
@@ -50,12 +52,18 @@ class DMTAE(AGG):
         self.autoencoder = nn.ModuleList([self.network.extractor, self.decoders])
 
     def pretrain_step(self, step: Step) -> None:
+        """Update the autoencoder with RMSprop for one source's decoder. The sources take turns."""
         losses = partial(self.task_losses, step.number % len(self.decoders))
         recipe = {"optimizer": "rmsprop", "lr": self.settings.pretrain_lr, "weight_decay": 3e-6}
-        step.update(self.autoencoder, losses, step.aligned_batches(), True, recipe)
+        step.update(
+            self.autoencoder, losses, step.aligned_batches(), per_sample=True, recipe=recipe
+        )
 
     def task_losses(self, j: int, tuples: list[Batch]) -> Losses:
-        """From every source i, the source j itself included, to the clean sample of j."""
+        """Return the error of reconstructing source j's samples from every source's noisy ones.
+
+        `tuples` has a batch for each source, j included, with the same classes in the same order.
+        """
         noisy = [x * (torch.rand_like(x) >= self.settings.noise) for x, _ in tuples]
         codes, clean = self.network.features_by_domain(noisy), tuples[j].x.flatten(1)
         return {"reconstruction": total(mse_loss(self.decoders[j](h), clean) for h in codes)}

@@ -17,15 +17,21 @@ from epidg.networks.factory import Factory
 
 
 def reverse(x: Tensor, strength: float) -> Tensor:
-    """The identity going forward. Going back, it multiplies the gradient by -strength."""
+    """Return `x` unchanged, but multiply its gradient by -strength: a gradient reversal layer."""
     return x.detach() - strength * (x - x.detach())
 
 
 def ramp(progress: float) -> float:
+    """Return the paper's schedule for the adversary's weight, which rises from 0 to nearly 1.
+
+    `progress` is the share of the run that is done.
+    """
     return 2 / (1 + math.exp(-10 * progress)) - 1
 
 
 class DANN(Method):
+    """Trains features from which a discriminator cannot tell the source domain."""
+
     title = "DANN"
 
     class Settings(MethodSettings):
@@ -37,14 +43,20 @@ class DANN(Method):
         hidden: PositiveInt = 256  # The width of the adversary's hidden layer.
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the predictor, and a discriminator that guesses the source from its features."""
         super().__init__(settings, factory)
         self.discriminator = perceptron(self.network.width, settings.hidden, factory.sources)
 
     def step(self, step: Step) -> None:
+        """Update the network and the discriminator together, with a rising adversarial weight."""
         strength = self.settings.lambda_max * ramp(step.number / step.total)
         step.update(self, lambda b: self.losses(b, strength), step.batches(), per_sample=True)
 
     def losses(self, batches: list[Batch], strength: float) -> Losses:
+        """Return the cross-entropy and the discriminator's loss.
+
+        The gradient of the second reaches the extractor reversed, and multiplied by `strength`.
+        """
         features = self.network.features_by_domain([x for x, _ in batches])
         return {
             "agg": agg_loss(self.network, features, batches),

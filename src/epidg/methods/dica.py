@@ -25,7 +25,10 @@ from epidg.networks.svm import fit_svm
 
 
 def domain_matrix(sizes: Sequence[int]) -> Tensor:
-    """Q, for which trace(K Q) is the variance of the domains' mean embeddings."""
+    """Return the paper's matrix Q for domains with these numbers of samples.
+
+    For a kernel matrix K, trace(K Q) is the variance of the domains' mean embeddings.
+    """
     shares = [torch.full((size,), 1 / size, dtype=torch.float64) for size in sizes]
     within: Tensor = torch.block_diag(*(torch.outer(share, share) for share in shares))
     overall = torch.cat(shares) / len(sizes)
@@ -33,12 +36,15 @@ def domain_matrix(sizes: Sequence[int]) -> Tensor:
 
 
 def right_side(k: Tensor, sizes: Sequence[int], ridge: float) -> Tensor:
-    """K Q K + K + lambda I."""
+    """Return K Q K + K + ridge I, the right side of DICA's generalised eigenproblem.
+
+    `k` is the centred kernel matrix, and `sizes` are the domains' numbers of samples.
+    """
     return k @ domain_matrix(sizes) @ k + k + ridge * torch.eye(len(k), dtype=k.dtype)
 
 
 def unsupervised_directions(k: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
-    """The solutions of K K v = e (right) v."""
+    """Return the eigenvalues e and eigenvectors v of uDICA's problem K K v = e (right) v."""
     lower = torch.linalg.cholesky(right)
     half = torch.linalg.solve_triangular(lower, k, upper=False)
     values, vectors = torch.linalg.eigh(half @ half.T)
@@ -46,10 +52,11 @@ def unsupervised_directions(k: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def supervised_directions(k: Tensor, right: Tensor, y: Tensor, eps: float) -> tuple[Tensor, Tensor]:
-    """The solutions of Ky (Ky + n eps I)^-1 K K v = e (right) v.
+    """Return the eigenvalues e and the eigenvectors v of DICA's problem, which uses the labels.
 
-    Ky is Y Y' for the centred one-hot labels Y, so every v is (right)^-1 Y c, and finding c is an
-    eigenproblem the size of the number of classes. It is not symmetric.
+    The problem is Ky (Ky + n eps I)^-1 K K v = e (right) v. Ky is Y Y' for the centred one-hot
+    labels Y, so every v is (right)^-1 Y c. Finding c is an eigenproblem the size of the number of
+    classes. It is not symmetric.
     """
     labels = one_hot(y).to(k.dtype)
     labels -= labels.mean(0)
@@ -60,6 +67,8 @@ def supervised_directions(k: Tensor, right: Tensor, y: Tensor, eps: float) -> tu
 
 
 class Projection(Fitted):
+    """Projects rows onto DICA's directions, through a Gaussian kernel on the training samples."""
+
     holds_samples = True
     samples: Tensor
     width: Tensor
@@ -67,20 +76,27 @@ class Projection(Fitted):
     directions: Tensor
 
     def __init__(self) -> None:
+        """Register placeholder buffers, which fitting or loading replaces."""
         super().__init__()
         for name in ("samples", "width", "means", "directions"):
             self.register_buffer(name, torch.zeros(()))
 
     def centred_kernel(self, x: Tensor) -> Tensor:
-        """H (k(x) - K 1/n): for the training samples themselves, that is H K H."""
+        """Return the centred Gaussian kernel between the rows of `x` and the training samples.
+
+        It is H (k(x) - K 1/n). For the training samples themselves, that is H K H.
+        """
         k = torch.exp(-squared_distances(x, self.samples) / (2 * self.width)) - self.means
         return k - k.mean(1, keepdim=True)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return each row's coordinates along the fitted directions."""
         return self.centred_kernel(x) @ self.directions
 
 
 class DICA(Method):
+    """Fits a domain-invariant kernel projection, and then a linear SVM on its components."""
+
     title = "DICA"
     needs_rows = fits_once = True
     supervised = True
@@ -96,15 +112,18 @@ class DICA(Method):
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:
+        """Build a network of an unfitted projection and a linear classifier."""
         stages = {"flatten": nn.Flatten(), "projection": Projection()}
         return Network(stages, max(settings.components), factory.classes)
 
     @torch.no_grad()
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
+        """Fit the projection, then fit and offer a linear SVM for each number of components."""
         settings, projection, head = self.settings, self.network.extractor[1], self.network.heads[0]
         assert isinstance(projection, Projection) and isinstance(head, nn.Linear)
         batches = draw(settings.max_samples)
-        x, y = torch.cat([b.x for b in batches]).flatten(1), torch.cat([b.y for b in batches]).cpu()
+        x = torch.cat([batch.x for batch in batches]).flatten(1)
+        y = torch.cat([batch.y for batch in batches]).cpu()
 
         projection.samples = x.cpu().double()
         squared = squared_distances(projection.samples, projection.samples)
@@ -131,5 +150,7 @@ class DICA(Method):
 
 
 class UDICA(DICA):
+    """DICA without labels: the projection keeps the variance of the data."""
+
     title = "uDICA"
     supervised = False

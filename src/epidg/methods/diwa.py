@@ -15,6 +15,8 @@ from epidg.methods.settings import Combining
 
 
 class DiWA(Method):
+    """Averages the weights of the trials of another method's search."""
+
     title = "DiWA"
     fits_once = True
 
@@ -24,12 +26,19 @@ class DiWA(Method):
         selection: Literal["uniform", "restricted"] = "uniform"
 
         def usual_search(self, lr: float) -> Json:
-            """The paper's mild ranges, whose rates are 1, 3 and 5e-5."""
+            """Return the paper's mild grid of learning rates and weight decays, scaled to `lr`.
+
+            The paper's rates are 1e-5, 3e-5 and 5e-5.
+            """
             rates = [float(f"{share * lr:.3g}") for share in (0.2, 0.6, 1)]
             return {"train.lr": rates, "train.weight_decay": [1e-6, 1e-4]}
 
     def combine(self, members: list[Member], validate: Callable[[], float]) -> Json:
-        """Algorithm 1."""
+        """Set the network to the mean of the members' weights, and return which runs are in it.
+
+        This is Algorithm 1. With `selection: restricted`, members are tried best first, and one is
+        skipped if it lowers the score on source validation.
+        """
         restricted = self.settings.selection == "restricted"
         average: dict[str, Tensor] = {}
         taken: list[str] = []
@@ -41,13 +50,17 @@ class DiWA(Method):
                 if (merit := validate()) < best:
                     continue
                 best = merit
-            average, taken = candidate, [*taken, member.run]
+            average = candidate
+            taken.append(member.run)
         self.network.load_state_dict(average)
         return {"members": taken}
 
 
 def with_one_more(mean: dict[str, Tensor], count: int, new: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Add one network to the mean of `count`. The loop then recomputes batch norm's statistics."""
+    """Return the mean weights of `count` + 1 networks, from the mean of `count` and a new one.
+
+    Integer tensors are taken from the new one. The loop recomputes batch norm's statistics later.
+    """
     joined = dict(new)
     for name, old in mean.items():
         if old.is_floating_point():

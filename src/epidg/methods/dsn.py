@@ -19,16 +19,22 @@ from epidg.networks.factory import Factory
 
 
 def scale_invariant_error(rebuilt: Tensor, x: Tensor) -> Tensor:
-    """|e|^2 / q - (sum e)^2 / q^2, which is the variance of the error over a sample."""
+    """Return the paper's scale-invariant squared error of a reconstruction, as a batch mean.
+
+    For a sample's error e of length q it is |e|^2 / q - (sum e)^2 / q^2, the variance of e.
+    """
     return (rebuilt - x).var(dim=1, correction=0).mean()
 
 
 def difference_loss(private: Tensor, shared: Tensor) -> Tensor:
+    """Return a penalty that is zero when the private and the shared codes are orthogonal."""
     private, shared = (normalize(codes - codes.mean(0)) for codes in (private, shared))
     return (private.T @ shared).pow(2).mean()
 
 
 class DSN(Method):
+    """Splits each sample's code into a part that all sources share and a part private to one."""
+
     title = "DSN"
 
     class Settings(WarmingUp):
@@ -40,6 +46,7 @@ class DSN(Method):
         hidden: PositiveInt = 256  # the width of the added modules
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the predictor, a private encoder for each source, a decoder and a discriminator."""
         super().__init__(settings, factory)
         self.original = Reconstructed(factory)
         width, rebuilt = self.network.width, self.original.width
@@ -50,21 +57,24 @@ class DSN(Method):
         self.discriminator = perceptron(width, settings.hidden, factory.sources)
 
     def step(self, step: Step) -> None:
+        """Update all modules together, with the similarity loss once the warm-up is over."""
         warm = step.number >= self.settings.warmup_steps
         step.update(self, lambda batches: self.losses(batches, warm), step.batches())
 
     def losses(self, batches: list[Batch], warm: bool) -> Losses:
+        """Return the cross-entropy and the weighted reconstruction and difference losses.
+
+        `warm` says that the warm-up is over, which adds the adversarial similarity loss.
+        """
         settings = self.settings
         shared = self.network.features_by_domain([x for x, _ in batches])
         originals = [self.original(x) for x, _ in batches]
         private = [encoder(x) for encoder, x in zip(self.private, originals, strict=True)]
         rebuilt = [self.decoder(c + p) for c, p in zip(shared, private, strict=True)]
-        losses = {
-            "agg": agg_loss(self.network, shared, batches),
-            "reconstruction": settings.alpha
-            * total(map(scale_invariant_error, rebuilt, originals)),
-            "difference": settings.beta * total(map(difference_loss, private, shared)),
-        }
+        losses = {"agg": agg_loss(self.network, shared, batches)}
+        reconstruction = total(map(scale_invariant_error, rebuilt, originals))
+        losses["reconstruction"] = settings.alpha * reconstruction
+        losses["difference"] = settings.beta * total(map(difference_loss, private, shared))
         if warm:
             confusion = domain_loss(self.discriminator(reverse(c, 1)) for c in shared)
             losses["similarity"] = settings.gamma * confusion

@@ -20,9 +20,9 @@ from epidg.settings import Refused
 
 
 class EpisodicSettings(WarmingUp):
-    """The default weights are those of the authors' PACS script."""
+    """The weights of the three episodic losses. The defaults are the authors' for PACS."""
 
-    terms: ClassVar[str] = "fcr"
+    terms: ClassVar[str] = "fcr"  # the letters of the losses that this variant has
 
     lambda_f: NonNegativeFloat = 2.0  # The weight of the feature extractor's episodic loss, Eq. 3.
     lambda_c: NonNegativeFloat = 0.05  # The weight of the classifier's episodic loss, Eq. 4.
@@ -30,6 +30,7 @@ class EpisodicSettings(WarmingUp):
 
     @model_validator(mode="after")
     def _only_its_own_terms(self) -> Self:
+        """Refuse a weight for a loss that this variant lacks, such as `lambda_c` in Epi-F."""
         for term in "fcr":
             if term not in self.terms and getattr(self, f"lambda_{term}"):
                 raise Refused(f"lambda_{term}", "this variant has no such term. Use epi_fcr.")
@@ -37,24 +38,30 @@ class EpisodicSettings(WarmingUp):
 
     @property
     def warmup_steps(self) -> int:
+        """The number of first steps with AGG's loss alone, or 0 if all episodic weights are 0."""
         return (self.warmup or 0) if self.lambda_f or self.lambda_c or self.lambda_r else 0
 
     @property
     def min_sources(self) -> int:
+        """Two sources if the Epi-F or Epi-C loss is on, since they pair domains, and else one."""
         return 2 if self.needs_shared_classes else 1
 
     @property
     def needs_shared_classes(self) -> bool:
+        """Whether all sources must have the same classes, as the Epi-F and Epi-C losses need."""
         return bool(self.lambda_f or self.lambda_c)
 
 
 class EpiFCR(Method):
+    """Episodic training of the feature extractor (F) and classifier (C), with a random one (R)."""
+
     title = "Epi-FCR"
     competitor = False
     Settings = EpisodicSettings
     settings: EpisodicSettings
 
     def __init__(self, settings: EpisodicSettings, factory: Factory) -> None:
+        """Build the shared network, a network for each source if needed, and the random heads."""
         super().__init__(settings, factory)  # self.network is theta and psi
         partners = factory.sources if settings.lambda_f or settings.lambda_c else 0
         self.specific = nn.ModuleList(factory.network(f"specific {i}") for i in range(partners))
@@ -63,26 +70,34 @@ class EpiFCR(Method):
         self.random_heads = nn.ModuleList(heads).requires_grad_(False)  # psi_r never changes
 
     def step(self, step: Step) -> None:
+        """Update each domain-specific network, then the shared one with a random domain pair."""
         pair = None
         if self.specific:
             # Lines 5 to 8: each domain-specific model learns from its own domain.
-            step.update(self.specific, self.specific_losses, step.batches("specific"), True)
+            batches = step.batches("specific")
+            step.update(self.specific, self.specific_losses, batches, per_sample=True)
             i, j = step.random("pair").choice(len(self.specific), size=2, replace=False)
             pair = int(i), int(j)
         # Lines 9 and 10: the shared model learns from all terms.
         warm = step.number >= self.settings.warmup_steps
-        step.update(self.network, lambda b: self.losses(b, pair, warm), step.batches(), True)
+        batches = step.batches()
+        step.update(self.network, lambda b: self.losses(b, pair, warm), batches, per_sample=True)
 
     def partners(self) -> nn.ModuleList:
+        """Return the domain-specific networks, one for each source."""
         return self.specific
 
     @by_source
     def specific_losses(self, i: int, batch: Batch) -> Losses:
-        # Eq. 2
+        """Return the cross-entropy of source i's own network on that source's batch (Eq. 2)."""
         return {"ds": cross_entropy(self.specific[i](batch.x), batch.y)}
 
     def losses(self, batches: list[Batch], pair: tuple[int, int] | None, warm: bool) -> Losses:
-        """Eq. 6. Domain i's data meets a partner from domain j, which has never seen it."""
+        """Return the shared network's loss terms (Eq. 6): AGG's, and if `warm` the episodic ones.
+
+        `warm` says that the warm-up is over. With `pair` (i, j), domain i's data goes through parts
+        of the network of domain j, which has never seen it.
+        """
         settings, shared = self.settings, self.network
         features = shared.features_by_domain([x for x, _ in batches])
         losses = {"agg": agg_loss(shared, features, batches)}
@@ -113,6 +128,8 @@ class EpiFCR(Method):
 
 
 class EpiF(EpiFCR):
+    """Episodic training with only the feature extractor's loss, Eq. 3."""
+
     title = "Epi-F"
 
     class Settings(EpisodicSettings):
@@ -122,6 +139,8 @@ class EpiF(EpiFCR):
 
 
 class EpiC(EpiFCR):
+    """Episodic training with only the classifier's loss, Eq. 4."""
+
     title = "Epi-C"
 
     class Settings(EpisodicSettings):
@@ -131,6 +150,8 @@ class EpiC(EpiFCR):
 
 
 class EpiR(EpiFCR):
+    """Episodic training with only the random classifier's loss, Eq. 5."""
+
     title = "Epi-R"
 
     class Settings(EpisodicSettings):
@@ -140,6 +161,8 @@ class EpiR(EpiFCR):
 
 
 class EpiFC(EpiFCR):
+    """Episodic training with the losses of Eq. 3 and 4, and no random classifier."""
+
     title = "Epi-FC"
 
     class Settings(EpisodicSettings):

@@ -31,30 +31,41 @@ TRUSTED = {"sklearn", "lightgbm", "xgboost", "catboost", "collections"}
 
 
 class EstimatorSettings(MethodSettings):
+    """Which classifier to fit, and the arguments of its constructor."""
+
     estimator: str  # The classifier's import path, such as `sklearn.svm.LinearSVC`.
     params: Json = {}  # The arguments of its constructor. `random_state` is the run's seed.
     # The most training rows that are used. Of more, a random sample is taken.
     max_samples: PositiveInt = 200_000
 
     def for_network(self, network: NetworkSettings) -> Self:
-        """Check the class and its parameters. Loading a model never gets here."""
-        kind = _classifier_called(self.estimator)
-        names, params = _parameters_of(kind), {}
+        """Check the classifier and its `params`, and return the settings with those normalised.
+
+        It also marks the classifier's package as trusted. Loading a model never calls this.
+        """
+        kind = _import_classifier(self.estimator)
+        names = _parameters_of(kind)
+        by_keyword = {keyword(name): name for name in names}
+        params = {}
         for written, value in self.params.items():
-            if not (name := {keyword(name): name for name in names}.get(keyword(written))):
+            name = by_keyword.get(keyword(written))
+            if not name:
                 raise Refused(
                     "params", f"{kind.__name__} has no '{written}'. {suggest(written, names)}"
                 )
             params[name] = typed(value)
         try:  # scikit-learn would check the values only when it fits
-            getattr(_built(kind, params), "_validate_params", lambda: None)()
+            estimator = _construct(kind, params)
+            if hasattr(estimator, "_validate_params"):
+                estimator._validate_params()
         except (ValueError, TypeError) as error:
             raise Refused("params", str(error)) from None
         TRUSTED.add(kind.__module__.partition(".")[0])
         return self.model_copy(update={"params": params})
 
 
-def _classifier_called(path: str) -> type:
+def _import_classifier(path: str) -> type:
+    """Import the classifier class at a dotted path, or raise Refused with the nearest match."""
     from sklearn.base import RegressorMixin
     from sklearn.utils import all_estimators
 
@@ -71,18 +82,21 @@ def _classifier_called(path: str) -> type:
     }
     nearest = get_close_matches(path.rpartition(".")[2], paths, 1)
     hint = f"Did you mean '{paths[nearest[0]]}'?" if nearest else "Is its package installed?"
-    problem = "cannot be imported" if kind is None else "is no classifier"
+    problem = "cannot be imported" if kind is None else "is not a classifier"
     raise Refused("estimator", f"'{path}' {problem}. {hint}")
 
 
 def _parameters_of(kind: type) -> list[str]:
-    """Return the named arguments of its constructor, and of those that it passes `**kwargs` to."""
+    """Return the names of a class's constructor arguments.
+
+    If the constructor takes `**kwargs`, those of its base classes are included.
+    """
     names = []
     for base in kind.__mro__:
         if "__init__" in vars(base):
             arguments = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
-            names += [one.name for one in arguments if one.kind not in _UNNAMED]
-            if all(one.kind != one.VAR_KEYWORD for one in arguments):
+            names += [argument.name for argument in arguments if argument.kind not in _UNNAMED]
+            if all(argument.kind != argument.VAR_KEYWORD for argument in arguments):
                 break
     return names
 
@@ -90,8 +104,8 @@ def _parameters_of(kind: type) -> list[str]:
 _UNNAMED = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
 
 
-def _built(kind: type, params: Json) -> Any:
-    """Call the constructor. The keys of `class_weight` are numbers, which a study holds as text."""
+def _construct(kind: type, params: Json) -> Any:
+    """Return `kind(**params)`, with the keys of `class_weight` turned from text into numbers."""
     arguments = dict(params)
     if isinstance(weights := arguments.get("class_weight"), dict):
         arguments["class_weight"] = {typed(label): weight for label, weight in weights.items()}
@@ -99,9 +113,10 @@ def _built(kind: type, params: Json) -> Any:
 
 
 class FittedEstimator(nn.Module):
-    """A classifier's scores as logits. Its state is the bytes of a skops file."""
+    """A fitted scikit-learn classifier as a module, whose state is the bytes of a skops file."""
 
     def __init__(self, classes: int) -> None:
+        """Start without an estimator. `keep` or loading a state provides it."""
         super().__init__()
         self.classes, self._packed = classes, b""
         self.estimator: Any = None
@@ -109,9 +124,11 @@ class FittedEstimator(nn.Module):
 
     @property
     def holds_samples(self) -> bool:
+        """Whether the estimator stores training rows, so that sharing it would share them."""
         return holds_samples(self.estimator) if self._holds_rows is None else self._holds_rows
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the estimator's scores as logits, with its predicted class always the highest."""
         if torch.compiler.is_exporting():
             raise UserError("A scikit-learn estimator cannot be exported as a program.")
         rows, estimator = x.detach().float().cpu().numpy(), self.estimator
@@ -124,9 +141,11 @@ class FittedEstimator(nn.Module):
         return torch.from_numpy(logits).float().to(x.device)
 
     def get_extra_state(self) -> Tensor:
+        """Return the serialised estimator as a tensor of bytes, for the `state_dict`."""
         return torch.from_numpy(np.frombuffer(self._packed, np.uint8).copy())
 
     def set_extra_state(self, state: Tensor) -> None:
+        """Load the estimator from a tensor of bytes. Raise UserError for an untrusted class."""
         from skops.io import get_untrusted_types, loads
 
         self._packed = state.cpu().numpy().tobytes()
@@ -140,7 +159,10 @@ class FittedEstimator(nn.Module):
         self.estimator = loads(self._packed, trusted=types)
 
     def keep(self, estimator: Any, rows: np.ndarray) -> None:
-        """Store it and load it again, so that what is validated is what the file will hold."""
+        """Take a fitted estimator as this module's, and note whether it holds any of `rows`.
+
+        It is serialised and loaded again, so that what is validated is what the file will hold.
+        """
         from skops.io import dumps
 
         self._packed = dumps(estimator, compression=ZIP_DEFLATED)
@@ -149,7 +171,10 @@ class FittedEstimator(nn.Module):
 
 
 def _is_trusted(name: str) -> bool:
-    """A trusted module's other members, such as the functions that it imports, are not."""
+    """Return True if a dotted name is a class that a trusted package defines outside its tests.
+
+    Functions are never trusted, and nor are classes that such a package imports from elsewhere.
+    """
     if name.partition(".")[0] not in TRUSTED or "test" in name.rpartition(".")[0]:
         return False
     kind = resolve_name(name)
@@ -157,6 +182,11 @@ def _is_trusted(name: str) -> bool:
 
 
 def _scores(estimator: Any, rows: np.ndarray) -> np.ndarray:
+    """Return the estimator's score for each row and class.
+
+    They are log probabilities if it has them, or else its margins, or else 1 for the predicted
+    class and 0 for the others.
+    """
     classes = len(estimator.classes_)
     if hasattr(estimator, "predict_proba"):
         return np.asarray(np.log(estimator.predict_proba(rows).astype(float).clip(min=1e-12)))
@@ -170,24 +200,29 @@ def _scores(estimator: Any, rows: np.ndarray) -> np.ndarray:
 
 
 class Estimator(Method):
+    """Fits any classifier with scikit-learn's interface to the rows of all sources together."""
+
     title = "scikit-learn"
     competitor = False
     needs_rows = fits_once = own_threshold = True
     Settings = EstimatorSettings
 
     def __init__(self, settings: EstimatorSettings, factory: Factory) -> None:
+        """Build the empty predictor, and keep the run's seed for the classifier."""
         super().__init__(settings, factory)
         self.seed = factory.seed % 2**32
 
     @classmethod
     def predictor(cls, settings: EstimatorSettings, factory: Factory) -> Network:
+        """Build a network that flattens its input for an estimator that is yet to be fitted."""
         return on_rows(FittedEstimator(factory.classes[0]), factory)
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
-        kind, head = _classifier_called(self.settings.estimator), self.network.classifier()
+        """Fit the classifier to the pooled training rows, and yield once: it has no choices."""
+        kind, head = _import_classifier(self.settings.estimator), self.network.classifier()
         assert isinstance(head, FittedEstimator)
         seeded = {"random_state": self.seed} if "random_state" in _parameters_of(kind) else {}
-        estimator = _built(kind, seeded | self.settings.params)
+        estimator = _construct(kind, seeded | self.settings.params)
         rows, labels = pooled_rows(draw(self.settings.max_samples))
         estimator.fit(rows, labels)
         head.keep(estimator, rows)

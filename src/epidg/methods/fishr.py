@@ -18,10 +18,11 @@ from epidg.networks.factory import Factory
 
 
 def gradient_variance(features: Tensor, errors: Tensor) -> Tensor:
-    """For each weight and bias of a linear layer, the variance of its gradient over samples.
+    """Return the variance over samples of the gradient of a linear layer's weights and biases.
 
-    A sample's gradient is the outer product of its errors and its features, so both moments are
-    matrix products, and no sample's gradient need be stored.
+    `features` are the layer's inputs, and `errors` the loss's gradients at its outputs. A sample's
+    gradient is the outer product of the two, so both moments are matrix products, and no sample's
+    gradient need be stored.
     """
     mean = errors.T @ features / len(features)
     mean_square = errors.square().T @ features.square() / len(features)
@@ -30,6 +31,8 @@ def gradient_variance(features: Tensor, errors: Tensor) -> Tensor:
 
 
 class Fishr(Invariance):
+    """Trains with a penalty on differences between the sources' gradient variances."""
+
     title = "Fishr"
     running: Tensor
 
@@ -41,12 +44,18 @@ class Fishr(Invariance):
         distance: Literal["mean", "sum"] = "mean"
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the predictor, and a zeroed moving average of each source's gradient variances."""
         super().__init__(settings, factory)
         size = sum(parameter.numel() for parameter in self.network.classifier().parameters())
         self.outputs = size // (self.network.width + 1)  # a logistic head has one for two classes
         self.register_buffer("running", torch.zeros(factory.sources, size))
 
     def logits_and_penalty(self, batches: list[Batch]) -> tuple[Sequence[Tensor], Tensor]:
+        """Return each source's logits, and the Fishr penalty.
+
+        The penalty is the squared distance of each source's smoothed gradient variances from their
+        mean over the sources.
+        """
         features = self.network.features_by_domain([x for x, _ in batches])
         logits = [self.network.classifier()(f) for f in features]
         variances = []
@@ -59,7 +68,10 @@ class Fishr(Invariance):
         return logits, squares.sum() if self.settings.distance == "sum" else squares.mean()
 
     def smoothed(self, variances: Tensor) -> Tensor:
-        """Divided by 1 - ema, so that this batch's gradient does not shrink with the decay."""
+        """Update the moving average of the variances, and return it divided by 1 - ema.
+
+        The division keeps this batch's gradient from shrinking with the decay.
+        """
         ema: float = self.settings.ema
         average = ema * self.running + (1 - ema) * variances
         self.running = average.detach()

@@ -17,25 +17,33 @@ from epidg.networks.factory import Factory, seeded
 
 
 class FusedHeads(nn.Module):
+    """A linear classifier for each source, mixed by a branch that guesses a sample's source."""
+
     def __init__(self, width: int, classes: int, sources: int, alpha: float) -> None:
+        """Build all sources' classifiers as one linear layer, and the branch as another."""
         super().__init__()
         self.alpha, self.sources = alpha, sources
         self.heads = nn.Linear(width, sources * classes)
         self.branch = nn.Linear(width, sources)
 
     def weights(self, features: Tensor) -> Tensor:
+        """Return each sample's weight for each head: the branch's guess, blended with uniform."""
         guess: Tensor = self.branch(features).softmax(1)
         return (1 - self.alpha) * guess + self.alpha / self.sources
 
     def mixed(self, features: Tensor, weights: Tensor) -> Tensor:
+        """Return the sum of the heads' logits, weighted for each sample by `weights`."""
         scores: Tensor = self.heads(features).unflatten(1, (self.sources, -1))
         return (weights[:, :, None] * scores).sum(1)
 
     def forward(self, features: Tensor) -> Tensor:
+        """Return the heads' logits, mixed by the branch's guess of each sample's source."""
         return self.mixed(features, self.weights(features))
 
 
 class Fusion(Method):
+    """Trains a classifier for each source on shared features, and mixes them to predict."""
+
     title = "Fusion"
 
     class Settings(MethodSettings):
@@ -47,6 +55,7 @@ class Fusion(Method):
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:
+        """Build the study's network with `FusedHeads` as its classifier."""
         network = factory.network()
         with seeded(factory.seed, "fusion"):
             network.heads[0] = FusedHeads(
@@ -55,16 +64,22 @@ class Fusion(Method):
         return network
 
     def step(self, step: Step) -> None:
+        """Update the network once, on one batch from each source."""
         step.update(self.network, self.losses, step.batches(), per_sample=True)
 
     def losses(self, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy of the heads, and the weighted loss of the domain branch.
+
+        A sample uses its own source's head, or with probability `alpha` the mean of all heads.
+        """
         heads, sources = self.network.classifier(), len(batches)
         assert isinstance(heads, FusedHeads)
         features = self.network.features_by_domain([x for x, _ in batches])
         terms = []
         for source, (f, (_, y)) in enumerate(zip(features, batches, strict=True)):
-            own = torch.eye(sources, device=f.device)[source]
+            true_source = torch.eye(sources, device=f.device)[source]
             uniform = torch.rand(len(y), 1, device=f.device) < heads.alpha
-            terms.append(cross_entropy(heads.mixed(f, torch.where(uniform, 1 / sources, own)), y))
+            weights = torch.where(uniform, 1 / sources, true_source)
+            terms.append(cross_entropy(heads.mixed(f, weights), y))
         guesses = domain_loss(heads.branch(f) for f in features)
         return {"agg": total(terms), "domain": self.settings.lambda_domain * guesses}

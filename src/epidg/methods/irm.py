@@ -11,6 +11,8 @@ from epidg.methods.method import Batch
 
 
 class IRM(Invariance):
+    """Trains features on which the same classifier is optimal for every source."""
+
     title = "IRM"
 
     class Settings(InvarianceSettings):
@@ -20,7 +22,10 @@ class IRM(Invariance):
         halves: bool = True
 
     def penalty(self, logits: Sequence[Tensor], batches: list[Batch]) -> Tensor:
-        """Each source's squared gradient with respect to a scale on its logits."""
+        """Return the IRMv1 penalty, as a mean over the sources.
+
+        It is the squared gradient of a source's loss with respect to a scale on its logits.
+        """
         squares = []
         for z, (_, y) in zip(logits, batches, strict=True):
             slopes = slope(z.float(), y)
@@ -32,5 +37,8 @@ class IRM(Invariance):
 
 
 def slope(logits: Tensor, y: Tensor) -> Tensor:
-    """For each sample, d CE(w logits, y) / dw at w = 1."""
+    """Return the derivative of each sample's cross-entropy with respect to a scale on its logits.
+
+    That is d CE(w logits, y) / dw at w = 1.
+    """
     return (logits.softmax(1) * logits).sum(1) - logits.gather(1, y[:, None])[:, 0]

@@ -15,6 +15,8 @@ from epidg.networks.factory import Factory
 
 
 class Logistic(Method):
+    """Logistic regression, fitted to the rows of all sources together."""
+
     title = "Logistic regression"
     competitor = False
     needs_rows = fits_once = True
@@ -27,15 +29,18 @@ class Logistic(Method):
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:
+        """Build a linear classifier on the flattened input."""
         width = torch.Size(factory.shape).numel()
         return Network({"flatten": nn.Flatten()}, width, factory.classes)
 
     @torch.no_grad()
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
+        """For each C in the settings, fit a regression, copy it into the network and yield C."""
         from sklearn.linear_model import LogisticRegression
 
         x, y = pooled_rows(draw(self.settings.max_samples))
-        weight, bias = map(self.network.classifier().get_parameter, ("weight", "bias"))
+        head = self.network.classifier()
+        weight, bias = head.get_parameter("weight"), head.get_parameter("bias")
         for c in self.settings.c:
             fitted = LogisticRegression(C=c, max_iter=300).fit(x, y)
             weight.zero_()

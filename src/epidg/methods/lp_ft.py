@@ -15,6 +15,8 @@ from epidg.methods.settings import Pretraining
 
 
 class LPFT(AGG):
+    """Trains the classifier on frozen features first, and then fine-tunes the whole network."""
+
     title = "LP-FT"
     competitor = True
 
@@ -24,12 +26,16 @@ class LPFT(AGG):
         probe_lr: PositiveFloat = 1e-3  # The learning rate of the linear probe, which uses Adam.
 
     def pretrain_step(self, step: Step) -> None:
+        """Update only the classifier, with Adam, while the extractor is in evaluation mode."""
         recipe = {"optimizer": "adam", "lr": self.settings.probe_lr, "weight_decay": 0}
         self.network.eval()  # batch norm's statistics are frozen too
-        step.update(self.network.heads, self.probe_losses, step.batches(), True, recipe)
+        step.update(
+            self.network.heads, self.probe_losses, step.batches(), per_sample=True, recipe=recipe
+        )
         self.network.train()
 
     def probe_losses(self, batches: list[Batch]) -> Losses:
+        """Return the classifier's cross-entropy, on features that are computed without gradient."""
         with torch.no_grad():
             features = self.network.features_by_domain([x for x, _ in batches])
         return {"probe": agg_loss(self.network, features, batches)}

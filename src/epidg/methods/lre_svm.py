@@ -37,51 +37,69 @@ class LRESettings(MethodSettings):
 
 
 def with_bias(x: Tensor) -> Tensor:
+    """Scale each row to unit length, and append a constant 1 for the bias."""
     return pad(normalize(x), (0, 1), value=1.0)
 
 
 def shrink(matrix: Tensor, threshold: float) -> Tensor:
-    """Lower every singular value by the threshold, but not below zero."""
+    """Return the matrix with every singular value lowered by `threshold`, but not below zero."""
     u, values, vh = torch.linalg.svd(matrix, full_matrices=False)
     shrunk: Tensor = u * (values - threshold).clamp(min=0) @ vh
     return shrunk
 
 
 def objective(w: Tensor, x: Tensor, others: Tensor, f: Tensor | None, s: LRESettings) -> Tensor:
-    """Without the nuclear norm of F, which does not depend on w. Row i of w is sample i's."""
-    own, rest = softplus(-(w * x).sum(1)).sum(), softplus(others @ w.T).sum()
-    loss = w.pow(2).sum() + s.c_positive * own + s.c_negative * rest
+    """Return the loss of one class's exemplar classifiers `w`, where row i is sample i's.
+
+    `x` has the class's samples, and `others` those of all other classes. If a low-rank matrix `f`
+    is given, the classifiers' scores on `x` are also pulled towards it. The nuclear norm of `f` is
+    left out, because it does not depend on `w`.
+    """
+    positive_loss = softplus(-(w * x).sum(1)).sum()
+    negative_loss = softplus(others @ w.T).sum()
+    loss = w.pow(2).sum() + s.c_positive * positive_loss + s.c_negative * negative_loss
     return loss if f is None else loss + s.lambda_fit * (f - (x @ w.T).sigmoid()).pow(2).sum()
 
 
 def exemplars(x: Tensor, others: Tensor, settings: LRESettings) -> Iterator[Tensor]:
-    """The weights after each descent: first independent classifiers, then the alternation."""
+    """Fit a classifier for each row of `x` against `others`. Yield the weights after each round.
+
+    The first round fits them independently. Each later one pulls their scores towards low rank.
+    """
     w = torch.zeros_like(x, requires_grad=True)
 
     def descend(f: Tensor | None, iterations: int) -> Tensor:
+        """Minimise the objective with L-BFGS, and return a copy of the weights."""
+
         def closure() -> Tensor:
+            """Compute the objective and its gradient, and return its value for L-BFGS."""
             w.grad = None
-            (loss := objective(w, x, others, f, settings)).backward()
+            loss = objective(w, x, others, f, settings)
+            loss.backward()
             return loss.detach()
 
         torch.optim.LBFGS([w], max_iter=iterations, line_search_fn="strong_wolfe").step(closure)
         return w.detach().clone()
 
     yield descend(None, 2 * settings.iterations)
-    for _ in range(settings.rounds if settings.lambda_fit else 0):
+    if not settings.lambda_fit:
+        return
+    for _ in range(settings.rounds):
         g = (x @ w.detach().T).sigmoid()
-        yield descend(
-            shrink(g, settings.lambda_rank / (2 * settings.lambda_fit)), settings.iterations
-        )
+        low_rank = shrink(g, settings.lambda_rank / (2 * settings.lambda_fit))
+        yield descend(low_rank, settings.iterations)
 
 
 class Votes(Fitted):
+    """Scores each class by the votes of its most confident exemplar classifiers."""
+
     holds_samples = True  # a classifier for each sample, which points towards that sample
     weights: Tensor
     owners: Tensor  # each classifier's class, in rising order
     voters: Tensor
 
     def __init__(self, classes: int) -> None:
+        """Register placeholder buffers, which fitting or loading replaces."""
         super().__init__()
         self.classes = classes
         self.register_buffer("weights", torch.zeros(()))
@@ -89,8 +107,9 @@ class Votes(Fitted):
         self.register_buffer("voters", torch.tensor(0))
 
     def forward(self, x: Tensor) -> Tensor:
-        """A class's score is the mean of its surest voters. No shape depends on a tensor's values,
-        so that it can be exported.
+        """Return logits: for each class, the log of the mean score of its surest classifiers.
+
+        No shape depends on a tensor's values, so that the model can be exported.
         """
         votes, order = (with_bias(x) @ self.weights.T).sigmoid().sort(1, descending=True)
         votes = votes.gather(1, self.owners[order].argsort(dim=1, stable=True))  # by class again
@@ -101,15 +120,19 @@ class Votes(Fitted):
 
 
 class LRESVM(Method):
+    """Fits a classifier for every training sample, and predicts by their votes."""
+
     title = "LRE-SVM"
     needs_rows = fits_once = True
     Settings = LRESettings
 
     @classmethod
     def predictor(cls, settings: LRESettings, factory: Factory) -> Network:
+        """Build a network that flattens its input for an unfitted `Votes` head."""
         return on_rows(Votes(factory.classes[0]), factory)
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
+        """Fit every class's exemplar classifiers, then offer each number of voters in turn."""
         votes, batches = self.network.classifier(), draw(self.settings.max_samples)
         assert isinstance(votes, Votes)
         x = with_bias(torch.cat([batch.x for batch in batches]).flatten(1))

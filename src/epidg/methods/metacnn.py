@@ -26,6 +26,8 @@ WARMUP = 0.2  # the share of the run over which alpha2 rises
 
 
 class MetaCNNSettings(MethodSettings):
+    """Where the BoMF blocks go, their sizes, and the weights of the two losses."""
+
     heterogeneous = True
     needs_pixels = True
 
@@ -61,6 +63,7 @@ class MetaCNNSettings(MethodSettings):
     pretrain_steps: NonNegativeInt | None = None
 
     def for_network(self, network: NetworkSettings) -> Self:
+        """Check the blocks' settings, and fill in the defaults of `after` and `pretrain_steps`."""
         after = stages_with_maps(self.after or list(network.channels())[1:3], network)
         for key in BY_BLOCK:
             if key in self.model_fields_set and len(getattr(self, key)) not in (1, len(after)):
@@ -76,21 +79,28 @@ class MetaCNNSettings(MethodSettings):
         return self.model_copy(update={"after": after, "pretrain_steps": steps})
 
     def block(self, number: int) -> Json:
+        """Return the window, stride, atoms and so on of one BoMF block, counted from 0."""
         values = {key: getattr(self, key) for key in BY_BLOCK}
         return {key: given[number % len(given)] for key, given in values.items()}
 
     @property
     def earlier_steps(self) -> int:
+        """The number of pretraining steps, which fit only the atoms."""
         return self.pretrain_steps or 0
 
     def alphas(self, done: float) -> tuple[float, float]:
-        """Table 3: the weights of the two losses, when this share of the run is done."""
+        """Return the weights of the classification and the reconstruction loss (Table 3).
+
+        `done` is the share of the run that is done.
+        """
         alpha1 = {"cosine": 1 + math.cos(math.pi * done), "constant": 2.0}
         alpha2 = {"warmup": min(1.0, done / WARMUP), "constant": 1.0, "off": 0.0}
         return alpha1[self.alpha1], alpha2[self.alpha2]
 
 
 class MetaCNN(Method):
+    """Trains a network with BoMF blocks, which rebuild feature maps from learnt atoms."""
+
     title = "MetaCNN"
     remark = "MetaCNN is our reconstruction from the paper's supplement, not the authors' code."
     competitor = False
@@ -98,11 +108,13 @@ class MetaCNN(Method):
     settings: MetaCNNSettings
 
     def __init__(self, settings: MetaCNNSettings, factory: Factory) -> None:
+        """Build the predictor, and list its BoMF blocks so that they can be pretrained alone."""
         super().__init__(settings, factory)
         self.blocks = nn.ModuleList(blocks_of(self.network))
 
     @classmethod
     def predictor(cls, settings: MetaCNNSettings, factory: Factory) -> Network:
+        """Build the study's network with a BoMF block after each stage in `settings.after`."""
         network = factory.network()  # the same weights as the plain network starts from
         for number, stage in enumerate(settings.after):
             with seeded(factory.seed, f"block {number}"):
@@ -119,25 +131,34 @@ class MetaCNN(Method):
         return network
 
     def step(self, step: Step) -> None:
+        """Update the network once on the classification and reconstruction losses."""
         alpha1, alpha2 = self.settings.alphas(step.number / step.total)
 
         def losses(batches: list[Batch]) -> Losses:
+            """Return both losses with this step's weights. Reconstruction is left out at 0."""
             classification, reconstruction = self.losses(batches)
-            return {"agg": alpha1 * classification} | (
-                {"reconstruction": alpha2 * reconstruction} if alpha2 else {}
-            )
+            terms = {"agg": alpha1 * classification}
+            if alpha2:
+                terms["reconstruction"] = alpha2 * reconstruction
+            return terms
 
         step.update(self.network, losses, step.batches())
 
     def pretrain_step(self, step: Step) -> None:
+        """Update only the BoMF blocks' atoms, on the reconstruction loss, with Adam."""
+
         def losses(batches: list[Batch]) -> Losses:
+            """Return the reconstruction loss alone."""
             return {"reconstruction": self.losses(batches)[1]}
 
         recipe = {"optimizer": "adam", "lr": 1e-2, "weight_decay": 0.0, "schedule": "cosine"}
         step.update(self.blocks, losses, step.batches(), recipe=recipe)
 
     def losses(self, batches: list[Batch]) -> tuple[Tensor, Tensor]:
-        """Classification, and reconstruction, which stands in for Eq. 3 and reaches only atoms."""
+        """Return the unweighted classification and reconstruction losses, summed over sources.
+
+        The reconstruction loss stands in for Eq. 3, and its gradient reaches only the atoms.
+        """
         classification, reconstruction = [], []
         for source, (x, y) in enumerate(batches):
             classification.append(cross_entropy(self.network(x, source), y))
@@ -146,4 +167,5 @@ class MetaCNN(Method):
 
 
 def blocks_of(network: Network) -> list[BoMF]:
+    """Return the BoMF blocks among a network's stages, in order."""
     return [stage for stage in network.extractor if isinstance(stage, BoMF)]

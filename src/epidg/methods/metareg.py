@@ -17,13 +17,18 @@ from epidg.networks.factory import Factory
 
 
 def penalty(phi: Tensor, weight: Tensor) -> Tensor:
+    """Return the L1 norm of `weight`, with each entry weighted by `phi`."""
     return (phi * weight.abs()).sum()
 
 
 def transfer_loss(
     phi: Tensor, head: nn.Linear, a: Batch, b: Batch, rate: float, steps: int
 ) -> Tensor:
-    """The loss on b's features of a copy of the head, after penalised steps on a's."""
+    """Train a copy of `head` on batch `a` under the penalty, and return its loss on batch `b`.
+
+    Both batches hold features. The copy takes `steps` gradient steps of size `rate`, and the result
+    can be differentiated with respect to the penalty's weights `phi`.
+    """
     weight, bias = head.weight.detach().requires_grad_(), head.bias.detach().requires_grad_()
     for _ in range(steps):
         inner = cross_entropy(linear(a.x, weight, bias), a.y) + penalty(phi, weight)
@@ -33,6 +38,8 @@ def transfer_loss(
 
 
 class MetaReg(Method):
+    """Meta-learns an L1 penalty on the classifier, and then trains a new network under it."""
+
     title = "MetaReg"
     version = 2
 
@@ -46,18 +53,24 @@ class MetaReg(Method):
         inner_steps: PositiveInt = 3
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the predictor, a network with a head for each source, and a penalty of zero."""
         super().__init__(settings, factory)
         self.tasks = factory.with_heads([factory.classes[0]] * factory.sources).network()
         phi = torch.zeros(factory.classes[0], self.network.width)
         self.regulariser = nn.ParameterDict({"phi": nn.Parameter(phi)})
 
     def pretrain_step(self, step: Step) -> None:
+        """Update the network that has a head for each source, and then the penalty's weights.
+
+        The penalty learns to make one random source's head work on another source.
+        """
         batches = step.batches()
         step.update(self.tasks, self.task_losses, batches, per_sample=True)
         a, b = step.random("pair").choice(len(batches), size=2, replace=False).tolist()
         rate = step.lr if self.settings.inner_lr is None else self.settings.inner_lr
 
         def losses(pair: list[Batch]) -> Losses:
+            """Return the loss on source b of source a's head, after penalised steps on a."""
             with torch.no_grad():
                 of_a, of_b = (Batch(self.tasks.features(x), y) for x, y in pair)
             head, phi = self.tasks.classifier(a), self.regulariser["phi"]
@@ -69,12 +82,15 @@ class MetaReg(Method):
             self.regulariser["phi"].clamp_(min=0)
 
     def task_losses(self, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy of the pretraining network, each source with its own head."""
         return {"tasks": pooled_loss(self.tasks, batches)}
 
     def step(self, step: Step) -> None:
+        """Update the predictor once, under the penalty that pretraining has learnt."""
         step.update(self.network, self.losses, step.batches(), per_sample=True)
 
     def losses(self, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy, and the learnt L1 penalty on the classifier's weights."""
         weight = self.network.classifier().get_parameter("weight")
         return {
             "agg": pooled_loss(self.network, batches),

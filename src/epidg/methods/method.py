@@ -1,4 +1,4 @@
-"""What a method is: its settings, its modules, a step, and the predictor that it leaves."""
+"""The base class of all training methods, and what the training loop offers them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
@@ -19,6 +19,8 @@ from epidg.networks.factory import Factory
 
 
 class Batch(NamedTuple):
+    """Inputs `x` and their labels `y`, usually from one source domain."""
+
     x: Tensor
     y: Tensor
 
@@ -29,7 +31,7 @@ M = TypeVar("M")
 
 
 class Member(NamedTuple):
-    """A finished run that another run is built from."""
+    """A finished run whose weights another run combines, for example by averaging them."""
 
     run: str
     merit: float  # its score on source validation; more is better
@@ -37,21 +39,25 @@ class Member(NamedTuple):
 
 
 class Step(Protocol):
-    """What the loop hands to a method at each step."""
+    """What a method can ask of the training loop in one step: batches, randomness and updates."""
 
-    number: int  # from 0
-    total: int
-    lr: float  # the study's, at this step
+    number: int  # this step's number, counted from 0
+    total: int  # the number of steps in this phase of the run
+    lr: float  # the study's learning rate at this step
     reduction: str  # "sum" or "mean": how the loop combines the sources' losses
 
     def batches(self, stream: str = "main") -> list[Batch]:
-        """One batch from each source. Streams are independent, and alike for all methods."""
+        """Return one training batch from each source domain.
+
+        Streams with different names draw independently. In the same stream and step, all methods
+        get the same batches.
+        """
 
     def aligned_batches(self) -> list[Batch]:
-        """One batch from each source, with the same class at the same position in all."""
+        """Return one batch from each source, with the same class at the same position in all."""
 
     def random(self, stream: str) -> np.random.Generator:
-        """Random numbers that depend on the seed, the stream and this step alone."""
+        """Return a random generator that depends only on the seed, `stream` and this step."""
 
     def restart(self, module: nn.Module) -> None:
         """Give `module` a fresh optimiser, without momentum or moments."""
@@ -64,11 +70,12 @@ class Step(Protocol):
         per_sample: bool = False,
         recipe: Json | None = None,
     ) -> None:
-        """Move `module`, and nothing else, one step down `loss(batches)`.
+        """Take one optimiser step on `module`'s parameters, to lower the sum of `loss(batches)`.
 
-        Each module has an optimiser of its own. `per_sample` declares that every term is a mean
-        over samples that do not interact, so the batches may be worked through in pieces.
-        `recipe` replaces some of the study's `train:` settings for this module's optimiser.
+        Each module has an optimiser of its own, and no other parameter changes. `per_sample`
+        declares that every term is a mean over samples that do not interact, so the batches may be
+        split into micro-batches. `recipe` replaces some of the study's `train:` settings for this
+        module's optimiser.
         """
 
     def gradients(
@@ -78,87 +85,108 @@ class Step(Protocol):
         batches: list[Batch],
         per_sample: bool = False,
     ) -> Gradients:
-        """The first half of `update`: the gradient of `loss(batches)`, and no step.
+        """Return the gradient of `loss(batches)` for `module`'s parameters, and take no step.
 
-        Calls between two steps of `module` meet the same dropout.
+        This is the first half of `update`. All calls between two optimiser steps of `module` use
+        the same dropout masks.
         """
 
     def apply(self, module: nn.Module, gradients: Gradients, recipe: Json | None = None) -> None:
-        """The second half of `update`: one step of `module`'s optimiser, with these gradients."""
+        """Take one step of `module`'s optimiser with these gradients: `update`'s second half."""
 
     def log(self, values: Mapping[str, Tensor | float]) -> None:
         """Add numbers to the run's curves, without optimising them."""
 
 
 class Method(nn.Module):
-    title: ClassVar[str]  # as the paper writes it
-    remark: ClassVar[str] = ""  # for the notes of every table that shows it
+    """The base class of a training method: its settings, its modules and one training step.
+
+    A subclass defines `step`. The loop owns the batches, the optimisers and the checkpoints.
+    """
+
+    title: ClassVar[str]  # its name in tables, as its paper writes it
+    remark: ClassVar[str] = ""  # a note under every table that shows it
     version: ClassVar[int] = 1  # raise it when the same settings would give other weights
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
-    competitor: ClassVar[bool] = True  # so its defaults were not chosen for the paper's benchmarks
-    needs_rows: ClassVar[bool] = False  # it has no use for a deep network, except as a frozen one
+    competitor: ClassVar[bool] = True  # its defaults were not tuned for the reproduced papers' data
+    needs_rows: ClassVar[bool] = False  # it takes feature rows, so images need a frozen network
     fits_once: ClassVar[bool] = False  # it has `fit` or `combine` in place of `step`
-    is_domainbed: ClassVar[bool] = False  # another framework's code, whose modules we must not tune
-    own_threshold: ClassVar[bool] = False  # none is fitted for it, where accuracy is what counts
+    is_domainbed: ClassVar[bool] = False  # DomainBed's code, which is run without our speed-ups
+    own_threshold: ClassVar[bool] = False  # fit no decision threshold if the metric is accuracy
     recipe: ClassVar[Json] = {}  # `train:` settings that are part of the method
     code: ClassVar[Code | None] = None  # its file, if it is a project's own
 
     def __init__(self, settings: Any, factory: Factory) -> None:
+        """Keep the settings, and build the untrained predictor as `self.network`."""
         super().__init__()
         self.settings = settings
         self.network: Network = self.predictor(settings, factory)  # what is validated and scored
 
     @classmethod
     def predictor(cls, settings: Any, factory: Factory) -> Network:
-        """Untrained. Loading a model builds it in the same way."""
+        """Build the untrained network that will make the predictions.
+
+        Loading a saved model calls this too, and then fills in the weights.
+        """
         return factory.network()
 
     def step(self, step: Step) -> None:
+        """Do one training step. Every method that learns by gradient descent overrides this."""
         raise NotImplementedError
 
-    # Most methods need none of the rest.
+    # Most methods override none of the following.
 
     def pretrain_step(self, step: Step) -> None:
-        """A step of the earlier phase, which no checkpoint is chosen from."""
+        """Do one step of the pretraining phase, from which no checkpoint is chosen."""
         raise NotImplementedError
 
     def begin(self) -> None:
-        """Build the last phase from the earlier one."""
+        """Set up the main phase when pretraining has ended. By default it does nothing."""
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
-        """Fit the predictor to `draw(n)`, which is n training samples at most, by source.
+        """Fit the predictor in one go, in place of training steps, and yield for each candidate.
 
-        Yield the choices made, once for each candidate. Source validation picks among them.
+        `draw(n)` gives at most n training samples, as one batch for each source. Each yielded dict
+        holds the choices behind the predictor as it then stands, such as `{"c": 0.1}`. The loop
+        keeps the candidate that scores best on source validation.
         """
         raise NotImplementedError
 
     def combine(self, members: list[Member], validate: Callable[[], float]) -> Json:
-        """Build the predictor from other runs, if the settings are `Combining`.
+        """Build the predictor from other runs' weights, and return the choices that were made.
 
-        `validate()` scores it as it stands on source validation. Return the choices made.
-        Batch norm's statistics are computed anew for each validation and at the end, unless frozen.
+        It is called if the settings are `Combining`. `validate()` scores the predictor as it stands
+        on source validation. Batch norm's statistics are computed anew for each validation and at
+        the end, unless they are frozen.
         """
         raise NotImplementedError
 
-    def loose_state(self) -> Json:
-        """What a checkpoint needs beyond the `state_dict`: optimisers and schedules of its own."""
-        return {name: kept.state_dict() for name, kept in _optimizers_in(self)}
+    def extra_checkpoint_state(self) -> Json:
+        """Return what a checkpoint needs beyond the `state_dict`.
 
-    def resume_loose_state(self, state: Json) -> None:
-        for name, kept in _optimizers_in(self):
+        That is the state of any optimisers and schedulers that the method made itself.
+        """
+        return {name: optimizer.state_dict() for name, optimizer in _optimizers_in(self)}
+
+    def load_extra_checkpoint_state(self, state: Json) -> None:
+        """Restore what `extra_checkpoint_state` returned, when a run resumes."""
+        for name, optimizer in _optimizers_in(self):
             if name in state:
-                kept.load_state_dict(state[name])
+                optimizer.load_state_dict(state[name])
 
     def before_validation(self) -> None:
-        """Bring the predictor up to date, if it is not what the steps move."""
+        """Update the predictor before it is scored, if the steps train some other module."""
 
     def partners(self) -> nn.ModuleList:
-        """A network for each source, to be saved beside the predictor. Figure 5 uses them."""
+        """Return the domain-specific networks that are saved beside the predictor, if any.
+
+        Episodic training has one for each source. The Episodic paper's Figure 5 uses them.
+        """
         return nn.ModuleList()
 
 
 def refuse_old_hook(kind: type[Method]) -> None:
-    """Raise UserError for a method whose first phase the loop would skip without a word."""
+    """Raise UserError if a user's method defines `earlier_step`, which is never called."""
     if kind.code and hasattr(kind, "earlier_step"):
         raise UserError(
             f"{kind.code.file}: {kind.__name__} defines `earlier_step`, which is never called. "
@@ -167,6 +195,7 @@ def refuse_old_hook(kind: type[Method]) -> None:
 
 
 def _optimizers_in(method: Method) -> Iterator[tuple[str, Optimizer | LRScheduler]]:
+    """Yield each optimiser or scheduler that the method's modules hold, with its dotted name."""
     for place, module in method.named_modules():
         for name, value in vars(module).items():
             if isinstance(value, Optimizer | LRScheduler):
@@ -174,30 +203,43 @@ def _optimizers_in(method: Method) -> Iterator[tuple[str, Optimizer | LRSchedule
 
 
 def total(terms: Iterable[Tensor]) -> Tensor:
+    """Return the sum of scalar tensors, such as the sources' losses."""
     return torch.stack(list(terms)).sum()
 
 
 def by_source(loss: Callable[[M, int, Batch], Losses]) -> Callable[[M, list[Batch]], Losses]:
-    """Sums a method's loss for one source over all of them.
+    """Decorate `loss(self, source, batch)` so that it takes all batches and sums each term.
 
-    For a network per source: the loop can then make micro-batches that each need only one.
+    Use it where each source has its own network. The loop then makes micro-batches that hold one
+    source each, and so need only one of the networks.
     """
 
     def summed(method: M, batches: list[Batch]) -> Losses:
-        each = [loss(method, source, batch) for source, batch in enumerate(batches) if len(batch.y)]
-        return {term: total(losses[term] for losses in each) for term in each[0]}
+        """Return each loss term, summed over the sources whose batch is not empty."""
+        per_source = []
+        for source, batch in enumerate(batches):
+            if len(batch.y):
+                per_source.append(loss(method, source, batch))
+        return {term: total(losses[term] for losses in per_source) for term in per_source[0]}
 
     vars(summed)["by_source"] = True
     return summed
 
 
 def domain_loss(logits: Iterable[Tensor]) -> Tensor:
-    """Cross-entropy for telling which source each batch is from, summed over them like Eq. 1."""
+    """Return the cross-entropy of a domain classifier, summed over the sources.
+
+    `logits` has one tensor for each source, whose right answer is that source's number.
+    """
     return total(-scores.log_softmax(1)[:, source].mean() for source, scores in enumerate(logits))
 
 
 def constant(module: nn.Module) -> Callable[[Tensor], Tensor]:
-    """The paper's overbar: gradient flows through the module, but the module stays as it is."""
+    """Return a function that calls `module` with its parameters and buffers held constant.
+
+    Gradients flow through it to the input, but not into the module. The Episodic paper writes this
+    with an overbar.
+    """
     state = {name: value.detach() for name, value in module.named_parameters()}
     state |= {name: value.clone() for name, value in module.named_buffers()}
     return lambda x: functional_call(module, state, (x,))

@@ -26,37 +26,47 @@ class MixStyleSettings(MethodSettings):
     alpha: PositiveFloat = 0.1  # blends are drawn from Beta(alpha, alpha)
 
     def for_network(self, network: NetworkSettings) -> Self:
+        """Return the settings with `after` checked, or filled in with the default stages."""
         stages = list(network.channels())[1:]
         after = stages_with_maps(self.after or stages[-4:-1] or stages, network)
         return self.model_copy(update={"after": after})
 
 
 class MixStyle(Method):
+    """Trains with layers that mix the feature statistics of images from all sources."""
+
     title = "MixStyle"
     Settings = MixStyleSettings
 
     @classmethod
     def predictor(cls, settings: MixStyleSettings, factory: Factory) -> Network:
+        """Build the study's network with a mixing layer after each stage in `settings.after`."""
         network = factory.network()
         for stage in settings.after:
             network.insert(stage, f"mix_{stage}", Mixing(settings.chance, settings.alpha))
         return network
 
     def step(self, step: Step) -> None:
+        """Update the network once, on one batch from each source."""
         step.update(self.network, self.losses, step.batches())
 
     def losses(self, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy from one pass of all batches, so styles mix across sources."""
         together = self.network.features(torch.cat([x for x, _ in batches]))  # so styles can meet
         features = torch.split(together, [len(y) for _, y in batches])
         return {"agg": agg_loss(self.network, features, batches)}
 
 
 class Mixing(nn.Module):
+    """A layer that blends each image's channel means and deviations with another image's."""
+
     def __init__(self, chance: float, alpha: float) -> None:
+        """Keep the probability of mixing a batch, and the Beta distribution's parameter."""
         super().__init__()
         self.chance, self.alpha = chance, alpha
 
     def forward(self, x: Tensor) -> Tensor:
+        """In training, mix the batch's styles with probability `chance`. Otherwise return `x`."""
         if not self.training or torch.rand(()) >= self.chance:
             return x
         share = torch.distributions.Beta(self.alpha, self.alpha).sample((len(x), 1, 1, 1))
@@ -64,7 +74,11 @@ class Mixing(nn.Module):
 
 
 def mixed(x: Tensor, partners: Tensor, share: Tensor) -> Tensor:
-    """Each image takes a blend of its own style and a partner's. No gradient enters the styles."""
+    """Restyle each feature map with a blend of its own and a partner's channel statistics.
+
+    `partners` has each image's partner, and `share` the weight of its own mean and standard
+    deviation. No gradient flows through those statistics.
+    """
     variance, mean = torch.var_mean(x.detach(), (2, 3), correction=0, keepdim=True)
     spread = (variance + 1e-6).sqrt()
     gamma, beta = (style[partners].lerp(style, share.to(style)) for style in (spread, mean))

@@ -14,16 +14,20 @@ from epidg.networks.factory import Factory
 
 
 class Mixup(Method):
+    """Trains on blends of two sources' inputs and labels."""
+
     title = "Mixup"
 
     class Settings(MethodSettings):
         alpha: PositiveFloat = 0.2  # blends are drawn from Beta(alpha, alpha)
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the predictor, and keep the number of classes for the one-hot labels."""
         super().__init__(settings, factory)
         self.classes = factory.classes[0]
 
     def step(self, step: Step) -> None:
+        """Blend each source's batch with another's at random, and update the network on those."""
         random, batches = step.random("blend"), step.batches()
         order = random.permutation(len(batches))
         shares = random.beta(self.settings.alpha, self.settings.alpha, len(batches))
@@ -34,11 +38,15 @@ class Mixup(Method):
         step.update(self.network, self.losses, blends, per_sample=True)
 
     def blend(self, a: Batch, b: Batch, share: float) -> Batch:
-        """Of inputs and of one-hot labels. `b` is shifted by one, in case it is `a`."""
+        """Return `share` times `a` plus the rest times `b`, for inputs and for one-hot labels.
+
+        `b` is shifted by one sample, so that no sample meets itself if `b` is `a`.
+        """
         size = min(len(a.y), len(b.y))  # full batches may differ
         a, b = Batch(a.x[:size], a.y[:size]), Batch(b.x[:size], b.y[:size])
         first, second = (one_hot(y, self.classes).float() for y in (a.y, b.y))
         return Batch(b.x.roll(1, 0).lerp(a.x, share), second.roll(1, 0).lerp(first, share))
 
     def losses(self, blends: list[Batch]) -> Losses:
+        """Return the cross-entropy against the blended labels, summed over the batches."""
         return {"agg": pooled_loss(self.network, blends)}

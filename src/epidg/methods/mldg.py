@@ -22,7 +22,10 @@ Weights = dict[str, Tensor]
 def meta_test(
     f: Tensor, g: Callable[[Weights], Tensor], w: Weights, alpha: float, first_order: bool
 ) -> Tensor:
-    """G(w - alpha grad F(w)). To first order, the gradient inside counts as a constant."""
+    """Return the meta-test loss `g` after one gradient step on the meta-train loss `f`.
+
+    That is G(w - alpha grad F(w)). With `first_order`, the inner gradient counts as a constant.
+    """
     grads = torch.autograd.grad(
         f, list(w.values()), retain_graph=True, create_graph=not first_order
     )
@@ -30,6 +33,8 @@ def meta_test(
 
 
 class MLDG(Method):
+    """Meta-learns weights for which a step on some sources also helps a held-out source."""
+
     title = "MLDG"
 
     class Settings(MethodSettings):
@@ -42,6 +47,7 @@ class MLDG(Method):
         first_order: bool = False  # Whether to leave out the second derivatives.
 
     def step(self, step: Step) -> None:
+        """Hold out one source at random, and update on the meta-train and meta-test losses."""
         batches = step.batches()
         held_out = int(step.random("held out").integers(len(batches)))
         alpha = step.lr if self.settings.alpha is None else self.settings.alpha
@@ -49,6 +55,10 @@ class MLDG(Method):
             step.update(self.network, lambda b: self.losses(b, held_out, alpha), batches)
 
     def losses(self, batches: list[Batch], held_out: int, alpha: float) -> Losses:
+        """Return the loss on the other sources, and the held-out one's loss after a step on them.
+
+        `alpha` is the size of that inner step.
+        """
         network, (x, y) = self.network, batches[held_out]
         rest = [source for source in range(len(batches)) if source != held_out]
         features = network.features_by_domain([batches[source].x for source in rest])
@@ -58,6 +68,7 @@ class MLDG(Method):
         )
 
         def g(adapted: Weights) -> Tensor:
+            """Return the held-out source's cross-entropy, with these weights in the network."""
             return cross_entropy(functional_call(network, adapted, (x, held_out)), y)
 
         w = network.shared_parameters()

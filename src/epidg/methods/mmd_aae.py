@@ -24,27 +24,36 @@ from epidg.networks.factory import Factory
 
 
 def gaussian_kernel(codes: Tensor) -> Tensor:
+    """Return the kernel matrix of the codes, as the mean of three Gaussian kernels.
+
+    Their variances are 1, 5 and 10 times the median squared distance between the codes.
+    """
     squared = squared_distances(codes, codes)
     unit = squared.detach().median().clamp(min=1e-8)
     return torch.stack([torch.exp(-squared / (2 * s * unit)) for s in (1, 5, 10)]).mean(0)
 
 
 def mmd(kernel: Tensor, sizes: Sequence[int]) -> Tensor:
-    """The mean squared MMD over all ordered pairs of domains, from their joint kernel matrix."""
-    k = [
-        [block.mean() for block in rows.split(list(sizes), 1)] for rows in kernel.split(list(sizes))
-    ]
+    """Return the mean squared maximum mean discrepancy (MMD) over all ordered pairs of domains.
+
+    `kernel` is the kernel matrix of all samples, and `sizes` has each domain's number of them.
+    """
+    k = []  # k[a][b] is the mean kernel value between the samples of domains a and b
+    for rows in kernel.split(list(sizes)):
+        k.append([block.mean() for block in rows.split(list(sizes), 1)])
     pairs = combinations(range(len(sizes)), 2)
     return total(k[a][a] + k[b][b] - 2 * k[a][b] for a, b in pairs).mul(2 / len(sizes) ** 2)
 
 
 def prior_like(codes: Tensor) -> Tensor:
-    """Laplace with variance 1: the difference of two exponential draws."""
+    """Draw a tensor of the shape of `codes` from a Laplace distribution with variance 1."""
     draws = torch.empty(2, *codes.shape, device=codes.device).exponential_()
     return (draws[0] - draws[1]) / math.sqrt(2)
 
 
 class MMDAAE(Method):
+    """Trains an adversarial autoencoder whose codes are aligned across the sources by MMD."""
+
     title = "MMD-AAE"
 
     class Settings(MethodSettings):
@@ -60,6 +69,7 @@ class MMDAAE(Method):
 
     @classmethod
     def predictor(cls, settings: Settings, factory: Factory) -> Network:
+        """Build the study's network with one more linear layer, which starts as the identity."""
         network = factory.network()
         code = nn.Linear(network.width, network.width)
         nn.init.eye_(code.weight)  # so that it starts as AGG's network
@@ -68,6 +78,7 @@ class MMDAAE(Method):
         return network
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the predictor, a linear decoder, and a discriminator of codes from the prior."""
         super().__init__(settings, factory)
         self.original = Reconstructed(factory)
         self.decoder = nn.Linear(self.network.width, self.original.width)
@@ -75,11 +86,16 @@ class MMDAAE(Method):
         self.discriminator = perceptron(self.network.width, settings.hidden, 1)
 
     def step(self, step: Step) -> None:
+        """Update the predictor and the decoder, and then the discriminator."""
         step.update(self.autoencoder, self.losses, step.batches())
         recipe = {"optimizer": "adam", "lr": self.settings.discriminator_lr}
         step.update(self.discriminator, self.discriminator_losses, [], recipe=recipe)
 
     def losses(self, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy and the weighted reconstruction, MMD and adversarial losses.
+
+        It also keeps the codes for the discriminator's update.
+        """
         settings, inputs = self.settings, [x for x, _ in batches]
         by_domain = self.network.features_by_domain(inputs)
         codes = torch.cat(list(by_domain))
@@ -96,5 +112,6 @@ class MMDAAE(Method):
         }
 
     def discriminator_losses(self, _: list[Batch]) -> Losses:
+        """Return the least-squares loss for telling the prior's draws from this step's codes."""
         real, fake = self.discriminator(prior_like(self._codes)), self.discriminator(self._codes)
         return {"discriminator": (real - 1).pow(2).mean() + fake.pow(2).mean()}

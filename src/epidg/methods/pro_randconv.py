@@ -14,6 +14,8 @@ from epidg.networks.random_filters import pro_rand_conv
 
 
 class ProRandConv(Method):
+    """Trains on images and on copies that went repeatedly through a random convolution block."""
+
     title = "Pro-RandConv"
 
     class Settings(MethodSettings):
@@ -25,10 +27,12 @@ class ProRandConv(Method):
         offset: float = Field(0.2, ge=0.01)
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the predictor, and the module that rescales its input for the random filters."""
         super().__init__(settings, factory)
         self.on_pixels = OnPixels(factory)
 
     def step(self, step: Step) -> None:
+        """Add a randomly filtered copy of each image to its batch, and update the network once."""
         settings, random = self.settings, step.random("filters")
         both = []  # line 15: the originals and their filtered copies together
         for x, y in step.batches():
@@ -37,4 +41,5 @@ class ProRandConv(Method):
         step.update(self.network, self.losses, both, per_sample=True)
 
     def losses(self, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy, summed over the sources."""
         return {"agg": pooled_loss(self.network, batches)}

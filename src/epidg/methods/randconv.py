@@ -19,6 +19,8 @@ VIEWS = 3
 
 
 class RandConv(Method):
+    """Trains on randomly filtered images, and makes three views of an image predict alike."""
+
     title = "RandConv"
 
     class Settings(MethodSettings):
@@ -36,13 +38,16 @@ class RandConv(Method):
         chained: bool = False
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the predictor, and the module that rescales its input for the random filters."""
         super().__init__(settings, factory)
         self.on_pixels = OnPixels(factory)
 
     def step(self, step: Step) -> None:
+        """Make randomly filtered views of each source's batch, and update the network on them."""
         settings, random = self.settings, step.random("filters")
 
         def view(x: Tensor) -> Tensor:
+            """Return the images after a new random filter. Without `mix`, skip it half the time."""
             if not settings.mix and random.random() < 0.5:
                 return x
             filtered: Tensor = self.on_pixels(rand_conv, x, random, settings.sizes, settings.mix)
@@ -50,13 +55,18 @@ class RandConv(Method):
 
         views = []
         for x, y in step.batches():
-            views.append(first := Batch(view(x), y))
+            first = Batch(view(x), y)
+            views.append(first)
             if settings.consistency:
                 start = first.x if settings.chained else x
                 views += [Batch(view(start), y) for _ in range(VIEWS - 1)]
         step.update(self.network, self.losses, views, per_sample=True)
 
     def losses(self, views: list[Batch]) -> Losses:
+        """Return the cross-entropy of each source's first view, and the views' consistency loss.
+
+        `views` has three batches in a row for each source, or one if `consistency` is 0.
+        """
         count = VIEWS if self.settings.consistency else 1
         features = self.network.features_by_domain([x for x, _ in views])
         logits = [self.network.classifier(i // count)(f) for i, f in enumerate(features)]
@@ -69,7 +79,16 @@ class RandConv(Method):
 
 
 def disagreement(logits: Tensor) -> Tensor:
-    """The mean over views of KL(a view's prediction || the views' mean prediction)."""
-    each = logits.float().log_softmax(2)
-    mean = each.exp().mean(0).clamp(min=1e-7).log()
-    return kl_div(mean.expand_as(each), each, reduction="none", log_target=True).sum(2).mean()
+    """Return the mean KL divergence of each view's prediction from the views' mean prediction.
+
+    `logits` is views x samples x classes.
+    """
+    log_probabilities = logits.float().log_softmax(2)
+    mean = log_probabilities.exp().mean(0).clamp(min=1e-7).log()
+    return (
+        kl_div(
+            mean.expand_as(log_probabilities), log_probabilities, reduction="none", log_target=True
+        )
+        .sum(2)
+        .mean()
+    )

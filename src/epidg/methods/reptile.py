@@ -15,6 +15,8 @@ from epidg.methods.settings import MethodSettings
 
 
 class Reptile(Method):
+    """Takes a step on each source in turn, and keeps only a share of the whole move."""
+
     title = "Reptile"
 
     class Settings(MethodSettings):
@@ -24,16 +26,19 @@ class Reptile(Method):
         epsilon: float = Field(0.5, ge=0, le=1)
 
     def step(self, step: Step) -> None:
+        """Update on each source in random order, then keep only `epsilon` of the weights' move."""
         # Where each source has its own head, that head keeps its inner step (Algorithm 3).
         shared = self.network.shared_parameters().values()
         start = [parameter.detach().clone() for parameter in shared]
         batches = step.batches()
         for source in step.random("order").permutation(len(batches)).tolist():
-            step.update(self.network, partial(self.losses, source), [batches[source]], True)
+            losses = partial(self.losses, source)
+            step.update(self.network, losses, [batches[source]], per_sample=True)
         with torch.no_grad():
             for parameter, before in zip(shared, start, strict=True):
                 parameter.lerp_(before, 1 - self.settings.epsilon)
 
     def losses(self, source: int, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy of one source, whose batch is the only one in `batches`."""
         [(x, y)] = batches
         return {"agg": cross_entropy(self.network(x, source), y)}

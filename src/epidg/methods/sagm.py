@@ -11,12 +11,15 @@ from epidg.methods.sam import SAM, moved, norm
 
 
 class SAGM(SAM):
+    """SAM that also makes the gradients at the weights and at the perturbed point agree."""
+
     title = "SAGM"
 
     class Settings(SAM.Settings):
         alpha: NonNegativeFloat = 0.001  # the weight of gradient matching
 
     def step(self, step: Step) -> None:
+        """Step with the mean of the gradients at the weights and at a perturbed point nearby."""
         network, batches = self.network, step.batches()
         gradient = step.gradients(network, self.losses, batches, per_sample=True)
         # The paper's alpha is for the gradient of the mean loss.

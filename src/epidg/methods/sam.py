@@ -16,6 +16,8 @@ from epidg.methods.method import Batch, Gradients, Losses, Step
 
 
 class SAM(AGG):
+    """Seeks flat minima, by stepping with the gradient at the worst point near the weights."""
+
     title = "SAM"
     competitor = True
 
@@ -24,6 +26,7 @@ class SAM(AGG):
         rho: NonNegativeFloat = 0.05
 
     def step(self, step: Step) -> None:
+        """Take the gradient a distance `rho` uphill, and apply it to the original weights."""
         network, batches = self.network, step.batches()
         gradient = step.gradients(network, self.losses, batches, per_sample=True)
         with moved(network, gradient, self.settings.rho / norm(gradient)):  # Eq. 2
@@ -31,18 +34,22 @@ class SAM(AGG):
         step.apply(network, sharp)
 
     def perturbed_losses(self, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy under the name "perturbed", so that it gets its own curve."""
         return {"perturbed": pooled_loss(self.network, batches)}
 
 
 def norm(gradient: Gradients) -> Tensor:
-    """Never quite zero, so that it can divide."""
+    """Return the L2 norm of all gradients together, plus 1e-12 so that it is safe to divide by."""
     total: Tensor = torch.stack([part.norm() for part in gradient.values()]).norm()
     return total + 1e-12
 
 
 @contextmanager
 def moved(network: nn.Module, direction: Gradients, scale: Tensor) -> Iterator[None]:
-    """Afterwards the weights are exactly as before, and so are batch norm's statistics."""
+    """Add `scale` times `direction` to the network's weights for the length of a `with` block.
+
+    Afterwards the weights are exactly as before, and so are batch norm's statistics.
+    """
     tensors = [*network.parameters(), *network.buffers()]
     with torch.no_grad():
         before = [tensor.clone() for tensor in tensors]

@@ -11,59 +11,74 @@ from epidg.settings import Refused, Settings
 
 
 class MethodSettings(Settings):
+    """The base class of a method's settings, which also says what data the method needs."""
+
     sources_needed: ClassVar[int] = 1
     heterogeneous: ClassVar[bool] = False  # whether each source may have classes of its own
     needs_pixels: ClassVar[bool] = False  # it cannot work on features, given or cached
     needs_linear_head: ClassVar[bool] = False  # it reads or replaces each class's weights
 
     def for_run(self, steps: int) -> Self:
-        """Fill in what depends on the length of the run, or raise Refused."""
+        """Return the settings with defaults filled in for a run of `steps` steps.
+
+        A subclass raises Refused if they do not suit a run of that length.
+        """
         return self
 
     def for_network(self, network: NetworkSettings) -> Self:
-        """Fill in what depends on the network, or raise Refused."""
+        """Return the settings with the defaults that depend on the network filled in.
+
+        A subclass raises Refused if they do not suit that network.
+        """
         return self
 
     @property
     def warmup_steps(self) -> int:
-        """No checkpoint is chosen from these first steps, before the method is fully on."""
+        """The number of first steps before the method is fully on. None gives a checkpoint."""
         return 0
 
     @property
     def earlier_steps(self) -> int:
-        """The length of a phase before the run's own steps, for a method that has one."""
+        """The number of pretraining steps before the run's own steps. It is 0 for most methods."""
         return 0
 
     @property
     def min_sources(self) -> int:
+        """The smallest number of source domains that the method can train on."""
         return self.sources_needed
 
     @property
     def needs_shared_classes(self) -> bool:
+        """Whether all source domains must have the same classes."""
         return not self.heterogeneous
 
 
 def stages_with_maps(stages: list[str], network: NetworkSettings) -> list[str]:
-    """Check a setting `after`, which says where a method's modules go."""
-    places = network.channels()
+    """Check the stage names in a method's setting `after`, and return them unchanged.
+
+    Raise Refused unless they are stages of the network that output feature maps, each named once
+    and in the network's order.
+    """
+    available = network.channels()
     if not stages:
         raise Refused("after", f"{network.name} has no feature maps. Use a convolutional one.")
     for stage in stages:
-        if stage not in places:
-            raise Refused("after", f"{network.name} has no '{stage}'. {suggest(stage, places)}")
-    if stages != [stage for stage in places if stage in stages]:
-        raise Refused("after", f"name each stage once, in this order: {', '.join(places)}.")
+        if stage not in available:
+            raise Refused("after", f"{network.name} has no '{stage}'. {suggest(stage, available)}")
+    if stages != [stage for stage in available if stage in stages]:
+        raise Refused("after", f"name each stage once, in this order: {', '.join(available)}.")
     return stages
 
 
 class WarmingUp(MethodSettings):
-    """For methods whose own terms come on later."""
+    """Settings of a method whose extra loss terms are switched on after a warm-up."""
 
     # The number of first steps without the method's own terms. By default it is a sixth of the run,
     # like Epi-FCR's 500 of 3,001.
     warmup: NonNegativeInt | None = None
 
     def for_run(self, steps: int) -> Self:
+        """Fill in the default warm-up, a sixth of the run. Refuse one that fills the run."""
         warmup = steps // 6 if self.warmup is None else self.warmup
         if warmup >= steps:
             raise Refused(
@@ -75,29 +90,35 @@ class WarmingUp(MethodSettings):
 
     @property
     def warmup_steps(self) -> int:
+        """The number of first steps without the method's extra loss terms."""
         return self.warmup or 0
 
 
 class Combining(MethodSettings):
-    """For methods that are built from the finished trials of another method's search."""
+    """Settings of a method that is built from the finished trials of another method's search."""
 
     # The method whose trials are combined: a column's label, or else a method's name.
     of: str = Field("erm", exclude=True)
 
     def usual_search(self, lr: float) -> Json:
-        """The grid of trials, if the study gives no search. `lr` is the study's."""
+        """Return the grid of trials to use if the study gives no search. By default it is empty.
+
+        `lr` is the study's learning rate.
+        """
         return {}
 
 
 class Pretraining(MethodSettings):
-    """For methods with an earlier phase."""
+    """Settings of a method that has a pretraining phase before its main phase."""
 
     # The number of steps of the method's first phase. By default it is `train.steps`.
     pretrain_steps: PositiveInt | None = None
 
     def for_run(self, steps: int) -> Self:
+        """Return the settings with `pretrain_steps` set to `steps`, if it was left out."""
         return self.model_copy(update={"pretrain_steps": self.pretrain_steps or steps})
 
     @property
     def earlier_steps(self) -> int:
+        """The number of pretraining steps."""
         return self.pretrain_steps or 0

@@ -24,8 +24,14 @@ _KEEP_ROWS = {
 
 
 def holds_samples(estimator: object, rows: np.ndarray | None = None) -> bool:
-    """Look at all that it refers to. Give the `rows` that it was fitted to, if they are known."""
-    known_rows = set() if rows is None else {row.tobytes() for row in _plain(rows) if row.any()}
+    """Return True if a fitted estimator stores training rows, or a value for each of them.
+
+    Every object that it refers to is searched for classes that are known to keep rows. If the
+    training `rows` are given, its arrays are compared with them too.
+    """
+    known_rows = set()
+    if rows is not None:
+        known_rows = {row.tobytes() for row in _as_float32(rows) if row.any()}
     for part in _parts_of(estimator):
         if any(kind.__name__ in _KEEP_ROWS for kind in type(part).__mro__):
             return True
@@ -34,19 +40,20 @@ def holds_samples(estimator: object, rows: np.ndarray | None = None) -> bool:
         if array.ndim == 2 and len(array) == len(rows) != rows.shape[1]:
             return True  # something for each sample, such as its transformed row
         if array.shape[-1] == rows.shape[1]:
-            candidates = _plain(array.reshape(-1, rows.shape[1]))
+            candidates = _as_float32(array.reshape(-1, rows.shape[1]))
             if any(row.tobytes() in known_rows for row in candidates):
                 return True
     return False
 
 
-def _plain(rows: np.ndarray) -> np.ndarray:
+def _as_float32(rows: np.ndarray) -> np.ndarray:
+    """Convert an array to float32, with no warning about values that overflow."""
     with np.errstate(over="ignore"):
         return rows.astype(np.float32)
 
 
 def _as_array(part: object) -> np.ndarray | None:
-    """Return an array, a sparse matrix, a DataFrame or a list of numbers as an array of numbers."""
+    """Convert an array, sparse matrix, DataFrame or list of floats to NumPy, or return None."""
     if isinstance(part, list | tuple):
         values = part if part and all(isinstance(value, float) for value in part) else None
     elif hasattr(part, "toarray"):

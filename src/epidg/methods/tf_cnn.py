@@ -22,17 +22,22 @@ from epidg.networks.factory import Factory
 
 
 class Factorised(nn.Module):
-    """A linear or convolutional layer, whose weights are those that `z` selects."""
+    """A linear or convolutional layer with a weight slice for each source and a shared one.
+
+    Its weight is the sum of the slices that the vector `z` selects.
+    """
 
     z: Tensor
 
     def __init__(self, pooled: nn.Module, specific: list[nn.Module], error: float) -> None:
+        """Start from a pooled layer and each source's layer, with the weights in Tucker form."""
         super().__init__()
 
         def slices(name: str) -> Tensor:
+            """Stack each source's difference from the pooled parameter, and then that parameter."""
             shared = pooled.get_parameter(name).detach().cpu()
-            own = [layer.get_parameter(name).detach().cpu() - shared for layer in specific]
-            return torch.stack([*own, shared], dim=-1)
+            differences = [layer.get_parameter(name).detach().cpu() - shared for layer in specific]
+            return torch.stack([*differences, shared], dim=-1)
 
         self.weights = Tucker(slices("weight"), error)
         self.biases = None if pooled.bias is None else nn.Parameter(slices("bias"))
@@ -40,9 +45,11 @@ class Factorised(nn.Module):
         self._convolve = pooled._conv_forward if isinstance(pooled, nn.Conv1d | nn.Conv2d) else None
 
     def bias(self) -> Tensor | None:
+        """Return the sum of the bias slices that `z` selects, or None if there is no bias."""
         return None if self.biases is None else self.biases @ self.z
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply the layer with the weight and the bias that `z` selects."""
         bias = self.bias()
         if self._convolve:
             return self._convolve(x, self.weights.weight(self.z), bias)
@@ -50,6 +57,8 @@ class Factorised(nn.Module):
 
 
 class TFCNN(Method):
+    """Trains low-rank weights with a shared part and a part for each source. The first predicts."""
+
     title = "TF-CNN"
 
     class Settings(Pretraining):
@@ -61,15 +70,18 @@ class TFCNN(Method):
         lr_scale: PositiveFloat = 0.05
 
     def __init__(self, settings: Settings, factory: Factory) -> None:
+        """Build the pooled network and one for each source, all from the same weights."""
         super().__init__(settings, factory)
         self.specific = nn.ModuleList(factory.network() for _ in range(factory.sources))
         self.sources = factory.sources
         self.layers: dict[str, Factorised] = {}
 
     def pretrain_step(self, step: Step) -> None:
+        """Update the pooled network on all sources, and each source's network on its own data."""
         step.update(self, self.separate_losses, step.batches(), per_sample=True)
 
     def separate_losses(self, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy of the pooled network, and that of the sources' networks."""
         pairs = zip(self.specific, batches, strict=True)
         return {
             "pooled": pooled_loss(self.network, batches),
@@ -77,6 +89,7 @@ class TFCNN(Method):
         }
 
     def begin(self) -> None:
+        """Merge the pretrained networks into one with factorised layers, and drop the sources'."""
         self.factorised = copy.deepcopy(self.network)
         for name, pooled in self.network.named_modules():
             if isinstance(pooled, nn.Linear | nn.Conv1d | nn.Conv2d):
@@ -87,7 +100,7 @@ class TFCNN(Method):
         del self.specific
 
     def select(self, source: int | None) -> None:
-        """z has a one for the shared slice, and another for the source's, if there is a source."""
+        """Make every layer use its shared slice, plus that of `source` unless it is None."""
         z = torch.zeros(self.sources + 1, device=next(self.parameters()).device)
         z[-1].fill_(1)
         if source is not None:
@@ -96,10 +109,12 @@ class TFCNN(Method):
             layer.z = z
 
     def step(self, step: Step) -> None:
+        """Update the factorised network once, at a reduced learning rate."""
         recipe = {"lr": self.settings.lr_scale * step.lr}
         step.update(self.factorised, self.losses, step.batches(), recipe=recipe)
 
     def losses(self, batches: list[Batch]) -> Losses:
+        """Return the cross-entropy, summed over the sources, each with its own slice added."""
         terms = []
         for source, (x, y) in enumerate(batches):
             self.select(source)
@@ -108,7 +123,7 @@ class TFCNN(Method):
 
     @torch.no_grad()
     def before_validation(self) -> None:
-        """Collapse the shared slices into an ordinary network."""
+        """Copy the factorised network's shared slices into the predictor, an ordinary network."""
         self.select(None)
         state = self.factorised.state_dict()
         for name, layer in self.layers.items():

@@ -8,13 +8,15 @@ from epidg.methods.parts import Fitted
 
 
 def along(tensor: Tensor, matrix: Tensor, axis: int) -> Tensor:
-    """Multiply by the matrix along one axis."""
+    """Multiply a tensor by a matrix along one axis: the mode-n product."""
     return (tensor.movedim(axis, -1) @ matrix.T).movedim(-1, axis)
 
 
 class Tucker(Fitted):
+    """A trainable tensor in Tucker form: a core, and a factor matrix for each axis."""
+
     def __init__(self, tensor: Tensor, error: float) -> None:
-        """Higher-order SVD, with the lowest ranks that keep the relative error within `error`."""
+        """Factorise by higher-order SVD, at the lowest ranks within the relative `error`."""
         super().__init__()
         allowed = error**2 * tensor.double().pow(2).sum() / tensor.ndim
         factors, core = [], tensor
@@ -28,16 +30,17 @@ class Tucker(Fitted):
         self.factors = nn.ParameterList(factors)
 
     def core_at(self, z: Tensor) -> Tensor:
+        """Return the core after contracting the domain axis with the vector `z`."""
         mixed: Tensor = z @ self.factors[-1] @ self.core.flatten(1)
         return mixed.view(self.core.shape[1:])
 
     def weight(self, z: Tensor) -> Tensor:
-        """The tensor, contracted with z along its last axis."""
+        """Return the full tensor, contracted with the vector `z` along its last (domain) axis."""
         weight = self.core_at(z)
         for axis in range(weight.ndim):
             weight = along(weight, self.factors[axis], axis)
         return weight
 
     def times(self, x: Tensor, z: Tensor) -> Tensor:
-        """`linear(x, self.weight(z))`, without the cost of building the weight."""
+        """Return `linear(x, self.weight(z))`, without the cost of building the weight."""
         return linear(linear(x @ self.factors[1], self.core_at(z)), self.factors[0])

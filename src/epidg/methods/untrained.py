@@ -8,6 +8,8 @@ from epidg.methods.settings import MethodSettings
 
 
 class Untrained(Method):
+    """Leaves the network with its initial or pretrained weights."""
+
     title = "Untrained"
     competitor = False
     fits_once = True
@@ -16,4 +18,5 @@ class Untrained(Method):
         heterogeneous = True
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
+        """Change nothing, and yield once so that the network is validated and saved."""
         yield {}

@@ -12,6 +12,8 @@ from epidg.methods.method import Batch
 
 
 class VREx(Invariance):
+    """Trains with a penalty on the variance of the sources' losses."""
+
     title = "V-REx"
 
     class Settings(InvarianceSettings):
@@ -20,6 +22,7 @@ class VREx(Invariance):
         spread: Literal["variance", "difference"] = "variance"
 
     def penalty(self, logits: Sequence[Tensor], batches: list[Batch]) -> Tensor:
+        """Return the variance of the sources' losses, or their mean squared pairwise difference."""
         if self.settings.spread == "difference":
             return 2 * risks(logits, batches).var(correction=1)  # which is that mean over pairs
         return risks(logits, batches).var(correction=0)

@@ -263,7 +263,7 @@ class Loop:
             "seconds": time.monotonic() - self.started,
             "method": self.method.state_dict(),
             "stepper": step.state(),
-            "own_optimizers": self.method.loose_state(),
+            "own_optimizers": self.method.extra_checkpoint_state(),
             "logged": sorted(self.logged),
             "selection": self.selection.state(),
             "curve": self.curve,
@@ -280,7 +280,7 @@ class Loop:
         if state:
             self.method.load_state_dict(state["method"])
             step.resume(state["stepper"])
-            self.method.resume_loose_state(state["own_optimizers"])
+            self.method.load_extra_checkpoint_state(state["own_optimizers"])
             self.logged.update(state["logged"])
             self.selection.resume(state["selection"])
             self.curve, self.compiler.used = state["curve"], state["compiled"]

@@ -164,7 +164,7 @@ def test_its_model_needs_the_project_and_its_export_does_not(project, capsys):
         (theirs("Restless", hparams={"pul": 1}), "never reads `pul`.*pull"),
         (theirs("Plain", hparams={"batch_size": 4}), "Set `train.batch_per_domain`"),
         (theirs("Widening"), "Widening adds to its input"),
-        (theirs("Forgetful"), "Forgetful predicts otherwise once it is saved"),
+        (theirs("Forgetful"), "Forgetful predicts differently once it is saved"),
     ],
 )
 def test_what_cannot_work_is_refused_by_name(project, entry, message):

@@ -85,10 +85,10 @@ def test_it_is_searched_on_a_frozen_networks_features(project):
         (wrapped("LinearSVC"), "cannot be imported. Did you mean 'sklearn.svm.LinearSVC'"),
         (
             wrapped("sklearn.svm.LinearSVR"),
-            "is no classifier. Did you mean 'sklearn.svm.LinearSVC'",
+            "is not a classifier. Did you mean 'sklearn.svm.LinearSVC'",
         ),
         (wrapped("absent.Zzz"), "Is its package installed"),
-        (wrapped("os.system"), "is no classifier"),
+        (wrapped("os.system"), "is not a classifier"),
         (wrapped("sklearn.svm.SVC", params={"kernal": "rbf"}), "Did you mean 'kernel'"),
         (
             wrapped("sklearn.svm.SVC", params={"C": -1}),

@@ -1,4 +1,4 @@
-"""A DomainBed checkout's source: what of it counts for a fingerprint, and its modules."""
+"""Read a user's clone of DomainBed: the code that counts for a fingerprint, and its modules."""
 
 import ast
 from collections.abc import Iterator
@@ -19,30 +19,39 @@ _Texts = tuple[tuple[str, str], ...]
 
 
 class Checkout:
+    """The source files of a clone of DomainBed, and the modules that are imported from them."""
+
     def __init__(self, texts: dict[str, str]) -> None:
+        """Keep the files' texts. Nothing is imported until it is needed."""
         self.texts = texts  # by file, from the checkout's root
 
     def code(self, algorithm: str) -> Code:
-        """Without the registry, whose values are settings, and without the other algorithms."""
+        """Return the source code that an algorithm depends on, for its runs' fingerprints.
+
+        It leaves out the other algorithms, and the registry of hparams, whose values are settings.
+        """
         files = own_modules.reached_from(ALGORITHMS, self.texts.get)
-        text = _without_others(files.pop(ALGORITHMS), algorithm)
+        text = _without_unused(files.pop(ALGORITHMS), algorithm)
         return Code(ALGORITHMS, text, tuple(sorted(files.items())))
 
     @cached_property
     def package(self) -> str:
-        """The private name that its modules run under, so that two forks never meet."""
+        """The private package name that its modules are imported under, so forks never clash."""
         return own_modules.package_of(self.texts)
 
     @cached_property
     def algorithms(self) -> ModuleType:
+        """The checkout's module `algorithms`, set up to use the study's network as featurizer."""
         featurizer.install(self._module("networks"))  # first: a fork may import names from it
         return self._module("algorithms")
 
     @cached_property
     def registry(self) -> ModuleType:
+        """The checkout's module `hparams_registry`."""
         return self._module("hparams_registry")
 
     def _module(self, name: str) -> ModuleType:
+        """Import `domainbed.<name>` from the checkout, and turn any failure into a UserError."""
         try:
             return import_module(f"{self.package}.domainbed.{name}")
         except SyntaxError as error:
@@ -53,7 +62,10 @@ class Checkout:
 
 
 def checkout_at(path: str, code: OwnCode) -> Checkout:
-    """`path` is the checkout, or its folder `domainbed`."""
+    """Read the DomainBed checkout at `path`, and note that path in `code.checkouts`.
+
+    `path` is the checkout's root or its folder `domainbed`. Raise Unavailable if it is neither.
+    """
     for root in (user_path(path), user_path(path).parent):
         if code.text((root / ALGORITHMS).as_posix()) is not None:
             code.checkouts[path] = None
@@ -62,45 +74,56 @@ def checkout_at(path: str, code: OwnCode) -> Checkout:
 
 
 def _read(root: Path, code: OwnCode) -> Checkout:
+    """Read the checkout's algorithms, registry and networks, and the files that they import."""
+
     def text_of(file: str) -> str | None:
+        """Return the text of a file under the checkout's root, or None if there is none."""
         return code.text((root / file).as_posix())
 
     texts: dict[str, str] = {}
     for start in (ALGORITHMS, REGISTRY, "domainbed/networks.py"):
         texts |= own_modules.reached_from(start, text_of)
-    return _shared(tuple(sorted(texts.items())))
+    return _cached_checkout(tuple(sorted(texts.items())))
 
 
 @lru_cache
-def _shared(texts: _Texts) -> Checkout:
+def _cached_checkout(texts: _Texts) -> Checkout:
+    """Return the same Checkout for the same texts, so that its modules are imported once."""
     return Checkout(dict(texts))
 
 
 @lru_cache
-def _without_others(text: str, algorithm: str) -> str:
-    """The file without the classes, functions and lists that `algorithm` never names.
+def _without_unused(text: str, algorithm: str) -> str:
+    """Return the source without the classes, functions and lists that `algorithm` never uses.
 
-    So work on a new algorithm does not retrain the baselines that share its file.
+    Work on a new algorithm therefore does not retrain the baselines that share its file.
     """
     try:
         statements = ast.parse(text).body
     except SyntaxError:  # importing it names the line
         return text
-    optional = {statement: name for statement in statements if (name := _defines(statement))}
-    named = {algorithm, *(n for s in statements if s not in optional for n in _names_in(s))}
-    while reached := [statement for statement, name in optional.items() if name in named]:
+    unused: dict[ast.stmt, str] = {}  # definitions that nothing has named yet
+    used_names = {algorithm}
+    for statement in statements:
+        if name := _defined_name(statement):
+            unused[statement] = name
+        else:
+            used_names.update(_names_in(statement))
+    while reached := [statement for statement, name in unused.items() if name in used_names]:
         for statement in reached:
-            del optional[statement]
-            named.update(_names_in(statement))
-    if named & {"globals", "eval"}:  # it may reach anything
+            del unused[statement]
+            used_names.update(_names_in(statement))
+    if used_names & {"globals", "eval"}:  # with these, the code may use anything
         return text
-    unused = {line for s in optional for line in range(s.lineno, (s.end_lineno or s.lineno) + 1)}
+    dropped: set[int] = set()
+    for statement in unused:
+        dropped.update(range(statement.lineno, (statement.end_lineno or statement.lineno) + 1))
     lines = enumerate(text.split("\n"), 1)
-    return "\n".join(line for number, line in lines if line.strip() and number not in unused)
+    return "\n".join(line for number, line in lines if line.strip() and number not in dropped)
 
 
-def _defines(statement: ast.stmt) -> str:
-    """The name that it defines, if it does nothing else."""
+def _defined_name(statement: ast.stmt) -> str:
+    """Return the name of the undecorated class, function or list that it defines, or else ""."""
     match statement:
         case ast.ClassDef(decorator_list=[]) | ast.FunctionDef(decorator_list=[]):
             return statement.name
@@ -110,4 +133,5 @@ def _defines(statement: ast.stmt) -> str:
 
 
 def _names_in(statement: ast.stmt) -> Iterator[str]:
+    """Yield every variable name that occurs in a statement."""
     return (node.id for node in ast.walk(statement) if isinstance(node, ast.Name))

@@ -1,4 +1,4 @@
-"""What an algorithm gets when it asks DomainBed's `networks` for a featurizer: the study's."""
+"""Give a DomainBed algorithm the study's network when it asks for a featurizer."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +16,8 @@ from epidg.networks.factory import Factory
 
 @dataclass
 class _Call:
+    """What the featurizers need to know about the call into an algorithm that is under way."""
+
     algorithm: str
     factory: Factory
     featurizers: int = 0  # made so far
@@ -27,7 +29,11 @@ _calls: list[_Call] = []
 
 @contextmanager
 def calling(algorithm: str, factory: Factory) -> Iterator[None]:
-    """Around the algorithm's code. There `.cuda()` means the run's device, even a CPU."""
+    """Wrap a call into a DomainBed algorithm, so that it gets the run's network and device.
+
+    Inside the block, `Featurizer` builds from `factory`, and `tensor.cuda()` moves a tensor to the
+    run's device, even if that is a CPU.
+    """
     cuda = torch.Tensor.cuda
     torch.Tensor.cuda = lambda tensor, *_, **__: tensor.to(factory.device)  # type: ignore[method-assign]
     _calls.append(_Call(algorithm, factory))
@@ -39,13 +45,16 @@ def calling(algorithm: str, factory: Factory) -> Iterator[None]:
 
 
 def input_shape(factory: Factory) -> tuple[int, ...]:
-    """With an image's channels first."""
+    """Return a sample's shape as DomainBed expects it, with an image's channels first."""
     first, *rest = factory.shape
     return (3, first, rest[0]) if factory.kind == "images" else (first, *rest)
 
 
 class Featurizer(nn.Module):
+    """The study's feature extractor, with the interface of DomainBed's `Featurizer`."""
+
     def __init__(self, shape: Sequence[int], hparams: Json, *_: object, **__: object) -> None:
+        """Build the study's network without its classifier. Refuse any other input shape."""
         super().__init__()
         call = _calls[-1]
         if tuple(shape) != input_shape(call.factory):
@@ -65,23 +74,34 @@ class Featurizer(nn.Module):
         self.activation: nn.Module = nn.Identity()  # URM replaces it
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the network's features, after DomainBed's dropout and activation."""
         features: Tensor = self.activation(self.dropout(self.network.features(x)))
         return features
 
 
 def install(networks: ModuleType) -> None:
-    """In a private copy of the module. Some algorithms ask for `ResNet` by name."""
+    """Replace the featurizers in our private copy of DomainBed's module `networks`.
+
+    Some algorithms ask for `ResNet` by name, so that is replaced too. `Classifier` is wrapped so
+    that it starts from the same weights as other methods' classifiers.
+    """
     vars(networks).update(Featurizer=Featurizer, ResNet=Featurizer)
     if classifier := vars(networks).get("Classifier"):
-        vars(networks)["Classifier"] = _starting_like_ours(classifier)
+        vars(networks)["Classifier"] = _with_shared_initial_weights(classifier)
 
 
-def _starting_like_ours(build: Callable[..., nn.Module]) -> Callable[..., nn.Module]:
+def _with_shared_initial_weights(build: Callable[..., nn.Module]) -> Callable[..., nn.Module]:
+    """Wrap DomainBed's `Classifier` so that it starts from the same weights as other methods.
+
+    Only the first linear classifier of the same size as the study's gets those weights.
+    """
+
     def classifier(*arguments: Any, **options: Any) -> nn.Module:
-        made, ours = build(*arguments, **options), _calls[-1].head
-        if isinstance(made, nn.Linear) and ours and repr(made) == repr(ours):
-            made.load_state_dict(ours.state_dict())
+        """Build DomainBed's classifier, and copy the study's initial weights in if they fit."""
+        built, study_head = build(*arguments, **options), _calls[-1].head
+        if isinstance(built, nn.Linear) and study_head and repr(built) == repr(study_head):
+            built.load_state_dict(study_head.state_dict())
             _calls[-1].head = None
-        return made
+        return built
 
     return classifier

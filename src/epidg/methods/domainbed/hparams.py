@@ -1,4 +1,4 @@
-"""An algorithm's `hparams`: the checkout's defaults, then the study's `train:`, then its own."""
+"""Work out a DomainBed algorithm's `hparams` from the checkout's defaults and the study."""
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
@@ -20,6 +20,8 @@ _SET_ELSEWHERE = {
 
 
 class DomainBedSettings(MethodSettings):
+    """Which algorithm of which DomainBed checkout to run, and with which hparams."""
+
     needs_linear_head = True
 
     algorithm: str = ""  # the class's name in `algorithms.py`; by default the column's label
@@ -32,7 +34,12 @@ class DomainBedSettings(MethodSettings):
 
 
 def filled(settings: DomainBedSettings, checkout: Checkout, study: Json) -> DomainBedSettings:
-    """`study` has the study's values, under DomainBed's names."""
+    """Return the settings with `all_hparams` filled in: all that the algorithm will be given.
+
+    The checkout's defaults are overridden by `study`, which has the study's training settings under
+    DomainBed's names, and then by `settings.hparams`. Raise Refused for an hparam that would have
+    no effect.
+    """
     if settings.all_hparams:
         raise Refused("all_hparams", "epidg fills this in. Write `hparams`.")
     registry, dataset, seed = checkout.registry, settings.hparams_of, settings.hparams_seed
@@ -49,7 +56,8 @@ def filled(settings: DomainBedSettings, checkout: Checkout, study: Json) -> Doma
     hparams = {k: v.item() if isinstance(v, np.generic) else v for k, v in defaults.items()}
     hparams |= {name: value for name, value in study.items() if name not in drawn}
 
-    known, own = {keyword(name): name for name in hparams}, {}
+    known = {keyword(name): name for name in hparams}
+    overrides: Json = {}
     for written, value in settings.hparams.items():
         name = known.get(keyword(written), written)
         if name in _SET_ELSEWHERE:
@@ -60,5 +68,5 @@ def filled(settings: DomainBedSettings, checkout: Checkout, study: Json) -> Doma
         is_read = any(word in text for text in checkout.texts.values() for word in spellings)
         if not (name in hparams or is_read):
             raise Refused("hparams", f"the checkout never reads `{name}`. {suggest(name, hparams)}")
-        own[name] = value if isinstance(hparams.get(name), str) else typed(value)
-    return settings.model_copy(update={"hparams": own, "all_hparams": hparams | own})
+        overrides[name] = value if isinstance(hparams.get(name), str) else typed(value)
+    return settings.model_copy(update={"hparams": overrides, "all_hparams": hparams | overrides})

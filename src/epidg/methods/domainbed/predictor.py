@@ -14,21 +14,24 @@ from epidg.networks.factory import Factory, seeded
 
 
 class Predicting(Network):
-    """Its state is the tensors that a new algorithm has, each of them once.
+    """A DomainBed algorithm, wrapped as a network whose `forward` is the algorithm's `predict`.
 
-    Algorithms hold one module under several names, and some add or resize tensors as they go.
+    Its `state_dict` has only the tensors that a newly built algorithm has, each of them once.
+    Algorithms hold one module under several names, and some add or resize tensors as they train.
     """
 
     def __init__(self, algorithm: Any, factory: Factory) -> None:
+        """Wrap a newly built algorithm, and note which of its tensors will be saved."""
         featurizers = [module for module in algorithm.modules() if isinstance(module, Featurizer)]
         super().__init__({}, featurizers[0].n_outputs if featurizers else 0, [])
         self.algorithm, self._factory = algorithm, factory
         tensors = [*self.named_parameters(), *self.named_buffers()]
         self._kept = {name for name, _ in tensors}
-        self.register_state_dict_post_hook(_drop_the_rest)  # type: ignore[no-untyped-call]
-        self.register_load_state_dict_pre_hook(_leave_the_rest)  # type: ignore[no-untyped-call]
+        self.register_state_dict_post_hook(_drop_unsaved_tensors)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_pre_hook(_prepare_for_loading)  # type: ignore[no-untyped-call]
 
     def forward(self, x: Tensor, source: int = 0) -> Tensor:
+        """Return the algorithm's logits for `x`, with the same random draws at every call."""
         # MTL draws noise even here, and a model's score must repeat.
         draws = nullcontext() if torch.compiler.is_exporting() else _same_draws(x.device)
         with draws, calling(type(self.algorithm).__name__, replace(self._factory, device=x.device)):
@@ -36,10 +39,10 @@ class Predicting(Network):
         return logits
 
     def features(self, x: Tensor) -> Tensor:
-        """Those of the first featurizer that `predict` calls."""
-        found: list[Tensor] = []
+        """Return the output of the first featurizer that `predict` calls, or else the logits."""
+        outputs: list[Tensor] = []
         hooks = [
-            module.register_forward_hook(lambda _, __, output: found.append(output))
+            module.register_forward_hook(lambda _, __, output: outputs.append(output))
             for module in self.algorithm.modules()
             if isinstance(module, Featurizer)
         ]
@@ -48,10 +51,13 @@ class Predicting(Network):
         finally:
             for hook in hooks:
                 hook.remove()
-        return found[0] if found else logits
+        return outputs[0] if outputs else logits
 
     def train(self, mode: bool = True) -> Self:
-        """As DomainBed does it: TRM's `train` takes no argument."""
+        """Switch the algorithm to training or evaluation mode.
+
+        It calls `train()` and `eval()` as DomainBed does, because TRM's `train` takes no argument.
+        """
         self.training = mode
         if mode:
             self.algorithm.train()
@@ -69,13 +75,23 @@ def _same_draws(device: torch.device) -> Iterator[None]:
         yield
 
 
-def _drop_the_rest(network: Predicting, state: dict[str, Tensor], prefix: str, _: object) -> None:
+def _drop_unsaved_tensors(
+    network: Predicting, state: dict[str, Tensor], prefix: str, _: object
+) -> None:
+    """Remove duplicate tensors, and those added in training, from a `state_dict` in place."""
     for name in list(state):
         if name.startswith(prefix) and name.removeprefix(prefix) not in network._kept:
             del state[name]
 
 
-def _leave_the_rest(network: nn.Module, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+def _prepare_for_loading(
+    network: nn.Module, state: dict[str, Tensor], prefix: str, *_: object
+) -> None:
+    """Make a saved `state` fit the algorithm, just before PyTorch loads it.
+
+    Tensors that are never saved are added to `state` with their present values. The algorithm's
+    other tensors are resized to their saved shapes.
+    """
     assert isinstance(network, Predicting)
     for name, tensor in network.algorithm.state_dict(prefix="algorithm.", keep_vars=True).items():
         if name not in network._kept:

@@ -1,4 +1,4 @@
-"""All that an algorithm holds, as tensors and plain values, and the way back.
+"""Turn all that a DomainBed algorithm holds into tensors and plain values, and restore it.
 
 A `state_dict` is not enough: algorithms keep optimisers in lists, moving averages in objects of
 their own, and counters in attributes. A pickle would do, but a checkpoint must hold no code.
@@ -21,13 +21,18 @@ _MISSING = object()
 
 
 class Capture:
-    """A node is a plain value, or (kind, number, content). What is met again is a number alone."""
+    """Encodes any object as nested tensors and plain values, which `Restore` can read back."""
 
     def __init__(self, package: str, device: torch.device) -> None:
+        """Start a capture. `package` is the private name of the checkout's package."""
         self._package, self._device = package, device
         self._seen: dict[int, tuple[int, object]] = {}  # kept alive, or an id could recur
 
     def node(self, value: Any) -> Any:
+        """Encode a value: a plain one as itself, and any other as (kind, number, content).
+
+        Each object gets a number. If it is met again, it is encoded as ("again", number, None).
+        """
         if type(value) in _PLAIN:
             return value
         if id(value) in self._seen:
@@ -38,6 +43,7 @@ class Capture:
         return kind, number, content
 
     def _content(self, value: Any) -> tuple[str, Any]:
+        """Return the kind of a value that is not plain, such as "tensor", and its encoded parts."""
         if isinstance(value, Tensor):
             learns = value.requires_grad and value.is_leaf
             traits = isinstance(value, nn.Parameter), learns, value.device.type == self._device.type
@@ -63,20 +69,29 @@ class Capture:
         return "object", (self._name(type(value)), attributes)
 
     def _name(self, code: Any) -> str:
-        """Without the checkout's private name, which an edit of another algorithm changes."""
+        """Return "module:name" for a class or function, without the checkout's package name.
+
+        That private name changes whenever another algorithm is edited.
+        """
         module = str(getattr(code, "__module__", "")).removeprefix(self._package)
         return f"{module}:{getattr(code, '__qualname__', '')}"
 
 
 class Restore:
-    """Into a new algorithm. Its objects are kept where they fit, as its closures refer to them."""
+    """Decodes what `Capture` encoded, into a newly built algorithm.
+
+    The new algorithm's objects are updated in place where possible, because its closures refer to
+    them. In every method, `present` is the object that the new algorithm has in that place.
+    """
 
     def __init__(self, package: str, device: torch.device) -> None:
+        """Start a restore. `package` is the private name of the checkout's package."""
         self._package, self._device = package, device
         self._made: dict[int, Any] = {}
         self._reused: dict[int, object] = {}
 
     def value(self, node: Any, present: Any = _MISSING) -> Any:
+        """Decode a node of `Capture`, updating and reusing the object `present` where possible."""
         if type(node) in _PLAIN:
             return node
         kind, number, content = node
@@ -89,6 +104,7 @@ class Restore:
         return self._made[number]
 
     def _tensor(self, number: int, content: Any, present: Any) -> Tensor:
+        """Decode a tensor and its gradient. A parameter is written into `present`, if it is one."""
         data, is_parameter, learns, on_device, gradient = content
         data = data.to(self._device) if on_device else data
         if isinstance(present, nn.Parameter) and is_parameter:
@@ -100,13 +116,15 @@ class Restore:
         return tensor
 
     def _array(self, number: int, content: Any, present: Any) -> Any:
+        """Decode a NumPy array or scalar."""
         data, is_scalar = content
         return data.numpy()[()] if is_scalar else data.numpy()
 
     def _dict(self, number: int, content: Any, present: Any) -> Any:
+        """Decode a dict, by refilling `present` if that is a dict."""
         name, items = content
         if not isinstance(present, dict):
-            present = _empty_dict(self._found(name))
+            present = _empty_dict(self._look_up(name))
         self._made[number], before = present, dict(present)
         present.clear()
         for key_node, node in items:
@@ -116,8 +134,9 @@ class Restore:
         return present
 
     def _sequence(self, number: int, content: Any, present: Any) -> Any:
+        """Decode a list, tuple, set or deque, by refilling `present` if that is a list."""
         name, nodes, limit = content
-        kind = self._found(name)
+        kind = self._look_up(name)
         before = list(present) if isinstance(present, list | tuple | deque) else []
         before += [_MISSING] * len(nodes)
         items = [self.value(node, old) for node, old in zip(nodes, before, strict=False)]
@@ -132,6 +151,7 @@ class Restore:
         return tuple.__new__(kind if is_named else tuple, items)
 
     def _generator(self, number: int, content: Any, present: Any) -> Any:
+        """Set the random generator `present` to its saved state, and return it."""
         state = self.value(content)
         if isinstance(present, np.random.Generator):
             present.bit_generator.state = state
@@ -142,31 +162,37 @@ class Restore:
         return present
 
     def _code(self, number: int, name: str, present: Any) -> Any:
-        return self._found(name) if present is _MISSING else present
+        """Return `present`, or if it is missing, the function or class that has the saved name."""
+        return self._look_up(name) if present is _MISSING else present
 
     def _object(self, number: int, content: Any, present: Any) -> Any:
+        """Decode an object by setting its attributes: on `present`, if it has the saved class."""
         name, attributes = content
-        kind = self._found(name)
+        kind = self._look_up(name)
         if isclass(kind) and type(present) is not kind:
             present = object.__new__(kind)  # no constructor runs
-        self._made[number], own = present, getattr(present, "__dict__", {})
+        self._made[number] = present
+        members = getattr(present, "__dict__", {})
         for key, node in attributes.items():
-            is_hooks = "_hooks" in key and key in own  # these are code, under ids of this process
-            item = self.value(node, _MISSING if is_hooks else own.get(key, _MISSING))
+            is_hooks = (
+                "_hooks" in key and key in members
+            )  # these are code, under ids of this process
+            item = self.value(node, _MISSING if is_hooks else members.get(key, _MISSING))
             if item is not _MISSING and not is_hooks:
-                own[key] = item
+                members[key] = item
         return present
 
-    def _found(self, name: str) -> Any:
-        """Among the modules that are loaded already."""
+    def _look_up(self, name: str) -> Any:
+        """Return the class or function "module:name" from the loaded modules, or `_MISSING`."""
         module, _, path = name.partition(":")
-        found: Any = sys.modules.get(self._package + module if module[:1] == "." else module)
+        member: Any = sys.modules.get(self._package + module if module[:1] == "." else module)
         for part in path.split("."):
-            found = getattr(found, part, _MISSING)
-        return found
+            member = getattr(member, part, _MISSING)
+        return member
 
 
 def _empty_dict(kind: Any) -> Any:
+    """Make an empty dict of the class `kind`, or a plain one if that is no class of dicts."""
     if kind is defaultdict:  # an optimiser's state is the one such dict that is made anew
         return defaultdict(dict)
     return kind.__new__(kind) if isclass(kind) and issubclass(kind, dict) else {}
