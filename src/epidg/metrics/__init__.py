@@ -1,8 +1,9 @@
 """The metrics that predictions are judged by, in percent. Selection and tables share them.
 
-Each metric is computed as an array. Its first element is the value on all samples. If the samples
-are dealt into blocks, the others are the values without each block in turn, from which the report
-tells how much a figure depends on the samples that happened to be scored. NaN means undefined.
+Each metric is computed as an array, whose first element is its value on all samples. If the samples
+are divided into blocks, the other elements are its values with each block left out in turn (a
+jackknife). From those the report tells how much a figure depends on the samples that happened to be
+scored. NaN means undefined.
 """
 
 import hashlib
@@ -49,23 +50,29 @@ TITLES = {
     "mcc": "Matthews correlation",
     "kappa": "Cohen's kappa",
 }
-FROM_ACCURACY = ("accuracy", "worst_domain")  # every score has what these need
+FROM_ACCURACY = ("accuracy", "worst_domain")  # computed from accuracies alone
+# The stock metrics that a score stores under "metrics", beside its accuracy.
 FURTHER = [metric for metric in TITLES if metric not in FROM_ACCURACY]
 OF_THE_POSITIVE = ("average_precision", "sensitivity", "specificity")  # if there are two classes
 OF_THE_RANKING = ("auroc", "average_precision")
-OF_AGREEMENT = ("mcc", "kappa")  # 0 is chance
-BINS = 15  # of the calibration error
+OF_AGREEMENT = ("mcc", "kappa")  # they run from -100 to 100, and 0 is chance
+BINS = 15  # the number of confidence bins of the calibration error
 BLOCKS = 40  # Scores store a value for each, so this number is part of the format.
 
 
 def _known_metric(given: object, info: ValidationInfo) -> str:
-    """Return a stock metric's name, or the full name of one in the project's code."""
+    """Validate a metric's name in a study, and return its full name or raise ValueError.
+
+    A project's own metric gets its code's digest added to its name.
+    """
     name, code = keyword(given), (info.context or {}).get("code")
     if str(given) in own_metrics.DEFINED:
         return str(given)
     # The project's own comes first, so a stock metric of a later release cannot replace it.
-    if found := (code and own_metrics.find(name, code)) or (name in TITLES and name):
-        return str(found)
+    if code and (full_name := own_metrics.find(name, code)):
+        return full_name
+    if name in TITLES:
+        return name
     hint = suggest(name, [*TITLES, *(code.files(METRICS_FOLDER) if code else ())])
     raise ValueError(f"unknown metric '{given}'. {hint}")
 
@@ -80,16 +87,21 @@ class Predictions:
     probabilities: np.ndarray  # samples x classes
     predicted: np.ndarray
     labels: np.ndarray  # a label beyond the probabilities is a class that the model never saw
-    positive: int = 1  # if there are two classes
-    blocks: np.ndarray | None = None  # each sample's, from `blocks_of`
+    positive: int = 1  # the positive class, if there are two
+    blocks: np.ndarray | None = None  # each sample's block, from `blocks_of`
     classes: Sequence[str] = ()  # their names, which only a project's own metric needs
 
     @property
     def positives(self) -> list[int]:
+        """The classes that count as positive: the chosen one of two, or else all of them."""
         return positives(self.probabilities.shape[1], self.positive)
 
     def count(self, keys: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
-        """Count the samples by their keys: a row for all, and then one without each block."""
+        """Count the samples that have each key from 0 to `size` - 1, or sum their `weights`.
+
+        Row 0 of the result is for all samples. If there are blocks, each further row leaves one
+        out.
+        """
         if self.blocks is None:
             return np.bincount(keys, weights, size)[None]
         by_block = np.bincount(self.blocks * size + keys, weights, BLOCKS * size)
@@ -97,7 +109,10 @@ class Predictions:
 
 
 def blocks_of(names: Iterable[str]) -> np.ndarray:
-    """Deal samples or groups into blocks by name, so that every method and seed deals alike."""
+    """Return a block number from 0 to BLOCKS - 1 for each name of a sample or group.
+
+    The number is a hash of the name, so every method and seed gets the same blocks.
+    """
     digests = (hashlib.blake2b(name.encode(), digest_size=4).digest() for name in names)
     return np.array([int.from_bytes(digest) % BLOCKS for digest in digests], dtype=np.int64)
 
@@ -109,40 +124,52 @@ def without_each_block(by_block: np.ndarray) -> np.ndarray:
 
 
 def positives(classes: int, positive: int) -> list[int]:
-    """Of two classes, one is the positive one. Of more, each is in turn."""
+    """Return the classes that count as positive: `[positive]` if there are two, or else all."""
     return [positive] if classes == 2 else list(range(classes))
 
 
 @np.errstate(invalid="ignore", divide="ignore")
 def measure(answers: Predictions, wanted: Collection[str]) -> dict[str, np.ndarray]:
+    """Compute the `wanted` metrics of some predictions, in percent.
+
+    Each is an array: its value on all samples, and then its values without each block, if any.
+    """
     labels, probabilities = answers.labels, answers.probabilities
     classes = max(probabilities.shape[1], labels.max() + 1)
     right = answers.count(labels, classes, answers.predicted == labels)
     actual = answers.count(labels, classes)
-    found = from_counts(right, actual, answers.count(answers.predicted, classes), answers.positives)
+    values = from_counts(
+        right, actual, answers.count(answers.predicted, classes), answers.positives
+    )
     if "calibration_error" in wanted:
         confidence = probabilities.max(1)
         surplus = (probabilities.argmax(1) == labels) - confidence
         by_bin = answers.count(np.ceil(BINS * confidence).astype(int), BINS + 1, surplus)
-        found["calibration_error"] = 100 * abs(by_bin).sum(1) / actual.sum(1)
+        values["calibration_error"] = 100 * abs(by_bin).sum(1) / actual.sum(1)
     if set(OF_THE_RANKING) & set(wanted):
-        by_class = [_ranking(answers, label) for label in range(probabilities.shape[1])]
+        by_class = [
+            _auroc_and_average_precision(answers, label) for label in range(probabilities.shape[1])
+        ]
         aurocs, precisions = np.stack(by_class, axis=-1)
-        found["auroc"] = _mean_percent(aurocs)
-        found["average_precision"] = _mean_percent(precisions[:, answers.positives])
-    return {m: found[m] if m in found else _own(answers, m) for m in wanted}
+        values["auroc"] = _mean_percent(aurocs)
+        values["average_precision"] = _mean_percent(precisions[:, answers.positives])
+    for metric in wanted:
+        if metric not in values:
+            values[metric] = _measure_own_metric(answers, metric)
+    return {metric: values[metric] for metric in wanted}
 
 
-def _own(answers: Predictions, metric: str) -> np.ndarray:
-    """Call a project's function with the classes' names, as `measure` computes a metric."""
+def _measure_own_metric(answers: Predictions, metric: str) -> np.ndarray:
+    """Compute a project's own metric in percent: on all samples, then without each block."""
     import pandas as pd
 
     function, names = own_metrics.DEFINED[metric].function, np.array(answers.classes, object)
     frame = pd.DataFrame(answers.probabilities, columns=names[: answers.probabilities.shape[1]])
 
     def value_on(rows: np.ndarray) -> float:
-        found = function(names[answers.labels[rows]], names[answers.predicted[rows]], frame[rows])
-        return np.nan if found is None else 100 * float(found)
+        """Call the user's function on the chosen rows, with class names in place of numbers."""
+        result = function(names[answers.labels[rows]], names[answers.predicted[rows]], frame[rows])
+        return np.nan if result is None else 100 * float(result)
 
     values = np.full(1 if answers.blocks is None else 1 + BLOCKS, np.nan)
     values[0] = value_on(np.ones(len(frame), bool))
@@ -156,9 +183,10 @@ def _own(answers: Predictions, metric: str) -> np.ndarray:
 def from_counts(
     right: np.ndarray, actual: np.ndarray, predicted: np.ndarray, positive: list[int]
 ) -> dict[str, np.ndarray]:
-    """Compute metrics from each class's right predictions, its samples and its predictions.
+    """Compute accuracy, macro-F1 and the other metrics that need only counts by class.
 
-    The classes are the last axis of the counts.
+    For each class, `right` counts its correct predictions, `actual` its samples, and `predicted`
+    how often it was predicted. The classes are the last axis. The values are in percent.
     """
     recalls = right / actual
     negatives = actual.sum(-1, keepdims=True) - actual
@@ -178,13 +206,16 @@ def from_counts(
     }
 
 
-def _ranking(answers: Predictions, label: int) -> np.ndarray:
-    """Return one class's AUROC and average precision against the rest."""
+def _auroc_and_average_precision(answers: Predictions, label: int) -> np.ndarray:
+    """Return one class's AUROC and average precision against the rest, from 0 to 1."""
     scores, is_positive = answers.probabilities[:, label], answers.labels == label
     thresholds = np.unique(scores[is_positive])
 
     def above(chosen: np.ndarray, side: Literal["left", "right"]) -> np.ndarray:
-        """Count all chosen samples, then those over (`left`) or from (`right`) each threshold."""
+        """Count the `chosen` samples, and then those whose score passes each threshold.
+
+        With `side` "left" a score must exceed the threshold. With "right" it may also equal it.
+        """
         passed = answers.count(
             np.searchsorted(thresholds, scores, side), len(thresholds) + 1, chosen
         )
@@ -200,30 +231,35 @@ def _ranking(answers: Predictions, label: int) -> np.ndarray:
 
 
 def _mean_percent(shares: np.ndarray) -> np.ndarray:
-    """Average over the classes for which the share is defined."""
+    """Return the mean over the last axis in percent, leaving out NaN."""
     return np.asarray(100 * np.nansum(shares, -1) / np.isfinite(shares).sum(-1))
 
 
 def value(score: Mapping[str, Any], metric: str) -> float | None:
     """Read a metric from one domain's score. None means that it is undefined there."""
-    found = (score if metric in FROM_ACCURACY else score.get("metrics", {})).get(stored_as(metric))
-    return None if found is None else float(found)
+    stored = score if metric in FROM_ACCURACY else score.get("metrics", {})
+    number = stored.get(stored_as(metric))
+    return None if number is None else float(number)
 
 
 def stored_as(metric: str) -> str:
+    """Return the key that a score stores a metric under. For `worst_domain` it is "accuracy"."""
     return "accuracy" if metric in FROM_ACCURACY else metric
 
 
 def across_domains(values: Iterable[float], metric: str) -> float:
+    """Combine the domains' values into one: their minimum for `worst_domain`, else their mean."""
     return min(values) if metric == "worst_domain" else fmean(values)
 
 
 def lower_is_better(metric: str) -> bool:
-    own = own_metrics.DEFINED.get(metric)
-    return own.lower_is_better if own else metric == "calibration_error"
+    """Return True for the calibration error, and for a project's own metric that says so."""
+    own_metric = own_metrics.DEFINED.get(metric)
+    return own_metric.lower_is_better if own_metric else metric == "calibration_error"
 
 
 def title_of(metric: str) -> str:
+    """Return a metric's name as tables print it, such as "macro-F1"."""
     return TITLES.get(metric) or own_metrics.DEFINED[metric].title
 
 
@@ -235,5 +271,5 @@ def limits(metric: str) -> tuple[float, float]:
 
 
 def merit(number: float, metric: str) -> float:
-    """Turn a metric's value so that more is better."""
+    """Return a metric's value, negated if lower is better, so that more is always better."""
     return -number if lower_is_better(metric) else number

@@ -1,8 +1,8 @@
-"""From a network's logits to probabilities and a predicted class.
+"""Turn a network's logits into probabilities and a predicted class.
 
-Balanced batches teach a network that all classes are equally common, and the likelier of two
-classes is nearly never a rare one. So a shift of the logits and a threshold are fitted to the
-sources' validation samples. Each is used only if those show a gain beyond their own noise.
+Balanced batches teach a network that all classes are equally common, and a threshold of 0.5 hardly
+ever predicts a rare class. So a shift of the logits and a threshold are fitted to the sources'
+validation samples. Each is used only if its gain there is larger than the noise.
 """
 
 from dataclasses import dataclass, field
@@ -17,35 +17,50 @@ _LARGEST_LOGIT = 30  # beyond which a probability cannot be told from 0 or 1
 
 @dataclass(frozen=True)
 class Decision:
-    """A model's file holds these. The defaults predict the likeliest class."""
+    """How a model turns logits into a class. The defaults predict the likeliest class."""
 
-    shift: list[float] = field(default_factory=list)  # is added to the network's logits
+    shift: list[float] = field(default_factory=list)  # added to the network's logits
     positive: int = 1  # the place of the positive class, if there are two
     threshold: float = 0.5  # on the positive class's probability
 
     def classes(self, logits: Tensor) -> np.ndarray:
-        """Predict from the shifted logits. Of three or more classes, the shift changes none."""
+        """Return the predicted class of each sample, from logits that already include the shift.
+
+        With two classes, it is the positive one if its probability is above the threshold. With
+        more, it is the likeliest class before the shift, which only corrects the probabilities.
+        """
         values = logits.double().numpy()
         if values.shape[1] != 2:
             return np.asarray((values - (self.shift or 0)).argmax(1))
-        least = np.log(self.threshold / (1 - self.threshold))
-        return np.where(_log_odds(values, self.positive) > least, self.positive, 1 - self.positive)
+        threshold_log_odds = np.log(self.threshold / (1 - self.threshold))
+        return np.where(
+            _log_odds(values, self.positive) > threshold_log_odds, self.positive, 1 - self.positive
+        )
 
     def predictions(
         self, logits: Tensor, labels: np.ndarray, positive: int, blocks: np.ndarray | None = None
     ) -> metrics.Predictions:
+        """Bundle the logits' probabilities and predicted classes with the labels, for metrics."""
         probabilities = logits.double().softmax(1).numpy()
         return metrics.Predictions(probabilities, self.classes(logits), labels, positive, blocks)
 
 
 def threshold_metric(select_by: str, balanced: bool) -> str:
-    """Name the metric that a threshold maximises. A ranking metric has no best threshold."""
+    """Return the metric that the decision threshold is chosen to maximise.
+
+    It is `select_by` if that has a sensible best threshold. Otherwise, as for AUROC, it is the
+    balanced accuracy, which also replaces accuracy if the batches were `balanced`.
+    """
     if select_by in ("macro_f1", "worst_class", *metrics.OF_AGREEMENT):
         return select_by
     return "balanced_accuracy" if balanced or select_by not in metrics.FROM_ACCURACY else "accuracy"
 
 
 def fit(logits: Tensor, labels: np.ndarray, positive: int, metric: str) -> Decision:
+    """Fit a shift of the logits to the classes' shares, and for two classes also a threshold.
+
+    The threshold maximises `metric` on these samples. `positive` is the positive class.
+    """
     shift = _prevalence_shift(logits, labels)
     if logits.shape[1] != 2:
         return Decision(shift.tolist())
@@ -56,11 +71,15 @@ def fit(logits: Tensor, labels: np.ndarray, positive: int, metric: str) -> Decis
 
 
 def _log_odds(logits: np.ndarray, positive: int) -> np.ndarray:
+    """Return each sample's log odds of the positive class, from the logits of two classes."""
     return np.asarray(logits[:, positive] - logits[:, 1 - positive])
 
 
 def _prevalence_shift(logits: Tensor, labels: np.ndarray) -> np.ndarray:
-    """Find the shift that makes each class's mean probability equal to its share of the labels."""
+    """Return the logits' shift that makes each class's mean probability its share of the labels.
+
+    The shift is zero if the two already agree within their sampling noise.
+    """
     probabilities = logits.double().softmax(1).numpy()
     shift = np.zeros(logits.shape[1])
     errors = probabilities - (labels[:, None] == np.arange(len(shift)))
@@ -80,7 +99,10 @@ def _prevalence_shift(logits: Tensor, labels: np.ndarray) -> np.ndarray:
 
 
 def _best_cut(odds: np.ndarray, is_positive: np.ndarray, metric: str) -> np.float64:
-    """Return the log odds above which to answer "positive". The network's own choice is zero."""
+    """Return the log odds above which to predict "positive", so that `metric` is highest.
+
+    It is 0, the network's own choice, unless another cut gains more than the sampling noise.
+    """
     negatives, positives = np.sort(odds[~is_positive]), np.sort(odds[is_positive])
     if not (len(negatives) and len(positives)):
         return np.float64(0)

@@ -15,6 +15,8 @@ from epidg.errors import UserError
 
 @dataclass(frozen=True)
 class OwnMetric:
+    """A metric that a project defines: its function, its title and its direction."""
+
     function: Callable[..., Any]  # of the labels, the predictions and the probabilities
     title: str
     lower_is_better: bool
@@ -24,7 +26,10 @@ DEFINED: dict[str, OwnMetric] = {}  # by their full names
 
 
 def find(name: str, code: OwnCode) -> str:
-    """Return the full name of the project's metric, or nothing if it has none of that name."""
+    """Load the project's metric `name` into DEFINED, and return its full name `name@digest`.
+
+    Return "" if the project has no file of that name.
+    """
     if not (source := code.source(METRICS_FOLDER, name)):
         return ""
     if (full_name := f"{name}@{source.digest}") not in DEFINED:
@@ -41,4 +46,5 @@ def find(name: str, code: OwnCode) -> str:
 
 
 def short_name(metric: str) -> str:
+    """Return a metric's name without the `@digest` that a project's own metrics have."""
     return metric.partition("@")[0]

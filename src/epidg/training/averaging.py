@@ -17,9 +17,14 @@ from epidg.training.settings import AverageSettings
 
 
 class Averaging:
-    """A stretch is the mean weights of some steps, with their first and last, and a loss."""
+    """Averages a network's weights over the valley of its validation loss, as SWAD does.
+
+    A "stretch" is a dict for some consecutive steps: their mean weights, their first and last step,
+    and the validation loss at their end. The "valley" is the stretch that becomes the model.
+    """
 
     def __init__(self, settings: AverageSettings, network: nn.Module) -> None:
+        """Start with no steps averaged."""
         self._settings, self._network = settings, network
         self._open: Json = {}  # the stretch since the last validation
         self._pending: list[Json] = []  # those that later losses have yet to decide on
@@ -28,10 +33,16 @@ class Averaging:
         self.finished = False
 
     def add(self, step: int) -> None:
+        """Add the network's present weights to the mean of the steps since the last validation."""
         weights = self._network.state_dict()
-        self._open = _joined(self._open, {"weights": weights, "first": step, "last": step})
+        self._open = _merge_stretches(self._open, {"weights": weights, "first": step, "last": step})
 
     def validated(self, loss: float) -> None:
+        """Close the present stretch with its validation loss, and extend or end the valley.
+
+        The valley begins once the loss has stopped falling. When the loss has stayed above the
+        threshold for `overfit_patience` validations, `finished` becomes True.
+        """
         settings, pending = self._settings, self._pending
         weights = {name: value.cpu() for name, value in self._open["weights"].items()}
         pending.append(self._open | {"weights": weights, "loss": loss})
@@ -48,10 +59,10 @@ class Averaging:
                 self.finished = True
                 pending.clear()
             else:
-                self._valley = _joined(self._valley, pending.pop(0))
+                self._valley = _merge_stretches(self._valley, pending.pop(0))
 
     def apply(self) -> list[int]:
-        """Put the average into the network, and return its first and last step."""
+        """Load the averaged weights into the network, and return their first and last step."""
         pending = self._pending
         if self._threshold is None:  # the loss was still falling
             self._valley = pending[-1]
@@ -59,14 +70,16 @@ class Averaging:
             while pending and pending[-1]["loss"] > self._threshold:
                 pending.pop()
             for stretch in pending:
-                self._valley = _joined(self._valley, stretch)
+                self._valley = _merge_stretches(self._valley, stretch)
         self._network.load_state_dict(self._valley["weights"])
         return [self._valley["first"], self._valley["last"]]
 
     def state(self) -> Json:
+        """Return what a checkpoint needs to continue the averaging."""
         return {"parts": [self._open, self._pending, self._valley, self._threshold, self.finished]}
 
     def resume(self, state: Json) -> None:
+        """Continue from what `state` returned."""
         self._open, self._pending, self._valley, self._threshold, self.finished = state["parts"]
 
 
@@ -94,8 +107,11 @@ def recompute_batch_norm(network: Network, steps: Iterable[list[Batch]]) -> None
 
 
 @torch.no_grad()
-def _joined(earlier: Json, later: Json) -> Json:
-    """The mean over two adjacent stretches. It reuses the earlier one's tensors."""
+def _merge_stretches(earlier: Json, later: Json) -> Json:
+    """Merge the mean weights of two adjacent stretches of steps, each weighted by its length.
+
+    The earlier stretch may be empty. Otherwise its tensors are overwritten.
+    """
     if not earlier:
         return later | {"weights": {name: w.clone() for name, w in later["weights"].items()}}
     share = (later["last"] - later["first"] + 1) / (later["last"] - earlier["first"] + 1)

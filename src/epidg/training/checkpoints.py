@@ -1,4 +1,4 @@
-"""Everything that a stopped run needs to carry on to the same bytes."""
+"""Save and load the checkpoint from which a stopped run continues to the very same weights."""
 
 import logging
 import time
@@ -14,21 +14,24 @@ log = logging.getLogger("epidg")
 
 
 def _first_release_defaults() -> Json:
-    """Return the keys that the first release of format 1 did not write."""
+    """Return default values for the keys that the first release's checkpoints lack."""
     return {"own_optimizers": {}, "logged": [], "compiled": False, "training_loss": []}
 
 
 class Checkpoints:
+    """The checkpoint file of one run, and the timer that says when to write it."""
+
     def __init__(self, path: Path | None = None, every_seconds: float = 0) -> None:
-        """Without a path, none is ever due."""
+        """Plan a checkpoint at `path` every so many seconds. Without a path, none is written."""
         self._path, self._every, self._last = path, every_seconds, time.monotonic()
 
     def due(self) -> bool:
+        """Return True if it is time to save, or a signal has asked to save or to stop."""
         late = time.monotonic() - self._last >= self._every
         return self._path is not None and (requests.take_save() or late)
 
     def save(self, state: Json) -> None:
-        """If a signal has asked the job to stop, this is where it does."""
+        """Write the checkpoint atomically. Then raise Stopped if a signal has asked to stop."""
         assert self._path
         with atomic(self._path) as partial, partial.open("wb") as file:
             torch.save({"format": FORMAT, **state}, file)
@@ -36,7 +39,10 @@ class Checkpoints:
         requests.stop_if_asked()
 
     def load(self) -> Json | None:
-        """An unreadable checkpoint only costs time: the run starts again, to the same end."""
+        """Return the saved state, or None if the checkpoint is missing or damaged.
+
+        A damaged checkpoint only costs time: the run starts again, and ends with the same weights.
+        """
         if self._path:
             clear_partials(self._path)
         if not (self._path and self._path.exists()):
@@ -53,5 +59,6 @@ class Checkpoints:
         return state
 
     def discard(self) -> None:
+        """Delete the checkpoint file, if there is one."""
         if self._path:
             remove(self._path)

@@ -18,7 +18,7 @@ from epidg.errors import UserError
 
 
 def visible_gpus() -> list[str]:
-    """The CUDA devices that we may use, as CUDA_VISIBLE_DEVICES spells them."""
+    """Return the CUDA devices that we may use, as CUDA_VISIBLE_DEVICES names them."""
     count = torch.cuda.device_count()
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     if listed is None:
@@ -27,7 +27,10 @@ def visible_gpus() -> list[str]:
 
 
 def cuda_problem() -> str:
-    """Why PyTorch cannot use the GPUs that it counts. Counting them only asks the driver."""
+    """Return a message on why PyTorch cannot use the GPUs that it sees, or "" if it can.
+
+    PyTorch counts GPUs by asking the driver, so it also counts those that it has no kernels for.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # PyTorch's own are long, and come with a stack
         if not torch.cuda.is_available():
@@ -38,8 +41,10 @@ def cuda_problem() -> str:
         built = [
             re.fullmatch(r"(sm|compute)_(\d+)\w?", name) for name in torch.cuda.get_arch_list()
         ]
-        kernels = [(found[1], int(found[2])) for found in built if found]  # none for ROCm
-        for gpu in range(torch.cuda.device_count()) if kernels else ():
+        kernels = [(match[1], int(match[2])) for match in built if match]
+        if not kernels:  # a build for ROCm names its architectures differently
+            return ""
+        for gpu in range(torch.cuda.device_count()):
             major, minor = torch.cuda.get_device_capability(gpu)
             # Compiled kernels run within their generation. PTX is compiled for any later GPU.
             fitting = (n for kind, n in kernels if kind == "compute" or n // 10 == major)
@@ -53,16 +58,21 @@ def cuda_problem() -> str:
 
 
 def usable() -> list[str]:
-    """The kinds of device, best first."""
+    """Return those of "cuda", "mps" and "cpu" that work on this machine, best first."""
     has_cuda = bool(visible_gpus()) and not cuda_problem()
     present = {"cuda": has_cuda, "mps": torch.backends.mps.is_available(), "cpu": True}
     return [kind for kind, there in present.items() if there]
 
 
 def choose(wanted: str = "auto") -> str:
+    """Return the kind of device to use: the best for "auto", or else `wanted` if it works.
+
+    Raise UserError if the wanted device cannot be used.
+    """
     if wanted == "cpu":
         return wanted
-    kinds, problem = usable(), cuda_problem() if visible_gpus() else ""
+    kinds = usable()
+    problem = cuda_problem() if visible_gpus() else ""
     if wanted == "auto":
         if problem:
             logging.getLogger("epidg").warning("The GPU is not used. %s", problem)
@@ -85,13 +95,17 @@ def usable_cores() -> int:
 def use_huge_pages() -> bool:
     """Have PyTorch put its large tensors in huge pages. Return False if the system has none."""
     offer = Path("/sys/kernel/mm/transparent_hugepage/enabled")
-    if offered := offer.exists() and "[never]" not in offer.read_text():
+    offered = offer.exists() and "[never]" not in offer.read_text()
+    if offered:
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     return offered
 
 
 def configure_cpu(threads: int) -> None:
-    """For a process that does nothing but train or score."""
+    """Set this process's thread count, denormal handling and memory allocator for speed.
+
+    These settings are global, so call it only in a process that does nothing but train or score.
+    """
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # tiny gradients would otherwise slow it manyfold
     huge_pages = use_huge_pages()
@@ -105,7 +119,10 @@ def configure_cpu(threads: int) -> None:
 
 
 def set_deterministic(wanted: bool) -> None:
-    """PyTorch warns of any operation that has no such kernel."""
+    """Switch PyTorch's deterministic algorithms on or off.
+
+    An operation that has no deterministic kernel then gives a warning, not an error.
+    """
     if wanted != torch.are_deterministic_algorithms_enabled():
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(wanted, warn_only=True)
@@ -113,7 +130,7 @@ def set_deterministic(wanted: bool) -> None:
 
 @contextmanager
 def without_tf32() -> Iterator[None]:
-    """Compute in true float32, so that a score does not depend on the GPU that it is made on."""
+    """Switch TF32 off in a block, so that a score does not depend on the GPU that computes it."""
     backends: Any = torch.backends
     kinds = [backends.cudnn.conv, backends.cuda.matmul]
     earlier = [kind.fp32_precision for kind in kinds]
@@ -127,6 +144,10 @@ def without_tf32() -> Iterator[None]:
 
 
 def precision_for(wanted: str, device: torch.device, large_network: bool) -> str:
+    """Return `wanted`, or for "auto" the precision that suits this device and network.
+
+    That is "bfloat16" for a large network on hardware that supports it, and else "float32".
+    """
     if wanted != "auto":
         return wanted
     if device.type == "cuda":
@@ -137,19 +158,23 @@ def precision_for(wanted: str, device: torch.device, large_network: bool) -> str
 
 
 def describe(device: torch.device) -> str:
+    """Return the model name of the GPU for a CUDA device, and else that of the processor."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return _cpu_info("model name") or platform.processor() or platform.machine()
 
 
 def wait_for(device: torch.device) -> None:
-    """Until it has done all the work that is queued on it."""
+    """Block until a GPU has done all the work that is queued on it. A CPU needs no wait."""
     if device.type in ("cuda", "mps"):
         getattr(torch, device.type).synchronize()
 
 
 def seed_draws(device: torch.device, seed: int) -> None:
-    """Seed what dropout and `torch.rand` draw from. `torch.manual_seed` is too slow per step."""
+    """Seed PyTorch's generators for the CPU and this device, which dropout draws from.
+
+    `torch.manual_seed` does the same, but is too slow to call at every step.
+    """
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.manual_seed(seed)
@@ -158,6 +183,7 @@ def seed_draws(device: torch.device, seed: int) -> None:
 
 
 def _cpu_info(key: str) -> str:
+    """Return the first value of `key` in /proc/cpuinfo, or "" if there is none."""
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     return next((line.partition(":")[2].strip() for line in lines if line.startswith(key)), "")

@@ -15,6 +15,7 @@ _VALUES_PER_BATCH = {"cpu": 400_000, "cuda": 20_000_000, "mps": 5_000_000}
 
 
 def chunks(store: Store, index: np.ndarray, device_type: str = "cpu") -> Iterator[np.ndarray]:
+    """Yield the store's samples at `index`, in batches of a size that suits the device."""
     fewest = 4 if store.holds_images else 1  # or a pass mostly reads the weights
     size = max(fewest, min(2048, _VALUES_PER_BATCH[device_type] // store.inputs[0].size))
     for start in range(0, len(index), size):
@@ -24,10 +25,14 @@ def chunks(store: Store, index: np.ndarray, device_type: str = "cpu") -> Iterato
 @torch.no_grad()
 @without_tf32()
 def outputs(function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device) -> Tensor:
+    """Apply `function` to all the rows in batches, and return the joined results on the CPU.
+
+    It runs on `device`, without gradient and without TF32.
+    """
     pieces = chunks(rows.store, rows.index, device.type)
     return torch.cat([function(send(x, device)) for x in pieces]).cpu()
 
 
 def accuracy(logits: Tensor, labels: np.ndarray) -> float:
-    """In percent."""
+    """Return the percentage of samples whose highest logit is that of their label."""
     return 100 * int((logits.argmax(1).numpy() == labels).sum()) / len(labels)

@@ -34,9 +34,9 @@ from epidg.training.stepper import Stepper
 from epidg.training.tensorboard import Follower
 
 VERSION = 1  # raise it when the same settings would give other weights
-CURVE_POINTS = 50
-LOSS_POINTS = 20  # of the plain loss, each of which costs about two steps
-STATISTICS_STEPS = 100  # at most, whose batches give averaged weights their batch-norm statistics
+CURVE_POINTS = 50  # how often a run records its method's loss terms
+LOSS_POINTS = 20  # how often it measures the plain cross-entropy, which costs about two steps
+STATISTICS_STEPS = 100  # the most steps' batches that batch norm's statistics are recomputed on
 
 
 class History(TypedDict):
@@ -54,6 +54,8 @@ class History(TypedDict):
 
 @dataclass
 class Trained:
+    """The outcome of a run: the trained method, its input's preprocessing, and its history."""
+
     method: Method  # its network is the chosen checkpoint
     preprocess: nn.Module
     factory: Factory
@@ -75,6 +77,11 @@ def train(
     follow: Follower | None = None,
     members: Sequence[Member] = (),
 ) -> Trained:
+    """Train the method `kind` on the split's sources, and return it with its chosen weights.
+
+    With `members`, it combines those runs' weights. A method that fits once is fitted. Any other
+    takes steps, and resumes from `checkpoints` if there is one.
+    """
     loop = Loop(kind, method_settings, network, settings, split, seed, pretrained, device)
     if members:
         progress("combining", 0, 0)
@@ -90,7 +97,7 @@ def train(
 
 
 class Loop:
-    """A run, ready for its first step."""
+    """One run's method, model selection and curves, with the ways to train it."""
 
     def __init__(
         self,
@@ -103,6 +110,7 @@ class Loop:
         pretrained: Pretrained | None = None,
         device: torch.device | str = "cpu",
     ) -> None:
+        """Fit the input's preprocessing, build the method on the device, and set up validation."""
         self.split, self.seed, self.device = split, seed, torch.device(device)
         first, *rest = split.shape or split.train[0].store.inputs.shape[1:]
         categories = split.categories()
@@ -132,10 +140,11 @@ class Loop:
         self.curve: list[Json] = []
         self.training_loss: list[Json] = []
         self.logged: set[str] = set()
-        self.earlier: int = method.settings.earlier_steps
+        self.earlier: int = method.settings.earlier_steps  # the number of pretraining steps
         self.started = time.monotonic()
 
     def stepper(self, earlier: bool = False) -> Stepper:
+        """Make the Stepper of the main phase, or with `earlier` that of the pretraining phase."""
         settings, seed = self.settings, self.seed
         if earlier:
             settings = settings.model_copy(update={"steps": self.earlier})
@@ -146,7 +155,10 @@ class Loop:
         return stepper
 
     def combine(self, members: list[Member]) -> None:
+        """Have the method build its predictor from other runs' weights, and keep the result."""
+
         def validate() -> float:
+            """Recompute batch norm's statistics, and return the score on source validation."""
             recompute_batch_norm(self.method.network, self._batches_for_statistics())
             return self.selection.merit()
 
@@ -155,11 +167,16 @@ class Loop:
         self.selection.settle_on(self.settings.steps, **choices)
 
     def fit(self) -> None:
+        """Fit a method that takes no steps, and validate each candidate that it offers."""
         for number, choices in enumerate(self.method.fit(self.stepper(False).sample), 1):
             self.selection.check(number, **choices)
 
     def run(self, progress: Progress, checkpoints: Checkpoints, follow: Follower) -> None:
-        """Steps count from the start of the last phase, so an earlier phase's are negative."""
+        """Take all remaining training steps, with validation, checkpoints and progress reports.
+
+        It resumes from the checkpoint if there is one. Steps count from the start of the main
+        phase, so those of pretraining are negative.
+        """
         settings, earlier = self.settings, self.earlier
         start, step = self._resume(checkpoints.load())
         loss_every = max(20, settings.steps // LOSS_POINTS)
@@ -169,12 +186,11 @@ class Loop:
                 step = self.stepper(False)
             step.run(number + earlier if number < 0 else number, earlier=number < 0)
             done = number + 1
-            if (
-                done in (0, settings.steps)
-                or done % min(1000, max(1, step.total // CURVE_POINTS)) == 0
-            ):
+            curve_every = min(1000, max(1, step.total // CURVE_POINTS))
+            if done in (0, settings.steps) or done % curve_every == 0:
                 losses = step.mean_losses()  # which also checks for NaN
-                self.curve += [{"step": done, **losses}] if done > 0 else []
+                if done > 0:
+                    self.curve.append({"step": done, **losses})
                 follow("loss", {"step": done, **losses})
             if done > 0 and (done == settings.steps or done % loss_every == 0):
                 self.training_loss.append({"step": done, "loss": self._plain_loss()})
@@ -213,7 +229,11 @@ class Loop:
             yield stepper.batches("statistics")
 
     def decide(self) -> Decision:
-        """Fit the shift and the threshold of a model of two classes, or of balanced batches."""
+        """Fit how logits become predictions: their shift, and for two classes a threshold.
+
+        It uses the sources' validation samples. A model of more than two classes keeps the
+        defaults, unless its batches were balanced.
+        """
         split, balanced = self.split, self.settings.balance != "none"
         sources = [rows for rows in split.validation if rows] or (split.train if balanced else [])
         if not sources or len(split.classes) > 1 or (len(split.classes[0]) > 2 and not balanced):
@@ -226,12 +246,14 @@ class Loop:
         return decision.fit(logits, labels, split.positive, metric)
 
     def _logits(self, rows: Rows, source: int = 0) -> Tensor:
+        """Return the predictor's logits for these rows, from the head of `source`."""
         return outputs(lambda x: self.method.network(self.preprocess(x), source), rows, self.device)
 
     def _plain_loss(self) -> float | None:
-        """Measure the predictor's cross-entropy on some training samples, with no weight on it.
+        """Return the predictor's plain cross-entropy on a fixed sample of the training rows.
 
-        A method weights its own terms as it likes, so their curves cannot be compared. These can.
+        It is None if it is not finite. Each method weights its own loss terms, so their curves
+        cannot be compared between methods. This one can.
         """
         self.method.before_validation()
         self.method.eval()
@@ -245,6 +267,7 @@ class Loop:
         return float(f"{np.mean(losses):.5g}") if np.isfinite(losses).all() else None
 
     def history(self) -> History:
+        """Return the run's curves, validation checks and time, for its record."""
         return {
             "precision": self.precision,
             "compiled": self.compiler.used,
@@ -257,7 +280,10 @@ class Loop:
         }
 
     def _state(self, done: int, step: Stepper) -> Json:
-        """No random state and no loader's: every draw is a function of the step's number."""
+        """Return all that a checkpoint holds after `done` steps.
+
+        It needs no random state, because every draw is a function of the step's number.
+        """
         return {
             "done": done,
             "seconds": time.monotonic() - self.started,
@@ -273,6 +299,11 @@ class Loop:
         }
 
     def _resume(self, state: Json | None) -> tuple[int, Stepper]:
+        """Restore the run from a checkpoint's state, and return the next step and its Stepper.
+
+        Without a state, the run starts at its first step, which is negative if there is
+        pretraining.
+        """
         done = state["done"] if state else -self.earlier
         if self.earlier and done > 0:
             self.method.begin()  # for the modules that it makes; their weights are loaded below

@@ -18,7 +18,10 @@ _KINDS: dict[str, Callable[..., Optimizer]] = {
 
 
 def optimizer_for(module: nn.Module, settings: TrainSettings, saved: Json | None) -> Optimizer:
-    """`saved` is its state in a checkpoint, which may be from another device."""
+    """Build the optimiser that `settings` names, for a module's trainable parameters.
+
+    `saved` is its state from a checkpoint, which may have been written on another device.
+    """
     parameters = [p for p in module.parameters() if p.requires_grad]
     options: Json = {"lr": settings.lr, "weight_decay": settings.weight_decay}
     if settings.optimizer == "sgd":
@@ -33,19 +36,24 @@ def optimizer_for(module: nn.Module, settings: TrainSettings, saved: Json | None
     if saved:
         groups = [group | options for group in saved["param_groups"]]
         optimizer.load_state_dict(saved | {"param_groups": groups})
-    for parameter in parameters if options.get("fused") else ():
-        _lay_out(optimizer, parameter)
+    if options.get("fused"):
+        for parameter in parameters:
+            _prepare_fused_state(optimizer, parameter)
     return optimizer
 
 
 def _fusable(parameter: Tensor) -> bool:
+    """Return True if a fused optimiser can update it: it has dense floats, on a CPU or CUDA."""
     layouts = torch.contiguous_format, torch.channels_last
     dense = any(parameter.is_contiguous(memory_format=layout) for layout in layouts)
     return dense and parameter.is_floating_point() and parameter.device.type in ("cpu", "cuda")
 
 
-def _lay_out(optimizer: Optimizer, parameter: Tensor) -> None:
-    """A fused step walks through raw memory, so its state must lie as the parameter does."""
+def _prepare_fused_state(optimizer: Optimizer, parameter: Tensor) -> None:
+    """Give a parameter's optimiser state the parameter's memory layout, and a momentum buffer.
+
+    A fused step walks through raw memory, so the two layouts must match.
+    """
     state = optimizer.state[parameter]
     for name, value in state.items():
         if name != "step" and value is not None:

@@ -24,11 +24,13 @@ AUGMENTED_TOGETHER = 10  # validation images: a random filter is drawn once for 
 
 
 def score_of(check: Json) -> float:
-    """A check's value of `train.select_by`."""
+    """Return a validation check's value of the metric that selects checkpoints."""
     return float(check["score" if "score" in check else "accuracy"])
 
 
 class Selection:
+    """Validates a method on the sources, and keeps a copy of its best weights so far."""
+
     def __init__(
         self,
         method: Method,
@@ -38,36 +40,47 @@ class Selection:
         metric: str = "accuracy",
         augment: Sequence[Augmentation] = (),
     ) -> None:
+        """Select by `metric`. `augment` is applied to the validation images."""
         self._method, self._preprocess, self._split = method, preprocess, split
         self._device, self._metric, self._augment = device, metric, augment
-        self._kept = nn.ModuleList([method.network, method.partners()])
-        self._state: dict[str, Tensor] = {}
+        self._modules = nn.ModuleList([method.network, method.partners()])
+        self._best_weights: dict[str, Tensor] = {}
         self._logits: dict[str, tuple[Tensor, np.ndarray]] = {}  # with the labels
         self.checks: list[Json] = []
         self.best: Json = {}
 
     def check(self, step: int, eligible: bool = True, **choices: object) -> None:
+        """Validate the predictor, record the result, and keep its weights if they are the best.
+
+        A check that is not `eligible` is only recorded. `choices` are stored with the result.
+        """
         self._method.before_validation()
-        self.checks.append(found := self._measure(step) | choices)
-        merits = [metrics.merit(score_of(one), self._metric) for one in (found, self.best) if one]
-        if eligible and (not self.best or merits[0] > merits[1]):  # ties: the earliest
-            self._keep(found)
+        check = self._measure(step) | choices
+        self.checks.append(check)
+        if not eligible:
+            return
+        if not self.best or self._merit_of(check) > self._merit_of(self.best):  # ties: the earliest
+            self._keep(check)
 
     def settle_on(self, step: int, **choices: object) -> None:
-        """Keep the predictor as it is now, whatever it scores."""
-        found = self._measure(step) if self._split.validation else {"step": step, "accuracy": None}
-        self._keep(found | choices)
+        """Validate the predictor if possible, and keep its present weights whatever they score."""
+        check = self._measure(step) if self._split.validation else {"step": step, "accuracy": None}
+        self._keep(check | choices)
 
     def merit(self) -> float:
-        """Of the predictor as it is now. More is better."""
-        return metrics.merit(score_of(self._measure(0)), self._metric)
+        """Validate the predictor now, and return its score, signed so that more is better."""
+        return self._merit_of(self._measure(0))
 
     def validate(self, step: int) -> dict[str, float]:
-        """The accuracy on each source. Their logits are left in `_logits`."""
+        """Return the predictor's accuracy on each source's validation rows, and keep the logits.
+
+        Raise Diverged if a logit is NaN or infinite.
+        """
         method, split = self._method, self._split
         random = seeds.generator(0, "validation")  # every check and every run meets the same draws
 
         def predict(x: Tensor, source: int) -> Tensor:
+            """Return the logits for one source's stored samples, after any augmentation."""
             if self._augment:
                 groups = x.split(AUGMENTED_TOGETHER)
                 x = torch.cat([augmented(group, self._augment, random) for group in groups])
@@ -88,33 +101,54 @@ class Selection:
         return by_source
 
     def loss(self) -> float:
-        """At the last validation."""
+        """Return the cross-entropy of the last validation, as a mean over the sources."""
         pairs = self._logits.values()
         return fmean(float(cross_entropy(z.double(), torch.from_numpy(y))) for z, y in pairs)
 
     def state(self) -> Json:
-        return {"checks": self.checks, "best": self.best, "weights": self._state}
+        """Return the checks so far, the best one and its weights, for a checkpoint."""
+        return {"checks": self.checks, "best": self.best, "weights": self._best_weights}
 
     def resume(self, state: Json) -> None:
-        self.checks, self.best, self._state = state["checks"], state["best"], state["weights"]
+        """Continue from what `state` returned."""
+        self.checks, self.best, self._best_weights = (
+            state["checks"],
+            state["best"],
+            state["weights"],
+        )
 
     def restore(self) -> None:
-        self._kept.load_state_dict(self._state)
+        """Load the kept weights back into the predictor and its domain-specific networks."""
+        self._modules.load_state_dict(self._best_weights)
 
-    def _keep(self, found: Json) -> None:
-        self.best, self._state = found, {}  # never two copies at once
-        self._state = {k: v.to("cpu", copy=True) for k, v in self._kept.state_dict().items()}
+    def _merit_of(self, check: Json) -> float:
+        """Return a check's score, signed so that more is better."""
+        return metrics.merit(score_of(check), self._metric)
+
+    def _keep(self, check: Json) -> None:
+        """Make `check` the best one, and copy the present weights to the CPU."""
+        self.best, self._best_weights = check, {}  # never two copies at once
+        self._best_weights = {
+            k: v.to("cpu", copy=True) for k, v in self._modules.state_dict().items()
+        }
 
     def _measure(self, step: int) -> Json:
+        """Validate, and return the check: its step, its accuracies and the selecting metric."""
         by_source = self.validate(step)
-        found = {"step": step, "accuracy": fmean(by_source.values()), "by_source": by_source}
+        check = {"step": step, "accuracy": fmean(by_source.values()), "by_source": by_source}
         if self._metric != "accuracy":
-            values = by_source if self._metric in metrics.FROM_ACCURACY else self._further()
-            found["score"] = metrics.across_domains(values.values(), self._metric)
-        return found
+            values = (
+                by_source if self._metric in metrics.FROM_ACCURACY else self._metric_by_source()
+            )
+            check["score"] = metrics.across_domains(values.values(), self._metric)
+        return check
 
-    def _further(self) -> dict[str, float]:
-        """Of the sources where the metric is defined: a small one may have a single class."""
+    def _metric_by_source(self) -> dict[str, float]:
+        """Return the selecting metric for each source, from the last validation's logits.
+
+        A source where it is undefined is left out: a small one may have a single class. Raise
+        UserError if that leaves none.
+        """
         values = {}
         for domain, (logits, labels) in self._logits.items():
             answers = Decision().predictions(logits, labels, self._split.positive)

@@ -14,6 +14,8 @@ Beta = Annotated[float, Field(ge=0, lt=1)]
 
 
 class AverageSettings(Settings):
+    """Whether and when a run's weights are averaged over its steps."""
+
     # The kind of weight averaging. `average: swad` is short for `use: swad`.
     use: Literal["none", "swad"] = "none"
     # The average starts after this many validations without a lower loss.
@@ -25,10 +27,13 @@ class AverageSettings(Settings):
 
     @classmethod
     def shorthand(cls, text: str) -> Json:
+        """Expand `average: swad` to `{use: swad}`."""
         return {"use": text}
 
 
 class TrainSettings(Settings):
+    """How a run trains: its steps, batches, optimiser, augmentation and validation."""
+
     steps: int = Field(ge=1, le=100_000_000)  # The number of training steps.
     # The number of samples that a step takes from each source.
     batch_per_domain: int = Field(32, ge=1, le=100_000)
@@ -83,19 +88,23 @@ class TrainSettings(Settings):
     @field_validator("compile", "winograd", mode="before")
     @classmethod
     def _yes_or_no(cls, given: object) -> str:
+        """Read YAML's ways to say yes and no as "true" and "false". Other words pass through."""
         word = keyword(given)
         return {"on": "true", "yes": "true", "off": "false", "no": "false"}.get(word, word)
 
     @model_validator(mode="after")
     def _balanced_batches_are_drawn(self) -> Self:
+        """Refuse `balance` together with aligned or full batches."""
         if self.balance != "none" and self.batches != "random":
             raise Refused("balance", f"`batches: {self.batches}` cannot be balanced. Remove one.")
         return self
 
     def identity(self) -> Json:
+        """Return the changed settings that go into a run's fingerprint: all but those for speed."""
         return self.changed("micro_batch", "compile", "winograd")
 
     def rate(self, step: int) -> float:
+        """Return the learning rate at a step, with the drops, warm-up and schedule applied."""
         rate = self.lr * self.lr_drop_factor ** sum(step >= drop for drop in self.lr_drops)
         rate *= min(1, (step + 1) / (self.lr_warmup + 1))
         if self.schedule == "cosine":

@@ -26,6 +26,8 @@ from epidg.training.speed.microbatch import Pieces, pieces_of
 
 
 class Diverged(UserError):
+    """A loss or the network's output has become NaN or infinite."""
+
     def __init__(self, what: str, step: int) -> None:
         super().__init__(
             f"{what} was NaN or infinite by step {step}. "
@@ -34,7 +36,10 @@ class Diverged(UserError):
 
 
 class Stepper:
-    """Implements `methods.Step`, for one phase of a run."""
+    """Gives a method its batches, gradients and optimiser steps, for one phase of a run.
+
+    It implements `methods.Step`.
+    """
 
     def __init__(
         self,
@@ -47,6 +52,7 @@ class Stepper:
         precision: str = "float32",
         compiler: Compiler | None = None,
     ) -> None:
+        """Set up the sources' batch feeds. Each optimiser is made when it is first needed."""
         self.number, self.total, self.lr = 0, settings.steps, settings.lr
         self.reduction: str = settings.reduction
         self.logged: set[str] = set()  # the curves that are no terms of a loss
@@ -72,36 +78,48 @@ class Stepper:
         self._steps: dict[str, set[int]] = {}
 
     def run(self, number: int, earlier: bool = False) -> None:
+        """Seed the random draws, and do the method's step `number`: of pretraining if `earlier`."""
         self.number, self.lr = number, self._settings.rate(number)
         self._updates.clear()
         seed_draws(self._device, seeds.derive(self._seed, "step", number))
-        (self._method.pretrain_step if earlier else self._method.step)(self)
+        if earlier:
+            self._method.pretrain_step(self)
+        else:
+            self._method.step(self)
 
     def batches(self, stream: str = "main") -> list[Batch]:
+        """Return this step's batch from each source: random, aligned or full, as the study says."""
         if self._settings.batches == "aligned":
             return self._aligned_batches(stream)
         if self._settings.batches == "full":
             return self._full_batches(stream)
 
         def positions(number: int, source: int) -> np.ndarray:
+            """Return the positions of the rows in one source's batch at step `number`."""
             return self._draw(source, self._settings.batch_per_domain, number, stream)
 
-        return self._drawn(positions, stream)
+        return self._take_and_read_ahead(positions, stream)
 
     def aligned_batches(self) -> list[Batch]:
+        """Return one batch from each source, with the same class at the same position in all."""
         return self._aligned_batches("aligned")
 
     def sample(self, limit: int) -> list[Batch]:
-        """All training rows, or the same share of each source if they are more than `limit`."""
+        """Return each source's training rows as one batch, with about `limit` rows in all at most.
+
+        If there are more, the same share of each source is drawn at random.
+        """
         share = min(1, limit / sum(map(len, self._sources)))
         sizes = [max(1, int(share * len(rows))) for rows in self._sources]
         chosen = [np.sort(self._draw(source, size, 0, "fit")) for source, size in enumerate(sizes)]
-        return self._batches(chosen, "fit")
+        return self._batches_at(chosen, "fit")
 
     def random(self, stream: str) -> np.random.Generator:
+        """Return a random generator that depends only on the seed, `stream` and this step."""
         return seeds.generator(self._seed, "method", stream, self.number)
 
     def restart(self, module: nn.Module) -> None:
+        """Drop a module's optimiser, so that its next update starts without momentum or moments."""
         self._optimizers.pop(self._names[module], None)
         self._resumed.pop(self._names[module], None)
 
@@ -113,6 +131,7 @@ class Stepper:
         per_sample: bool = False,
         recipe: Json | None = None,
     ) -> None:
+        """Take one optimiser step on `module` to lower `loss(batches)`. See `Step.update`."""
         optimizer, settings = self._optimizer(self._names[module], module, recipe)
         self._differentiate(module, optimizer.param_groups[0]["params"], loss, batches, per_sample)
         self._descend(module, optimizer, settings)
@@ -124,13 +143,15 @@ class Stepper:
         batches: list[Batch],
         per_sample: bool = False,
     ) -> Gradients:
+        """Return the gradient of `loss(batches)` for each parameter of `module`, with no step."""
         learning = {name: p for name, p in module.named_parameters() if p.requires_grad}
         self._differentiate(module, list(learning.values()), loss, batches, per_sample)
-        found = {name: p.grad for name, p in learning.items() if p.grad is not None}
+        gradients = {name: p.grad for name, p in learning.items() if p.grad is not None}
         module.zero_grad()
-        return found
+        return gradients
 
     def apply(self, module: nn.Module, gradients: Gradients, recipe: Json | None = None) -> None:
+        """Take one step of `module`'s optimiser with these gradients."""
         for name, gradient in gradients.items():
             parameter = module.get_parameter(name)
             # A fused step walks through raw memory, so both must lie alike.
@@ -138,13 +159,19 @@ class Stepper:
         self._descend(module, *self._optimizer(self._names[module], module, recipe))
 
     def log(self, values: Mapping[str, Tensor | float]) -> None:
+        """Add numbers to the run's curves, without optimising them."""
         for name, value in values.items():
             name = "step_" if name == "step" else name  # a curve's points have that key already
             self.logged.add(name)
-            self._add(name, value.detach().float() if isinstance(value, Tensor) else float(value))
+            self._add_to_curve(
+                name, value.detach().float() if isinstance(value, Tensor) else float(value)
+            )
 
     def mean_losses(self) -> dict[str, float]:
-        """Each term's mean for a step, since the last call. A logged NaN is only a gap."""
+        """Return each term's mean per step since the last call, and start the sums again.
+
+        Raise Diverged if a loss is NaN or infinite. A number that was only logged is left out then.
+        """
         means = {term: float(value) / len(self._steps[term]) for term, value in self._sums.items()}
         self._sums, self._steps = {}, {}
         bad = [term for term, value in means.items() if not np.isfinite(value)]
@@ -153,6 +180,7 @@ class Stepper:
         return {term: float(f"{value:.5g}") for term, value in means.items() if term not in bad}
 
     def state(self) -> Json:
+        """Return the optimisers' states and the running sums of the losses, for a checkpoint."""
         optimizers = {
             name: {"state": optimizer.state_dict(), "settings": settings.model_dump()}
             for name, (optimizer, settings) in self._optimizers.items()
@@ -161,6 +189,7 @@ class Stepper:
         return {"optimizers": self._resumed | optimizers, "sums": self._sums, "steps": steps}
 
     def resume(self, state: Json) -> None:
+        """Continue from what `state` returned. An optimiser is restored when it is next needed."""
         self._resumed = state["optimizers"]
         self._sums = {
             term: value.to(self._device) if isinstance(value, Tensor) else value
@@ -169,32 +198,51 @@ class Stepper:
         self._steps = {term: set(numbers) for term, numbers in state["steps"].items()}
 
     def _draw(self, source: int, size: int, number: int, stream: str) -> np.ndarray:
+        """Return the positions of `size` random rows of a source, for step `number` of a stream.
+
+        With `train.balance`, they are drawn evenly from the source's classes.
+        """
         if self._balanced:
             return self._balanced[source].draw(size, number, self._seed, stream, source)
         return draw(len(self._sources[source]), size, number, self._seed, stream, source)
 
     def _full_batches(self, stream: str) -> list[Batch]:
-        """Without augmentation, every step gets the same tensors: they must not be changed."""
+        """Return all training rows of each source as its batch.
+
+        Without augmentation every step gets the same tensors, so they must not be changed.
+        """
         if self._settings.augment or not self._full:
-            self._full = self._batches([np.arange(len(rows)) for rows in self._sources], stream)
+            self._full = self._batches_at([np.arange(len(rows)) for rows in self._sources], stream)
         return list(self._full)
 
     def _aligned_batches(self, stream: str) -> list[Batch]:
-        aligned = self._aligned = self._aligned or Aligned([rows.labels for rows in self._sources])
+        """Draw this step's batches from `stream`, with the same classes in every source's."""
+        if self._aligned is None:
+            self._aligned = Aligned([rows.labels for rows in self._sources])
+        aligned = self._aligned
         size = self._settings.batch_per_domain
         tuples = cache(lambda number: aligned.draw(size, number, self._seed, stream))
-        return self._drawn(lambda number, source: tuples(number)[source], stream)
+        return self._take_and_read_ahead(lambda number, source: tuples(number)[source], stream)
 
-    def _drawn(self, positions: Callable[[int, int], np.ndarray], stream: str) -> list[Batch]:
-        """`positions` takes a step's number and a source."""
+    def _take_and_read_ahead(
+        self, positions: Callable[[int, int], np.ndarray], stream: str
+    ) -> list[Batch]:
+        """Return this step's batches, and start reading the next step's if they come from disk.
+
+        `positions(step number, source)` gives the rows of a batch.
+        """
         chosen = [positions(self.number, source) for source in range(len(self._feeds))]
-        batches = self._batches(chosen, stream)
-        for source, feed in enumerate(self._feeds if self._reads_ahead else ()):
-            feed.read_ahead(positions(self.number + 1, source))
+        batches = self._batches_at(chosen, stream)
+        if self._reads_ahead:
+            for source, feed in enumerate(self._feeds):
+                feed.read_ahead(positions(self.number + 1, source))
         return batches
 
-    def _batches(self, chosen: list[np.ndarray], stream: str) -> list[Batch]:
+    def _batches_at(self, chosen: list[np.ndarray], stream: str) -> list[Batch]:
+        """Return a batch of the `chosen` rows of each source, augmented and preprocessed."""
+
         def augment(source: int, x: Tensor) -> Tensor:
+            """Augment one source's images, with the draws of this stream and step."""
             random = seeds.generator(self._seed, "augment", stream, source, self.number)
             return augmented(x, self._settings.augment, random)
 
@@ -211,20 +259,27 @@ class Stepper:
         batches: list[Batch],
         per_sample: bool,
     ) -> None:
+        """Put the gradient of `loss(batches)` into the parameters' `grad`, and record the terms.
+
+        It uses micro-batches if the loss is `per_sample` and the network allows them.
+        """
         # Dropout in one module must not depend on what other modules drew before it.
+        # The stream's name has one "+" for each update that the module has had in this step.
         stream = self._names[module] + "+" * self._updates[self._names[module]]
         seed_draws(self._device, seeds.derive(self._seed, "update", stream, self.number))
         divisible = per_sample and self._method.network.per_sample
         divisible &= self._settings.batches != "full"  # pieces need batches of one size
-        self.takes_whole_batches |= bool(batches) and not divisible
+        if batches and not divisible:
+            self.takes_whole_batches = True
         pieces = pieces_of(batches, self._settings.micro_batch if divisible else None, loss)
         work = partial(self._backward, loss, pieces, parameters)
         for term, value in self._compiler.attempt(work, module.zero_grad):
-            self._add(term, value)
+            self._add_to_curve(term, value)
 
     def _descend(
         self, module: nn.Module, optimizer: torch.optim.Optimizer, settings: TrainSettings
     ) -> None:
+        """Take one optimiser step at this step's learning rate, and clear the gradients."""
         self._updates[self._names[module]] += 1
         optimizer.param_groups[0]["lr"] = settings.rate(self.number)
         # Without the wrapper for hooks and the profiler, which takes as long as a small step.
@@ -232,14 +287,18 @@ class Stepper:
         for parameter in optimizer.param_groups[0]["params"]:
             parameter.grad = None  # `zero_grad` takes longer than a small layer's step
 
-    def _add(self, term: str, value: Tensor | float) -> None:
+    def _add_to_curve(self, term: str, value: Tensor | float) -> None:
+        """Add a value to a term's running sum, and note that the term occurred in this step."""
         self._sums[term] = self._sums.get(term, 0) + value
         self._steps.setdefault(term, set()).add(self.number)
 
     def _backward(
         self, loss: Callable[[list[Batch]], Losses], pieces: Pieces, parameters: list[Tensor]
     ) -> list[tuple[str, Tensor]]:
-        """Leaves the gradients, and returns each piece's part of each term."""
+        """Run the forward and backward pass of each micro-batch, adding up the gradients.
+
+        Return the name and the weighted value of each loss term in each micro-batch.
+        """
         parts: list[tuple[str, Tensor]] = []
         scale = 1 / len(self._sources) if self._settings.reduction == "mean" else 1
         # Micro-batches mean that samples are independent, and that no loss has a gradient in it.
@@ -257,6 +316,11 @@ class Stepper:
     def _optimizer(
         self, name: str, module: nn.Module, recipe: Json | None
     ) -> tuple[torch.optim.Optimizer, TrainSettings]:
+        """Return the optimiser of the module called `name` and its settings, made on first use.
+
+        It is restored from the checkpoint if that has it. Otherwise `recipe` overrides the
+        settings.
+        """
         if name not in self._optimizers:
             resumed = self._resumed.pop(name, {})
             changes = resumed["settings"] if resumed else recipe or {}

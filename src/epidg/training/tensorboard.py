@@ -12,12 +12,14 @@ Follower = Callable[[str, Json], None]  # is given "loss" or "validation", and a
 
 @contextmanager
 def following(folder: Path) -> Iterator[Follower]:
+    """Yield a function that writes a run's curve points to TensorBoard's files in `folder`."""
     try:
         from torch.utils.tensorboard import SummaryWriter
     except ImportError:
         raise UserError("`tensorboard: true` needs its package: pip install tensorboard") from None
 
     def follow(curve: str, point: Json) -> None:
+        """Write each float of a point of the "loss" or "validation" curve to TensorBoard."""
         by_source = {f"accuracy on {d}": value for d, value in point.get("by_source", {}).items()}
         for name, value in (point | by_source).items():
             if isinstance(value, float):

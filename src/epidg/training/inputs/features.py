@@ -15,7 +15,7 @@ from epidg.sending import send
 from epidg.training.devices import without_tf32
 from epidg.training.inference import chunks
 
-QUEUED = 16  # chunks
+QUEUED = 16  # the number of batches that the device is given before their results are fetched
 
 
 @torch.no_grad()
@@ -28,6 +28,10 @@ def cache_features(
     device: torch.device,
     progress: Progress = silent,
 ) -> None:
+    """Pass all samples of `source` through a frozen network, and store the features at `path`.
+
+    Do nothing if `path` exists already.
+    """
     with sole_writer(path):
         if path.exists():
             return
@@ -38,7 +42,8 @@ def cache_features(
             pieces = chunks(source, np.arange(len(source)), device.type)
             # Several at a time, so that the next is read while the device works.
             while group := [frozen(send(chunk, device)) for chunk in islice(pieces, QUEUED)]:
-                store.add_all(features := torch.cat(group).cpu().numpy())
+                features = torch.cat(group).cpu().numpy()
+                store.add_all(features)
                 done += len(features)
                 progress(f"computing features of {source.domain}", done, len(source))
             store.describe(source.manifest, source.metadata | {"input_shape": shape})

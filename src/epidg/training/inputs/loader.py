@@ -12,19 +12,22 @@ from epidg.data.splits import Rows
 from epidg.sending import send
 from epidg.training.inference import chunks
 
-HOST_ROOM = 256 << 20  # bytes, for all sources together
-GPU_SHARE = 1 / 16  # of its memory, which other jobs may need too
+HOST_ROOM = 256 << 20  # the most bytes of all sources' rows that are kept in main memory
+GPU_SHARE = 1 / 16  # the share of a GPU's memory that rows may take. Other jobs need it too.
 
 
 def fits(size: int, device: torch.device) -> bool:
-    """Whether to keep so many bytes of training rows on the device."""
+    """Return True if training rows of `size` bytes are few enough to keep on the device."""
     if device.type == "cuda":
         return size <= GPU_SHARE * int(torch.cuda.get_device_properties(device).total_memory)
     return size <= HOST_ROOM
 
 
 class Feed:
+    """Gives batches of one source's training rows, on the device and ready for the network."""
+
     def __init__(self, rows: Rows, preprocess: nn.Module, device: torch.device, keep: bool) -> None:
+        """With `keep`, all rows will stay on the device. Otherwise each batch is read from disk."""
         self.rows, self._preprocess, self._device, self._keep = rows, preprocess, device, keep
         # Features are never augmented, so they can be scaled once for all steps.
         self._scaled = keep and not rows.store.holds_images
@@ -33,7 +36,10 @@ class Feed:
     def take(
         self, at: np.ndarray, augment: Callable[[Tensor], Tensor] | None = None
     ) -> tuple[Tensor, Tensor]:
-        """The inputs at these positions, ready for the network, and their labels."""
+        """Return the preprocessed inputs and the labels of the rows at the positions `at`.
+
+        `augment` is applied to the stored images before they are preprocessed.
+        """
         if self._keep:
             x = self._kept.index_select(0, send(at, self._device))
         else:
@@ -44,22 +50,27 @@ class Feed:
         return x, send(self.rows.labels[at], self._device)
 
     def read_ahead(self, at: np.ndarray) -> None:
-        """Start on a batch that will be taken soon, so that the disk works during the step."""
+        """Start reading the rows at `at` in a background thread, for a later `take`."""
         self._ahead[at.tobytes()] = self._reader.submit(self._read, at)
-        if len(self._ahead) > 8:  # of streams that were not asked for again
+        if len(self._ahead) > 8:  # drop the oldest, which nobody has asked for
             del self._ahead[next(iter(self._ahead))]
 
     def _read(self, at: np.ndarray) -> Tensor:
+        """Read the stored inputs at these positions into a CPU tensor, pinned for CUDA."""
         x = torch.from_numpy(self.rows.store.inputs[self.rows.index[at]])
         return x.pin_memory() if self._device.type == "cuda" else x
 
     @cached_property
     def _reader(self) -> ThreadPoolExecutor:
+        """The background thread that reads batches ahead."""
         return ThreadPoolExecutor(1)  # its thread ends when the feed is dropped
 
     @cached_property
     def _kept(self) -> Tensor:
+        """All of the source's training inputs on the device. Feature rows are already scaled."""
+
         def ready(chunk: np.ndarray) -> Tensor:
+            """Send stored inputs to the device, and scale them if they are feature rows."""
             x = send(chunk, self._device)
             return self._preprocess(x) if self._scaled else x
 

@@ -13,7 +13,11 @@ from epidg.data.store import COLUMNS, Store, writing
 def noise_split(
     folder: Path, shape: Sequence[int], classes: Sequence[int], sources: int, samples: int
 ) -> Split:
-    """`classes` has one number, or one for each source. All sources have the same samples."""
+    """Write random samples of this shape into `folder`, and return a split made of them.
+
+    All sources have the same samples, for training and validation. `classes` has one number of
+    classes, or one for each source.
+    """
     random, path = np.random.default_rng(0), folder / "noise"
     with writing(path) as writer:
         for _ in range(samples):

@@ -19,7 +19,7 @@ PREFIX = "backbone."  # of its tensors' names
 
 
 def store(state: dict[str, Tensor], weights_folder: Path) -> str:
-    """Write a backbone unless the folder has it already, and return its hash."""
+    """Save a backbone's tensors under `weights_folder` unless they are there. Return their hash."""
     content = save(state)
     name = _hash(content)
     file = weights_folder / FOLDER / f"{name}.safetensors"
@@ -30,7 +30,7 @@ def store(state: dict[str, Tensor], weights_folder: Path) -> str:
 
 
 def file_for(model: Path) -> Path | None:
-    """Return where a model's backbone belongs, or None if the model is whole without it."""
+    """Return the path of the separate backbone file that a model needs, or None if it has none."""
     header, names = _header(model)
     name = parse_json(header["epidg"], model).get("backbone") if "epidg" in header else None
     if not name or any(key.startswith(PREFIX) for key in names):
@@ -40,7 +40,10 @@ def file_for(model: Path) -> Path | None:
 
 
 def tensors_for(model: Path) -> dict[str, Tensor]:
-    """Return the tensors that a model's own file lacks."""
+    """Load the tensors of a model's separate backbone file. Return {} if it has no such file.
+
+    Raise UserError if that file is missing or damaged.
+    """
     if not (file := file_for(model)):
         return {}
     content = file.read_bytes() if file.exists() else b""
@@ -54,16 +57,18 @@ def tensors_for(model: Path) -> dict[str, Tensor]:
 
 
 def separate(state: dict[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """Return a model's other tensors, and those of its backbone."""
+    """Split a model's tensors into two dicts: those outside its backbone, and the backbone's."""
     backbone = {name: tensor for name, tensor in state.items() if name.startswith(PREFIX)}
     return {name: tensor for name, tensor in state.items() if name not in backbone}, backbone
 
 
 def hash_of(backbone: dict[str, Tensor]) -> str:
+    """Return the hash that names the file of a backbone with these tensors."""
     return _hash(save(backbone))
 
 
 def _header(model: Path) -> tuple[dict[str, str], list[str]]:
+    """Return a model file's metadata and its tensors' names. Both are empty if it is damaged."""
     try:
         with safe_open(model, "pt") as file:
             return file.metadata() or {}, file.keys()
@@ -72,4 +77,5 @@ def _header(model: Path) -> tuple[dict[str, str], list[str]]:
 
 
 def _hash(content: bytes) -> str:
+    """Return the first 16 hex digits of the content's SHA-256."""
     return hashlib.sha256(content).hexdigest()[:16]

@@ -37,7 +37,10 @@ SAMPLES_WARNING = (
 
 
 class Model(nn.Module):
-    """Takes samples as they are stored: N x H x W x 3 bytes, N rows, or N clips' tracks."""
+    """A trained model with all its preprocessing, which turns stored samples into logits.
+
+    The samples are N x H x W x 3 bytes, N rows, or N clips' tracks.
+    """
 
     shift: Tensor
 
@@ -50,7 +53,10 @@ class Model(nn.Module):
         partners: nn.ModuleList,
         frozen: nn.Module | None = None,
     ) -> None:
-        """`frozen` is the frozen network's backbone, if the caller has it already."""
+        """Join a network with its preprocessing, backbone or codebooks, and decision rule.
+
+        `frozen` is the frozen backbone, if the caller has built it already.
+        """
         super().__init__()
         self.metadata, self.factory = metadata, factory
         self.backbone: nn.Module = nn.Identity()
@@ -67,29 +73,37 @@ class Model(nn.Module):
 
     @property
     def classes(self) -> list[str]:
-        """Their names, in the order of the logits."""
+        """The names of the classes, in the order of the logits."""
         return list(self.metadata["classes"][0].values())
 
     @property
     def holds_samples(self) -> bool:
-        """Whether its file gives training samples away. A module says so with this attribute."""
+        """Whether the model stores training samples, so that sharing its file would share them.
+
+        It is True if the metadata says so, or any of its modules has a true attribute of this name.
+        """
         parts = self.network.modules()
         stated = self.metadata.get("holds_samples", False)
         return stated or any(getattr(part, "holds_samples", False) for part in parts)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the logits for samples as they are stored."""
         return self.top(self._encoded(x))
 
     def features(self, x: Tensor) -> Tensor:
-        """What the classifier is given."""
+        """Return the features that the classifier is given, for samples as they are stored."""
         return self.network.features(self.preprocess(self._encoded(x)))
 
     def _encoded(self, x: Tensor) -> Tensor:
+        """Pass samples through the codebooks or the frozen backbone, if the model has either."""
         encoded: Tensor = (self.codebooks or self.backbone)(x)
         return encoded
 
     def top(self, x: Tensor) -> Tensor:
-        """The logits, from what training was given: samples, frozen features or word counts."""
+        """Return the logits for inputs that have already passed the frozen backbone or codebooks.
+
+        These are the inputs that training was given. Other models take their samples here.
+        """
         logits: Tensor = self.network(self.preprocess(x))
         return logits + self.shift
 
@@ -97,6 +111,10 @@ class Model(nn.Module):
 def assemble(
     trained: Trained, name: str, split: Split, codebooks: Codebooks | None = None
 ) -> Model:
+    """Build the Model of a finished run, with all the metadata that its file needs.
+
+    `name` is the method's name.
+    """
     factory, method = trained.factory, trained.method
     stored = split.train[0].store.metadata
     metadata: Json = {
@@ -109,7 +127,7 @@ def assemble(
         "classes": split.classes,
         "partners": len(method.partners()),
     }
-    metadata |= _built_by(type(method), factory.settings)
+    metadata |= _code_metadata(type(method), factory.settings)
     if trained.decision != Decision():
         metadata["decision"] = asdict(trained.decision)
     metadata |= replace(split.schema, categories=factory.categories).to_json()
@@ -124,8 +142,12 @@ def assemble(
     return model.eval()
 
 
-def _built_by(kind: type[Method], network: NetworkSettings) -> Json:
-    """Most of a project's own methods leave a stock architecture, which loads without them."""
+def _code_metadata(kind: type[Method], network: NetworkSettings) -> Json:
+    """Return the metadata that says which of the user's code is needed to load a model.
+
+    That may be a DomainBed checkout, or a project's own method or network. Most own methods leave
+    the architecture of a stock method, which is then named instead, and loads without them.
+    """
     needed = {NETWORKS_FOLDER: network.code} if network.code else {}
     metadata: Json = {}
     if kind.code and kind.is_domainbed:
@@ -133,21 +155,26 @@ def _built_by(kind: type[Method], network: NetworkSettings) -> Json:
     elif kind.code:
         builder = next(base for base in kind.__mro__ if "predictor" in vars(base))
         stock = {other: name for name, other in METHODS.items()} | {Method: "agg"}
-        if name := next(
-            (stock[b] for b in kind.__mro__ if b in stock and issubclass(b, builder)), ""
-        ):
-            metadata["predictor"] = name
+        stock_bases = [base for base in kind.__mro__ if base in stock and issubclass(base, builder)]
+        if stock_bases:
+            metadata["predictor"] = stock[stock_bases[0]]
         else:
             needed[METHODS_FOLDER] = kind.code
-    own = {folder: {"file": code.file, "digest": code.digest} for folder, code in needed.items()}
-    return metadata | ({"own_code": own} if own else {})
+    if needed:
+        metadata["own_code"] = {
+            folder: {"file": code.file, "digest": code.digest} for folder, code in needed.items()
+        }
+    return metadata
 
 
 _LAST_BACKBONE: dict[object, nn.Module] = {}
 
 
 def _shared_backbone(settings: NetworkSettings, shape: list[int], weights: Pretrained) -> nn.Module:
-    """Building one takes longer than a run on its features, so the runs of a job share it."""
+    """Build a frozen backbone, or return the last one if it has the same settings and weights.
+
+    Building one takes longer than a run on its features, so the runs of a job share it.
+    """
     key = type(settings), fingerprint([settings.backbone_identity(), shape]), weights
     if key not in _LAST_BACKBONE:
         _LAST_BACKBONE.clear()
@@ -156,7 +183,10 @@ def _shared_backbone(settings: NetworkSettings, shape: list[int], weights: Pretr
 
 
 def save(model: Model, path: Path, weights_folder: Path | None = None) -> None:
-    """With the study's `weights_folder`, a frozen backbone goes there and not into the file."""
+    """Write a model to a .safetensors file.
+
+    With the study's `weights_folder`, a frozen backbone is stored there and not in the file.
+    """
     state = {key: value.cpu().contiguous() for key, value in model.state_dict().items()}
     metadata = dict(model.metadata)
     rest, frozen = backbones.separate(state)
@@ -168,18 +198,26 @@ def save(model: Model, path: Path, weights_folder: Path | None = None) -> None:
 def load(
     path: Path, with_partners: bool = False, code: OwnCode | None = None, with_backbone: bool = True
 ) -> Model:
-    """Without its backbone, a frozen network's model offers `top` alone."""
+    """Rebuild a Model from its file, in evaluation mode, or raise UserError.
+
+    `with_partners` also loads the domain-specific networks. `code` is the project's, for a model
+    with an architecture of the user's. Without its backbone, a frozen model offers only `top`.
+    """
     try:
         state, metadata = model_file.read(path, with_backbone)
         if not with_partners:
             state = {k: v for k, v in state.items() if not k.startswith("partners.")}
         name = metadata.get("predictor") or metadata["method"]
-        kind = _of_domainbed(metadata, code, path) or _own(
-            Method, METHODS_FOLDER, metadata, code, path
+        kind = (
+            _domainbed_method(metadata, code, path)
+            or _own_class(Method, METHODS_FOLDER, metadata, code, path)
+            or (METHODS | ADAPTERS)[name]
         )
-        kind = kind or (METHODS | ADAPTERS)[name]
-        own = _own(NetworkSettings, NETWORKS_FOLDER, metadata, code, path)
-        network = (own or NETWORKS[metadata["network"]["name"]]).model_validate(metadata["network"])
+        network_class = (
+            _own_class(NetworkSettings, NETWORKS_FOLDER, metadata, code, path)
+            or NETWORKS[metadata["network"]["name"]]
+        )
+        network = network_class.model_validate(metadata["network"])
         classes = [len(head) for head in metadata["classes"]]
         categories = InputSchema.from_json(metadata).categories
         sources = len(metadata["sources"])
@@ -189,9 +227,9 @@ def load(
             state["preprocess.fill"] = mean if network.scaling == "standard" else 0 * mean
         known = {k: v for k, v in metadata["settings"].items() if k in kind.Settings.model_fields}
         predictor = kind.predictor(kind.Settings.model_validate(known), factory)
-        partners = nn.ModuleList(
-            factory.network() for _ in range(metadata["partners"] if with_partners else 0)
-        )
+        partners = nn.ModuleList()
+        if with_partners:
+            partners.extend(factory.network() for _ in range(metadata["partners"]))
         frozen = None if with_backbone else nn.Identity()
         model = Model(metadata, factory, factory.input(), predictor, partners, frozen)
         model.load_state_dict(state)
@@ -210,16 +248,21 @@ def load(
     return model.eval()
 
 
-def _of_domainbed(metadata: Json, code: OwnCode | None, path: Path) -> type[Method] | None:
-    """From a checkout that a study of the project names, with the source as it was in training."""
+def _domainbed_method(metadata: Json, code: OwnCode | None, path: Path) -> type[Method] | None:
+    """Return the method class of a model that DomainBed trained, or None for any other model.
+
+    It comes from a checkout that a study of the project names. Raise UserError if none has the
+    source as it was in training.
+    """
     if "checkout" not in metadata:
         return None
     algorithm = metadata["settings"]["algorithm"]
-    for place in list(code.checkouts) if code else ():
-        with suppress(Unavailable):
-            checkout = checkout_at(place, code or OwnCode())
-            if checkout.code(algorithm).digest == metadata["checkout"]:
-                return domainbed.bound_to(checkout, algorithm)[0]
+    if code:
+        for place in list(code.checkouts):
+            with suppress(Unavailable):
+                checkout = checkout_at(place, code)
+                if checkout.code(algorithm).digest == metadata["checkout"]:
+                    return domainbed.bound_to(checkout, algorithm)[0]
     raise UserError(
         f"{path} needs DomainBed's {algorithm}, which is not in the model's file. In the project, "
         f"with the checkout as it was in training, run `epidg export {path}`, and take the .pt2 "
@@ -227,10 +270,14 @@ def _of_domainbed(metadata: Json, code: OwnCode | None, path: Path) -> type[Meth
     )
 
 
-def _own(
+def _own_class(
     base: type[T], folder: str, metadata: Json, code: OwnCode | None, path: Path
 ) -> type[T] | None:
-    """The code comes from the project, never from the model's file."""
+    """Return the project's own method or network class that a model needs, or None if none.
+
+    The code comes from `folder` in the project, never from the model's file. Raise UserError if it
+    is missing, or has been edited since training.
+    """
     if not (needed := metadata.get("own_code", {}).get(folder)):
         return None
     kind: Any = code and code.find(folder, keyword(Path(needed["file"]).stem), base)

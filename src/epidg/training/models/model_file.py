@@ -22,12 +22,17 @@ _SAMPLE_HASHES = "hashes_of_the_sources"
 
 
 class Damaged(UserError):
+    """A model's file cannot be read, or does not match its checksum."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(f"{path}: this file is damaged. Restore it from a copy.")
 
 
 def write(state: State, metadata: Json, path: Path) -> None:
-    """Write a model. Its frozen backbone may be left out, if `metadata` has the backbone's hash."""
+    """Write a model's tensors and metadata to `path` atomically, with a checksum of both.
+
+    A frozen backbone may be left out of `state`, if `metadata` has the backbone's hash.
+    """
     stored = {"format": FORMAT, **metadata}
     stored["checksum"] = _checksum(state, stored)
     with atomic(path) as partial:
@@ -37,7 +42,11 @@ def write(state: State, metadata: Json, path: Path) -> None:
 
 
 def read(path: Path, with_backbone: bool = True) -> tuple[State, Json]:
-    """Return the tensors and the metadata, or raise `Damaged`. An older file has no checksum."""
+    """Return a model's tensors and metadata, or raise `Damaged` if its checksum does not match.
+
+    `with_backbone` includes a frozen backbone's tensors, even from their separate file. The files
+    of earlier releases have no checksum.
+    """
     header = _header(path)
     metadata = parse_json(header["epidg"], path)
     metadata.pop("checksum", None)
@@ -54,7 +63,7 @@ def read(path: Path, with_backbone: bool = True) -> tuple[State, Json]:
 
 
 def metadata_of(path: Path) -> Json:
-    """Return the metadata without reading the tensors."""
+    """Return a model's metadata, without reading its tensors."""
     return parse_json(_header(path)["epidg"], path)
 
 
@@ -68,7 +77,10 @@ def has_sample_hashes(path: Path) -> bool:
 
 
 def write_to_share(model: Path, output: Path) -> None:
-    """Copy a model with its backbone inside and no samples' hashes. `output` may be the model."""
+    """Copy a model to `output`, with its backbone inside and without hashes of its samples.
+
+    `output` may be the model's own path.
+    """
     state, metadata = read(model)
     if has_sample_hashes(model):
         write(state, metadata | {"weights_sha256": digest(model)}, output)
@@ -94,7 +106,10 @@ def digest(model: Path) -> str:
 
 
 def _checksum(state: State, metadata: Json) -> str:
-    """A backbone that has a hash of its own is left out, since the file may or may not hold it."""
+    """Return the SHA-256 of a model's metadata and tensors.
+
+    A backbone that has a hash of its own is left out, since the file may or may not hold it.
+    """
     if "backbone" in metadata:
         state, _ = backbones.separate(state)
     described = {key: value for key, value in metadata.items() if key != "checksum"}
@@ -106,5 +121,6 @@ def _checksum(state: State, metadata: Json) -> str:
 
 
 def _header(path: Path) -> dict[str, str]:
+    """Return the text metadata in the header of a .safetensors file."""
     with safe_open(path, "pt") as file:
         return file.metadata() or {}

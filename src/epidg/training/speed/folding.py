@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 
 class Pair:
-    """A convolution and its batch norm."""
+    """A convolution and the frozen batch norm after it, computed as one convolution."""
 
     def __init__(self, convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> None:
         self.convolution, self.norm = convolution, norm
@@ -21,6 +21,7 @@ class Pair:
         self._kept_of: list[int] = []
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the result of both layers, from one convolution with the folded filters."""
         # A method may have swapped the parameters for a call, as `constant` does.
         is_kept = self.kept and self._kept_of == list(map(id, self.parameters()))
         filters, bias = self.kept if is_kept else self._folded()
@@ -28,20 +29,23 @@ class Pair:
         return output
 
     def keep(self) -> None:
+        """Fold once, and keep the filters and the bias as tensors that collect gradients."""
         with torch.no_grad():
             self.kept = [tensor.requires_grad_() for tensor in self._folded()]
         self._kept_of = list(map(id, self.parameters()))
 
     def pass_gradients_on(self) -> None:
-        """Apply the chain rule from the folded filters to the parameters."""
+        """Backpropagate the kept tensors' gradients into the real parameters, and drop them."""
         gradients, self.kept = [tensor.grad for tensor in self.kept], []
         if gradients and gradients[0] is not None:
             torch.autograd.backward(self._folded(), gradients)
 
     def parameters(self) -> list[Tensor]:
+        """Return the convolution's weight, and the batch norm's scale and shift."""
         return [self.convolution.weight, self.norm.weight, self.norm.bias]
 
     def _folded(self) -> list[Tensor]:
+        """Return the filters and the bias of the one convolution that equals both layers."""
         norm = self.norm
         assert norm.running_var is not None and norm.running_mean is not None
         scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
@@ -50,7 +54,10 @@ class Pair:
 
 
 def pairs_in(model: nn.Module) -> list[Pair]:
-    """Find them in sequences and in torchvision's residual blocks, where we know the order."""
+    """Return each convolution of the model that a frozen batch norm follows, as a Pair.
+
+    Only sequences and torchvision's residual blocks are searched, where we know the layers' order.
+    """
     pairs = []
     for module in model.modules():
         if type(module) is nn.Sequential or type(module).__module__ == "torchvision.models.resnet":
@@ -64,7 +71,11 @@ def pairs_in(model: nn.Module) -> list[Pair]:
 
 @contextmanager
 def folded(pairs: list[Pair], learning: list[Tensor]) -> Iterator[list[Tensor]]:
-    """Yield the tensors that the backward passes must reach, besides the `learning` parameters."""
+    """Within this block, compute each pair of convolution and batch norm as one convolution.
+
+    `learning` has the parameters that are being trained. It yields the folded tensors, which the
+    backward passes must reach too. At the end their gradients go on to the real parameters.
+    """
     ids = set(map(id, learning))
     for pair in pairs:
         vars(pair.convolution)["forward"], vars(pair.norm)["forward"] = pair.forward, _unchanged
@@ -80,4 +91,5 @@ def folded(pairs: list[Pair], learning: list[Tensor]) -> Iterator[list[Tensor]]:
 
 
 def _unchanged(x: Tensor) -> Tensor:
+    """Return `x`. This replaces the `forward` of a batch norm that has been folded."""
     return x

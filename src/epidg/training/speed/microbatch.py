@@ -9,7 +9,15 @@ Pieces = list[tuple[float, list[Batch]]]  # each with its share of the mean
 
 
 def pieces_of(batches: list[Batch], per_source: int | None, loss: object) -> Pieces:
-    if not (per_source and batches) or per_source >= (size := len(batches[0].y)):
+    """Split the sources' batches into micro-batches, each with its weight in the mean loss.
+
+    A piece has at most `per_source` samples of each source, and None means no splitting. If `loss`
+    is decorated with `by_source`, a piece has as many samples in all, but from one source.
+    """
+    if not (per_source and batches):
+        return [(1.0, batches)]
+    size = len(batches[0].y)
+    if per_source >= size:
         return [(1.0, batches)]
     if not getattr(loss, "by_source", False):
         return [
@@ -26,7 +34,10 @@ def pieces_of(batches: list[Batch], per_source: int | None, loss: object) -> Pie
 
 
 def _cuts(size: int, largest: int) -> list[tuple[float, slice]]:
-    """As even as they can be, since a small last piece costs nearly as much as a full one."""
+    """Cut `size` samples into slices of at most `largest`, each with its share of the samples.
+
+    They are as even as can be, since a small last piece costs nearly as much as a full one.
+    """
     count = ceil(size / largest)
     edges = [size * number // count for number in range(count + 1)]
     return [((stop - start) / size, slice(start, stop)) for start, stop in pairwise(edges)]

@@ -13,7 +13,11 @@ from epidg.training.speed.compiling import Compiler
 def tune(
     method: Method, network: NetworkSettings, settings: TrainSettings, device: torch.device
 ) -> tuple[TrainSettings, str, Compiler]:
-    """Lays the method out, and returns the settings with a micro-batch, and the precision."""
+    """Choose a run's speed options for its device, and apply them to the method's modules.
+
+    It sets the memory layout, Winograd's convolutions and cuDNN's benchmark mode. It returns the
+    settings with `micro_batch` filled in, the precision, and the Compiler.
+    """
     if device.type != "mps" and not method.is_domainbed:  # whose `view`s may need the usual layout
         method.to(memory_format=torch.channels_last)
     large = network.trains_large and not (method.fits_once or method.is_domainbed)
@@ -21,7 +25,8 @@ def tune(
     micro_batch = network.cpu_micro_batch(precision) if large and device.type == "cpu" else None
     if large and settings.compile != "true" and winograd.pays(device, precision, settings.winograd):
         winograd.speed_up(method)
-        micro_batch = micro_batch and max(micro_batch, winograd.PIXELS // network.image_size**2)
+        if micro_batch:
+            micro_batch = max(micro_batch, winograd.PIXELS // network.image_size**2)
     # Kernels are chosen by their timing only where the bytes need not repeat.
     may_time = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
     torch.backends.cudnn.benchmark = may_time  # a run has few shapes, so trying kernels pays

@@ -19,27 +19,40 @@ PIXELS = 6 * 224**2  # for each source in a micro-batch. With 4, Epi-FCR is slow
 
 
 def pays(device: torch.device, precision: str, wanted: str = "auto") -> bool:
-    """It gains with AVX2. With AVX-512 the plain convolution is faster: see docs/speed.md."""
+    """Return True if Winograd's convolutions should be used: only in float32 on a CPU.
+
+    `wanted` is the study's setting. "auto" uses them with AVX2, because with AVX-512 the plain
+    convolution is faster: see docs/speed.md.
+    """
     if wanted == "false" or device.type != "cpu" or precision != "float32":
         return False
     return wanted == "true" or torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
 def speed_up(model: nn.Module) -> None:
-    """Parameters and their names stay as they are, so the model's file does too."""
+    """Switch the model's suitable 3 x 3 convolutions to Winograd's algorithm, in place.
+
+    The parameters and their names stay as they are, so the model's file does too.
+    """
     for layer in model.modules():
         if type(layer) is nn.Conv2d and _suits(layer):
             layer.__class__ = _Conv2d
 
 
 def _suits(layer: nn.Conv2d) -> bool:
+    """Return True for a plain 3 x 3 convolution of stride and padding 1, with enough channels."""
     geometry = layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.groups
     wide = min(layer.in_channels, layer.out_channels) >= MIN_CHANNELS
-    return wide and layer.padding_mode == "zeros" and geometry == ((3, 3), *[(1, 1)] * 3, 1)
+    return (
+        wide and layer.padding_mode == "zeros" and geometry == ((3, 3), (1, 1), (1, 1), (1, 1), 1)
+    )
 
 
 class _Conv2d(nn.Conv2d):
+    """A convolution that uses Winograd's algorithm while it is being trained."""
+
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        """Convolve by Winograd's algorithm if training on a suitable input, or else as usual."""
         tiles = len(input) * -(-input.shape[-2] // 4) * -(-input.shape[-1] // 4)
         # Most of the gain is in the backward pass. Without one, give the same bytes as scoring.
         learning = torch.is_grad_enabled() and weight.requires_grad
@@ -53,9 +66,13 @@ class _Conv2d(nn.Conv2d):
 
 
 def _matrices() -> list[Tensor]:
-    """A^T, G and B^T, for flattened tiles. These points round less than the paper's 2 and -2."""
+    """Return Winograd's transforms A^T, G and B^T, as matrices for flattened tiles.
 
-    def powers(count: int) -> np.ndarray:  # of each point, and of infinity
+    They interpolate at 0, 1, -1, 0.5 and -2, which rounds less than the paper's 2 and -2.
+    """
+
+    def powers(count: int) -> np.ndarray:
+        """Return the first `count` powers of each interpolation point, and a row for infinity."""
         return np.vstack(
             [np.vander([0, 1, -1, 0.5, -2], count, increasing=True), np.eye(count)[-1]]
         )
@@ -68,7 +85,7 @@ _MATRICES = _matrices()
 
 
 def convolve(x: Tensor, filters: Tensor) -> Tensor:
-    """`conv2d(x, filters, padding=1)`."""
+    """Return `conv2d(x, filters, padding=1)` for 3 x 3 filters, by Winograd's algorithm."""
     count, channels, height, width = x.shape
     a, g, b = (matrix.to(x) for matrix in _MATRICES)
     tiles = _Tiles.apply(x.permute(0, 2, 3, 1))
@@ -83,29 +100,37 @@ def convolve(x: Tensor, filters: Tensor) -> Tensor:
 
 
 def _windows(padded: Tensor) -> Tensor:
+    """View padded N x H x W x C images as 6 x 6 tiles, at a stride of 4."""
     return padded.unfold(1, 6, 4).unfold(2, 6, 4).permute(0, 1, 2, 4, 5, 3)
 
 
 class _Tiles(torch.autograd.Function):
-    """N x H x W x C as N x rows x columns x 6 x 6 x C. `unfold`'s own backward pass is slow."""
+    """Cuts N x H x W x C images into overlapping tiles: N x rows x columns x 6 x 6 x C.
+
+    It has a backward pass of its own, because that of `unfold` is slow.
+    """
 
     generate_vmap_rule = True
 
     @staticmethod
     def forward(x: Tensor) -> Tensor:
+        """Pad the images with zeros, and return their 6 x 6 tiles at a stride of 4."""
         height, width = x.shape[1:3]
         return _windows(pad(x, (0, 0, 1, 1 + -width % 4, 1, 1 + -height % 4))).contiguous()
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Tensor], output: Tensor) -> None:
+        """Remember the input's shape for the backward pass."""
         ctx.shape = inputs[0].shape
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> Tensor:
+        """Return the forward derivative, which is the tiles of the tangent, as tiling is linear."""
         return _Tiles.forward(*tangents)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        """Return the input's gradient, by adding up the gradients of the overlapping tiles."""
         [tiles], (count, height, width, channels) = gradients, ctx.shape
         rows, columns = tiles.shape[1:3]
         total = tiles.new_zeros(count, rows + 1, 4, columns + 1, 4, channels)
