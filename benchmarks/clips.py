@@ -7,12 +7,13 @@ from pathlib import Path
 from measuring import ratio, spread
 
 from epidg.data import video
-from epidg.data.readers.folders import CLIPS
+from epidg.data.kinds import FILE_KINDS
+from epidg.data.readers.folders import samples_under
 
 MOST_CLIPS = 60
 
 if __name__ == "__main__":
-    clips = list(CLIPS.under(Path(sys.argv[1])))
+    clips = list(samples_under(Path(sys.argv[1]), FILE_KINDS["videos"]))
     seconds, tracks = [], []
     for clip in clips[:: max(1, len(clips) // MOST_CLIPS)]:
         started = time.process_time()

@@ -148,7 +148,7 @@ def own(path="data/mine", **settings):
 def stores(dataset, size=16):
     identity = dataset.identity()
     paths = {domain: dataset.store_path(identity, domain, size) for domain in identity.digests}
-    prepare(dataset, paths, identity.kind, size)
+    prepare(dataset, paths, identity.sample_kind, size)
     return {domain: Store(path) for domain, path in paths.items()}
 
 

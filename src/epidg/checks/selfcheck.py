@@ -13,7 +13,8 @@ import torch
 
 from epidg.core.own_code import OwnCode, user_traceback
 from epidg.core.progress import Progress, silent
-from epidg.data.samples import kind_of
+from epidg.data.kinds import IMAGES
+from epidg.data.samples import form_of
 from epidg.data.splits import Split, SplitSettings, split_sources
 from epidg.data.store import Store, writing
 from epidg.errors import UserError
@@ -75,9 +76,7 @@ def _promises(
     code: OwnCode,
     shape: Sequence[int] = (),
 ) -> Iterator[str]:
-    side = network.image_size
-    usual = (side, side, 3) if network.needs_images else (6,)
-    shape = shape or ((64, 3) if network.needs_windows else usual)
+    shape = shape or _example_shape(network)
     with TemporaryDirectory() as name:
         folder = Path(name)
         split = _data(folder, shape, max(3, settings.min_sources))
@@ -133,6 +132,13 @@ def _promises(
         )
 
 
+def _example_shape(network: NetworkSettings) -> tuple[int, ...]:
+    """Return a shape of sample that this network takes, for when no study gives one."""
+    if network.needs_windows:
+        return (64, 3)
+    return IMAGES.input_shape(network, ()) if network.needs_images else (6,)
+
+
 def _same(first: loop.Trained, second: loop.Trained) -> bool:
     one, other = first.method.state_dict(), second.method.state_dict()
     weights = all(torch.equal(one[name], other[name]) for name in one)
@@ -146,7 +152,7 @@ def _data(folder: Path, shape: Sequence[int], sources: int) -> Split:
         noise = np.random.default_rng(source)
         with writing(folder / str(source)) as store:
             for label in labels:
-                if kind_of(shape) == "images":
+                if form_of(shape) == "images":
                     row = noise.integers(0, 50, (side, side, 3), np.uint8)
                     bar = slice(side // 4, side // 2)
                     row[[(bar,), (slice(None), bar), (slice(0),)][label]] += 200

@@ -16,7 +16,6 @@ from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, Code, OwnCode
 from epidg.core.wording import join_truncated, plural, size
 from epidg.data import splits
 from epidg.data.prepare import Unreadable
-from epidg.data.video import DESCRIPTORS
 from epidg.errors import Unavailable, UserError
 from epidg.methods import METHODS, Combining, Method, MethodSettings
 from epidg.metrics import TITLES
@@ -62,9 +61,11 @@ def examine(name: str, estimate: bool = False, changes: Sequence[str] = ()) -> N
 
     with progress_bar() as progress:
         dataset.fetch(plan.domains, progress, download=False)
-        found = audit(dataset, plan.domains, plan.data.kind, devices.usable_cores(), progress)
+        found = audit(
+            dataset, plan.domains, plan.data.sample_kind, devices.usable_cores(), progress
+        )
     if found.unreadable and not dataset.skip_unreadable:
-        raise Unreadable(dataset, plan.data.kind, found.unreadable)
+        raise Unreadable(dataset, plan.data.sample_kind, found.unreadable)
     _check_networks(plan, found.width)
     print(
         f"Data: {dataset.title}, "
@@ -89,13 +90,7 @@ def _check_networks(plan: Plan, width: int) -> None:
     """The project's own, on samples of the study's shape. `width` is 0 if it is not known."""
     columns, code = plan.study.specs, plan.study.code
     for network in {c.network.name: c.network for c in columns if c.network.code}.values():
-        shape = [width] if width else []
-        if network.needs_windows:
-            shape = plan.data.shape
-        elif plan.data.kind == "images":
-            shape = [network.image_size, network.image_size, 3]
-        elif plan.data.kind == "videos":
-            shape = [len(DESCRIPTORS) * network.words]
+        shape = plan.data.input_shape(network, width)
         _report(type(network).code, selfcheck.of_network(network, METHODS["agg"], code, shape))
 
 

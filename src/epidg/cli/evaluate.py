@@ -54,14 +54,14 @@ def _score(
     for x in labelled.batches(model, domain):
         outputs.append(model(x.to(device)).float().cpu())
         hashes.append(leaks.hashes_of(x.numpy()))
-        if model.takes_images:
+        if model.kind.form == "images":
             thumbnails.append(leaks.thumbnails_of(x.numpy()))
     logits = torch.cat(outputs)
     if not logits.isfinite().all():
         raise UserError(f"The model's output on '{name}' is not finite. Check its values' scale.")
     is_seen = np.zeros(len(logits), bool)
     if known:
-        rows = np.asarray(domain.contents) if model.takes in ("features", "windows") else None
+        rows = None if model.kind.is_in_files else np.asarray(domain.contents)
         pictures = np.concatenate(thumbnails) if thumbnails else None
         in_known_group, notes = seen.of_known_groups(known, name, domain)
         is_seen = in_known_group | seen.copies(known, np.concatenate(hashes), rows, pictures)

@@ -15,12 +15,13 @@ import numpy as np
 from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.text import slug
-from epidg.data import video
 from epidg.data.cures import IN_THE_STUDY
 from epidg.data.images import Framing
 from epidg.data.input_schema import InputSchema
+from epidg.data.kinds import KINDS, SampleKind
+from epidg.data.kinds.base import InputSettings
 from epidg.data.read_report import ReadReport
-from epidg.data.samples import Domain, Kind, Sample
+from epidg.data.samples import Domain, Sample
 from epidg.project import PREPARED
 
 VERSION = 1  # of reading, resizing and splitting. Raising it prepares and trains everything anew.
@@ -30,7 +31,7 @@ VERSION = 1  # of reading, resizing and splitting. Raising it prepares and train
 class Identity:
     """Enough to plan and to name every run, with no data on disk."""
 
-    kind: Kind
+    kind: str  # the name of its kind of sample
     digests: dict[str, str]  # by domain
     notes: list[str] = field(default_factory=list)  # for the caption: what was left out, and so on
     shape: list[int] = field(default_factory=list)  # of a row or a window, if it is known
@@ -64,8 +65,21 @@ class Identity:
         stored = asdict(self) | {"schema": self.schema.to_json()}
         return {"account": stored.pop("read_report"), **stored}
 
+    @property
+    def sample_kind(self) -> SampleKind:
+        """Return the object that knows how this data's samples are decoded and stored."""
+        return KINDS[self.kind]
+
+    def input_shape(self, network: InputSettings, width: int = 0) -> tuple[int, ...]:
+        """Return the shape in which this network gets one sample, or () if that is unknown.
+
+        Give the `width` of a row once it has been read, since a benchmark may not state it.
+        """
+        return self.sample_kind.input_shape(network, self.shape or ([width] if width else []))
+
     def prepared(self, domain: str, image_size: int | Framing) -> str:
-        decoding = {"images": image_size, "videos": video.VERSION}.get(self.kind)
+        """Return the fingerprint of a domain's prepared store."""
+        decoding = self.sample_kind.decoding_key(image_size)
         return _prepared(VERSION, domain, self.digests[domain], decoding)
 
     def summary_lines(self, limit: int = 15) -> list[str]:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from epidg.data.samples import BadSample
+
 MAX_PIXELS = 100_000_000
 
 SUFFIXES = frozenset(
@@ -33,7 +35,7 @@ class Framing(NamedTuple):
     interpolation: str = "bilinear"
 
 
-class BadImage(Exception):
+class BadImage(BadSample):
     """The message says what is wrong with it."""
 
 

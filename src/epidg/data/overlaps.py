@@ -10,8 +10,9 @@ from epidg.core.files import Json
 from epidg.data import leaks
 from epidg.data.dataset import packed_flags
 from epidg.data.hashes import Hashes
+from epidg.data.kinds import IMAGES, SampleKind
 from epidg.data.prepare import load_all
-from epidg.data.samples import Domain, Kind
+from epidg.data.samples import Domain
 
 VERSION = 3  # Raise it when the same data gives other findings, so that cached ones are dropped.
 _THREADS = 4  # that decode images while a study is planned
@@ -19,7 +20,7 @@ _THREADS = 4  # that decode images while a study is planned
 
 def between(
     domains: dict[str, Domain],
-    kind: Kind,
+    kind: SampleKind,
     hashes: Hashes,
     levels: Sequence[int],
     groups_span_domains: bool,
@@ -29,13 +30,13 @@ def between(
     same_group: leaks.Overlaps = {}
     if groups_span_domains:
         same_group = leaks.of_groups({name: domain.groups for name, domain in domains.items()})
-    if kind == "images":
+    if kind is IMAGES:
         overlaps = _of_images(domains, same_group, hashes, levels)
-    elif kind == "videos":
+    elif kind.is_in_files:
         overlaps = leaks.merged(same_group, _identical_files(domains, hashes))
         if skip_unreadable:
             involved = {name for name, _ in overlaps}
-            overlaps = _as_stored(overlaps, {n: _usable_clips(domains[n]) for n in involved})
+            overlaps = _as_stored(overlaps, {n: _usable(domains[n], kind) for n in involved})
     else:
         rows = {name: np.asarray(domain.contents) for name, domain in domains.items()}
         overlaps = leaks.merged(same_group, leaks.of_rows(rows))
@@ -69,7 +70,7 @@ def _of_images(
 ) -> leaks.Overlaps:
     readable, thumbnails = {}, {}
     for name, domain in domains.items():
-        loaded = list(load_all(domain.samples(), "images", leaks.THUMBNAIL, _THREADS, levels))
+        loaded = list(load_all(domain.samples(), IMAGES, leaks.THUMBNAIL, _THREADS, levels))
         readable[name] = np.array([not isinstance(pixels, str) for pixels in loaded])
         if readable[name].any():
             thumbnails[name] = np.stack(list(compress(loaded, readable[name])))
@@ -81,9 +82,10 @@ def _identical_files(domains: dict[str, Domain], hashes: Hashes) -> leaks.Overla
     return leaks.of_keys({name: np.array(hashes.of_samples(d)) for name, d in domains.items()})
 
 
-def _usable_clips(domain: Domain) -> np.ndarray:
-    loaded = load_all(domain.samples(), "videos", 0, _THREADS)
-    return np.array([not isinstance(tracks, str) for tracks in loaded])
+def _usable(domain: Domain, kind: SampleKind) -> np.ndarray:
+    """Flag the samples that can be decoded and are not empty."""
+    loaded = load_all(domain.samples(), kind, 0, _THREADS)
+    return np.array([not isinstance(values, str) for values in loaded])
 
 
 def _as_stored(overlaps: leaks.Overlaps, readable: dict[str, np.ndarray]) -> leaks.Overlaps:

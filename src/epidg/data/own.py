@@ -11,17 +11,18 @@ import numpy as np
 from epidg.core.files import Json, fingerprint
 from epidg.core.progress import Progress
 from epidg.core.text import slug
-from epidg.data import images, overlaps, video
+from epidg.data import images, kinds, overlaps
 from epidg.data.cures import NeedsSetting
 from epidg.data.dataset import VERSION, Dataset, Identity
 from epidg.data.hashes import Hashes, digest_of, digest_of_columns, stamp
 from epidg.data.input_schema import InputSchema
+from epidg.data.kinds import SampleKind
 from epidg.data.read_report import ReadReport
 from epidg.data.readers import labels, layout
 from epidg.data.readers.domains import domains_of, number_rows
 from epidg.data.readers.folders import listing
 from epidg.data.readers.table import TableSettings, label_text
-from epidg.data.samples import Domain, Kind, Sample, name_key, natural
+from epidg.data.samples import Content, Domain, Sample, name_key, natural
 from epidg.errors import Unavailable
 from epidg.project import user_path
 
@@ -79,6 +80,14 @@ class Sources:
 class Contents:
     domains: dict[str, Domain]
     categories: dict[int, dict[float, str]] = field(default_factory=dict)  # by column, then code
+
+
+def _kind_and_shape(sample: Content) -> tuple[SampleKind, list[int]]:
+    """Tell the data's kind from one sample. Also return a row's or a window's shape, or []."""
+    if isinstance(sample, np.ndarray) and sample.shape and sample.dtype != np.uint8:
+        return kinds.KINDS["windows" if sample.ndim == 2 else "features"], list(sample.shape)
+    kind = kinds.of_file(sample.name) if isinstance(sample, Path) else kinds.IMAGES
+    return kind, list(kind.shape)
 
 
 class OwnData(Dataset):
@@ -184,16 +193,14 @@ class OwnData(Dataset):
     def _identify(self, hashes: Hashes) -> Identity:
         domains, report = self._contents.domains, replace(self._report)
         first = next(iter(domains.values())).contents[0]
-        shape = list(first.shape) if isinstance(first, np.ndarray) and first.dtype != "u1" else []
-        kind: Kind = "images" if not shape else "windows" if len(shape) == 2 else "features"
-        if isinstance(first, Path) and video.is_video(first.name):
-            kind = "videos"
+        kind, shape = _kind_and_shape(first)
         if len(shape) > 2:
             shape = [int(np.prod(shape))]
             report.remarks = [*report.remarks, "Each sample is flattened to a row of features."]
+        hashes_columns = not (kind.is_in_files or self._hashes_rows)
         digests = {
             name: digest_of_columns(domain)
-            if shape and len(domain.labels) > MANY_ROWS and not self._hashes_rows
+            if hashes_columns and len(domain.labels) > MANY_ROWS
             else digest_of(domain, hashes.of_samples(domain), self.keep_case)
             for name, domain in domains.items()
         }
@@ -209,7 +216,7 @@ class OwnData(Dataset):
                 f"In 16-bit images, {black} is black and {white} white.",
             ]
         return Identity(
-            kind,
+            kind.name,
             digests,
             report.shareable().notes(),
             shape,
@@ -241,9 +248,9 @@ class OwnData(Dataset):
             },
         )
 
-    def _overlaps(self, kind: Kind, hashes: Hashes) -> Json:
+    def _overlaps(self, kind: SampleKind, hashes: Hashes) -> Json:
         domains, levels = self._contents.domains, []
-        if kind == "images":
+        if kind is kinds.IMAGES:
             contents = (
                 c for name in filter(self._sources, domains) for c in domains[name].contents
             )

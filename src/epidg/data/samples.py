@@ -10,10 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-# What a sample is. The data declares it, and a network says which kinds it takes. A window is
-# time steps by channels. It is stored as a row of features, and an MLP takes it as one. A video is
-# stored as its tracks, and a network sees it as a row of counts.
-Kind = Literal["images", "features", "windows", "videos"]
+# The three forms in which a network is given a sample: a row, time steps by channels, or pixels.
+# Each kind of sample in `kinds/` has one of them.
+Form = Literal["features", "windows", "images"]
 
 # An image's or a clip's file, an image's bytes or pixels, a row, or a function that fetches one.
 Content = Path | bytes | np.ndarray | Callable[[], bytes | np.ndarray]
@@ -28,6 +27,18 @@ PARTS = {
     **dict.fromkeys(["val", "valid", "validation", "crossval", "dev"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+
+
+class BadSample(Exception):
+    """A sample cannot be decoded. The message says what is wrong with it."""
+
+
+class EmptySample(BadSample):
+    """An undamaged file in which decoding found nothing. If kept, it is stored as `values`."""
+
+    def __init__(self, message: str, values: np.ndarray) -> None:
+        super().__init__(message)
+        self.values = values
 
 
 @dataclass(slots=True)
@@ -86,7 +97,8 @@ class Domain:
         return Domain(*map(taken, vars(self).values()))
 
 
-def kind_of(shape: Sequence[int]) -> Kind:
+def form_of(shape: Sequence[int]) -> Form:
+    """Return the form of a sample with this shape, which its number of axes tells."""
     return "features" if len(shape) == 1 else "windows" if len(shape) == 2 else "images"
 
 

@@ -20,7 +20,7 @@ import numpy as np
 from epidg.core.files import Json, atomic, read_json, write_json
 from epidg.data.hashes import Hashes
 from epidg.data.leaks import hashes_of
-from epidg.data.samples import Numbered, kind_of
+from epidg.data.samples import Numbered, form_of
 from epidg.errors import UserError
 
 COLUMNS = ("name", "label", "part", "group")
@@ -67,7 +67,7 @@ class Store:
 
     @property
     def holds_images(self) -> bool:
-        return kind_of(self.inputs.shape[1:]) == "images"
+        return form_of(self.inputs.shape[1:]) == "images"
 
     @cached_property
     def manifest(self) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from epidg import seeds
-from epidg.data.samples import Kind, kind_of
+from epidg.data.samples import Form, form_of
 from epidg.networks.inputs import Categories, ImageInput, RowInput, WindowInput
 from epidg.networks.network import Network, NetworkSettings, Pretrained
 from epidg.networks.small import dense
@@ -53,8 +53,8 @@ class Factory:
         return self.kind == "features" or self.settings.is_flat
 
     @property
-    def kind(self) -> Kind:
-        return kind_of(self.shape)
+    def kind(self) -> Form:
+        return form_of(self.shape)
 
     @property
     def input_shape(self) -> list[int]:
@@ -79,7 +79,7 @@ def backbone(settings: NetworkSettings, shape: Sequence[int], weights: Pretraine
         stages, _ = settings.stages(shape, weights.state)
     first = (
         {"input": ImageInput(*settings.pixel_scaling(weights))}
-        if kind_of(shape) == "images"
+        if form_of(shape) == "images"
         else {}
     )
     return nn.Sequential(OrderedDict(first | stages)).eval().requires_grad_(False)

@@ -13,7 +13,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from epidg.core.files import Json
 from epidg.core.own_code import Code
 from epidg.data.images import Framing
-from epidg.data.samples import Kind
+from epidg.data.kinds import SampleKind
 from epidg.settings import Settings
 
 Stages = dict[str, nn.Module]
@@ -81,14 +81,14 @@ class NetworkSettings(Settings):
         network.pools_batch_norm = self.batch_norm == "pooled"
         return network
 
-    def takes(self, kind: Kind) -> bool:
+    def takes(self, kind: SampleKind) -> bool:
         if self.needs_windows:
-            return kind == "windows"
-        return kind == "images" or not self.needs_images
+            return kind.form == "windows"
+        return kind.form == "images" or not self.needs_images
 
-    def sees_rows(self, kind: Kind) -> bool:
+    def sees_rows(self, kind: SampleKind) -> bool:
         """Whether training is given rows of features, be they the data's or a frozen network's."""
-        return self.frozen or (kind != "images" and not self.needs_windows)
+        return self.frozen or (kind.form != "images" and not self.needs_windows)
 
     @property
     def is_flat(self) -> bool:

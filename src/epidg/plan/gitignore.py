@@ -8,10 +8,10 @@ from pathlib import Path
 
 from epidg.core.files import atomic
 from epidg.data.dataset import Dataset
+from epidg.data.kinds import SampleKind
 from epidg.data.own import OwnData
 from epidg.data.read_report import ReadReport
 from epidg.data.readers import layout
-from epidg.data.samples import Kind
 from epidg.project import DOWNLOADS, NOT_FOR_GIT, PREPARED, PRETRAINED, RAW, RESULTS, UNPACKED
 
 _HEADING = "# From epidg: data, models and what is made from the records stay out of git."
@@ -48,14 +48,14 @@ def update(project: Path = Path(), data: Iterable[Path] = ()) -> None:
         _add(folder / ".gitignore", lines)
 
 
-def paths_of(dataset: Dataset, kind: Kind) -> list[Path]:
+def paths_of(dataset: Dataset, kind: SampleKind) -> list[Path]:
     """Return the files and folders that hold a study's own data, if they are on this machine."""
     if not isinstance(dataset, OwnData) or not dataset.path.exists():
         return []
     paths = {dataset.path}
     if Path.cwd().is_relative_to(dataset.path.resolve()):  # git must still see the project
         paths = set(layout.table_files(dataset.path, dataset.settings, ReadReport()))
-    if kind in ("images", "videos"):  # a table may list files that lie elsewhere
+    if kind.is_in_files:  # a table may list files that lie elsewhere
         contents = (content for domain in dataset.domains.values() for content in domain.contents)
         # A file's own name may be a patient's, so it must not get into the list.
         alike = {file.with_stem("*") for file in contents if isinstance(file, Path)}

@@ -94,7 +94,7 @@ class Plan:
         self.class_counts = self._count(set(chain(*self.splits)))  # in the sources of any split
         self.metric = study.settings.metric or class_balance.suitable_metric(self.class_counts)
         self._named_positive = validation.positive_label(study, self.class_counts)
-        self.columns = self.protocol.columns(self.data.kind)
+        self.columns = self.protocol.columns(self.data.sample_kind)
         self._fitted: dict[tuple[int, tuple[str, ...], int], tuple[MethodSpec, str]] = {}
         self._seeded: dict[int, Identity] = {}
         self._names: dict[tuple[object, ...], str] = {}  # of evaluations
@@ -141,7 +141,7 @@ class Plan:
         variants.record(self.study)
 
     def keep_data_out_of_git(self) -> None:
-        gitignore.update(data=gitignore.paths_of(self.dataset, self.data.kind))
+        gitignore.update(data=gitignore.paths_of(self.dataset, self.data.sample_kind))
 
     def data_seed(self, seed: int) -> int:
         """Return the seed that generates this seed's data. Most datasets are the same for all."""

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from epidg.core.wording import size
-from epidg.data import video
 from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.networks import NetworkSettings
 from epidg.plan.plan import Plan
@@ -49,5 +48,4 @@ def _to_write(work: Work) -> dict[Path, int]:
 
 def sample_bytes(plan: Plan, network: NetworkSettings, features: int) -> int:
     """Return the size of one prepared sample: an image, a clip, or a row of so many features."""
-    sizes = {"images": 3 * network.image_size**2, "videos": 2 * math.prod(video.SHAPE)}
-    return sizes.get(plan.data.kind, 4 * features)
+    return plan.data.sample_kind.stored_bytes(network, plan.data.shape or [features])

@@ -21,7 +21,7 @@ def export(predictor: Predictor, path: Path, features: bool = False) -> None:
     if "exported" in predictor.metadata:
         raise UserError("That is an export already. Give the .safetensors file.")
     module = _Features(predictor) if features else predictor
-    kind = torch.uint8 if predictor.takes_images else torch.float32
+    kind = torch.uint8 if predictor.kind.form == "images" else torch.float32
     example = torch.ones(2, *predictor.shape, dtype=kind)
     with torch.no_grad():
         module(example)  # so that our own errors come as they are

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from epidg.core.wording import join_truncated
 from epidg.data import images
+from epidg.data.kinds import FILE_KINDS
 from epidg.data.readers import suffixes
-from epidg.data.readers.folders import MEDIA, files_under
+from epidg.data.readers.folders import files_under
 from epidg.errors import UserError
 from epidg.serving import rows
 from epidg.serving.predictor import Predictor
@@ -27,9 +28,9 @@ IMAGES, ROWS = 32, 1024  # in a batch
 def batches(
     predictor: Predictor, paths: list[Path], skip: Skip, id_column: str = "", encoding: str = "auto"
 ) -> Iterator[Batch]:
-    media = MEDIA.get(predictor.takes)
+    media = FILE_KINDS.get(predictor.kind.name)
     if id_column and media:
-        raise UserError(f"--id names a column of a table, but this model takes {media.kind}.")
+        raise UserError(f"--id names a column of a table, but this model takes {media.name}.")
     if absent := [path for path in paths if not path.exists()]:
         raise UserError(f"There is no {join_truncated(absent)}. Check the path.")
 
@@ -42,7 +43,7 @@ def batches(
         for path in paths:
             found = filter(wanted, files_under(path)) if path.is_dir() else iter([path])
             if (first := next(found, None)) is None:
-                kind = media.kind if media else "feature files"
+                kind = media.name if media else "feature files"
                 skip(f"{path} holds no {kind}, which is what this model takes.")
             else:
                 yield first

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from epidg.core.files import Json
+from epidg.data.kinds import FILE_KINDS, FileKind
 from epidg.data.own import OwnData, OwnSettings
 from epidg.data.read_report import ReadReport
 from epidg.data.readers import folders, layout
@@ -29,7 +30,7 @@ def read(model: Predictor, path: Path, given: Json) -> Labelled:
     """Read it by the model's settings, under those of a study's `dataset` that are `given`."""
     if not path.exists():
         raise UserError(f"There is no {path}. Check the path.")
-    media, notes = folders.MEDIA.get(model.takes), []
+    media, notes = FILE_KINDS.get(model.kind.name), []
     if media and _is_one_domain(path, media):
         domains = {path.resolve().name: Domain.of(folders.read_domain(path, media=media))}
     else:
@@ -46,9 +47,9 @@ def read(model: Predictor, path: Path, given: Json) -> Labelled:
     return Labelled(domains, notes)
 
 
-def _is_one_domain(path: Path, media: folders.Media) -> bool:
+def _is_one_domain(path: Path, media: FileKind) -> bool:
     """Return True for `<class>/<file>` or `<part>/<class>/<file>`, with no table beside it."""
-    if not path.is_dir() or not (first := next(media.under(path), None)):
+    if not path.is_dir() or not (first := next(folders.samples_under(path, media), None)):
         return False
     above = [name for name in first.relative_to(path).parts[:-1] if name.lower() not in PARTS]
     return len(above) == 1 and not layout.table_files(path, OwnSettings(path=""), ReadReport())
@@ -56,15 +57,17 @@ def _is_one_domain(path: Path, media: folders.Media) -> bool:
 
 def _refuse_other_samples(model: Predictor, domain: Domain, path: Path) -> None:
     has_files = not isinstance(domain.contents, np.ndarray)
-    if model.takes in folders.MEDIA:
+    if model.kind.is_in_files:
         if not has_files and np.asarray(domain.contents).ndim <= 2:
-            raise UserError(f"{path} holds rows of features, but this model takes {model.takes}.")
+            raise UserError(
+                f"{path} holds rows of features, but this model takes {model.kind.name}."
+            )
     elif has_files:
         raise UserError(f"{path} holds images or clips, but this model takes rows of features.")
 
 
 def batches(model: Predictor, domain: Domain) -> Iterator[Tensor]:
-    if model.takes not in folders.MEDIA:
+    if not model.kind.is_in_files:
         yield from torch.from_numpy(np.asarray(domain.contents)).split(ROWS)
         return
     for start in range(0, len(domain.labels), IMAGES):

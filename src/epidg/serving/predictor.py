@@ -13,9 +13,9 @@ from torch import Tensor, nn
 
 from epidg.core.files import Json, parse_json
 from epidg.core.own_code import OwnCode
-from epidg.data import images, video
+from epidg.data import images, kinds
 from epidg.data.input_schema import InputSchema
-from epidg.data.samples import Kind, kind_of
+from epidg.data.samples import BadSample
 from epidg.errors import UserError
 from epidg.methods import estimator
 from epidg.metrics.decision import Decision
@@ -38,6 +38,7 @@ class Predictor(nn.Module):
         super().__init__()
         self.core, self.metadata = core, metadata
         self.schema = InputSchema.from_json(metadata)
+        self.kind = kinds.of_model(metadata)
         self.shape = self.schema.shape  # of one preprocessed sample
         self.classes: list[str] = list(
             metadata["classes"][0].values()
@@ -67,35 +68,23 @@ class Predictor(nn.Module):
             raise UserError("A threshold lies between 0 and 1, and needs a model of two classes.")
         self.decision = replace(self.decision, threshold=value)
 
-    @property
-    def takes_images(self) -> bool:
-        return kind_of(self.shape) == "images"
-
-    @property
-    def takes(self) -> Kind:
-        return "videos" if self.metadata.get("videos") else kind_of(self.shape)
-
     def preprocess(self, sample: Any) -> Tensor:
         """Turn an image (a path, a PIL image or an array), a clip's path or a row into a tensor.
 
         A Series or a dict is matched by its names. Scaling and filling gaps are inside the module.
         """
-        if self.takes == "videos":
-            try:
-                return torch.from_numpy(video.describe(Path(sample))).float()
-            except video.BadClip as problem:
-                raise UserError(f"{sample}: {problem}.") from None
-        if not self.takes_images:
+        if not isinstance(self.kind, kinds.FileKind):
             return rows.of_one(sample, self.schema)
         network = self.metadata["network"]
         crop = None if network.get("crop", "none") == "none" else network["crop"]
         framing = images.Framing(self.shape[0], crop, network.get("interpolation", "bilinear"))
         source = Path(sample) if isinstance(sample, str) else sample
         try:
-            return torch.tensor(images.decode(source, framing, self.schema.levels))
-        except images.BadImage as problem:
-            name = sample if isinstance(sample, str | Path) else "The image"
+            values = torch.tensor(self.kind.decode(source, framing, self.schema.levels))
+        except BadSample as problem:
+            name = sample if isinstance(sample, str | Path) else f"The {self.kind.noun}"
             raise UserError(f"{name}: {problem}.") from None
+        return values if self.kind.form == "images" else values.float().reshape(self.shape)
 
     def forward(self, x: Tensor) -> Tensor:
         """The logits."""
@@ -134,7 +123,7 @@ class Predictor(nn.Module):
     def _logits(self, samples: Any) -> Tensor:
         import pandas as pd
 
-        if isinstance(samples, pd.DataFrame) and not self.takes_images:
+        if isinstance(samples, pd.DataFrame) and self.kind.form != "images":
             batches = iter(rows.of_dataframe(samples, self.schema).split(1024))
         elif hasattr(samples, "tocsr"):
             matrix, starts = samples.tocsr(), range(0, samples.shape[0], 1024)

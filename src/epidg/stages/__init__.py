@@ -54,7 +54,7 @@ def prepare(plan: Plan, runtime: Runtime, inputs: list[Input]) -> None:
     for (framing, seed), stores in together.items():
         _refuse_changed_data(plan)
         try:
-            dataset, kind = plan.dataset.for_seed(seed), plan.data.kind
+            dataset, kind = plan.dataset.for_seed(seed), plan.data.sample_kind
             prepare_stores(dataset, stores, kind, framing, runtime.threads, runtime.progress)
         finally:
             if not plan.dataset.is_in_memory:  # then its files were read again just now

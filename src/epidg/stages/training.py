@@ -38,7 +38,7 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
     devices.set_deterministic(runtime.config.deterministic)
     checkpoints = Checkpoints(records.checkpoint(run), 60 * runtime.config.checkpoint_minutes)
     split, codebooks = split_of(plan, run), None
-    if plan.data.kind == "videos":
+    if plan.data.sample_kind.uses_codebooks:
         runtime.progress("fitting codebooks", 0, 0)
         codebooks, split = _bag_of_words(plan, run)
     versions = provenance.versions()  # now: a checkout may move on while a long run trains
@@ -60,7 +60,7 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
         )
     clear_partials(records.weights(run))
     with atomic(records.weights(run)) as file:  # a full disk must not cost the earlier model
-        assembled = model.assemble(trained, spec.method, split, codebooks)
+        assembled = model.assemble(trained, spec.method, split, plan.data.sample_kind, codebooks)
         model.save(assembled, file, records.weights_folder)
         records.forget(run)
     digest = sha256(records.weights(run))
@@ -132,5 +132,6 @@ def split_of(plan: Plan, run: Run, frozen_features: bool = True) -> Split:
     # The data's own word comes first: its columns may have been renamed since it was prepared.
     names = plan.data.schema.feature_names or stores[0].metadata.get("feature_names", [])
     schema = replace(plan.data.schema, feature_names=names)
-    shape = plan.data.shape if run.spec.network.needs_windows else ()
+    # A store holds windows as flat rows. It knows the shape of any other input itself.
+    shape = plan.data.input_shape(run.spec.network) if run.spec.network.needs_windows else ()
     return replace(split, positive=plan.positive_of(run.sources), shape=shape, schema=schema)

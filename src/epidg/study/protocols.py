@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 
 from epidg.core.wording import join_truncated, suggest
+from epidg.data.kinds import SampleKind
 from epidg.data.readers.table import label_text
-from epidg.data.samples import Kind, name_key
+from epidg.data.samples import name_key
 from epidg.errors import UserError
 from epidg.settings import Place
 from epidg.study.keys import StudySettings
@@ -55,7 +56,7 @@ class Protocol(ABC):
         """Return a few words on the splits, for a caption."""
         return f"trained on {', '.join(next(iter(splits)))}"
 
-    def columns(self, kind: Kind) -> list[TableColumn]:
+    def columns(self, kind: SampleKind) -> list[TableColumn]:
         """Return the columns of the study's tables. An oracle's come after the others."""
         columns = [column for spec in self.study.specs for column in self._columns_of(spec, kind)]
         oracles = self.study.search.oracle if self.study.search else []
@@ -67,7 +68,7 @@ class Protocol(ABC):
             if column.spec.label in oracles
         ]
 
-    def _columns_of(self, spec: MethodSpec, kind: Kind) -> list[TableColumn]:
+    def _columns_of(self, spec: MethodSpec, kind: SampleKind) -> list[TableColumn]:
         scorer = "accuracy" if self.has_target else "validation"
         return [TableColumn(spec.label, spec.title, spec, scorer)]
 
@@ -184,7 +185,7 @@ class Transfer(Fixed):
         study = self.study
         return bool(study.settings.sources) or any(s.method != "untrained" for s in study.specs)
 
-    def _columns_of(self, spec: MethodSpec, kind: Kind) -> list[TableColumn]:
+    def _columns_of(self, spec: MethodSpec, kind: SampleKind) -> list[TableColumn]:
         if spec.method == "untrained":
             return [TableColumn(spec.label, spec.title, spec, "svm_original")]
         usual = ("concat", "alone" if spec.network.sees_rows(kind) else "mean")

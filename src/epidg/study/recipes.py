@@ -7,7 +7,6 @@ import numpy as np
 from epidg.core.files import Json
 from epidg.data.dataset import Identity
 from epidg.data.own import OwnData, OwnSettings
-from epidg.data.samples import Kind
 from epidg.data.store import is_sparse
 from epidg.errors import UserError
 from epidg.metrics import TOO_FEW
@@ -39,7 +38,7 @@ def recipe_for(dataset: Json) -> Json:
     return recipe
 
 
-def for_unread_data(kind: Kind) -> Json:
+def for_unread_data(kind: str) -> Json:
     """Return the recipe for data that cannot be read yet. A run then chooses the metric."""
     recipe = _recipe(Identity(kind, {}))
     del recipe["metric"], recipe["train"]["select_by"]
@@ -85,7 +84,7 @@ def _network(identity: Identity) -> Json:
     if identity.kind == "videos":
         network = {"name": "mlp", "hidden": [256], "words": 200, "scaling": "hellinger"}
         return {"network": network, "train": {"steps": 300}}
-    if identity.kind == "windows" and identity.shape[0] >= 12:
+    if identity.sample_kind.form == "windows" and identity.shape[0] >= 12:
         kernel = 9 if identity.shape[0] >= 32 else 3
         return {"network": {"name": "conv1d", "kernel": kernel}, "train": {"steps": 1000}}
     return {"network": {"name": "mlp", "hidden": [128, 64]}, "train": {"steps": 500}}

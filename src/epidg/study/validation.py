@@ -4,9 +4,10 @@ from itertools import cycle, permutations
 
 from epidg.core.wording import join_truncated, suggest
 from epidg.data.dataset import Identity
+from epidg.data.kinds import SampleKind
 from epidg.data.own import OwnSettings
 from epidg.data.readers.table import label_text
-from epidg.data.samples import Kind, name_key
+from epidg.data.samples import name_key
 from epidg.methods import METHODS
 from epidg.methods.episodic import EpisodicSettings
 from epidg.networks.conv1d import Conv1d
@@ -37,7 +38,7 @@ def refuse_too_many(study: Study, splits: Splits) -> None:
 
 
 def validate(study: Study, splits: Splits, data: Identity) -> None:
-    kind, domains = data.kind, list(data.digests)
+    kind, domains = data.sample_kind, list(data.digests)
     refuse_too_many(study, splits)
     leaves_out = bool(study.search and study.search.select != "validation")
     if "folds" in study.settings.model_fields_set and study.settings.protocol != "k_fold":
@@ -141,7 +142,7 @@ def _search(study: Study, search: SearchSettings) -> None:
         )
 
 
-def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind) -> None:
+def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: SampleKind) -> None:
     place, title = ("methods", spec.label), spec.title
     if len(fewest) < spec.settings.min_sources:
         cure = "Use another protocol" if study.protocol.one_source_at_a_time else "Add a domain"
@@ -150,8 +151,10 @@ def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind)
             f"{title} needs {spec.settings.min_sources} or more source domains, but would train "
             f"on {', '.join(fewest)} alone. {cure}, or remove the method.",
         )
-    if kind != "images" or spec.network.frozen:
-        given = "a frozen network's are cached" if kind == "images" else f"the data is {kind}"
+    if kind.form != "images" or spec.network.frozen:
+        given = "a frozen network's are cached"
+        if kind.form != "images":
+            given = f"the data is {kind.name}"
         if spec.settings.needs_pixels:
             raise study.error(place, f"{title} needs images, not features, and {given}. Remove it.")
         for key in ("augment", "validate_augment"):
@@ -163,13 +166,10 @@ def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: Kind)
                 )
     if not spec.network.takes(kind):
         wanted = "windows of time steps by channels" if spec.network.needs_windows else "images"
-        suitable = {"images": "convnet", "features": "mlp", "windows": "conv1d", "videos": "mlp"}[
-            kind
-        ]
         raise study.error(
             ["network"],
-            f"{spec.network.name} takes {wanted}, but the data is {kind}. "
-            f"Use `network: {{name: {suitable}}}`.",
+            f"{spec.network.name} takes {wanted}, but the data is {kind.name}. "
+            f"Use `network: {{name: {kind.suggested_network}}}`.",
         )
     if not study.protocol.shares_classes and spec.settings.needs_shared_classes:
         able = [name for name, m in METHODS.items() if not m.Settings().needs_shared_classes]
@@ -232,7 +232,7 @@ def _without_validation(study: Study) -> None:
             raise study.error(["split"], f"{what} needs validation data. Use another `split`.")
 
 
-def _network(study: Study, spec: MethodSpec, kind: Kind) -> None:
+def _network(study: Study, spec: MethodSpec, kind: SampleKind) -> None:
     place, network = ("methods", spec.label), spec.network
     if isinstance(network, Timm) and (missing := network.keys_not_published()):
         raise study.error(
@@ -252,16 +252,16 @@ def _network(study: Study, spec: MethodSpec, kind: Kind) -> None:
             place,
             f"{spec.title} needs a logit for each class. Give it `network: {{head: softmax}}`.",
         )
-    for key in ("colours", "pixel_mean", "pixel_std") if kind != "images" else ():
+    for key in ("colours", "pixel_mean", "pixel_std") if kind.form != "images" else ():
         if key in network.changed():
             raise study.error(["network", key], "this is for images only. Remove it.")
 
 
 def _inputs(study: Study, spec: MethodSpec, data: Identity) -> None:
     network, place = spec.network, ("methods", spec.label, "network")
-    if network.frozen and (network.needs_windows or data.kind == "videos"):
+    if network.frozen and (network.needs_windows or data.sample_kind.uses_codebooks):
         raise study.error(place, f"a network for {data.kind} cannot be frozen. Remove `frozen`.")
-    if data.kind != "videos" and "words" in network.changed():
+    if not data.sample_kind.uses_codebooks and "words" in network.changed():
         raise study.error(["network", "words"], "this is for videos only. Remove it.")
     if isinstance(network, Conv1d) and network.steps_left(data.shape[0]) < 1:
         raise study.error(
@@ -327,7 +327,7 @@ def _figures(study: Study, splits: Splits) -> None:
 
 
 def _own_figures(
-    study: Study, table: TableEntry, place: Place, kind: Kind, domains: list[str]
+    study: Study, table: TableEntry, place: Place, kind: SampleKind, domains: list[str]
 ) -> None:
     assert isinstance(table.published, OwnPublished)
     if table.cost:
@@ -345,7 +345,7 @@ def _own_figures(
                 )
 
 
-def _tables_and_claims(study: Study, kind: Kind, domains: list[str]) -> None:
+def _tables_and_claims(study: Study, kind: SampleKind, domains: list[str]) -> None:
     for name, table in study.settings.tables.items():
         for label in table.methods:
             _column(study, label, ("tables", name))

@@ -54,7 +54,7 @@ class Demand:
 
 
 def for_preparing(plan: Plan, machine: Machine) -> Demand:
-    if plan.data.kind not in ("images", "videos"):  # there is nothing to decode
+    if not plan.data.sample_kind.is_in_files:  # there is nothing to decode
         return _demand("prepare", plan, machine, threads=1, gpu=False)
     return _demand(
         "prepare", plan, machine, None if machine.cluster else min(16, machine.cores), False

@@ -11,6 +11,7 @@ from helpers import encoded, image_folders, own, put, split_of, stores
 from PIL import Image
 
 from epidg.data import images
+from epidg.data.kinds import IMAGES
 from epidg.data.prepare import Unreadable, prepare
 from epidg.errors import UserError
 
@@ -187,9 +188,9 @@ def test_an_interrupted_preparation_leaves_nothing_and_threads_change_nothing(pr
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        prepare(own(), {"north": path}, "images", 16, 3, interrupt)
+        prepare(own(), {"north": path}, IMAGES, 16, 3, interrupt)
     assert not list(path.parent.rglob("inputs.bin"))
     left_by_a_kill = put(path.parent / ".north.0000.partial/inputs.bin", b"half")
-    prepare(own(), {"north": path}, "images", 16, 3)
+    prepare(own(), {"north": path}, IMAGES, 16, 3)
     assert not left_by_a_kill.exists()
     assert (path / "inputs.bin").read_bytes() == stores(own())["north"].inputs.tobytes()

@@ -18,7 +18,7 @@ from epidg.workflow.resources import Machine
 
 
 def describe(plan: Plan, sizes: Sizes, config: Config, progress: Progress) -> list[str]:
-    if plan.data.kind not in ("images", "videos") and not sizes.width:
+    if not (plan.data.sample_kind.is_in_files or sizes.width):
         return ["No estimate: the number of features is not known until the data is here."]
     try:
         machine = Machine.here(devices.usable_cores(), config)
@@ -53,7 +53,7 @@ def describe(plan: Plan, sizes: Sizes, config: Config, progress: Progress) -> li
 
     untimed = {
         "downloading and decoding": domains,
-        "the tracks and the codebooks": plan.data.kind == "videos",
+        "the tracks and the codebooks": plan.data.sample_kind.uses_codebooks,
         "the linear SVMs": not plan.protocol.shares_classes,
         "the figures' analyses": plan.study.settings.figures.changed("style"),
         "the methods not timed": any(line.untimed for line in found.lines.values()),

@@ -11,9 +11,8 @@ from epidg.checks.estimate import timing
 from epidg.core.files import fingerprint
 from epidg.core.own_code import user_traceback
 from epidg.core.progress import Progress, silent
-from epidg.data import video
 from epidg.data.benchmarks.benchmark import Benchmark
-from epidg.data.samples import kind_of
+from epidg.data.samples import form_of
 from epidg.networks import NetworkSettings
 from epidg.plan.plan import Plan, Run
 from epidg.records.disk import sample_bytes
@@ -66,7 +65,7 @@ def expected_sizes(plan: Plan) -> Sizes:
 
 def _bytes(shape: tuple[int, ...]) -> int:
     """Of a stored image, or row of features."""
-    return math.prod(shape) * (1 if kind_of(shape) == "images" else 4)
+    return math.prod(shape) * (1 if form_of(shape) == "images" else 4)
 
 
 @dataclass
@@ -220,9 +219,5 @@ class Estimate:
         return (self._backbone(network, demand)[1],) if network.frozen else self._shape(network)
 
     def _shape(self, network: NetworkSettings) -> tuple[int, ...]:
-        if network.needs_windows:
-            return tuple(self._plan.data.shape)
-        if self._plan.data.kind == "videos":
-            return (len(video.DESCRIPTORS) * network.words,)
-        side = network.image_size
-        return (side, side, 3) if self._plan.data.kind == "images" else (self._sizes.width,)
+        """Return the shape in which this network gets one sample."""
+        return self._plan.data.input_shape(network, self._sizes.width)

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from epidg.data.samples import kind_of
+from epidg.data.samples import form_of
 from epidg.methods import Method, MethodSettings
 from epidg.networks import NetworkSettings
 from epidg.networks.factory import backbone
@@ -106,7 +106,7 @@ def of_frozen(
 ) -> tuple[float, int, int]:
     """A frozen network's seconds for a sample, the width of its features, and its bytes."""
     frozen = backbone(network, shape, Pretrained()).to(device)
-    kind = torch.uint8 if kind_of(shape) == "images" else torch.float32
+    kind = torch.uint8 if form_of(shape) == "images" else torch.float32
     x = torch.ones(4 if device.type == "cpu" else 64, *shape, dtype=kind, device=device)
     width = frozen(x).shape[1]
     return _seconds(lambda: frozen(x), device) / len(x), width, _bytes(frozen.parameters())

@@ -9,12 +9,12 @@ from epidg.core.files import fingerprint
 from epidg.core.progress import Progress, silent
 from epidg.core.text import slug
 from epidg.core.wording import join_truncated
-from epidg.data import video
 from epidg.data.benchmarks.catalog import Entry, RequiredFile
 from epidg.data.dataset import Dataset, Identity
 from epidg.data.download import archives
 from epidg.data.download.file_index import FileIndex
 from epidg.data.hashes import Hashes, digest_of, stamp
+from epidg.data.kinds import FILE_KINDS, KINDS
 from epidg.data.readers.folders import listing
 from epidg.data.samples import Sample, name_key
 from epidg.errors import DownloadFailed, Unavailable, UserError
@@ -65,6 +65,8 @@ class Benchmark(Dataset):
             digests = hashes.remember("digests", stamps, known)
             hashes.save_later()
         shape = entry.window or ([entry.width] if entry.width else [])
+        if entry.kind in FILE_KINDS:
+            shape = shape or list(FILE_KINDS[entry.kind].shape)
         tested = any(
             isinstance(parts, dict) and "test" in parts for parts in entry.domains.values()
         )
@@ -155,8 +157,7 @@ class Benchmark(Dataset):
         return [need.sources[0].bytes for need in absent]
 
     def fetch(self, domains: list[str], progress: Progress, download: bool = True) -> None:
-        if self.entry.kind == "videos":
-            video.require_extra()  # before a gigabyte is downloaded
+        KINDS[self.entry.kind].require_libraries()  # before a gigabyte is downloaded
         while absent := self._absent(domains):
             need = absent[0]
             if packed := self._packed():

@@ -1,13 +1,14 @@
 """`config/datasets.yaml`: each benchmark's sources, checksums and expected counts."""
 
 from functools import cache
+from typing import Literal
 
 from pydantic import Field
 
 from epidg.core.files import Json
 from epidg.data.download.source import Source
+from epidg.data.kinds import KINDS
 from epidg.data.readers.table import TableSettings
-from epidg.data.samples import Kind
 from epidg.project import DATASETS, STOCK
 from epidg.settings import Document, Names, Settings
 
@@ -25,7 +26,7 @@ class Entry(TableSettings):
     title: str
     credit: str = ""
     reader: str
-    kind: Kind = "images"
+    kind: Literal[*KINDS] = "images"  # type: ignore[valid-type]
     # Samples in each domain: a number, a number for each part, or nothing where it is not known.
     domains: dict[str, int | dict[str, int] | None] = Field(min_length=1)
     totals: list[int] = []  # the sizes of its known releases, where they differ

@@ -3,7 +3,7 @@
 from PIL import Image
 
 from epidg.data.benchmarks.benchmark import Benchmark
-from epidg.data.readers.folders import IMAGES
+from epidg.data.readers.folders import samples_under
 from epidg.data.samples import Sample
 
 _PARTS = {"train": "trnid", "val": "valid"}  # the Decathlon's labelled parts
@@ -15,7 +15,9 @@ class Flowers(Benchmark):
 
         labels = loadmat(self.require(domain, "imagelabels.mat"))["labels"].ravel()
         numbers = loadmat(self.require(domain, "setid.mat"))
-        files = {file.name: file for root in self.copies.roots[::-1] for file in IMAGES.under(root)}
+        files = {
+            file.name: file for root in self.copies.roots[::-1] for file in samples_under(root)
+        }
         samples = []
         for part, key in _PARTS.items():
             for number in sorted(numbers[key].ravel().tolist()):

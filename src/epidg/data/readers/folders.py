@@ -2,32 +2,15 @@
 
 import os
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from epidg.core.wording import join_truncated
-from epidg.data.images import is_image
-from epidg.data.samples import PARTS, Kind, Sample, natural
-from epidg.data.video import is_video
+from epidg.data.kinds import IMAGES, FileKind
+from epidg.data.samples import PARTS, Sample, natural
 from epidg.errors import UserError
 
 _JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
-
-
-class Media(NamedTuple):
-    """The files that are samples."""
-
-    kind: Kind
-    noun: str
-    matches: Callable[[str], bool]  # a file's name
-
-    def under(self, folder: Path) -> Iterator[Path]:
-        return (file for file in files_under(folder) if self.matches(file.name))
-
-
-IMAGES, CLIPS = Media("images", "image", is_image), Media("videos", "clip", is_video)
-MEDIA = {media.kind: media for media in (IMAGES, CLIPS)}
 
 
 def is_junk(name: str) -> bool:
@@ -59,6 +42,11 @@ def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[
         yield from files_under(child, above | {real})
 
 
+def samples_under(folder: Path, media: FileKind = IMAGES) -> Iterator[Path]:
+    """Yield the files of this kind that lie in the folder, at any depth."""
+    return (file for file in files_under(folder) if media.matches(file.name))
+
+
 def portable(name: str) -> str:
     """A file's name, the same on macOS and Linux, and fit to store as UTF-8."""
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
@@ -77,7 +65,7 @@ def as_on_disk(path: Path) -> Path:
 
 
 def read_domain(
-    folder: Path, others: list[Path] | None = None, media: Media = IMAGES
+    folder: Path, others: list[Path] | None = None, media: FileKind = IMAGES
 ) -> list[Sample]:
     """The files that are no samples are added to `others`."""
     children, _ = listing(folder)
@@ -103,16 +91,17 @@ def read_classes(
     part: str = "",
     prefix: str = "",
     others: list[Path] | None = None,
-    media: Media = IMAGES,
+    media: FileKind = IMAGES,
 ) -> list[Sample]:
     classes, files = listing(folder)
     if loose := [file.name for file in files if media.matches(file.name)]:
-        raise UserError(
+        message = (
             f"{folder} has {media.noun}s that are in no class folder: {join_truncated(loose, 3)}. "
             f"The layout is <path>/<domain>/<class>/<{media.noun}>."
-            + " Or give a table with the columns `path`, `label` and `domain`."
-            * (media is IMAGES)
         )
+        if media is IMAGES:
+            message += " Or give a table with the columns `path`, `label` and `domain`."
+        raise UserError(message)
     skip, samples, rest = len(folder.parts), [], files
     for child in classes:
         for file in files_under(child, frozenset([folder.resolve()])):

@@ -1,14 +1,16 @@
 """Work out which of the three shapes a user's data has, and read it as samples by domain."""
 
 import re
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 
 from epidg.core.wording import join_truncated
 from epidg.data.images import is_image
+from epidg.data.kinds import FILE_KINDS, IMAGES, FileKind
 from epidg.data.read_report import BY_THE_STUDY, ReadReport
 from epidg.data.readers import folders, lists, suffixes
-from epidg.data.readers.folders import CLIPS, IMAGES, Media, files_under, listing, portable
+from epidg.data.readers.folders import files_under, listing, portable, samples_under
 from epidg.data.readers.table import TableSettings
 from epidg.data.samples import PARTS, Sample, name_key, natural
 from epidg.errors import UserError
@@ -23,30 +25,34 @@ _LAYOUTS = (
 _NOTES = re.compile(r"readme|licen[cs]e|citation|changelog|notice|copying", re.IGNORECASE)
 
 
-def media_of(path: Path) -> Media:
-    """Return CLIPS if two or more top folders have mostly clips in their class folders."""
-    with_clips = 0
+def media_of(path: Path) -> FileKind:
+    """Return the kind of the files in the class folders under `path`.
+
+    It is images, unless another kind's files outnumber the images in two or more top folders.
+    """
+    folders_with: Counter[FileKind] = Counter()
     for domain in listing(path)[0] if path.is_dir() else ():
         nested = (file.name for child in listing(domain)[0] for file in files_under(child))
         first = list(islice(nested, 100))
-        with_clips += sum(map(CLIPS.matches, first)) > sum(map(IMAGES.matches, first))
-    return CLIPS if with_clips >= 2 else IMAGES
+        images = sum(map(IMAGES.matches, first))
+        folders_with.update(k for k in FILE_KINDS.values() if sum(map(k.matches, first)) > images)
+    return next((kind for kind, count in folders_with.most_common() if count >= 2), IMAGES)
 
 
 def table_files(path: Path, settings: TableSettings, report: ReadReport) -> list[Path]:
     """Return the tables or feature files that make up the data, or none for class folders."""
     if path.is_file():
         return [path]
-    if media_of(path) is CLIPS:
+    if media_of(path) is not IMAGES:
         return []
     children, files = listing(path)
     report.leave_out(BY_THE_STUDY, (f.name for f in files if settings.skips(f.name)))
     files = [file for file in files if not settings.skips(file.name)]
     tables = [file for file in files if file.suffix.lower() in suffixes.ALL]
     tables = [t for t in tables if t.suffix.lower() in suffixes.SURE or not _NOTES.match(t.name)]
-    if any(map(is_image, (f.name for f in files))) or any(any(IMAGES.under(c)) for c in children):
+    if any(map(is_image, (f.name for f in files))) or any(any(samples_under(c)) for c in children):
         lists_images = [table for table in tables if _names_images(table, settings)]
-        if lists_images or any(any(IMAGES.under(child)) for child in children):
+        if lists_images or any(any(samples_under(child)) for child in children):
             others = [table.name for table in tables if lists_images and table not in lists_images]
             report.leave_out("not a list of the images", others)
             return lists_images
@@ -122,7 +128,7 @@ def read_folders(path: Path, report: ReadReport) -> Domains:
     return domains
 
 
-def _needless_level(domains: list[Path], media: Media) -> str:
+def _needless_level(domains: list[Path], media: FileKind) -> str:
     """As in Office-31's `<domain>/images/<class>/`, which would otherwise be one class."""
     inside = [listing(domain)[0] for domain in domains]
     names = {folder.name for found in inside for folder in found}
@@ -136,13 +142,15 @@ def _spelling(folder: Path, domains: Domains) -> str:
     return next((known for known in domains if name_key(known) == name_key(name)), name)
 
 
-def _depth(folder: Path, media: Media) -> int:
-    file = next(media.under(folder), None)
+def _depth(folder: Path, media: FileKind) -> int:
+    file = next(samples_under(folder, media), None)
     return len(file.relative_to(folder).parts) - 1 if file else 0
 
 
-def _holds_only_lists(folder: Path, media: Media) -> bool:
-    return any(map(lists.named_part, listing(folder)[1])) and not next(media.under(folder), None)
+def _holds_only_lists(folder: Path, media: FileKind) -> bool:
+    return any(map(lists.named_part, listing(folder)[1])) and not next(
+        samples_under(folder, media), None
+    )
 
 
 def _apply_lists(

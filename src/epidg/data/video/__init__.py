@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from epidg.data.samples import BadSample, EmptySample
 from epidg.errors import Unavailable
 
 VERSION = 1  # raise it when the same clip would give other descriptors
@@ -19,12 +20,8 @@ MAX_TRACKS = 1000  # of a clip. Of more, a random sample is kept, and fewer are 
 SHAPE = (MAX_TRACKS, sum(DESCRIPTORS.values()))
 
 
-class BadClip(Exception):
+class BadClip(BadSample):
     """The message says what is wrong with it."""
-
-
-class StillClip(BadClip):
-    """A sound clip in which no track was found."""
 
 
 def is_video(name: str) -> bool:
@@ -47,5 +44,5 @@ def describe(clip: Path) -> np.ndarray:
 
     tracks = dense_trajectories(frames_of(clip))
     if not len(tracks):
-        raise StillClip("nothing in it moves")
+        raise EmptySample("nothing in it moves", np.zeros(SHAPE, np.float16))
     return np.pad(tracks, [(0, MAX_TRACKS - len(tracks)), (0, 0)]).astype(np.float16)

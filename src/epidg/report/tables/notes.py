@@ -83,7 +83,7 @@ def _about_data(results: Results) -> list[str]:
     )
     for domain, metadata in results.domains.items():
         if skipped := len(metadata["skipped"]):
-            what = "unusable clip" if results.plan.data.kind == "videos" else "unreadable image"
+            what = results.plan.data.sample_kind.unusable
             lines.append(f"Skipped in {domain}: {plural(skipped, what)}.")
     unseen = {e.target: score["unseen_class_samples"] for e, score in results.scored}
     lines += [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from epidg.data.samples import kind_of
+from epidg.data.samples import form_of
 from epidg.data.splits import Rows, Split
 from epidg.data.store import COLUMNS, Store, writing
 
@@ -21,7 +21,7 @@ def noise_split(
     random, path = np.random.default_rng(0), folder / "noise"
     with writing(path) as writer:
         for _ in range(samples):
-            if kind_of(shape) == "images":
+            if form_of(shape) == "images":
                 writer.add(random.integers(0, 256, shape, np.uint8))
             else:
                 writer.add(random.random(shape, np.float32).ravel())

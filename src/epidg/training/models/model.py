@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from epidg.core.files import Json, fingerprint
 from epidg.core.own_code import METHODS_FOLDER, NETWORKS_FOLDER, OwnCode
-from epidg.data import video
 from epidg.data.input_schema import InputSchema
+from epidg.data.kinds import SampleKind
 from epidg.data.splits import Split
 from epidg.errors import Unavailable, UserError, is_out_of_memory
 from epidg.methods import ADAPTERS, METHODS, Method, domainbed
@@ -109,7 +109,11 @@ class Model(nn.Module):
 
 
 def assemble(
-    trained: Trained, name: str, split: Split, codebooks: Codebooks | None = None
+    trained: Trained,
+    name: str,
+    split: Split,
+    kind: SampleKind | None = None,
+    codebooks: Codebooks | None = None,
 ) -> Model:
     """Build the Model of a finished run, with all the metadata that its file needs.
 
@@ -131,8 +135,8 @@ def assemble(
     if trained.decision != Decision():
         metadata["decision"] = asdict(trained.decision)
     metadata |= replace(split.schema, categories=factory.categories).to_json()
-    if codebooks:
-        metadata |= {"videos": video.VERSION, "input_shape": video.SHAPE}
+    if kind:
+        metadata |= kind.model_metadata()
     frozen = None
     if factory.settings.frozen:
         frozen = _shared_backbone(factory.settings, metadata["input_shape"], factory.pretrained)
