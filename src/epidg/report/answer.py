@@ -49,6 +49,17 @@ class Answer:
         tests = {c.key: self.compare(c, self.baseline) for c in self.ranked if c != self.baseline}
         return {key: test for key, test in tests.items() if test}
 
+    def scale_of_differences(self) -> tuple[float, float]:
+        """Return the two ends of the plot of differences from the baseline.
+
+        The majority class is often so far behind that it would squeeze the other methods into a
+        dot, so it sets the scale only if it is the only one compared.
+        """
+        tests = self.against_baseline()
+        learners = [c.key for c in self.ranked if c.key in tests and c.spec.method != "majority"]
+        ends = [0, *(end for key in learners or tests for end in tests[key].drawn)]
+        return min(ends), max(ends)
+
     def verdict(self, test: Comparison) -> str:
         return {1: "better", 0: "unclear", -1: "worse"}[int(metrics.merit(test.sign, self.metric))]
 

@@ -1,5 +1,6 @@
 """A verdict on each claim, by the same comparison as the tables' marks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -105,11 +106,12 @@ def _is_untuned(spec: MethodSpec) -> bool:
     return spec.kind.competitor and not (spec.search or given)
 
 
-def markdown(judged: list[Verdict]) -> str:
+def markdown(judged: list[Verdict], titles: Sequence[str] = ()) -> str:
+    """Write the verdicts as Markdown. `titles` are those whose formulas stay formulas."""
     parts = ["# Claims"]
     for verdict in judged:
-        text, caveat = markdown_text(verdict.text), markdown_text(verdict.caveat)
-        lines = [[markdown_text(name), *rest] for name, *rest in verdict.lines()]
+        text, caveat = markdown_text(verdict.text), markdown_text(verdict.caveat, titles)
+        lines = [[markdown_text(name, titles), *rest] for name, *rest in verdict.lines()]
         parts += [
             f"**{text}**: {verdict.verdict}. {caveat}".strip(),
             markdown_grid([["Comparison", "Difference [95%]", "Verdict"], *lines]),

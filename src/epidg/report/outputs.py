@@ -9,6 +9,7 @@ from epidg.report.answer import Answer
 from epidg.report.contents import all_tables
 from epidg.report.figures import canvas, figures_of
 from epidg.report.html import mistakes
+from epidg.report.html.rendering import with_formulas
 from epidg.report.results import Results
 from epidg.report.tables import formats
 
@@ -30,10 +31,14 @@ def write(results: Results) -> None:
         "confusion": listings.confusion(results),
     }
     if judged := claims.verdicts(results):
-        frames["claims"], texts["claims.md"] = claims.listing(judged), claims.markdown(judged)
+        frames["claims"] = claims.listing(judged)
+        texts["claims.md"] = claims.markdown(judged, results.titles)
     if results.choices:
         frames["trials"] = searches.trials(results)
-        grid = [list(map(formats.markdown_text, line)) for line in searches.chosen(results)]
+        grid = [
+            [formats.markdown_text(cell, results.titles) for cell in line]
+            for line in searches.chosen(results)
+        ]
         texts["search.md"] = (
             f"# The search\n\n{formats.markdown_grid(grid)}\n\n{searches.EXPLANATION}\n"
         )
@@ -41,7 +46,7 @@ def write(results: Results) -> None:
     if len(places_of_rows):
         frames[places.FILE] = places_of_rows
     if page := mistakes.page(answer, places_of_rows):
-        texts[mistakes.FILE] = page
+        texts[mistakes.FILE] = with_formulas(page, results.titles)
     files = ["results.parquet"]
     with atomic(plan.folder / files[0]) as partial:
         frames["results"].to_parquet(partial, index=False)

@@ -127,6 +127,12 @@ class Results:
         return [(o.evaluation, o.score) for o in self.outcomes if o.evaluation.scorer == scorer]
 
     @property
+    def titles(self) -> list[str]:
+        """Return the titles of the study, its tables and its methods, which may hold formulas."""
+        of_tables = [table.title for table in self.study.settings.tables.values()]
+        return [self.study.title, *of_tables, *(spec.title for spec in self.study.specs)]
+
+    @property
     def family(self) -> int:
         """Return the number of comparisons with a baseline, which every test is corrected for."""
         return max(1, sum(not column.oracle for column in self.plan.columns) - 1)

@@ -8,7 +8,7 @@ from epidg.report.answer import Answer
 from epidg.report.contents import all_tables
 from epidg.report.figures import canvas, figures_of
 from epidg.report.html import datasets
-from epidg.report.html.rendering import embedded, render
+from epidg.report.html.rendering import embedded, render, with_formulas
 from epidg.report.overview import Overview
 from epidg.report.papers import scoreboard
 from epidg.report.results import Results
@@ -43,8 +43,10 @@ def write(studies: list[Overview]) -> None:
         "grouped": _grouped,
         "stamp": stamps.of_page(studies),
     }
+    titles = [title for results in started.values() for title in results.titles]
     for path in (PAGE_TO_SEND, PAGE):
-        write_text(path, render("index.html", local=path == PAGE, **content))
+        page = render("index.html", local=path == PAGE, **content)
+        write_text(path, with_formulas(page, titles))
 
 
 def _section(study: Overview, results: Results) -> Json:

@@ -1,14 +1,19 @@
 """Fill in a page's template. Whatever a user wrote is escaped."""
 
 import base64
+import html
 import io
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import escape
 from PIL import Image
 
 from epidg import __version__
+from epidg.core.formulas import has_formula, mathml, typeset
 
 _TEMPLATES = Environment(
     loader=PackageLoader("epidg.report.html"),
@@ -17,10 +22,26 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+# Users' text is escaped, so each `<` of a page starts a tag.
+_MARKUP = re.compile(r"(<script.*?</script>|<style.*?</style>|<title.*?</title>|<[^>]*>)", re.S)
 
 
 def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(version=__version__, **values)
+
+
+def with_formulas(page: str, titles: Iterable[str]) -> str:
+    """Typeset the formulas of these titles wherever a rendered page shows one of the titles.
+
+    This is done to the whole page, because titles also stand inside sentences.
+    """
+    titles = list(filter(has_formula, titles))
+    if not titles:
+        return page
+    pieces = _MARKUP.split(page)
+    for number in range(0, len(pieces), 2):  # the texts between the tags
+        pieces[number] = typeset(html.unescape(pieces[number]), titles, escape, mathml)
+    return "".join(pieces)
 
 
 def embedded(image: Image.Image) -> str:

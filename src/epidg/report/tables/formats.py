@@ -1,11 +1,16 @@
-"""A table as Markdown, LaTeX and CSV. In each of them, a user's text stays text."""
+"""A table as Markdown, LaTeX and CSV. In each of them, a user's text stays text.
+
+The one exception is a formula in a title, which Markdown and LaTeX get as it was written.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import tabulate
 
+from epidg.core.formulas import has_formula, typeset
 from epidg.core.text import csv_of
 from epidg.report.statistics import ends
 from epidg.report.table import Cell, Row, Table
@@ -28,6 +33,14 @@ _LATEX = {
     "[": "{[}",  # after a line break, these would be read as its options
     "]": "{]}",
     "*": "{*}",
+}
+_IN_FORMULAS = {  # for Markdown
+    "<": r"\lt{}",
+    ">": r"\gt{}",
+    "|": r"\vert{}",
+    r"\|": r"\Vert{}",
+    "*": r"\ast{}",
+    "]": "]{}",
 }
 _CSV_COLUMNS = (
     "method mean standard_error n failed planned quoted difference from_baseline p detectable "
@@ -85,13 +98,34 @@ def _lines(start: list[Entry], cells: list[tuple[Row, Cell]], summary: bool = Fa
     return lines
 
 
-def markdown_text(text: str) -> str:
-    text = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+def markdown_text(text: str, titles: Iterable[str] = ()) -> str:
+    """Escape a text for Markdown, on one line. Formulas of the `titles` in it stay formulas."""
+    return " ".join(typeset(text, titles, _escape_markdown, _markdown_formula).split())
+
+
+def _escape_markdown(text: str) -> str:
+    text = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def latex_text(text: str) -> str:
-    return "".join(_LATEX.get(char, char) for char in " ".join(text.split()))
+def _markdown_formula(tex: str) -> str:
+    """Write a formula without the characters that Markdown would read as a tag, cell or link."""
+    return "$" + re.sub(r"\\\||[<>|*\]]", lambda match: _IN_FORMULAS[match[0]], tex) + "$"
+
+
+def latex_text(text: str, titles: Iterable[str] = ()) -> str:
+    """Escape a text for LaTeX, on one line. Formulas of the `titles` in it stay formulas."""
+    return " ".join(typeset(text, titles, _escape_latex, "${}$".format).split())
+
+
+def _escape_latex(text: str) -> str:
+    return "".join(_LATEX.get(char, char) for char in text)
+
+
+def _titles(table: Table) -> list[str]:
+    """Return the titles that a table and its notes may hold."""
+    of_columns = [title for column in table.columns for title in (column.title, column.spec.title)]
+    return [table.title, *of_columns]
 
 
 def _grid(table: Table, text: Callable[[str], str], bold: str, quoted: str) -> list[list[str]]:
@@ -110,47 +144,57 @@ def markdown_grid(grid: list[list[str]]) -> str:
 
 
 def markdown(table: Table) -> str:
+    """Write a table as Markdown, with its title, caption, warnings and notes."""
+    text = partial(markdown_text, titles=_titles(table))
     parts = [
-        f"# {markdown_text(table.title)}",
-        markdown_grid(_grid(table, markdown_text, "**{}**", "*{}*")),
-        markdown_text(f"{table.caption} {table.key}"),
-        *(f"**Warning:** {markdown_text(warning)}" for warning in table.warnings),
-        markdown_text(table.details),
-        "\n".join(f"- {markdown_text(note)}" for note in table.notes),
+        f"# {text(table.title)}",
+        markdown_grid(_grid(table, text, "**{}**", "*{}*")),
+        text(f"{table.caption} {table.key}"),
+        *(f"**Warning:** {text(warning)}" for warning in table.warnings),
+        text(table.details),
+        "\n".join(f"- {text(note)}" for note in table.notes),
     ]
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
 def tabular(table: Table) -> str:
-    """Write it for a paper that has its own caption. What that must say is in the comments."""
-    comments = _comments([table.caption, table.key, *table.warnings])
+    """Write a bare LaTeX `tabular`. What the paper's own caption must say is in comments."""
+    comments = _comments(table, [table.caption, table.key, *table.warnings])
     return "\n".join([*comments, *_tabular(table), ""])
 
 
 def latex(table: Table, label: str) -> str:
+    """Write a LaTeX `table*` with its caption, which shrinks to the width of the page."""
     *start, end = _tabular(table)
+    caption = latex_text(" ".join([table.caption, table.key, *table.warnings]), _titles(table))
+    packages = ["booktabs", "graphicx"]
+    if any(map(has_formula, _titles(table))):
+        packages += ["amsmath", "amssymb"]
     return "\n".join(
         [
-            r"% Needs \usepackage{booktabs,graphicx}",
+            rf"% Needs \usepackage{{{','.join(packages)}}}",
             r"\begin{table*}[t]",
             r"  \centering",
-            rf"  \caption{{{latex_text(' '.join([table.caption, table.key, *table.warnings]))}}}",
+            rf"  \caption{{{caption}}}",
             rf"  \label{{tab:{label}}}",
             r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *(f"  {line}" for line in [*start, end + "}"]),
             r"\end{table*}",
-            *_comments([table.details, *table.notes]),
+            *_comments(table, [table.details, *table.notes]),
             "",
         ]
     )
 
 
-def _comments(texts: list[str]) -> list[str]:
-    return [f"% {latex_text(text)}" for text in texts if text]
+def _comments(table: Table, texts: list[str]) -> list[str]:
+    """Turn texts about a table into LaTeX comments that can be pasted into a paper."""
+    return [f"% {latex_text(text, _titles(table))}" for text in texts if text]
 
 
 def _tabular(table: Table) -> list[str]:
-    grid = _grid(table, latex_text, r"\textbf{{{}}}", r"\textit{{\footnotesize {}}}")
+    """Return the lines of a table's LaTeX `tabular`."""
+    text = partial(latex_text, titles=_titles(table))
+    grid = _grid(table, text, r"\textbf{{{}}}", r"\textit{{\footnotesize {}}}")
     body = [rf"\begin{{tabular}}{{l{'c' * len(grid[0][1:])}}}", r"  \toprule"]
     for number, (line, cells) in enumerate(zip(lines_of(table), grid, strict=True)):
         if line.is_beside:
