@@ -27,14 +27,15 @@ from epidg.core.files import Json
 from epidg.core.own_code import OwnCode, user_traceback
 from epidg.errors import UserError
 from epidg.methods.domainbed.checkout import checkout_at
-from epidg.plan.plan import Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Run
 from epidg.project import Config, read_config
 from epidg.records.pending import Work
 from epidg.records.records import Records
 from epidg.serving.export import export
 from epidg.stages import training as trainer
 from epidg.stages.runtime import Runtime
-from epidg.stages.scoring import Scorer
+from epidg.stages.scoring import Evaluator
 from epidg.training.loop import Loop
 from epidg.workflow.new_project import create
 
@@ -89,7 +90,7 @@ def try_out(checkout: str, algorithm: str) -> str:
     model = Records(whole).weights(run)
     if model.read_bytes() != Records(broken).weights(again).read_bytes():
         return "FAILED: it resumes to other bytes"
-    Scorer(whole, CPU).evaluate(whole.evaluations[0])
+    Evaluator(whole, CPU).evaluate(whole.evaluations[0])
     try:
         export(epidg.load(model, project="."), Path("model.pt2"))
     except UserError:

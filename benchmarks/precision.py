@@ -24,7 +24,8 @@ from epidg import stages
 from epidg.data.splits import target_rows
 from epidg.data.store import opened
 from epidg.networks import pretrained
-from epidg.plan.plan import Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Run
 from epidg.project import read_config
 from epidg.records.pending import Work
 from epidg.stages import training as trainer

@@ -21,7 +21,8 @@ from torch import nn
 
 from epidg import stages
 from epidg.data.batches import draw
-from epidg.plan.plan import Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Run
 from epidg.project import read_config
 from epidg.records.pending import Work
 from epidg.records.records import Records

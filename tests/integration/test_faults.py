@@ -32,7 +32,7 @@ from epidg.records.records import Records
 from epidg.report.results import Results
 from epidg.stages import training as trainer
 from epidg.stages.runtime import Runtime
-from epidg.stages.scoring import Scorer
+from epidg.stages.scoring import Evaluator
 from epidg.training.checkpoints import Checkpoints
 from epidg.training.models import model
 from epidg.workflow import faults
@@ -92,7 +92,7 @@ def test_a_truncated_model_is_never_scored(project):
     [(evaluation, _)] = run_here().scored
     truncate(min(stamps("*.safetensors")))
     with pytest.raises(UserError, match="is damaged.*or delete results/mine/records/agg/"):
-        Scorer(plan_of(), CPU).evaluate(evaluation)
+        Evaluator(plan_of(), CPU).evaluate(evaluation)
     with pytest.raises(UserError, match="damaged"):
         model.load(min(stamps("*.safetensors")))
 
@@ -189,7 +189,7 @@ def test_zeroed_prepared_samples_are_never_scored(project, frozen):
     put(store / "inputs.bin", bytes((store / "inputs.bin").stat().st_size))
     opened.cache_clear()
     with pytest.raises(UserError, match=f"{store} is damaged. Delete it"):
-        Scorer(plan_of(), CPU).evaluate(evaluation)
+        Evaluator(plan_of(), CPU).evaluate(evaluation)
 
 
 def test_images_that_are_edited_while_they_are_prepared_leave_no_store(project):

@@ -10,13 +10,14 @@ from epidg.core.files import Json
 from epidg.core.progress import Progress, silent
 from epidg.errors import Unavailable, UserError
 from epidg.evaluation.consistency import contradictions
-from epidg.plan.plan import Evaluation, Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation, Run
 from epidg.records import reference
 from epidg.records.record_types import RunRecord, Score, read_as
 from epidg.records.records import TRAINING, Records
 from epidg.settings import Settings
 from epidg.stages.runtime import CPU, Runtime
-from epidg.stages.scoring import Scorer
+from epidg.stages.scoring import Evaluator
 
 ROUNDING = 0.1  # points, or one sample: another processor may tip a near tie the other way
 _NO_PART_OF_A_FINGERPRINT = ("micro_batch", "compile", "winograd")
@@ -53,7 +54,7 @@ class Verifier:
 
     def check_models(self) -> None:
         """Each model on disk against its record's digest, and its scores where the data is."""
-        scorer = Scorer(self.plan, CPU)
+        scorer = Evaluator(self.plan, CPU)
         sound = set()
         for run in filter(self.records.has_model, self.plan.runs.values()):
             with self._reading(self.records.weights(run)):

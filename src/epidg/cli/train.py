@@ -10,7 +10,8 @@ from epidg.cli.bar import progress_bar
 from epidg.core.wording import suggest
 from epidg.data.samples import name_key
 from epidg.errors import UserError
-from epidg.plan.plan import Evaluation, Plan
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation
 from epidg.project import read_config
 from epidg.records import tracking
 from epidg.records.pending import Work

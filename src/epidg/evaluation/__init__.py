@@ -1,1 +1,4 @@
-"""Scoring a trained model. This is the only part that reads a target domain."""
+"""The scorers, which measure trained models. No other package reads a target domain.
+
+`scorer.py` says what a scorer is, and how to add one.
+"""

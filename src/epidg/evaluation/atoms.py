@@ -1,5 +1,6 @@
 """The MetaCNN supplement's Figure 2: what the atoms look like, and how many are never used."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,49 +9,78 @@ from pydantic import Field
 from torch import Tensor
 
 from epidg import seeds
-from epidg.core.files import Json
-from epidg.data.splits import Split
-from epidg.methods.metacnn import blocks_of
+from epidg.core.files import Json, fingerprint
+from epidg.evaluation.scorer import Analysis, StudyMethod, Task, method_labelled
+from epidg.methods.metacnn import MetaCNNSettings, blocks_of
 from epidg.networks.bomf import BoMF, unit
-from epidg.settings import Names, Settings
+from epidg.settings import Names, Refused
 from epidg.training.inference import outputs
-from epidg.training.models.model import Model
 
-VERSION = 1
-SHOWN, IMAGES = 16, 500
+ATOMS_SHOWN = 16  # of each block
+IMAGES_COUNTED = 500  # of each source
 
 
-class AtomsSettings(Settings):
+class Atoms(Analysis):
+    """Counts how often MetaCNN selects each atom of its dictionaries."""
+
+    needs_target = False
+    needs_sources = True
+    needs_shared_classes = False
+    needs_unseen_target = False
+
     # The labels of the MetaCNN columns whose atoms are counted.
     methods: Names = Field(["metacnn"], min_length=1)
 
+    def check(self, methods: Mapping[str, StudyMethod], targets: list[str]) -> None:
+        """Raise Refused unless every named method is a MetaCNN of the study."""
+        for label in self.methods:
+            require_metacnn(label, methods, "methods")
 
-@torch.no_grad()
-def score(model: Model, split: Split, device: torch.device) -> Json:
-    """Use is counted on source validation images, as at test time: without the usage bias."""
-    counts = {block: torch.zeros_like(block.usage) for block in blocks_of(model.network)}
+    def applies_to(self, method: StudyMethod) -> bool:
+        """Return True if the setting `methods` names this method."""
+        return method.label in self.methods
 
-    def count(block: BoMF, inputs: tuple[Tensor]) -> None:
-        counts[block] += block.selections(*inputs)
+    def fingerprint(self, inputs: list[object]) -> str:
+        """Return a digest of the version alone, since no setting changes this score."""
+        return fingerprint(self.version)
 
-    hooks = [block.register_forward_pre_hook(count) for block in counts]
-    for rows in filter(None, split.validation):
-        kept = np.sort(seeds.generator(0, "atoms").permutation(len(rows))[:IMAGES])
-        outputs(model.top, replace(rows, index=rows.index[kept]), device)
-    for hook in hooks:
-        hook.remove()
-    return {"blocks": [_described(block, counted) for block, counted in counts.items()]}
+    @torch.no_grad()
+    def score(self, task: Task) -> Json:
+        """Count each atom's selections on the sources' validation images, block by block.
+
+        Atoms are selected as at test time, without the bias towards rarely used ones.
+        """
+        counts = {block: torch.zeros_like(block.usage) for block in blocks_of(task.model.network)}
+
+        def count(block: BoMF, inputs: tuple[Tensor]) -> None:
+            """Add the atoms that this block selects for a batch to its counts."""
+            counts[block] += block.selections(*inputs)
+
+        hooks = [block.register_forward_pre_hook(count) for block in counts]
+        for rows in filter(None, task.sources().validation):
+            kept = np.sort(seeds.generator(0, "atoms").permutation(len(rows))[:IMAGES_COUNTED])
+            outputs(task.model.top, replace(rows, index=rows.index[kept]), task.device)
+        for hook in hooks:
+            hook.remove()
+        return {"blocks": [_describe_block(block, counted) for block, counted in counts.items()]}
 
 
-def _described(block: BoMF, selections: Tensor) -> Json:
-    # Atoms start alike and in no order, so the first ones are a random sample.
-    shown = unit(block.dictionary)[:SHOWN].double().cpu().numpy()
+def require_metacnn(label: str, methods: Mapping[str, StudyMethod], key: str) -> None:
+    """Raise Refused for the setting `key`, unless `label` names a MetaCNN among `methods`."""
+    if not isinstance(method_labelled(label, methods, key).settings, MetaCNNSettings):
+        raise Refused(key, f"{label} has no BoMF block. Name a metacnn column.")
+
+
+def _describe_block(block: BoMF, selections: Tensor) -> Json:
+    """Return a block's part of the record: its size, each atom's count, and its first atoms."""
+    # All atoms are initialised in the same way, so the first ones are a random sample.
+    shown = unit(block.dictionary)[:ATOMS_SHOWN].double().cpu().numpy()
     return {
         "channels": block.channels,
         "window": block.windows.size,
         "selections": selections.tolist(),
         "never_selected": 100 * float((selections == 0).float().mean()),
         "never_trained": 100 * float((block.usage == 0).float().mean()),
-        # As text, or a record would spend a line on each number.
+        # As text, because the record would otherwise spend a line on each number.
         "atoms": [" ".join(f"{value:.3f}" for value in atom) for atom in shown],
     }

@@ -4,7 +4,8 @@ The Episodic paper's section 4.6 names neither C nor the split. We choose C by c
 within the target's training part, and score its test part, or else its validation part.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,21 +15,23 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from epidg.core.files import Json
+from epidg.core.files import Json, fingerprint
 from epidg.data import splits
 from epidg.data.store import Store
 from epidg.evaluation.predictions import summarise
+from epidg.evaluation.scorer import Scorer, Task
 from epidg.metrics.decision import Decision
-from epidg.networks.factory import Factory
 from epidg.networks.svm import fit_svm
 from epidg.settings import Settings
 from epidg.training.inference import outputs
-from epidg.training.models.model import Model
 
-VERSION = 1
+# The features that the SVM can be fitted to: the trained ones, the original ones, or both.
+FEATURES = ("concat", "mean", "alone", "original")
 
 
 class ProbeSettings(Settings):
+    """The `probe:` part of a study."""
+
     # How the trained features are joined with the original ones. The default depends on the
     # network.
     features: list[Literal["concat", "mean", "alone"]] = Field([], min_length=1)
@@ -37,24 +40,63 @@ class ProbeSettings(Settings):
     folds: int = Field(3, ge=2)  # The number of folds of that cross-validation.
 
 
-def features(model: Model, extractor: nn.Module, target: Store, device: torch.device) -> Tensor:
-    """Of every sample of the target."""
+@dataclass(frozen=True)
+class Probe(Scorer):
+    """Scores a run's features by the accuracy of a linear SVM on a target's own classes."""
+
+    settings: ProbeSettings
+    use: str  # one of FEATURES
+
+    def fingerprint(self, inputs: list[object]) -> str:
+        """Return a digest of the version, the SVM's changed settings and `inputs`."""
+        return fingerprint([self.version, self.settings.changed("features"), *inputs])
+
+    def score(self, task: Task) -> Json:
+        """Fit the SVM to the target's training part, and return its held-out metrics."""
+        return score(
+            self.features(task),
+            task.target(),
+            self.settings,
+            task.split,
+            task.seed,
+            task.left_out(),
+            task.predictions_file,
+            task.own_metrics,
+        )
+
+    def features(self, task: Task) -> Tensor:
+        """Return a row of features for each of the target's samples, as `use` says."""
+        if self.use == "concat":
+            return torch.cat([_trained_features(task), _original_features(task)], dim=1)
+        if self.use == "mean":
+            return (_trained_features(task) + _original_features(task)) / 2
+        return _trained_features(task) if self.use == "alone" else _original_features(task)
+
+
+def _trained_features(task: Task) -> Tensor:
+    """Return the target's features from the trained network. A run's probes share them."""
+    key = task.run_id, task.target().path
+    return task.cached(key, lambda: _extract(task, task.model.network.extractor))
+
+
+def _original_features(task: Task) -> Tensor:
+    """Return the target's features from the network before training. A seed's runs share them."""
+
+    def compute() -> Tensor:
+        """Build the untrained network and run it. Inputs that are features stay as they are."""
+        factory = replace(task.model.factory, seed=task.seed, pretrained=task.pretrained_weights())
+        extractor = nn.Identity() if factory.kind == "features" else factory.network().extractor
+        return _extract(task, extractor)
+
+    return task.cached((task.network.model_dump_json(), task.seed, task.target().path), compute)
+
+
+def _extract(task: Task, extractor: nn.Module) -> Tensor:
+    """Pass every sample of the target through the model's preprocessing and `extractor`."""
+    target = task.target()
     rows = splits.select(target, np.arange(len(target)), [])
-    extractor = extractor.eval().to(device)
-    return outputs(lambda x: extractor(model.preprocess(x)), rows, device)
-
-
-def original_extractor(factory: Factory) -> nn.Module:
-    """The run's network before training. Where the inputs are features, they are the originals."""
-    return nn.Identity() if factory.kind == "features" else factory.network().extractor
-
-
-def combined(how: str, trained: Callable[[], Tensor], original: Callable[[], Tensor]) -> Tensor:
-    if how == "concat":
-        return torch.cat([trained(), original()], dim=1)
-    if how == "mean":
-        return (trained() + original()) / 2
-    return trained() if how == "alone" else original()
+    extractor = extractor.eval().to(task.device)
+    return outputs(lambda x: extractor(task.model.preprocess(x)), rows, task.device)
 
 
 def score(
@@ -67,6 +109,11 @@ def score(
     predictions: Path | None = None,
     own_metrics: Collection[str] = (),
 ) -> Json:
+    """Fit an SVM to the features `x` of a target's samples, and return its held-out metrics.
+
+    The held-out part is the test part, or else the validation part, less the rows `left_out`.
+    The SVM is fitted to all other parts.
+    """
     parts = splits.parts_of(target.domain, target.manifest, split, seed)
     held_out = "test" if (parts == "test").any() else "val"
     splits.need(target.domain, parts, "train")
@@ -81,7 +128,7 @@ def score(
     c = choose_c(x[fitted], y[fitted], len(classes), settings)
     logits = linear(x[scored], *fit_svm(x[fitted], y[fitted], len(classes), c))
     names = [target.spellings[label] for label in classes]
-    found = summarise(
+    summary = summarise(
         logits,
         splits.select(target, scored, classes),
         names,
@@ -90,15 +137,20 @@ def score(
         predictions,
         own_metrics,
     )
-    return found | {"c": c, "part": held_out, "left_out": planned - len(scored)}
+    return summary | {"c": c, "part": held_out, "left_out": planned - len(scored)}
 
 
 def choose_c(x: Tensor, y: Tensor, classes: int, settings: ProbeSettings) -> float:
+    """Return the value in `settings.c` that cross-validates best on features `x` and labels `y`.
+
+    With too few samples to cross-validate, return the middle value.
+    """
     if len(settings.c) == 1 or len(y) < 2 * settings.folds:
         return settings.c[len(settings.c) // 2]
     fold = y.argsort(stable=True).argsort() % settings.folds  # each class is dealt to all folds
 
     def right(c: float, k: int) -> int:
+        """Count the right answers on fold `k` of an SVM that is fitted to the other folds."""
         logits = linear(x[fold == k], *fit_svm(x[fold != k], y[fold != k], classes, c))
         return int((logits.argmax(1) == y[fold == k]).sum())
 

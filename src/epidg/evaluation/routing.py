@@ -1,54 +1,97 @@
 """The Episodic paper's Figure 5: one source's validation data through another source's modules."""
 
+from collections.abc import Mapping
 from itertools import permutations
 
 import torch
 from torch import nn
 
-from epidg.core.files import Json
-from epidg.data.splits import Split
+from epidg.core.files import Json, fingerprint
+from epidg.core.wording import suggest
+from epidg.data.samples import name_key
+from epidg.evaluation.scorer import Analysis, StudyMethod, Task, method_labelled
+from epidg.methods.episodic import EpisodicSettings
 from epidg.networks import Network
-from epidg.settings import Settings
+from epidg.settings import Refused
 from epidg.training.inference import accuracy, outputs
 from epidg.training.models.model import Model
 
-VERSION = 1
-
-# Which shared module meets the other domain's counterpart.
+# The shared module that is tested. The other half of the network is another domain's.
 PATHS = ("extractor", "classifier")
 
 
-class RoutingSettings(Settings):
+class Routing(Analysis):
+    """Pairs the shared extractor or classifier with a module that another source trained."""
+
+    needs_target = False
+    needs_sources = True
+    needs_unseen_target = False
+
     # The label of the baseline, which borrows the episodic method's domain-specific modules.
     baseline: str = "agg"
     episodic: str = "epi_fcr"  # The label of an episodic method that has the F or the C term.
     without: str = ""  # The target of the split that is drawn. By default the first split is drawn.
 
+    def check(self, methods: Mapping[str, StudyMethod], targets: list[str]) -> None:
+        """Raise Refused unless the two methods can swap modules, and `without` is a target."""
+        baseline = method_labelled(self.baseline, methods, "baseline")
+        episodic = method_labelled(self.episodic, methods, "episodic")
+        settings = episodic.settings
+        if not (isinstance(settings, EpisodicSettings) and settings.needs_shared_classes):
+            raise Refused("episodic", "`episodic` must be a method with the F or the C term.")
+        builds_another_network = baseline.kind.needs_rows or baseline.kind.is_domainbed
+        if baseline.network != episodic.network or builds_another_network:
+            raise Refused("baseline", "`baseline` and `episodic` must train the same network.")
+        if self.without and name_key(self.without) not in map(name_key, targets):
+            raise Refused("without", f"no such domain. {suggest(self.without, targets)}")
 
-@torch.no_grad()
-def score(episodic: Model, baseline: Model, split: Split, device: torch.device) -> Json:
-    """The baseline has no domain-specific modules, so it borrows those of the episodic run."""
-    models = {"baseline": baseline, "episodic": episodic}
+    def applies_to(self, method: StudyMethod) -> bool:
+        """Return True for the episodic method, whose runs hold the domain-specific modules."""
+        return method.label == self.episodic
 
-    def features(model: Model, network: nn.Module, source: int) -> torch.Tensor:
-        assert isinstance(network, Network)
-        rows = split.validation[source]
-        return outputs(lambda x: network.features(model.preprocess(x)), rows, device).to(device)
+    def partner_label(self) -> str:
+        """Return the label of the baseline, whose model is scored beside the episodic one."""
+        return self.baseline
 
-    sources = range(len(split.domains))
-    scored = [source for source in sources if split.validation[source]]
-    shared = {(name, i): features(m, m.network, i) for name, m in models.items() for i in scored}
-    routes = []
-    for i, j in permutations(sources, 2):
-        if i not in scored:
-            continue
-        partner, labels = episodic.partners[j], split.validation[i].labels
-        assert isinstance(partner, Network)
-        crossed = features(episodic, partner, i)
-        for name, model in models.items():
-            logits = partner.classifier()(shared[name, i]), model.network.classifier()(crossed)
-            routes.append(
-                {"data": split.domains[i], "through": split.domains[j], "model": name}
-                | {path: accuracy(z.cpu(), labels) for path, z in zip(PATHS, logits, strict=True)}
-            )
-    return {"routes": routes}
+    def fingerprint(self, inputs: list[object]) -> str:
+        """Return a digest of the version and the baseline's run. No setting changes this score."""
+        return fingerprint([self.version, *inputs])
+
+    @torch.no_grad()
+    def score(self, task: Task) -> Json:
+        """Return both models' accuracies on each source's data through each other's modules.
+
+        The baseline has no domain-specific modules, so it borrows those of the episodic run.
+        """
+        episodic, split, device = task.model, task.sources(), task.device
+        models = {"baseline": task.partner_model(), "episodic": episodic}
+
+        def features(model: Model, network: nn.Module, source: int) -> torch.Tensor:
+            """Return `network`'s features of a source's validation data, scaled as for `model`."""
+            assert isinstance(network, Network)
+            rows = split.validation[source]
+            return outputs(lambda x: network.features(model.preprocess(x)), rows, device).to(device)
+
+        sources = range(len(split.domains))
+        scored = [source for source in sources if split.validation[source]]
+        shared = {(n, i): features(m, m.network, i) for n, m in models.items() for i in scored}
+        routes = []
+        for i, j in permutations(sources, 2):
+            if i not in scored:
+                continue
+            specific, labels = episodic.partners[j], split.validation[i].labels
+            assert isinstance(specific, Network)
+            crossed = features(episodic, specific, i)
+            for name, model in models.items():
+                with_shared_extractor = specific.classifier()(shared[name, i])
+                with_shared_classifier = model.network.classifier()(crossed)
+                routes.append(
+                    {
+                        "data": split.domains[i],
+                        "through": split.domains[j],
+                        "model": name,
+                        "extractor": accuracy(with_shared_extractor.cpu(), labels),
+                        "classifier": accuracy(with_shared_classifier.cpu(), labels),
+                    }
+                )
+        return {"routes": routes}

@@ -1,5 +1,6 @@
 """The Episodic paper's Figure 6: target accuracy as Gaussian noise on the weights grows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,16 +9,15 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from epidg import seeds
 from epidg.core.files import Json
-from epidg.data.splits import SplitSettings, target_rows
-from epidg.data.store import Store
-from epidg.settings import Names, Settings
+from epidg.data.splits import target_rows
+from epidg.evaluation.scorer import Analysis, StudyMethod, Task, method_labelled
+from epidg.settings import Names, Refused
 from epidg.training.inference import outputs
-from epidg.training.models.model import Model
-
-VERSION = 1
 
 
-class NoiseSettings(Settings):
+class WeightNoise(Analysis):
+    """Adds noise to a model's weights and scores it again, to show how flat its minimum is."""
+
     # The labels of the columns whose weights are perturbed.
     methods: Names = Field(["agg", "epi_fcr"], min_length=1)
     # The standard deviations of the noise.
@@ -28,33 +28,48 @@ class NoiseSettings(Settings):
     draws: PositiveInt = 5  # How many times the noise is drawn at each level.
     samples: PositiveInt = 1000  # The most samples of the target that are scored.
 
+    def check(self, methods: Mapping[str, StudyMethod], targets: list[str]) -> None:
+        """Raise Refused unless every named method is in the study and trains a network."""
+        for label in self.methods:
+            if method_labelled(label, methods, "methods").kind.fits_once:
+                raise Refused(
+                    "methods", f"{label} has no network whose weights could be perturbed."
+                )
 
-@torch.no_grad()
-def score(
-    model: Model,
-    target: Store,
-    settings: NoiseSettings,
-    split: SplitSettings,
-    seed: int,
-    left_out: np.ndarray,
-    device: torch.device,
-) -> Json:
-    """Every method gets the same draws and samples for a seed, so that they compare in pairs."""
-    rows = target_rows(target, split, seed, list(model.metadata["classes"][0])).without(left_out)
-    kept = np.sort(seeds.generator(seed, "noise").permutation(len(rows))[: settings.samples])
-    rows = replace(rows, index=rows.index[kept], labels=rows.labels[kept])
-    parameters = dict(model.network.named_parameters())
-    trained = {name: parameter.clone() for name, parameter in parameters.items()}
+    def applies_to(self, method: StudyMethod) -> bool:
+        """Return True if the setting `methods` names this method."""
+        return method.label in self.methods
 
-    def perturbed(level: float, draw: int) -> float:
-        for name, parameter in parameters.items():
-            random = torch.Generator().manual_seed(seeds.derive(seed, "noise", name, draw))
-            unit = trained[name].std(correction=0) if settings.relative else 1
-            noise = torch.randn(parameter.shape, generator=random).to(device)
-            parameter.copy_(trained[name] + level * unit * noise)
-        predicted = model.decision.classes(outputs(model.top, rows, device))
-        return 100 * int((predicted == rows.labels).sum()) / len(rows)
+    @torch.no_grad()
+    def score(self, task: Task) -> Json:
+        """Return the target accuracy without noise, and for each draw at each level of noise.
 
-    levels = sorted(settings.levels)
-    noisy = [[perturbed(level, draw) for draw in range(settings.draws)] for level in levels]
-    return {"levels": [0, *levels], "accuracies": [[perturbed(0, 0)], *noisy], "samples": len(rows)}
+        All methods get the same noise and samples for a seed, so that they compare in pairs.
+        """
+        model, seed = task.model, task.seed
+        classes = list(model.metadata["classes"][0])
+        rows = target_rows(task.target(), task.split, seed, classes).without(task.left_out())
+        kept = np.sort(seeds.generator(seed, "noise").permutation(len(rows))[: self.samples])
+        rows = replace(rows, index=rows.index[kept], labels=rows.labels[kept])
+        parameters = dict(model.network.named_parameters())
+        trained = {name: parameter.clone() for name, parameter in parameters.items()}
+
+        def accuracy_with_noise(level: float, draw: int) -> float:
+            """Set the weights to the trained ones plus noise, and return the accuracy in %."""
+            for name, parameter in parameters.items():
+                random = torch.Generator().manual_seed(seeds.derive(seed, "noise", name, draw))
+                unit = trained[name].std(correction=0) if self.relative else 1
+                noise = torch.randn(parameter.shape, generator=random).to(task.device)
+                parameter.copy_(trained[name] + level * unit * noise)
+            predicted = model.decision.classes(outputs(model.top, rows, task.device))
+            return 100 * int((predicted == rows.labels).sum()) / len(rows)
+
+        levels = sorted(self.levels)
+        try:
+            accuracies = [[accuracy_with_noise(0, 0)]]
+            for level in levels:
+                accuracies.append([accuracy_with_noise(level, n) for n in range(self.draws)])
+        finally:  # the run's next scorer is given the same model
+            for name, parameter in parameters.items():
+                parameter.copy_(trained[name])
+        return {"levels": [0, *levels], "accuracies": accuracies, "samples": len(rows)}

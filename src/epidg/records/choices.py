@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from epidg import metrics
-from epidg.plan.plan import Evaluation, Run
+from epidg.plan.runs import Evaluation, Run
 from epidg.records.record_types import RunRecord, Score
 from epidg.training.selection import score_of
 

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from epidg.plan.plan import Evaluation, Input, Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation, Input, Run
 from epidg.records import reuse
 from epidg.records.records import Records
 

@@ -24,7 +24,8 @@ from epidg.data.store import Store
 from epidg.errors import UserError
 from epidg.evaluation.predictions import positive_place
 from epidg.metrics import OF_THE_POSITIVE
-from epidg.plan.plan import Evaluation, Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation, Run
 from epidg.project import RESULTS, SCRATCH
 from epidg.records.record_types import RunRecord, Score, read_as
 from epidg.training.models import model_file

@@ -8,7 +8,8 @@ import shutil
 from pathlib import Path
 
 from epidg.core.files import atomic
-from epidg.plan.plan import Evaluation, Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation, Run
 from epidg.project import RESULTS
 from epidg.records.records import Records, pointer_of
 from epidg.training.models import backbones

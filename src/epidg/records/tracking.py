@@ -12,7 +12,8 @@ from epidg.core import locks
 from epidg.core.files import fingerprint
 from epidg.errors import UserError
 from epidg.metrics.own_metrics import short_name
-from epidg.plan.plan import Evaluation, Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation, Run
 from epidg.project import SCRATCH
 from epidg.records.record_types import curve_points, flat_settings
 from epidg.records.records import Records

@@ -20,7 +20,8 @@ from epidg.data.dataset import packed_flags, unpacked_flags
 from epidg.data.splits import Split
 from epidg.data.store import Store, opened
 from epidg.errors import UserError
-from epidg.plan.plan import Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Run
 
 FOLDER = Path("data/trained_on")
 

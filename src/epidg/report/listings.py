@@ -13,7 +13,8 @@ from epidg.core.files import Json
 from epidg.core.wording import join_truncated
 from epidg.errors import UserError
 from epidg.metrics.own_metrics import short_name
-from epidg.plan.plan import Evaluation, Plan
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation
 from epidg.project import RESULTS, Config, find_root, read_config, study_files
 from epidg.records.record_types import RunRecord, Score, curve_points, flat_settings
 from epidg.report.results import Results

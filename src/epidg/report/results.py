@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from epidg import __version__, metrics
 from epidg.core.files import Json, fingerprint
 from epidg.errors import UserError
-from epidg.plan.plan import Evaluation, Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation, Run
 from epidg.records import reference
 from epidg.records.choices import Outcome, choices, key_of
 from epidg.records.record_types import RunRecord, Score

@@ -11,7 +11,7 @@ from epidg import metrics
 from epidg.core.files import Json
 from epidg.data.samples import natural
 from epidg.evaluation.predictions import positive_place
-from epidg.plan.plan import Evaluation, Run
+from epidg.plan.runs import Evaluation, Run
 from epidg.records.record_types import Score
 from epidg.report import statistics
 from epidg.report.results import Results

@@ -15,17 +15,18 @@ from epidg.data.store import Store, opened
 from epidg.errors import DownloadFailed, Unavailable, UserError
 from epidg.networks import pretrained
 from epidg.plan.digests import of_data
-from epidg.plan.plan import Input, Plan
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Input
 from epidg.records import reuse, tracking
 from epidg.records.pending import Work
 from epidg.records.records import Records
 from epidg.stages.runtime import Runtime
-from epidg.stages.scoring import Scorer
+from epidg.stages.scoring import Evaluator
 from epidg.stages.training import train_and_record
 from epidg.training.inputs.features import cache_features
 from epidg.training.signals import requests
 
-_scorer = lru_cache(maxsize=1)(Scorer)  # it keeps the last model, for the run's next target
+_evaluator = lru_cache(maxsize=1)(Evaluator)  # it keeps the last model, for the run's next target
 
 
 def download(plan: Plan, runtime: Runtime, domains: list[str], allowed: bool = True) -> None:
@@ -77,7 +78,7 @@ def features(plan: Plan, runtime: Runtime, inputs: list[Input]) -> None:
 def train(plan: Plan, runtime: Runtime, run_id: str, force: bool = False) -> None:
     """Give a run its model and its record, by copying them from another study or by training."""
     records, run = Records(plan), plan.runs[run_id]
-    _scorer.cache_clear()  # its model would take room, and may be the one that is replaced
+    _evaluator.cache_clear()  # its model would take room, and may be the one that is replaced
     with records.locked(run):
         if force or not (records.has_model(run) or reuse.copy_run(plan, run)):
             for member in run.members:  # they have been trained first, unless that failed
@@ -99,7 +100,7 @@ def evaluate(plan: Plan, runtime: Runtime, run_id: str, name: str, force: bool =
     with records.locked(evaluation.run, name):
         if force or not (records.is_scored(evaluation) or reuse.copy_score(plan, evaluation)):
             device = runtime.for_method(evaluation.run.spec.kind).device
-            _scorer(plan, device).evaluate(evaluation)
+            _evaluator(plan, device).evaluate(evaluation)
     if runtime.config.mlflow:
         tracking.log_score(runtime.config.mlflow, plan, evaluation)
 

@@ -1,7 +1,6 @@
-"""The last stage: carry out one of a plan's evaluations, and record it."""
+"""The last stage: give a scorer its model and its data, and record what it measures."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import cast
@@ -12,134 +11,136 @@ from torch import Tensor
 
 from epidg.core.files import Json
 from epidg.data import overlaps
-from epidg.data.splits import Split, parts_of, target_rows
+from epidg.data.splits import Split, target_rows
 from epidg.data.store import Store, opened
-from epidg.evaluation import accuracy, atoms, probe, routing, weight_noise
 from epidg.networks import pretrained
 from epidg.plan.overlap import seen_in_stores
-from epidg.plan.plan import Evaluation, Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation, Run
 from epidg.records.record_types import Score
 from epidg.records.records import Records
 from epidg.stages.training import split_of
 from epidg.training.inputs.bag_of_words import encoded, encoded_split
 from epidg.training.models import model
 
-_REMEMBERED = 12  # sets of features
+_MAX_CACHED_TENSORS = 12
 
 
-class Scorer:
+class Evaluator:
+    """Carries out a plan's evaluations. It keeps the last model, as a run may have many targets."""
+
     def __init__(self, plan: Plan, device: torch.device) -> None:
+        """Prepare to score this plan's runs on `device`."""
         self.plan, self.records, self.device = plan, Records(plan), device
-        self._features: dict[tuple[object, ...], Tensor] = {}
-        self._last: tuple[tuple[str, bool], model.Model] | None = None
-        self._verified = cache(lambda id: self.records.verify(plan.runs[id]))
+        self._tensors: dict[tuple[object, ...], Tensor] = {}  # the most recently used is last
+        self._last_model: tuple[tuple[str, bool], model.Model] | None = None
+        self._verified_digest = cache(lambda id: self.records.verify(plan.runs[id]))
 
     def evaluate(self, evaluation: Evaluation) -> None:
+        """Score an evaluation, write its record, and delete the models that need not be kept."""
         records, run = self.records, evaluation.run
         file = None if evaluation.cv_fold_of else records.predictions(evaluation)
         record = self.score(evaluation, file)
         if evaluation.target:
-            records.note_domain(run, self._target(evaluation))
-        again = records.path(run, evaluation.name).exists()
+            records.note_domain(run, self.stored_target(evaluation))
+        was_scored_before = records.path(run, evaluation.name).exists()
         records.write(run, evaluation.name, record)
-        # When scoring again, the old records cannot tell whether this score was the last.
-        for used in () if again else evaluation.models:
-            records.drop_spare_weights(used)
+        # When a run is scored again, its old records cannot tell whether more scores will follow.
+        if not was_scored_before:
+            for used in evaluation.models:
+                records.drop_spare_weights(used)
 
     def score(self, evaluation: Evaluation, file: Path | None = None) -> Score:
-        """Nothing is written but the predictions, if `file` is given."""
-        run, device = evaluation.run, self.device
-        settings = self.plan.study.settings
-        digests = [self._verified(used.id) for used in evaluation.models]
-        trained = self._model(run, with_partners=bool(evaluation.partner))
+        """Return an evaluation's record without storing it. Predictions go to `file`, if given."""
+        digests = [self._verified_digest(used.id) for used in evaluation.models]
+        task = ScoringTask(self, evaluation, file)
         record: Json = {"scorer": evaluation.scorer, "weights_sha256": digests[0]}
-        if evaluation.partner:
-            baseline = self._model(evaluation.partner)
-            record |= routing.score(trained, baseline, self._sources(run, trained), device)
-        elif evaluation.scorer == "atoms":
-            record |= atoms.score(trained, self._sources(run, trained), device)
-        else:
-            target = self._target(evaluation)
-            if trained.codebooks:
-                target = encoded(target, trained.codebooks)
-            record |= {"target": evaluation.target, "sha256": target.metadata["sha256"]}
-            left_out = self.plan.left_out(run.sources, evaluation.target)
-            rest = self.plan.split, run.seed, left_out
-            own = self.plan.own_metrics
-            if evaluation.scorer in ("accuracy", "validation", "held_out"):
-                rows = self._source_rows(evaluation, target)
-                positive = self.plan.positive_for(evaluation)
-                record |= accuracy.score(trained, target, *rest, device, file, rows, positive, own)
-                if rows is None:
-                    record |= self._shared_with_sources(evaluation, target)
-            elif evaluation.scorer == "weight_noise":
-                noise = settings.figures.weight_noise
-                assert noise
-                self._last = None  # if this fails midway, the noise stays in the weights
-                record |= weight_noise.score(trained, target, noise, *rest, device)
-            else:
-                x = self.features(run, trained, target, evaluation.scorer.removeprefix("svm_"))
-                record |= probe.score(x, target, settings.probe, *rest, file, own)
+        if evaluation.target:
+            record |= {"target": evaluation.target, "sha256": task.target().metadata["sha256"]}
+        record |= self.plan.study.scorers[evaluation.scorer].score(task)
         return cast(Score, record)
 
-    def _source_rows(self, evaluation: Evaluation, domain: Store) -> np.ndarray | None:
-        """Return the rows to score in a source of the study, or None if the domain is a target."""
-        run = evaluation.run
-        if evaluation.scorer == "validation":
-            return split_of(self.plan, run).validation[run.sources.index(evaluation.target)].index
-        if evaluation.scorer == "held_out":
-            parts = parts_of(domain.domain, domain.manifest, self.plan.split, run.seed)
-            return np.flatnonzero(parts != "test")
-        return None
-
-    def _shared_with_sources(self, evaluation: Evaluation, target: Store) -> Json:
-        """A benchmark keeps its published protocol, so its copies are scored, and only counted."""
-        plan, run = self.plan, evaluation.run
-        domains = (*run.sources, evaluation.target)
-        *sources, own = stores = [plan.prepared(run.spec.network, d, run.seed) for d in domains]
-        if plan.data.read_report or own in sources or not all(store.exists() for store in stores):
-            return {}
-        rows = target_rows(target, plan.split, run.seed, [])
-        copies = len(rows) - len(rows.without(seen_in_stores(sources, own)))
-        return {"in_sources": copies, "overlaps_version": overlaps.VERSION}
-
-    def _sources(self, run: Run, trained: model.Model) -> Split:
-        split = split_of(self.plan, run)
-        return encoded_split(split, trained.codebooks) if trained.codebooks else split
-
-    def _target(self, evaluation: Evaluation) -> Store:
+    def stored_target(self, evaluation: Evaluation) -> Store:
+        """Open the prepared samples, or the cached features, of an evaluation's target."""
         return opened(self.plan.input_of(evaluation.run, evaluation.target).store)
 
-    def _model(self, run: Run, with_partners: bool = False) -> model.Model:
-        """A frozen network's features are cached, so its backbone stays in the file."""
+    def load_model(self, run: Run, with_partners: bool = False) -> model.Model:
+        """Return a run's model on the device, `with_partners` also its network for each source.
+
+        A frozen backbone is not loaded, because its features are cached.
+        """
         path, code = self.records.weights(run), self.plan.study.code
         key = run.id, with_partners
-        if not (self._last and self._last[0] == key):  # a run may have dozens of targets
-            self._last = None  # never two at once
+        if not (self._last_model and self._last_model[0] == key):
+            self._last_model = None  # free its memory before the next one is loaded
             loaded = model.load(path, with_partners, code, with_backbone=False)
-            self._last = key, loaded.to(self.device)
-        return self._last[1]
+            self._last_model = key, loaded.to(self.device)
+        return self._last_model[1]
 
-    def features(self, run: Run, trained: model.Model, target: Store, how: str) -> Tensor:
-        """A run's features serve all its scorers, and the original ones all runs of a seed."""
-        network = run.spec.network
+    def cached(self, key: tuple[object, ...], compute: Callable[[], Tensor]) -> Tensor:
+        """Return the tensor kept under `key`, or compute and keep it. The oldest are dropped."""
+        self._tensors[key] = self._tensors.pop(key) if key in self._tensors else compute()
+        if len(self._tensors) > _MAX_CACHED_TENSORS:
+            del self._tensors[next(iter(self._tensors))]
+        return self._tensors[key]
 
-        def own() -> Tensor:
-            return probe.features(trained, trained.network.extractor, target, self.device)
 
-        def original() -> Tensor:
-            weights = pretrained.load(self.plan.pretrained(network))
-            factory = replace(trained.factory, seed=run.seed, pretrained=weights)
-            return probe.features(trained, probe.original_extractor(factory), target, self.device)
+class ScoringTask:
+    """One evaluation's model and data. This is the `Task` that `evaluation/scorer.py` describes."""
 
-        return probe.combined(
-            how,
-            lambda: self._once((run.id, target.path), own),
-            lambda: self._once((network.model_dump_json(), run.seed, target.path), original),
-        )
+    def __init__(
+        self, evaluator: Evaluator, evaluation: Evaluation, predictions_file: Path | None = None
+    ) -> None:
+        """Load the evaluation's model. Data is opened only when the scorer asks for it."""
+        plan, run = evaluator.plan, evaluation.run
+        self._evaluator, self._evaluation, self._plan, self._run = evaluator, evaluation, plan, run
+        self._target: Store | None = None
+        self.run_id, self.seed, self.network = run.id, run.seed, run.spec.network
+        self.device, self.split, self.own_metrics = evaluator.device, plan.split, plan.own_metrics
+        self.positive, self.predictions_file = plan.positive_for(evaluation), predictions_file
+        self.model = evaluator.load_model(run, with_partners=bool(evaluation.partner))
 
-    def _once(self, key: tuple[object, ...], compute: Callable[[], Tensor]) -> Tensor:
-        self._features[key] = self._features.pop(key) if key in self._features else compute()
-        if len(self._features) > _REMEMBERED:
-            del self._features[next(iter(self._features))]  # the one unused for longest
-        return self._features[key]
+    def partner_model(self) -> model.Model:
+        """Load the model of the evaluation's second run."""
+        assert self._evaluation.partner
+        return self._evaluator.load_model(self._evaluation.partner)
+
+    def sources(self) -> Split:
+        """Return the training and validation rows of the run's sources, as the model reads them."""
+        split, codebooks = split_of(self._plan, self._run), self.model.codebooks
+        return encoded_split(split, codebooks) if codebooks else split
+
+    def target(self) -> Store:
+        """Return the domain to score. Videos are first encoded with the model's codebooks."""
+        if self._target is None:
+            store, codebooks = self._evaluator.stored_target(self._evaluation), self.model.codebooks
+            self._target = encoded(store, codebooks) if codebooks else store
+        return self._target
+
+    def left_out(self) -> np.ndarray:
+        """Return the numbers of the target's rows that are not scored, as a source has them too."""
+        return self._plan.left_out(self._run.sources, self._evaluation.target)
+
+    def count_copies(self) -> Json:
+        """Count a benchmark's scored samples that a source has too. Return keys for the record.
+
+        A benchmark keeps its published protocol, so such copies are scored all the same. Return {}
+        for a user's own data, where they are left out, and if a source is not on disk.
+        """
+        plan, run = self._plan, self._run
+        sources = [plan.prepared(self.network, source, self.seed) for source in run.sources]
+        target = plan.prepared(self.network, self._evaluation.target, self.seed)
+        are_on_disk = all(store.exists() for store in (*sources, target))
+        if plan.data.read_report or target in sources or not are_on_disk:
+            return {}
+        rows = target_rows(self.target(), self.split, self.seed, [])
+        copies = len(rows) - len(rows.without(seen_in_stores(sources, target)))
+        return {"in_sources": copies, "overlaps_version": overlaps.VERSION}
+
+    def pretrained_weights(self) -> dict[str, Tensor] | None:
+        """Load the weights that the run started from, or return None if it started from scratch."""
+        return pretrained.load(self._plan.pretrained(self.network))
+
+    def cached(self, key: tuple[object, ...], compute: Callable[[], Tensor]) -> Tensor:
+        """Return `compute()`, or its result for the same key in a recent task of this process."""
+        return self._evaluator.cached(key, compute)

@@ -16,7 +16,8 @@ from epidg.methods import Member
 from epidg.networks import pretrained
 from epidg.networks.codebooks import Codebooks
 from epidg.plan.overlap import splits_jointly
-from epidg.plan.plan import Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Run
 from epidg.project import LOGS
 from epidg.records import provenance, trained_on
 from epidg.records.record_types import RunRecord, SourceData, read_as

@@ -7,13 +7,11 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_v
 
 from epidg.core.files import Json
 from epidg.data.splits import SplitSettings
-from epidg.evaluation.atoms import AtomsSettings
 from epidg.evaluation.probe import ProbeSettings
-from epidg.evaluation.routing import RoutingSettings
-from epidg.evaluation.weight_noise import NoiseSettings
 from epidg.metrics import Metric
 from epidg.resources import Resources
 from epidg.settings import Names, Refused, Settings
+from epidg.study.figures import Figures
 from epidg.study.papers import Claim
 from epidg.study.search import SearchSettings, Space
 
@@ -60,37 +58,6 @@ class TableEntry(Settings):
     # The label of a MetaCNN column. The table then shows its parameters and FLOPs, and no
     # accuracies.
     cost: str = ""
-
-
-class Selected(Settings):
-    """The MetaCNN supplement's Figure 1."""
-
-    methods: Names = Field(min_length=1)  # The labels of MetaCNN columns that differ in `selected`.
-    baseline: str = ""  # The label of the column without the block.
-
-
-class Confusion(Settings):
-    methods: Names = []  # The labels of the columns to draw. By default all are drawn.
-
-
-class Style(Settings):
-    # A colour for each column in order, like `"#0072b2"`.
-    colours: list[Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]] = []
-    font_size: float = Field(9, ge=4, le=24)  # The size of the figures' text, in points.
-
-
-class Figures(Settings):
-    # Draws the Episodic paper's Figure 5, which passes each domain through another domain's
-    # modules.
-    routing: RoutingSettings | None = None
-    # Draws the Episodic paper's Figure 6: accuracy as noise is added to the weights.
-    weight_noise: NoiseSettings | None = None
-    # Draws the MetaCNN supplement's Figure 1: accuracy by the number of selected atoms.
-    selected: Selected | None = None
-    # Draws the MetaCNN supplement's Figure 2: how often each atom is used.
-    atoms: AtomsSettings | None = None
-    confusion: Confusion | None = None  # Draws confusion matrices.
-    style: Style = Style()  # The colours and the font size of all figures.
 
 
 class StudySettings(Settings):

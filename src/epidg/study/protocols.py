@@ -10,6 +10,9 @@ from epidg.data.kinds import SampleKind
 from epidg.data.readers.table import label_text
 from epidg.data.samples import name_key
 from epidg.errors import UserError
+from epidg.evaluation import probe
+from epidg.evaluation.accuracy import Accuracy, ValidationAccuracy
+from epidg.evaluation.scorer import Scorer
 from epidg.settings import Place
 from epidg.study.keys import StudySettings
 from epidg.study.search import SearchSettings
@@ -68,8 +71,13 @@ class Protocol(ABC):
             if column.spec.label in oracles
         ]
 
+    def scorers(self) -> dict[str, Scorer]:
+        """Return the scorers that the tables' columns use, by their names in the records."""
+        return {"accuracy": Accuracy()}
+
     def _columns_of(self, spec: MethodSpec, kind: SampleKind) -> list[TableColumn]:
-        scorer = "accuracy" if self.has_target else "validation"
+        """Return the columns that one method has in the tables. Most protocols give it one."""
+        [scorer] = self.scorers()
         return [TableColumn(spec.label, spec.title, spec, scorer)]
 
     def _sources_and_targets(self, domains: list[str]) -> tuple[list[str], list[str]]:
@@ -185,7 +193,13 @@ class Transfer(Fixed):
         study = self.study
         return bool(study.settings.sources) or any(s.method != "untrained" for s in study.specs)
 
+    def scorers(self) -> dict[str, Scorer]:
+        """Return a linear SVM for each kind of features that it can be fitted to."""
+        settings = self.study.settings.probe
+        return {f"svm_{use}": probe.Probe(settings, use) for use in probe.FEATURES}
+
     def _columns_of(self, spec: MethodSpec, kind: SampleKind) -> list[TableColumn]:
+        """Return a column for each way of joining a method's features with the original ones."""
         if spec.method == "untrained":
             return [TableColumn(spec.label, spec.title, spec, "svm_original")]
         usual = ("concat", "alone" if spec.network.sees_rows(kind) else "mean")
@@ -196,7 +210,13 @@ class Transfer(Fixed):
 
 
 class Deploy(Protocol):
+    """Train one model on all sources, for use on new data. No domain is held out."""
+
     has_target = False
+
+    def scorers(self) -> dict[str, Scorer]:
+        """Return the scorer of the sources' validation parts, since there is no target."""
+        return {"validation": ValidationAccuracy()}
 
     def splits(self, domains: list[str]) -> Splits:
         if self.study.settings.targets:

@@ -12,6 +12,8 @@ from epidg.data.benchmarks import READERS, catalog
 from epidg.data.dataset import Dataset
 from epidg.data.own import OwnData, OwnSettings, Sources
 from epidg.errors import UserError
+from epidg.evaluation.accuracy import HeldOutAccuracy
+from epidg.evaluation.scorer import Analysis, Scorer
 from epidg.methods import METHODS
 from epidg.project import DATASETS, RESULTS, Config, user_path
 from epidg.settings import COMMAND_LINE, Document, Place, keyword
@@ -49,6 +51,13 @@ class Study:
         self.specs = [c if titles[c.title] == 1 else replace(c, title=c.label) for c in self.specs]
         self.by_label = {spec.label: spec for spec in self.specs}
         self.source = self._source()
+        figures = self.settings.figures.requested()
+        self.analyses = {name: f for name, f in figures.items() if isinstance(f, Analysis)}
+        self.scorers: dict[str, Scorer] = {
+            **self.protocol.scorers(),
+            "held_out": HeldOutAccuracy(),
+            **self.analyses,
+        }
         self._trials: dict[tuple[int, int], list[MethodSpec]] = {}
 
     @classmethod
@@ -67,6 +76,11 @@ class Study:
     @property
     def title(self) -> str:
         return self.settings.title or self.name
+
+    @property
+    def leaves_sources_out(self) -> bool:
+        """Return True if the search ranks its trials by leaving out each source in turn."""
+        return self.search is not None and self.search.select != "validation"
 
     def trials(self, spec: MethodSpec, seed: int) -> list[MethodSpec]:
         """The column with each trial's settings. Without a search, it is its own only trial."""

@@ -8,12 +8,12 @@ from epidg.data.kinds import SampleKind
 from epidg.data.own import OwnSettings
 from epidg.data.readers.table import label_text
 from epidg.data.samples import name_key
+from epidg.evaluation.atoms import require_metacnn
 from epidg.methods import METHODS
-from epidg.methods.episodic import EpisodicSettings
 from epidg.networks.conv1d import Conv1d
 from epidg.networks.hub import Timm
 from epidg.networks.small import FromScratch
-from epidg.settings import Place
+from epidg.settings import Place, Refused
 from epidg.study.keys import OwnPublished, TableEntry
 from epidg.study.papers import published_tables
 from epidg.study.protocols import Splits, grouped
@@ -24,7 +24,7 @@ from epidg.study.study import MAX_RUNS, Study
 
 def refuse_too_many(study: Study, splits: Splits) -> None:
     """By arithmetic, before any trial is listed."""
-    leaves_out = bool(study.search and study.search.select != "validation")
+    leaves_out = study.leaves_sources_out
     specs = study.specs + [spec.member for spec in study.specs if spec.member]
     trials = sum(spec.search.budget if spec.search else 1 for spec in specs)
     trainings = sum(1 + leaves_out * len(sources) for sources in splits)
@@ -40,7 +40,7 @@ def refuse_too_many(study: Study, splits: Splits) -> None:
 def validate(study: Study, splits: Splits, data: Identity) -> None:
     kind, domains = data.sample_kind, list(data.digests)
     refuse_too_many(study, splits)
-    leaves_out = bool(study.search and study.search.select != "validation")
+    leaves_out = study.leaves_sources_out
     if "folds" in study.settings.model_fields_set and study.settings.protocol != "k_fold":
         raise study.error(["folds"], "this is for `protocol: k_fold`. Set that, or remove it.")
     if study.search:
@@ -133,13 +133,6 @@ def _search(study: Study, search: SearchSettings) -> None:
         raise study.error(["search", "oracle"], "`protocol: deploy` has no target. Remove it.")
     if not study.protocol.shares_classes and search.select != "validation":
         raise study.error(["search", "select"], "this needs shared classes. Use `validation`.")
-    figures = study.settings.figures
-    if figures.routing or figures.weight_noise or figures.atoms or figures.selected:
-        raise study.error(
-            ["figures"],
-            "these figures are of one setting, not of a search. Copy the chosen settings into a "
-            "study of their own.",
-        )
 
 
 def _method(study: Study, spec: MethodSpec, fewest: tuple[str, ...], kind: SampleKind) -> None:
@@ -219,14 +212,13 @@ def _checkpoint(study: Study, spec: MethodSpec) -> None:
 
 
 def _without_validation(study: Study) -> None:
-    figures = study.settings.figures
     needs = {
         "a search": study.search,
         "`protocol: deploy`": not study.protocol.has_target,
         "`protocol: transfer`": not study.protocol.shares_classes,
-        "the figure `routing`": figures.routing,
-        "the figure `atoms`": figures.atoms,
     }
+    for name, analysis in study.analyses.items():
+        needs[f"the figure `{name}`"] = analysis.needs_sources
     for what, asked in needs.items():
         if asked:
             raise study.error(["split"], f"{what} needs validation data. Use another `split`.")
@@ -283,47 +275,25 @@ def _column(study: Study, label: str, place: Place) -> MethodSpec:
     return study.by_label[label]
 
 
-def _with_blocks(study: Study, label: str, place: Place) -> None:
-    if _column(study, label, place).method != "metacnn":
-        raise study.error(place, f"{label} has no BoMF block. Name a metacnn column.")
-
-
 def _figures(study: Study, splits: Splits) -> None:
-    routing, noise = study.settings.figures.routing, study.settings.figures.weight_noise
-    selected, atoms = study.settings.figures.selected, study.settings.figures.atoms
-    if not study.protocol.shares_classes and (routing or noise or selected):
-        raise study.error(["figures"], "these figures need shared classes. Remove them.")
-    for name, figure in (("selected", selected), ("atoms", atoms)):
-        for label in figure.methods if figure else ():
-            _with_blocks(study, label, ("figures", name, "methods"))
-    if not study.protocol.has_target and (noise or selected):
-        raise study.error(["figures"], "these figures need a target. Remove them.")
-    confusion = study.settings.figures.confusion
-    for label in confusion.methods if confusion else ():
-        _column(study, label, ("figures", "confusion", "methods"))
-    if selected and selected.baseline:
-        _column(study, selected.baseline, ("figures", "selected", "baseline"))
-    for label in noise.methods if noise else ():
-        place = ("figures", "weight_noise", "methods")
-        if _column(study, label, place).kind.fits_once:
-            raise study.error(place, f"{label} has no network whose weights could be perturbed.")
-    if routing:
-        where = ("figures", "routing")
-        baseline = _column(study, routing.baseline, (*where, "baseline"))
-        episodic = _column(study, routing.episodic, (*where, "episodic"))
-        settings = episodic.settings
-        if not (isinstance(settings, EpisodicSettings) and settings.needs_shared_classes):
-            raise study.error(where, "`episodic` must be a method with the F or the C term.")
-        if (
-            baseline.network != episodic.network
-            or baseline.kind.needs_rows
-            or baseline.kind.is_domainbed
-        ):
-            raise study.error(where, "`baseline` and `episodic` must train the same network.")
-        domains = sorted({domain for pair in splits.items() for side in pair for domain in side})
-        if routing.without and name_key(routing.without) not in map(name_key, domains):
-            hint = suggest(routing.without, domains)
-            raise study.error((*where, "without"), f"no such domain. {hint}")
+    """Refuse a figure that needs what the study lacks, or that fails its own check."""
+    targets = sorted({target for targets in splits.values() for target in targets})
+    for name, figure in study.settings.figures.requested().items():
+        place = ("figures", name)
+        if study.search and not figure.allows_search:
+            raise study.error(
+                place,
+                "this figure is of one setting, not of a search. Copy the chosen settings into a "
+                "study of their own.",
+            )
+        if figure.needs_shared_classes and not study.protocol.shares_classes:
+            raise study.error(place, "this figure needs shared classes. Remove it.")
+        if figure.needs_unseen_target and not study.protocol.has_target:
+            raise study.error(place, "this figure needs a target. Remove it.")
+        try:
+            figure.check(study.by_label, targets)
+        except Refused as refusal:
+            raise study.error((*place, refusal.key), str(refusal)) from None
 
 
 def _own_figures(
@@ -350,7 +320,10 @@ def _tables_and_claims(study: Study, kind: SampleKind, domains: list[str]) -> No
         for label in table.methods:
             _column(study, label, ("tables", name))
         if table.cost:
-            _with_blocks(study, table.cost, ("tables", name, "cost"))
+            try:
+                require_metacnn(table.cost, study.by_label, "cost")
+            except Refused as refusal:
+                raise study.error(("tables", name, "cost"), str(refusal)) from None
         for row, patterns in table.groups.items():
             if not grouped(domains, patterns):
                 hint = suggest("".join(patterns[:1]), domains)

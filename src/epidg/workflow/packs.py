@@ -4,7 +4,7 @@ from math import ceil
 from pathlib import Path
 
 from epidg.core.files import fingerprint
-from epidg.plan.plan import Run
+from epidg.plan.runs import Run
 from epidg.records.pending import Work
 from epidg.records.records import TRAINING
 from epidg.workflow.progress.launch_dir import LaunchDir

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from epidg.plan.plan import Evaluation, Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation, Run
 from epidg.project import Config
 from epidg.records.pending import Work
 from epidg.resources import DEFAULTS, Resources

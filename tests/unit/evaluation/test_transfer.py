@@ -12,7 +12,7 @@ from epidg.evaluation import probe
 from epidg.evaluation.decathlon import decathlon_score
 from epidg.networks.svm import fit_svm
 from epidg.report.tables.results_table import make_table
-from epidg.stages.scoring import Scorer
+from epidg.stages.scoring import Evaluator, ScoringTask
 from epidg.study.papers import published_tables
 from epidg.training.models import model
 
@@ -65,15 +65,21 @@ def test_concat_and_mean_join_the_trained_features_with_the_initial_ones(project
     x = torch.from_numpy(np.array(target.inputs))
     before, after = (m.network.features(m.preprocess(x)) for m in (untrained, trained))
     assert not torch.equal(before, after)
-    scorer = Scorer(results.plan, CPU)
+    evaluator = Evaluator(results.plan, CPU)
+
+    def probed(run, how):
+        task = ScoringTask(evaluator, results.plan.evaluations_of[run.id][0])
+        assert task.target().path == target.path
+        return probe.Probe(probe.ProbeSettings(), how).features(task)
+
     expected = {
         "concat": torch.cat([after, before], 1),
         "mean": (after + before) / 2,
         "alone": after,
     }
     for how, features in expected.items():
-        assert torch.equal(scorer.features(runs[1], trained, target, how), features)
-    assert torch.equal(scorer.features(runs[0], untrained, target, "alone"), before)
+        assert torch.equal(probed(runs[1], how), features)
+    assert torch.equal(probed(runs[0], "alone"), before)
 
 
 def test_the_svm_never_sees_the_part_that_it_is_scored_on(project, monkeypatch):

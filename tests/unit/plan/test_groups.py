@@ -15,6 +15,7 @@ from epidg.cli import use
 from epidg.cli.evaluate import evaluate
 from epidg.data.splits import SplitSettings, joint_parts
 from epidg.errors import UserError
+from epidg.plan.listing import describe_run
 from epidg.stages.training import split_of
 
 SITES = ["east", "north", "west"]
@@ -112,7 +113,7 @@ def test_only_runs_whose_sources_could_cut_a_group_get_a_new_name(project):
         return {
             run.sources
             for run in plan.runs.values()
-            if "groups" in plan.describe(run.spec, run.sources)
+            if "groups" in describe_run(plan, run.spec, run.sources)
         }
 
     east_and_north = [visits(range(40), ["east"]), visits(range(20, 60), ["north"], 2)]

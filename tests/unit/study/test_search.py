@@ -18,7 +18,7 @@ from epidg.report.results import Results
 from epidg.report.tables.results_table import make_table
 from epidg.stages import training as trainer
 from epidg.stages.runtime import Runtime
-from epidg.stages.scoring import Scorer
+from epidg.stages.scoring import Evaluator
 
 TRAIN = {"steps": 8, "batch_per_domain": 8, "lr": 0.01}
 RATES = {"train.lr": {"log_uniform": [1e-3, 0.1]}}
@@ -101,7 +101,7 @@ def test_the_choice_is_the_best_on_validation_and_the_report_shows_it(project):
 
     StoredRun(plan.name, wild.id).fail("run", "NaN")
     for run in (slow, good):
-        Scorer(plan, CPU).evaluate(*plan.evaluations_of[run.id])
+        Evaluator(plan, CPU).evaluate(*plan.evaluations_of[run.id])
     results = Results(plan)
     outputs.write(results)
     assert [row["run"] for row in score_rows(results)] == [good.id] * 2

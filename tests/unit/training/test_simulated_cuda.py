@@ -18,7 +18,7 @@ from epidg.records.pending import Work
 from epidg.records.records import Records
 from epidg.stages import training as trainer
 from epidg.stages.runtime import Runtime
-from epidg.stages.scoring import Scorer
+from epidg.stages.scoring import Evaluator
 from epidg.training.inputs import loader
 from epidg.training.inputs.augment import AUGMENTATIONS
 from epidg.training.inputs.synthetic import noise_split
@@ -48,7 +48,7 @@ def run_with_a_stop():
                 assert Records(plan).checkpoint(run).exists()
                 trainer.train_and_record(plan, Runtime(CUDA), run)
         for evaluation in plan.evaluations:
-            Scorer(plan, CUDA).evaluate(evaluation)
+            Evaluator(plan, CUDA).evaluate(evaluation)
     assert not Records(plan).unfinished()
     assert {Records(plan).read(run)["device"] for run in plan.runs.values()} == {"cuda"}
 

@@ -14,7 +14,8 @@ from epidg.core.progress import Progress, silent
 from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.samples import form_of
 from epidg.networks import NetworkSettings
-from epidg.plan.plan import Plan, Run
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Run
 from epidg.records.disk import sample_bytes
 from epidg.records.pending import Work
 from epidg.study.specs import MethodSpec

@@ -8,7 +8,7 @@ from epidg.core.files import Json
 from epidg.data.samples import category_code
 from epidg.data.store import Store
 from epidg.errors import UserError
-from epidg.plan.plan import Evaluation
+from epidg.plan.runs import Evaluation
 from epidg.report.answer import Answer
 from epidg.report.html.rendering import render, thumbnail
 from epidg.report.results import Results

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from snakemake.io import ancient
 
 from epidg.errors import UserError
-from epidg.plan.plan import Run
+from epidg.plan.runs import Run
 from epidg.records.pending import Work
 from epidg.records.records import TRAINING, StoredRun
 from epidg.workflow import snakemake_patches

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from epidg import stages
 from epidg.data.benchmarks.benchmark import Benchmark
-from epidg.plan.plan import Input, Plan
+from epidg.plan.plan import Plan
+from epidg.plan.runs import Input
 from epidg.project import PREPARED, PRETRAINED
 from epidg.workflow import launch_stages, resources
 from epidg.workflow.launch import Launch

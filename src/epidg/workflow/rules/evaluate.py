@@ -1,7 +1,7 @@
 """The rules `evaluate` and `evaluate_pack`."""
 
 from epidg import stages
-from epidg.plan.plan import Evaluation
+from epidg.plan.runs import Evaluation
 from epidg.workflow import resources
 from epidg.workflow.progress.reports import Task
 from epidg.workflow.rules.base import RecordRule, Wildcards, distinct, input_files, input_function

@@ -1,7 +1,7 @@
 """The rules `train` and `train_pack`."""
 
 from epidg import stages
-from epidg.plan.plan import Run
+from epidg.plan.runs import Run
 from epidg.workflow import resources
 from epidg.workflow.progress.reports import Task
 from epidg.workflow.rules.base import RecordRule, Wildcards, distinct, input_files, input_function
