@@ -15,10 +15,11 @@ TIE_BREAK = 1e-4  # small beside real differences in score, and large enough for
 
 
 class BoMF(nn.Module):
-    """Maps N x C x H x W to the same shape. Put it after any layer of any network.
+    """A layer that replaces each window of a feature map by its fit from a few learnt atoms.
 
-    After a forward pass in training mode, add `block.reconstruction_loss` to your loss. It trains
-    the atoms and nothing else.
+    It maps N x C x H x W to the same shape, so it can follow any layer of any network. After a
+    forward pass in training mode, add `block.reconstruction_loss` to your loss. It trains the atoms
+    and nothing else.
     """
 
     usage: Tensor
@@ -39,6 +40,7 @@ class BoMF(nn.Module):
         normalise: bool = False,  # discard each window's contrast
         raw_codes: bool = False,  # give Eq. 2 the codes as they are, not as shares of the largest
     ) -> None:
+        """Start with a dictionary of random atoms, none of which has been used."""
         super().__init__()
         if not 1 <= selected <= atoms:
             raise ValueError(f"`selected` is {selected}, but must be from 1 to `atoms` ({atoms}).")
@@ -52,6 +54,10 @@ class BoMF(nn.Module):
         self.reconstruction_loss = torch.zeros(())
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the feature map, with each window replaced by its fit from the selected atoms.
+
+        In training it also counts the atoms' use, and sets `reconstruction_loss`.
+        """
         with torch.autocast(x.device.type, enabled=False):  # the solve needs float32 or better
             p, atoms = self.decompose(x), unit(self.dictionary)
             gram, correlation = atoms @ atoms.T, p @ atoms.T
@@ -68,7 +74,10 @@ class BoMF(nn.Module):
             return self.windows.fold(weights @ atoms, x.shape).to(x.dtype)
 
     def decompose(self, x: Tensor) -> Tensor:
-        """Section 3.1: the local features p, one to a row."""
+        """Cut a feature map into windows, one in each row: the local features p of section 3.1.
+
+        Each is centred and normalised if the settings say so.
+        """
         p = self.windows.unfold(x.to(self.dictionary.dtype))
         if self.centre:  # by channel, unless the window is a single position
             groups = p.view(len(p), self.channels if self.windows.size > 1 else 1, -1)
@@ -79,7 +88,11 @@ class BoMF(nn.Module):
 
     @torch.no_grad()
     def address(self, p: Tensor, gram: Tensor, correlation: Tensor) -> tuple[Tensor, Tensor]:
-        """Section 3.2: for each window, the atoms M_p, and which of them take part."""
+        """Select each window's atoms by sparse coding (section 3.2).
+
+        Return their indices, and a mask of those that take part in the fit. `gram` is M'M, and
+        `correlation` is M'p.
+        """
         # As for p / |p|, so that lambda does not depend on the features' scale.
         correlation = correlation / p.norm(dim=1, keepdim=True).clamp(min=1e-12)
         code = ista(gram, correlation, self.sparsity, self.iterations).abs_()
@@ -94,7 +107,11 @@ class BoMF(nn.Module):
     def coefficients(
         self, gram: Tensor, correlation: Tensor, chosen: Tensor, kept: Tensor
     ) -> Tensor:
-        """Section 3.3: beta = (M_p' M_p + eps I)^-1 M_p' p. ISTA's shrunken values are not used."""
+        """Return each window's ridge regression coefficients on its chosen atoms (section 3.3).
+
+        They are beta = (M_p' M_p + eps I)^-1 M_p' p, and 0 where `kept` is False. ISTA's shrunken
+        values are not used.
+        """
         pairs = chosen[:, :, None] * len(gram) + chosen[:, None, :]
         # `gather`, because the gradient of indexing adds up in an order that varies between runs.
         normal = gram.flatten().gather(0, pairs.flatten()).view(pairs.shape)
@@ -105,24 +122,27 @@ class BoMF(nn.Module):
 
     @torch.no_grad()
     def selections(self, x: Tensor) -> Tensor:
-        """How often each atom is selected for `x`. Blank windows are fitted by any, so by none."""
+        """Count how many windows of `x` select each atom. Windows of zeros are not counted."""
         p, atoms = self.decompose(x), unit(self.dictionary)
         chosen, kept = self.address(p, atoms @ atoms.T, p @ atoms.T)
         return torch.bincount(chosen[kept & p.any(1, keepdim=True)], minlength=len(atoms))
 
     def __getstate__(self) -> dict[str, object]:
-        """A copy or a pickle cannot take the last loss's graph along."""
+        """Return the state for a copy or a pickle, with the last loss detached from its graph."""
         return self.__dict__ | {"reconstruction_loss": self.reconstruction_loss.detach()}
 
 
 def unit(rows: Tensor) -> Tensor:
+    """Scale each row to length 1."""
     return functional.normalize(rows, dim=1)
 
 
 def ista(gram: Tensor, correlation: Tensor, sparsity: float, iterations: int) -> Tensor:
-    """Steps from G = 0 towards the minimum of |p - M G|^2 / 2 + lambda |G|_1, given M'M and M'p.
+    """Return sparse codes for the windows, from some steps of ISTA on the lasso.
 
-    A step is G <- soft(G + M'(p - M G) / L, lambda / L). We keep L G, so it is a single product.
+    It starts at G = 0 and lowers |p - M G|^2 / 2 + lambda |G|_1. `gram` is M'M, `correlation` is
+    M'p, and `sparsity` is lambda. A step is G <- soft(G + M'(p - M G) / L, lambda / L). We keep L
+    G, so that it is a single product.
     """
     if gram.device.type == "cpu":
         largest: Tensor = torch.linalg.eigvalsh(gram.nan_to_num())[-1]  # L
@@ -136,7 +156,10 @@ def ista(gram: Tensor, correlation: Tensor, sparsity: float, iterations: int) ->
 
 
 def largest_eigenvalue(gram: Tensor) -> Tensor:
-    """To 0.01%, by repeated squaring. On a GPU `eigvalsh` would make every step wait."""
+    """Return a Gram matrix's largest eigenvalue to within 0.01%, by repeated squaring.
+
+    On a GPU, `eigvalsh` would make every step wait.
+    """
     power = gram
     for _ in range(16):
         power = power @ power
@@ -145,5 +168,5 @@ def largest_eigenvalue(gram: Tensor) -> Tensor:
 
 
 def bias(usage: Tensor) -> Tensor:
-    """Eq. 1: the less an atom has been used, the higher. It is 1 for all before the first use."""
+    """Return each atom's bonus for being rarely used: 1 minus its share of all uses (Eq. 1)."""
     return 1 - usage / usage.sum().clamp(min=1)

@@ -12,15 +12,20 @@ _LENGTHS = list(DESCRIPTORS.values())
 
 
 class Codebooks(nn.Module):
-    """Turns clips x tracks x descriptors into clips x (5 x words) shares of each clip's tracks."""
+    """Turns video clips into bag-of-words histograms, one for each of five descriptors."""
 
     words: Tensor  # a row has a word of each of the five codebooks, side by side
 
     def __init__(self, words: int) -> None:
+        """Make room for five codebooks of `words` words each."""
         super().__init__()
         self.register_buffer("words", torch.zeros(words, SHAPE[1]))
 
     def forward(self, clips: Tensor) -> Tensor:
+        """Return the share of each clip's tracks that is nearest to each word of each codebook.
+
+        The input is clips x tracks x descriptors, and the output is clips x (5 x words).
+        """
         clips = clips.float()
         is_track = (clips != 0).any(-1).float()  # the other rows are padding
         shares = is_track / is_track.sum(1, keepdim=True).clamp(min=1)
@@ -34,7 +39,7 @@ class Codebooks(nn.Module):
         return torch.cat(histograms, dim=1)
 
     def fit(self, tracks: np.ndarray, seed: int) -> None:
-        """Find each codebook by k-means."""
+        """Fit each descriptor's codebook to these tracks by k-means."""
         from sklearn.cluster import KMeans
         from threadpoolctl import threadpool_limits
 

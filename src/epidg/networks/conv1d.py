@@ -10,14 +10,15 @@ from epidg.networks.network import NetworkSettings, Stages
 
 
 class AsImageRow(nn.Module):
-    """N x time x channels as a channels-last image of one row, whose kernels take half the time."""
+    """Views sensor windows as images of one row, since 2-D convolutions take half the time."""
 
     def forward(self, windows: Tensor) -> Tensor:
+        """View N x time x channels as N x channels x 1 x time."""
         return windows[:, None].permute(0, 3, 1, 2)
 
 
 class Conv1d(NetworkSettings):
-    """For windows of time steps by channels. The defaults are the network of Lu et al. 2022."""
+    """A CNN for windows of time steps by channels. The defaults are those of Lu et al. 2022."""
 
     needs_images: ClassVar[bool] = False
     needs_windows: ClassVar[bool] = True
@@ -33,11 +34,13 @@ class Conv1d(NetworkSettings):
     width: PositiveInt = 256  # The number of features that the classifier is given.
 
     def steps_left(self, steps: int) -> int:
+        """Return how many of a window's time steps are left after all convolutions and poolings."""
         for _ in self.filters:
             steps = (steps - self.kernel + 1) // 2
         return steps
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        """Build the convolutions and a linear bottleneck. Return them and the features' width."""
         steps, channels = shape
         stages: Stages = {"row": AsImageRow()}
         for number, filters in enumerate(self.filters, 1):

@@ -20,6 +20,8 @@ _NUMBER = re.compile(r"(?<=\.)\d+(?=\.)")  # of a block, as in layer1.2.conv1.we
 
 
 class Timm(NetworkSettings):
+    """Any image model of the timm library, without its classifier."""
+
     large: ClassVar[bool] = True
 
     weights: str  # The pretrained weights: `timm/<model>.<tag>`, a file of such weights, or `none`.
@@ -27,8 +29,11 @@ class Timm(NetworkSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_it_was_trained(cls, given: Any) -> Any:
-        """The size, the crop and the interpolation are the model's own, unless they are set."""
+    def _fill_in_timm_defaults(cls, given: Any) -> Any:
+        """Fill in the model's name, and the size, crop and interpolation that it was trained with.
+
+        Settings that the study gives are kept. Raise Refused if timm has no such model.
+        """
         if not isinstance(given, dict):
             return given
         written = {keyword(key): value for key, value in given.items() if value is not None}
@@ -45,16 +50,17 @@ class Timm(NetworkSettings):
         if config is None:
             hint = suggest(name, [*timm.list_pretrained(), *timm.list_models()])
             raise Refused("model" if "model" in written else "weights", f"not in timm. {hint}")
-        own = {
+        defaults = {
             "model": name,
             "image_size": config.input_size[-1],
             "crop": min(1, config.crop_pct) if config.crop_mode == "center" else "none",
             "interpolation": "bicubic" if config.interpolation == "bicubic" else "bilinear",
         }
-        return {key: value for key, value in own.items() if key not in written} | given
+        return {key: value for key, value in defaults.items() if key not in written} | given
 
     @model_validator(mode="after")
     def _takes_its_image_size(self) -> Self:
+        """Refuse an `image_size` that this model cannot process."""
         usual = self._config().input_size[-1]
         if self.image_size == usual:
             return self
@@ -67,10 +73,11 @@ class Timm(NetworkSettings):
         return self
 
     def has_batch_norm(self) -> bool:
+        """Return True if timm's model has a batch-norm layer."""
         return any(map(is_batch_norm, _skeleton(self.model).modules()))
 
     def keys_not_published(self) -> list[str]:
-        """Name the tensors that `weights` lacks, if it names another of timm's architectures."""
+        """Name the model's tensors that `weights` lacks, if it is another timm architecture's."""
         import timm
 
         published = self.weights.removeprefix("timm/").partition(".")[0]
@@ -81,10 +88,15 @@ class Timm(NetworkSettings):
         return [key for key in _keys_of(_skeleton(self.model)) if key not in given]
 
     def normalisation(self) -> tuple[Sequence[float], Sequence[float]]:
+        """Return the pixels' mean and standard deviation from timm's configuration of the model."""
         config = self._config()
         return config.mean, config.std
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        """Build timm's model as one stage with the weights `state`. Return it and its width.
+
+        Raise WrongWeights if they do not fit.
+        """
         size = shape[0]
         try:
             model = _create(self.model, size, state)
@@ -99,7 +111,7 @@ class Timm(NetworkSettings):
         return {"backbone": model}, getattr(model, "head_hidden_size", model.num_features)
 
     def _check_loaded(self, model: Any, size: int, state: dict[str, Tensor]) -> None:
-        """Refuse what timm's loader lets pass: missing tensors and surplus blocks."""
+        """Raise WrongWeights if `state` lacks tensors or has extra blocks, which timm lets pass."""
         name, wanted = f"timm's {self.model}", set(_keys_of(model))
         if not wanted <= state.keys():  # the loader may still have found them under other keys
             if missing := not_loaded(partial(_create, self.model, size), state):
@@ -119,13 +131,14 @@ class Timm(NetworkSettings):
             raise WrongWeights(self.weights, name, problem=problem)
 
     def _config(self) -> Any:
+        """Return timm's pretrained configuration for this model."""
         import timm
 
         return timm.get_pretrained_cfg(self.model)
 
 
 def _create(name: str, size: int, state: dict[str, Tensor]) -> Any:
-    """Build timm's model without its classifier, with these weights if there are any."""
+    """Build timm's model for images of `size` px, with no classifier and any weights in `state`."""
     import timm
 
     config: Any = timm.get_pretrained_cfg(name)
@@ -138,7 +151,7 @@ def _create(name: str, size: int, state: dict[str, Tensor]) -> Any:
 
 @cache
 def _problem_with_size(name: str, size: int) -> str:
-    """Pass an image of this size through timm's model, and return the error's text if it fails."""
+    """Return the error that timm's model gives on an image of this size, or "" if it works."""
     # The meta device costs no memory or time, but lacks some operations. The CPU decides.
     for device in ("meta", "cpu"):
         try:
@@ -160,16 +173,20 @@ def _skeleton(name: str) -> nn.Module:
 
 
 def _one_line(error: Exception) -> str:
+    """Return an error's message on one line, cut to 200 characters."""
     return " ".join((str(error) or repr(error)).split())[:200].rstrip(".")
 
 
 def _keys_of(model: nn.Module) -> list[str]:
-    """Name a model's tensors, except batch norm's counters, which older files do not have."""
+    """Return the names of a model's tensors, except batch norm's counters, which old files lack."""
     return [key for key in model.state_dict() if not key.endswith("num_batches_tracked")]
 
 
 class Dinov2(NetworkSettings):
-    """Oquab et al. 2024. The features are the class token's, and the defaults its own framing."""
+    """DINOv2 (Oquab et al. 2024), whose features are its class token's.
+
+    By default, images are resized and cropped as its authors do.
+    """
 
     large: ClassVar[bool] = True
 
@@ -184,21 +201,24 @@ class Dinov2(NetworkSettings):
 
     @model_validator(mode="after")
     def _known_size(self) -> Self:
+        """Refuse `facebook/` weights other than DINOv2 small, base or large."""
         if self.weights.startswith("facebook/") and not _SIZE.fullmatch(self.weights):
             raise Refused("weights", "choose facebook/dinov2-small, -base or -large.")
         return self
 
     def has_batch_norm(self) -> bool:
+        """Return False, as a vision transformer has no batch norm."""
         return False
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        """Build DINOv2 as one stage with the weights `state`. Return it and its features' width."""
         import timm
 
         size = named[1] if (named := _SIZE.fullmatch(self.weights)) else self.size
         name = f"vit_{size}_patch14_dinov2"
         model: Any = timm.create_model(name, num_classes=0, img_size=shape[0])
         if state:
-            loaded = _for_timm(state, shape[0] // 14)
+            loaded = _dinov2_for_timm(state, shape[0] // 14)
             check_keys(self.weights, f"a DINOv2 of `size: {size}`", loaded, model.state_dict())
             model.load_state_dict(loaded)
         return {"backbone": model}, model.num_features
@@ -218,14 +238,17 @@ _NAMES = {
 }
 
 
-def _for_timm(published: dict[str, Tensor], patches: int) -> dict[str, Tensor]:
-    """The published weights have the names of the transformers library, and are for 518 px."""
+def _dinov2_for_timm(published: dict[str, Tensor], patches: int) -> dict[str, Tensor]:
+    """Convert DINOv2's weights from the names of the transformers library to timm's.
+
+    The position embeddings, which are published for 518 px, are resized to `patches` x `patches`.
+    """
     from timm.layers.pos_embed import resample_abs_pos_embed
 
     state = {}
     for key, value in published.items():
-        for theirs, ours in _NAMES.items():
-            key = key.replace(theirs, ours)
+        for published_name, timm_name in _NAMES.items():
+            key = key.replace(published_name, timm_name)
         state[key] = value
     state.pop("mask_token", None)
     for query in [key for key in state if ".query." in key]:

@@ -22,12 +22,16 @@ _ON_THE_HUB = ("timm/", "facebook/dinov2-")
 
 
 def local_file(network: NetworkSettings) -> Path | None:
+    """Return the path of the network's weights if they are a user's file, and else None."""
     named = network.weights in ("none", "torchvision") or network.weights.startswith(_ON_THE_HUB)
     return None if named else user_path(network.weights)
 
 
 def path_of(network: NetworkSettings, name: str) -> Path | None:
-    """`name` is the weights' name, or a local file's digest."""
+    """Return where the project keeps these pretrained weights, or None if `name` is "none".
+
+    `name` is the weights' name, or a local file's digest.
+    """
     return None if name == "none" else PRETRAINED / f"{network.name}-{slug(name, 150)}.safetensors"
 
 
@@ -37,7 +41,7 @@ def fetch(network: NetworkSettings, path: Path, progress: Progress = silent) -> 
         if path.exists():
             return
         downloads = path.with_name(f".{path.name}.downloads")
-        weights = _get(network, downloads, progress)
+        weights = _read_or_download(network, downloads, progress)
         remove(downloads)
         state = weight_files.fit_to(network, weights.state)
         state = {key: value.contiguous().clone() for key, value in state.items()}
@@ -50,11 +54,13 @@ def fetch(network: NetworkSettings, path: Path, progress: Progress = silent) -> 
 
 
 def load(path: Path | None) -> Pretrained:
+    """Read the pretrained weights that `fetch` stored at `path`. None gives no weights."""
     return _load(path.resolve(), path.stat().st_mtime_ns) if path else Pretrained()
 
 
 @lru_cache(maxsize=1)  # the runs of one job mostly share their weights
 def _load(path: Path, _: int) -> Pretrained:
+    """Read stored pretrained weights. The second argument, their date, is for the cache's key."""
     with safe_open(path, "pt") as file:
         metadata = parse_json(file.metadata()["epidg"], path)
     return Pretrained(
@@ -63,8 +69,9 @@ def _load(path: Path, _: int) -> Pretrained:
 
 
 def no_such_file(network: NetworkSettings) -> Unavailable:
+    """Return the error for a file of weights that does not exist, with the alternatives."""
     return Unavailable(
-        f"The {network.name} weights '{network.weights}' cannot be had: there is no such file. "
+        f"The {network.name} weights '{network.weights}' are missing: there is no such file. "
         f"{_alternatives(network)}"
     )
 
@@ -84,7 +91,8 @@ def was_once_ignored(network: NetworkSettings, file: Path) -> bool:
     return False
 
 
-def _get(network: NetworkSettings, downloads: Path, progress: Progress) -> Pretrained:
+def _read_or_download(network: NetworkSettings, downloads: Path, progress: Progress) -> Pretrained:
+    """Read the network's weights from a user's file, or download them into `downloads`."""
     if file := local_file(network):
         if not file.is_file():
             raise no_such_file(network)
@@ -103,6 +111,7 @@ def _get(network: NetworkSettings, downloads: Path, progress: Progress) -> Pretr
 
 
 def _alternatives(network: NetworkSettings) -> str:
+    """Return advice for an error message, on which other `weights:` the study could use."""
     hubs = ["torchvision", network.timm_weights] if isinstance(network, Torchvision) else []
     options = [*hubs, "path/to/file.pth", "none"]
     others = [f"`{option}`" for option in options if option and option != network.weights]

@@ -44,12 +44,15 @@ _WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")
 
 @dataclass(frozen=True)
 class HubFile:
+    """A local copy of a file from Hugging Face, with the repository and commit it came from."""
+
     path: Path
     repository: str
     commit: str
 
     @property
     def source(self) -> str:
+        """Where the file came from, in words for a run's record."""
         return f"{self.repository}@{self.commit} on Hugging Face"
 
 
@@ -64,6 +67,7 @@ def download_weights(network: NetworkSettings, folder: Path, progress: Progress)
 
 
 def _from_torchvision(network: NetworkSettings, folder: Path, progress: Progress) -> Pretrained:
+    """Get torchvision's ImageNet weights, or their copy on Hugging Face if that download fails."""
     from torchvision.models import get_model_weights
 
     url = get_model_weights(network.name)["IMAGENET1K_V1"].url
@@ -83,7 +87,10 @@ def _from_torchvision(network: NetworkSettings, folder: Path, progress: Progress
 
 
 def _from_timm(repository: str, folder: Path, progress: Progress) -> Pretrained:
-    """Follow timm's configuration, which knows a model's default tag and where its weights are."""
+    """Get a timm model's pretrained weights, and the normalisation that they were trained with.
+
+    timm's configuration knows a model's default tag, and where its weights are.
+    """
     import timm
 
     name = repository.removeprefix("timm/")
@@ -110,13 +117,13 @@ def _from_timm(repository: str, folder: Path, progress: Progress) -> Pretrained:
 
 
 def _from_url(source: Source, folder: Path, progress: Progress) -> Path:
-    """Take the file from PyTorch's own cache if it is there, and else download it."""
+    """Return the file's path in PyTorch's own cache, or else download it into `folder`."""
     cached = Path(torch.hub.get_dir(), "checkpoints", source.name)
     return cached if cached.is_file() else download([source], folder, progress)
 
 
 def _weights_from_hub(repository: str, folder: Path, progress: Progress) -> HubFile:
-    """Take a repository's weights from Hugging Face's own cache if they are there, or download.
+    """Get a repository's weights from Hugging Face's own cache, or download them into `folder`.
 
     Hugging Face's client is not used for the download, because it deletes a partial file.
     """
@@ -148,6 +155,7 @@ def _latest_weights(repository: str, progress: Progress) -> tuple[str, str, str]
 
 
 def _in_hub_cache(repository: str, revision: str, name: str) -> Path | None:
+    """Return a file's path in Hugging Face's local cache, or None if it is not there."""
     from huggingface_hub import try_to_load_from_cache
 
     cached = try_to_load_from_cache(repository, name, revision=revision)

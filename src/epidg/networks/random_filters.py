@@ -17,7 +17,10 @@ from epidg.sending import like
 def rand_conv(
     x: Tensor, random: np.random.Generator, sizes: Sequence[int] = (1, 3, 5, 7), mix: bool = True
 ) -> Tensor:
-    """Xu et al. 2021. With `mix`, a random blend of the image and its filtered copy."""
+    """Convolve the images with one random filter, whose size is drawn from `sizes`.
+
+    With `mix`, return a random blend of the images and their filtered copies (Xu et al. 2021).
+    """
     size = int(random.choice(sizes))
     weight = random.normal(0, 1 / math.sqrt(3 * size**2), (3, 3, size, size))
     filtered = functional.conv2d(x, like(x, weight), padding="same")
@@ -27,7 +30,11 @@ def rand_conv(
 def pro_rand_conv(
     x: Tensor, random: np.random.Generator, repeats: int = 10, offset: float = 0.2
 ) -> Tensor:
-    """Choi et al. 2023, Algorithm 1, lines 3 to 13: one random block, applied again and again."""
+    """Pass the images through one random convolution block, from 1 to `repeats` times.
+
+    The block is a deformable convolution and a random change of contrast. `offset` is the largest
+    spread of its offsets. See Choi et al. 2023, Algorithm 1, lines 3 to 13.
+    """
     distances = np.add.outer([1, 0, 1], [1, 0, 1])  # squared, from the kernel's centre
     smoothing = np.exp(-distances / (2 * random.uniform(0.01, 1) ** 2))
     weight = like(x, random.normal(0, 1 / math.sqrt(27), (3, 3, 3, 3)) * smoothing)
@@ -40,9 +47,10 @@ def pro_rand_conv(
 
 
 def deformable_conv(x: Tensor, weight: Tensor, offsets: Tensor) -> Tensor:
-    """3 x 3, with 9 x 2 x H x W offsets (down, right) that all images share.
+    """Apply a 3 x 3 convolution whose nine taps are each moved by an offset at every pixel.
 
-    torchvision's `deform_conv2d` gives the same, but slowly on a CPU and not at all on MPS.
+    `offsets` is 9 x 2 x H x W (down, right), and all images share it. torchvision's `deform_conv2d`
+    gives the same, but slowly on a CPU and not at all on MPS.
     """
     images, channels, height, width = x.shape
     taps = torch.cartesian_prod(*[torch.arange(-1, 2, device=x.device)] * 2)[:, :, None, None]
@@ -56,7 +64,10 @@ def deformable_conv(x: Tensor, weight: Tensor, offsets: Tensor) -> Tensor:
 
 
 def _smooth_noise(random: np.random.Generator, height: int, width: int) -> np.ndarray:
-    """Gaussian random fields of unit variance, whose power falls with frequency to the tenth."""
+    """Draw 9 x 2 smooth Gaussian random fields of this size, each with variance 1.
+
+    Their power falls with the tenth power of the frequency.
+    """
     frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
     frequency[0, 0] = np.inf
     noise = np.fft.rfft2(random.normal(size=(9, 2, height, width)))

@@ -15,6 +15,10 @@ COLOURS = {"rgb": 3, "red_green": 2, "grey": 1}  # and their numbers of channels
 
 
 def dense(width: int, hidden: Sequence[int], dropout: float = 0) -> tuple[Stages, int]:
+    """Build stages that flatten the input and apply a linear layer and ReLU for each width.
+
+    `width` is the input's, and `hidden` has the layers'. Return the stages and the last width.
+    """
     stages: Stages = {"flatten": nn.Flatten()}
     for number, following in enumerate(hidden, 1):
         dropping = [nn.Dropout(dropout)] if dropout else []
@@ -27,26 +31,35 @@ class Colours(nn.Module):
     """Keeps fewer than the three channels that every stored image has."""
 
     def __init__(self, colours: str) -> None:
+        """Keep which channels to leave: "grey" or "red_green"."""
         super().__init__()
         self.colours = colours
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return each pixel's brightest channel for "grey", and else the red and green channels."""
         # The brightest channel, since a weighted mean would still tell red ink from green.
         return x.amax(1, keepdim=True) if self.colours == "grey" else x[:, :2]
 
 
 class LogisticHead(nn.Module):
-    """The first class's logit is zero. For two classes, this is binary cross-entropy's head."""
+    """A linear classifier whose first class's logit is fixed at zero.
+
+    For two classes, that is the single logit of binary cross-entropy.
+    """
 
     def __init__(self, width: int, classes: int) -> None:
+        """Build a linear layer with an output for each class but the first."""
         super().__init__()
         self.linear = nn.Linear(width, classes - 1)
 
     def forward(self, features: Tensor) -> Tensor:
+        """Return the logits: zero for the first class, then the linear layer's outputs."""
         return pad(self.linear(features), (1, 0))
 
 
 class FromScratch(NetworkSettings):
+    """The settings that the small networks share, which have no pretrained weights."""
+
     weights: Literal["none"] = "none"
     # The channels that the network sees. `grey` is each pixel's brightest one.
     colours: Literal["rgb", "red_green", "grey"] = "rgb"
@@ -59,12 +72,15 @@ class FromScratch(NetworkSettings):
     head: Literal["softmax", "logistic"] = "softmax"
 
     def has_batch_norm(self) -> bool:
+        """Return False, as the small networks have no batch norm."""
         return False
 
     def pixel_scaling(self, weights: Pretrained) -> tuple[Sequence[float], Sequence[float]]:
+        """Return the study's `pixel_mean` and `pixel_std` for all three channels."""
         return [self.pixel_mean] * 3, [self.pixel_std] * 3
 
     def build_network(self, stages: Stages, width: int, classes: Sequence[int]) -> Network:
+        """Put the chosen kind of `head` on the stages, and initialise the layers as `init` says."""
         network = super().build_network(stages, width, classes)
         if self.head == "logistic":
             network.heads = nn.ModuleList(LogisticHead(width, number) for number in classes)
@@ -76,11 +92,12 @@ class FromScratch(NetworkSettings):
         return network
 
     def _colour_stage(self) -> Stages:
+        """Return a stage that drops colour channels, or no stage for RGB."""
         return {} if self.colours == "rgb" else {"colours": Colours(self.colours)}
 
 
 class MLP(FromScratch):
-    """Takes feature rows, or images flattened at `image_size`."""
+    """A multilayer perceptron, for feature rows or for images flattened at `image_size`."""
 
     needs_images: ClassVar[bool] = False
 
@@ -88,6 +105,7 @@ class MLP(FromScratch):
     dropout: float = Field(0, ge=0, lt=1)  # The rate of dropout after each hidden layer.
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        """Build the dense layers for inputs of this shape. Return them and the features' width."""
         if len(shape) != 3:
             return dense(math.prod(shape), self.hidden, self.dropout)
         rest, width = dense(shape[0] * shape[1] * COLOURS[self.colours], self.hidden, self.dropout)
@@ -103,9 +121,11 @@ class ConvNet(FromScratch):
     hidden: Widths = [1024, 1024]  # The widths of the dense layers after the convolutions.
 
     def channels(self) -> dict[str, int]:
+        """Return the number of channels of the input and after each convolution."""
         return {"input": 3, "conv1": self.filters[0], "conv2": self.filters[1]}
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        """Build two convolutions and the dense layers. Return them and the features' width."""
         colours, (first, second) = COLOURS[self.colours], self.filters
         side = ((shape[0] - 4) // 2 - 4) // 2
         rest, width = dense(second * side * side, self.hidden)

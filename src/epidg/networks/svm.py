@@ -10,7 +10,11 @@ _NEVER = -1e4  # the score of a class that has no sample to learn from
 
 
 def fit_svm(x: Tensor, y: Tensor, classes: int, c: float) -> tuple[Tensor, Tensor]:
-    """Weights and biases. The rows are centred and scaled as a whole, so `c` has no unit."""
+    """Fit a one-against-the-rest linear SVM, and return it as a linear layer's weight and bias.
+
+    The rows are centred and scaled as a whole for the fit, so `c` has no unit. A class without
+    samples gets a very low score.
+    """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 

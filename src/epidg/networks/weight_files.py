@@ -35,6 +35,7 @@ class WrongWeights(UserError):
     def __init__(
         self, weights: str, network: str, missing: Sequence[str] = (), problem: str = ""
     ) -> None:
+        """Word the message from the `missing` tensors if there are any, or else from `problem`."""
         if missing:
             problem = f"they lack {plural(len(missing), 'tensor')} ({join_truncated(missing, 3)})"
         super().__init__(
@@ -66,7 +67,10 @@ def read(file: Path) -> State:
 
 
 def fit_to(network: NetworkSettings, state: State) -> State:
-    """Return the weights under the keys that the network loads, or raise WrongWeights."""
+    """Return the weights with any prefix removed from their keys that the network does not have.
+
+    Raise WrongWeights if they do not fit the network with or without their prefixes.
+    """
     errors: list[Exception] = []
     for candidate in _without_prefixes(state):
         try:
@@ -85,6 +89,7 @@ def check(network: NetworkSettings, state: State) -> None:
     """Raise WrongWeights unless the network loads these weights with their keys as they are."""
 
     def build(weights: State) -> nn.Module:
+        """Build the network's feature extractor from these weights."""
         stages, _ = network.stages((network.image_size, network.image_size, 3), weights)
         return nn.ModuleDict(stages)
 
@@ -100,7 +105,10 @@ def check(network: NetworkSettings, state: State) -> None:
 
 
 def check_keys(weights: str, network: str, given: State, wanted: State) -> None:
-    """Raise WrongWeights unless both have the same keys and shapes. The names are for its text."""
+    """Raise WrongWeights unless `given` and `wanted` have the same keys and shapes.
+
+    `weights` and `network` are their names, for the message.
+    """
     if missing := [key for key in wanted if key not in given]:
         raise WrongWeights(weights, network, missing)
     # Surplus layers count too: a ResNet-34 holds every key of a ResNet-18.
@@ -127,6 +135,7 @@ def not_loaded(build: Callable[[State], nn.Module], state: State) -> list[str]:
 
 
 def _float_tensors(module: nn.Module) -> State:
+    """Return a module's floating-point tensors that are not empty, by name."""
     tensors = module.state_dict().items()
     return {key: tensor for key, tensor in tensors if tensor.is_floating_point() and tensor.numel()}
 

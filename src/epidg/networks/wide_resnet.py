@@ -18,9 +18,11 @@ class WideResNet(NetworkSettings):
     batch_norm: Literal["frozen", "accumulated"] = "accumulated"
 
     def channels(self) -> dict[str, int]:
+        """Return the number of channels of the input, and after the stem and each layer."""
         return {"input": 3, "stem": 16, "layer1": 64, "layer2": 128, "layer3": 256}
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
+        """Build an untrained WRN-16-4 up to its pooling. Return its stages and their width."""
         pool = nn.BatchNorm2d(256), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten()
         return {
             "stem": nn.Sequential(_Centred(), _convolution(3, 16, 3)),
@@ -35,11 +37,15 @@ class _Centred(nn.Module):
     """The benchmark's normalisation: a mean and a standard deviation of 0.5."""
 
     def forward(self, x: Tensor) -> Tensor:
+        """Map pixels from [0, 1] to [-1, 1]."""
         return 2 * x - 1
 
 
 class _Block(nn.Module):
+    """A pre-activation residual block of two 3 x 3 convolutions."""
+
     def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        """Build the layers, with a 1 x 1 projection on the shortcut if the width changes."""
         super().__init__()
         self.activation = nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU())
         self.residual = nn.Sequential(
@@ -51,14 +57,15 @@ class _Block(nn.Module):
         self.projection = _convolution(inputs, outputs, 1, stride) if inputs != outputs else None
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the two convolutions' output plus the shortcut."""
         activated = self.activation(x)
-        y: Tensor = self.residual(activated) + (
-            self.projection(activated) if self.projection else x
-        )
-        return y
+        residual: Tensor = self.residual(activated)
+        shortcut: Tensor = self.projection(activated) if self.projection else x
+        return residual + shortcut
 
 
 def _convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Module:
+    """Build a padded convolution with no bias and He's initialisation."""
     layer = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
     nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
     return layer
