@@ -19,6 +19,9 @@ class DownloadFailed(UserError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """On the CPU, torch and safetensors have no class of error for it."""
+    """Return True if an error says that memory ran out.
+
+    It also reads the message, because torch and safetensors have no class for this on a CPU.
+    """
     words = r"(?i)can(no|')t allocate|out of memory"
     return isinstance(error, MemoryError) or bool(re.search(words, str(error)))

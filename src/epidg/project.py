@@ -84,7 +84,10 @@ class Config(Settings):
 
 
 def read_config(overrides: Json | None = None, from_file: bool = True) -> Config:
-    """The project's settings, under those given as `--config key=value`."""
+    """Return the settings of config/config.yaml, changed by the `--config` values in `overrides`.
+
+    With `from_file` False, the file is ignored and the defaults are changed.
+    """
     written: Json = {}
     if from_file and CONFIG.exists():
         document = Document(CONFIG)
@@ -106,11 +109,16 @@ def read_config(overrides: Json | None = None, from_file: bool = True) -> Config
 
 
 def find_root(inside: Path = Path()) -> Path | None:
+    """Return the nearest folder at or above `inside` that has config/studies, or None."""
     here = inside.resolve()
     return next((folder for folder in (here, *here.parents) if (folder / STUDIES).is_dir()), None)
 
 
 def study_files() -> dict[str, Path]:
+    """Return the project's study files by the studies' names.
+
+    Raise UserError outside a project, or if two files have the same name.
+    """
     if not STUDIES.is_dir():
         raise UserError(
             f"There is no {STUDIES} in {Path.cwd()}. "
@@ -126,6 +134,7 @@ def study_files() -> dict[str, Path]:
 
 
 def study_file(name: str) -> Path:
+    """Return the file of the study `name`. Raise UserError if it has none, or an invalid name."""
     files = study_files()
     if name not in files:
         raise UserError(f"There is no study '{name}' in {STUDIES}. {suggest(name, files)}")
@@ -138,5 +147,5 @@ def study_file(name: str) -> Path:
 
 
 def user_path(text: str) -> Path:
-    """A path from a settings file, which may have been written on Windows."""
+    """Turn a path from a settings file into a Path, with `~` expanded and backslashes as `/`."""
     return Path(text.replace("\\", "/")).expanduser()

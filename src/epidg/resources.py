@@ -8,7 +8,7 @@ from epidg.settings import Refused, Settings
 
 
 class Request(Settings):
-    """What is left out comes from config/config.yaml, or else from `DEFAULTS`."""
+    """What one rule's jobs ask for. What is left out comes from config.yaml, or `DEFAULTS`."""
 
     gpu: int | None = Field(None, ge=0, le=1)  # The number of GPUs that a job asks for: 0 or 1.
     threads: PositiveInt | None = None  # The number of cores that a job asks for.
@@ -17,6 +17,8 @@ class Request(Settings):
 
 
 class Resources(Settings):
+    """What the jobs of each rule ask a cluster for."""
+
     prepare: Request = Request()
     features: Request = Request()
     train: Request = Request()
@@ -24,6 +26,7 @@ class Resources(Settings):
 
     @model_validator(mode="after")
     def _decoding_needs_no_gpu(self) -> Self:
+        """Refuse a GPU for the rule `prepare`, which cannot use one."""
         if self.prepare.gpu:
             raise Refused("prepare", "this rule has no use for a GPU. Remove `gpu`.")
         return self

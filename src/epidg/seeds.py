@@ -11,9 +11,11 @@ import numpy as np
 
 
 def derive(seed: int, *names: str | int) -> int:
+    """Return a new 63-bit seed, which is a hash of `seed` and the names."""
     digest = hashlib.sha256(json.dumps([seed, *names]).encode()).digest()
     return int.from_bytes(digest[:8], "big") >> 1
 
 
 def generator(seed: int, *names: str | int) -> np.random.Generator:
+    """Return a NumPy random generator whose draws depend only on `seed` and the names."""
     return np.random.default_rng(derive(seed, *names))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 
 def send(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """Return an array or a tensor as a tensor on `device`, without making a CUDA GPU wait."""
     tensor = torch.as_tensor(values)
     if device.type == "cpu" and tensor.is_cpu:
         return tensor
@@ -19,5 +20,5 @@ def send(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
 
 
 def like(x: Tensor, values: np.ndarray | Tensor) -> Tensor:
-    """With the type and device of `x`."""
+    """Return `values` as a tensor with the dtype and the device of `x`."""
     return send(torch.as_tensor(values, dtype=x.dtype), x.device)

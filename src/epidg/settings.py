@@ -24,7 +24,7 @@ Place = Sequence[str | int]
 
 
 def listed(given: Any) -> Any:
-    """One value is short for a list of one."""
+    """Wrap a single text or number in a list. Return anything else unchanged."""
     return [given] if isinstance(given, str | int | float) else given
 
 
@@ -32,7 +32,10 @@ Names = Annotated[list[str], BeforeValidator(listed)]
 
 
 def typed(value: Any) -> Any:
-    """Read a value that has no declared type. A study's values are text until a type reads them."""
+    """Turn text into the number, boolean or None that it spells, also inside lists and dicts.
+
+    A study's values are text until a setting's type reads them. This is for values with no type.
+    """
     if isinstance(value, list):
         return list(map(typed, value))
     if isinstance(value, dict):
@@ -42,11 +45,13 @@ def typed(value: Any) -> Any:
     for number in (int, float):
         with suppress(ValueError):
             return number(value)
-    return None if value == "None" else {"true": True, "false": False}.get(value.lower(), value)
+    if value == "None":
+        return None
+    return {"true": True, "false": False}.get(value.lower(), value)
 
 
 class Refused(ValueError):
-    """Raised by a validator to blame one key."""
+    """A setting's value is not allowed. `key` names the setting, so the error can give its line."""
 
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
@@ -54,18 +59,26 @@ class Refused(ValueError):
 
 
 class Settings(BaseModel):
-    """A released default never changes, because defaults are left out of fingerprints."""
+    """The base class of all settings: typed, immutable, and refusing unknown keys.
+
+    A released default never changes, because defaults are left out of fingerprints.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
     def shorthand(cls, text: str) -> Json:
-        """The settings that a bare word stands for."""
+        """Expand a single word into the settings that it stands for. By default it is refused."""
         raise PydanticCustomError("model_type", "")
 
     @model_validator(mode="before")
     @classmethod
     def _tidy(cls, given: Any) -> Any:
+        """Normalise the keys and keywords as a user wrote them, before pydantic validates them.
+
+        It expands a shorthand, refuses unknown and repeated keys, reads `1e3` as a whole number,
+        and drops empty values so that their defaults apply.
+        """
         if isinstance(given, str):
             given = cls.shorthand(given)
         if not isinstance(given, dict):
@@ -85,22 +98,26 @@ class Settings(BaseModel):
             tidy[key] = value
         return {key: value for key, value in tidy.items() if value is not None}
 
-    def changed(self, *but: str) -> Json:
-        """The settings that differ from their defaults."""
-        return self.model_dump(mode="json", exclude_defaults=True, exclude=set(but))
+    def changed(self, *excluded: str) -> Json:
+        """Return the settings that differ from their defaults, without the keys in `excluded`."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude=set(excluded))
 
 
 S = TypeVar("S", bound=Settings)
 
 
 class Document:
-    """A YAML file. Values stay text until a setting's type reads them.
+    """A YAML file's content, with the line of each key so that errors can name it.
 
-    So `1e-3` is a number where one is wanted, and domains called `no` or `007` keep their names.
+    Values stay text until a setting's type reads them. So `1e-3` is a number where one is wanted,
+    and domains called `no` or `007` keep their names.
     """
 
     def __init__(self, path: Path, text: str | None = None) -> None:
-        """`text` is what the file held earlier, for a job that must not see later edits."""
+        """Read and parse the YAML file, or raise UserError.
+
+        If `text` is given, it is used in place of the file, so that a job does not see later edits.
+        """
         self.path = path
         self._lines: dict[tuple[str, ...], int] = {}
         self._values = 0
@@ -111,7 +128,7 @@ class Document:
             raise UserError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Split it.")
         self.text = read_text(path) if text is None else text
         try:
-            nodes = yaml.compose_all(_plain(self.text), yaml.SafeLoader)
+            nodes = yaml.compose_all(_clean_pasted_text(self.text), yaml.SafeLoader)
             parts = [part for node in nodes if (part := self._read(node, ())) is not None]
         except yaml.YAMLError as error:
             raise UserError(self._syntax_message(error)) from None
@@ -124,7 +141,11 @@ class Document:
             raise UserError(f"{path}:1: expected lines of the form `key: value`.")
 
     def parse(self, kind: type[S], value: Any, *places: Place) -> S:
-        """Validate `value`. If it was merged from several places, name the overriding one first."""
+        """Validate `value` as the settings `kind`, or raise a UserError that names the lines.
+
+        `places` are the paths of keys that `value` came from. If it was merged from several, give
+        the overriding one first.
+        """
         try:
             return kind.model_validate({} if value is None else value, context=self.context)
         except ValidationError as invalid:
@@ -132,12 +153,15 @@ class Document:
             for problem in invalid.errors()[:10]:
                 inner, message = _explain(problem)
                 options = [(*place, *inner) for place in places or [()]]
-                place = next((p for p in options if self._known(p) == _key(p)), options[-1])
+                place = next(
+                    (p for p in options if self._longest_written_prefix(p) == _key(p)), options[-1]
+                )
                 problems.append(str(self.error(place, message)))
             raise UserError("\n".join(problems)) from None
 
     def where(self, place: Place) -> str:
-        known = self._known(place)
+        """Describe where a path of keys is written, such as "study.yaml:12: train.lr"."""
+        known = self._longest_written_prefix(place)
         if self.base and known not in self._lines:
             inherited = "" if self.path == COMMAND_LINE else f" (inherited by {self.path.name})"
             return self.base.where(place) + inherited
@@ -146,16 +170,21 @@ class Document:
         return f"{self.path}{line}" + (f": {keys}" if keys else "")
 
     def error(self, place: Place, message: str) -> UserError:
+        """Return a UserError with this message, after the file, line and key of `place`."""
         return UserError(f"{self.where(place)}: {message}")
 
-    def _known(self, place: Place) -> tuple[str, ...]:
-        """The longest start of `place` that is written, here or in a base."""
+    def _longest_written_prefix(self, place: Place) -> tuple[str, ...]:
+        """Return the longest start of a path of keys that this file, or one it extends, has."""
         known = _key(place)
         while known and known not in self._lines:
             known = known[:-1]
-        return max(known, self.base._known(place), key=len) if self.base else known
+        return max(known, self.base._longest_written_prefix(place), key=len) if self.base else known
 
     def _read(self, node: yaml.Node, place: tuple[str, ...]) -> Any:
+        """Turn a YAML node into dicts, lists and text, and note the line of each key.
+
+        It merges `<<` aliases, and refuses a key that is given twice.
+        """
         self._values += 1
         if self._values > MAX_VALUES:
             raise UserError(f"{self.path} holds more than {MAX_VALUES:,} values. Split it.")
@@ -166,7 +195,7 @@ class Document:
             return None if node.tag.endswith(":null") else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self._read(item, (*place, str(i))) for i, item in enumerate(node.value)]
-        own: Json = {}
+        written: Json = {}
         merged: Json = {}
         for key, value in node.value:
             name = key.value if isinstance(key, yaml.ScalarNode) else "?"
@@ -178,12 +207,13 @@ class Document:
                     merged |= base
                 continue
             self._lines[_key((*place, name))] = key.start_mark.line + 1
-            if name in own:
+            if name in written:
                 raise self.error((*place, name), "this key is given twice. Keep one.")
-            own[name] = self._read(value, (*place, name))
-        return merged | own
+            written[name] = self._read(value, (*place, name))
+        return merged | written
 
     def _syntax_message(self, error: yaml.YAMLError) -> str:
+        """Word a YAML syntax error for the user, with its file, its line and a hint."""
         mark = getattr(error, "problem_mark", None)
         start = getattr(error, "context_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
@@ -195,21 +225,25 @@ class Document:
         )
 
 
-def _plain(text: str) -> str:
-    """Without what pasting brings along: a code fence, no-break spaces, tabs."""
+def _clean_pasted_text(text: str) -> str:
+    """Remove code fences from YAML text, and turn no-break spaces and tabs into spaces."""
     text = re.sub(r"(?m)^```\w*\s*?$", "", text.replace("\xa0", " "))
     return text.expandtabs(min(map(len, re.findall(r"(?m)^ +(?=[^\s#])", text)), default=2))
 
 
 def _key(place: Place) -> tuple[str, ...]:
+    """Return a path of keys as a tuple of normalised keywords, for looking up its line."""
     return tuple(keyword(part) for part in place)
 
 
 def _explain(problem: ErrorDetails) -> tuple[Place, str]:
+    """Return the path of keys that a pydantic error is about, and a plain message for it."""
     place, kind, given = problem["loc"], problem["type"], problem["input"]
     cause = problem.get("ctx", {}).get("error")
+    if isinstance(cause, Refused):
+        return (*place, cause.key), str(cause)
     if cause is not None:
-        return (*place, cause.key) if isinstance(cause, Refused) else place, str(cause)
+        return place, str(cause)
     if kind == "missing":
         return place, "this key is required. Add it."
     expected = {

@@ -1,1 +1,1 @@
-"""What every part needs: errors, stored files, settings, seeds and the project's own code."""
+"""What every package needs: stored files, locks, text, wording, and the project's own code."""

@@ -1,4 +1,4 @@
-"""Locks between processes, which die with their holder. Whoever waits is told who that is."""
+"""File locks between processes. A lock ends with its process, and a waiter is told who has it."""
 
 import logging
 import os
@@ -18,30 +18,35 @@ class Taken(Exception):
 
 @contextmanager
 def waiting_for(path: Path, work: str) -> Iterator[None]:
-    """Hold a lock, however long it takes to get. `work` is what it is for, as "writing a.zip"."""
+    """Hold the lock at `path` in a block, however long it takes to get.
+
+    After a few seconds a warning says who has it, and that they are busy with `work`, such as
+    "writing a.zip".
+    """
     lock = _lock_at(path)
     try:
         lock.acquire(timeout=QUIET_SECONDS)
     except Timeout:
         logging.getLogger("epidg").warning("Waiting for %s, which is %s.", _holder(path), work)
         lock.acquire()
-    with _signed(lock, path):
+    with _holding(lock, path):
         yield
 
 
 @contextmanager
 def without_waiting(path: Path) -> Iterator[None]:
-    """Hold a lock, or raise Taken."""
+    """Hold the lock at `path` in a block, or raise Taken if another process has it."""
     lock = _lock_at(path)
     try:
         lock.acquire(timeout=1)  # `is_taken` holds it for an instant
     except Timeout:
         raise Taken(_holder(path)) from None
-    with _signed(lock, path):
+    with _holding(lock, path):
         yield
 
 
 def is_taken(path: Path) -> bool:
+    """Return True if the lock at `path` is held at this moment."""
     try:
         with FileLock(path, timeout=0):
             return False
@@ -50,13 +55,14 @@ def is_taken(path: Path) -> bool:
 
 
 def _lock_at(path: Path) -> FileLock:
+    """Return a lock on `path` that is not yet acquired, making its folder if needed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return FileLock(path, thread_local=False)
 
 
 @contextmanager
-def _signed(lock: FileLock, path: Path) -> Iterator[None]:
-    """Keep our name in a file beside the lock that we have taken, and release it at the end."""
+def _holding(lock: FileLock, path: Path) -> Iterator[None]:
+    """Name this process in a file beside an acquired lock. At the end, remove it and release."""
     name = f"process {os.getpid()} on {platform.node()}"
     if job := os.environ.get("SLURM_JOB_ID"):
         name += f" (Slurm's job {job})"
@@ -71,6 +77,7 @@ def _signed(lock: FileLock, path: Path) -> Iterator[None]:
 
 
 def _holder(path: Path) -> str:
+    """Describe the process that holds the lock at `path`, for a message."""
     with suppress(OSError):
         if name := _holder_file(path).read_text():
             return name
@@ -78,4 +85,5 @@ def _holder(path: Path) -> str:
 
 
 def _holder_file(path: Path) -> Path:
+    """Return the path of the file that names a lock's holder."""
     return path.with_suffix(".holder")

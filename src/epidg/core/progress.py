@@ -1,4 +1,4 @@
-"""How long work tells its caller how far it is."""
+"""The callback through which long work reports its progress."""
 
 from collections.abc import Callable
 
@@ -6,4 +6,4 @@ Progress = Callable[[str, int, int], None]  # what, done, total (0 when unknown)
 
 
 def silent(what: str, done: int, total: int) -> None:
-    """For callers that show no progress."""
+    """Ignore a progress report. This is the default for callers that show none."""

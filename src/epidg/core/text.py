@@ -19,7 +19,10 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "c
 
 
 def decode(raw: bytes, path: Path, encoding: str = "auto") -> tuple[str, str]:
-    """The text, with plain newlines, and the encoding that an editor or a spreadsheet gave it."""
+    """Decode a text file's bytes. Return the text, with plain newlines, and the encoding's name.
+
+    "auto" detects the encoding. Raise UserError, which names `path`, if the bytes are not text.
+    """
     if encoding == "auto":  # with no threshold, since tables look odd to it
         best = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=100).best()
         text, encoding = (str(best), best.encoding) if best is not None else ("\0", "")
@@ -35,6 +38,7 @@ def decode(raw: bytes, path: Path, encoding: str = "auto") -> tuple[str, str]:
 
 
 def read_text(path: Path) -> str:
+    """Read a user's text file in any common encoding, or raise UserError."""
     try:
         return decode(path.read_bytes(), path)[0]
     except OSError as error:
@@ -42,8 +46,10 @@ def read_text(path: Path) -> str:
 
 
 def csv_of(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Return the header and the rows as CSV text, with text that looks like a formula defused."""
+
     def inert(value: object) -> object:
-        """A spreadsheet would run text that starts like a formula."""
+        """Put an apostrophe before text that a spreadsheet would run as a formula."""
         risky = isinstance(value, str) and re.match(r"[=+\-@\t\r](?![\d.]*$)", value)
         return f"'{value}" if risky else value
 
@@ -56,7 +62,10 @@ def csv_of(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 @lru_cache(maxsize=1024)
 def slug(text: str, limit: int = 80) -> str:
-    """Any text as a file name. Different texts may share one: add a fingerprint."""
+    """Turn any text into a safe ASCII file name of at most `limit` characters.
+
+    Different texts may give the same name, so add a fingerprint where that matters.
+    """
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_+-]+", "_", letters)[:limit].strip("-") or "_"
 
@@ -70,6 +79,8 @@ def inline_yaml(value: object) -> str:
 
 
 def keyword(text: object) -> str:
-    """`Epi-FCR` and `epi_fcr` are one word."""
+    """Normalise a name to lower case with underscores, so that `Epi-FCR` becomes `epi_fcr`."""
     word = str(text)
-    return (word if word.isidentifier() else re.sub(r"[\s-]+", "_", word.strip())).lower()
+    if not word.isidentifier():
+        word = re.sub(r"[\s-]+", "_", word.strip())
+    return word.lower()

@@ -4,9 +4,10 @@ import os
 
 
 def wait_briefly() -> None:
-    """Let a thread sleep soon, and not spin on the core that the thread it waits for needs.
+    """Make PyTorch's idle threads spin only briefly before they sleep, unless the user has chosen.
 
-    By default they spin for milliseconds, so a run beside one busy process takes 3.6 times as long.
+    By default they spin for milliseconds, on the core that the thread they wait for needs. A run
+    beside one busy process then takes 3.6 times as long.
     """
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")

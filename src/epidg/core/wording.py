@@ -1,34 +1,36 @@
-"""Numbers and lists as they stand in messages."""
+"""Format numbers, lists and suggestions for messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """Name the nearest known word, or all of them when none is near."""
+    """Return a hint for a mistyped word: "Did you mean ...?", or the choices if none is near."""
     choices = list(known)
     nearest = get_close_matches(word.lower(), choices, n=1)
     if nearest:
         return f"Did you mean '{nearest[0]}'?"
-    return (
-        f"Choose from: {join_truncated(choices, 25)}."
-        if choices
-        else "There is none to choose from."
-    )
+    if choices:
+        return f"Choose from: {join_truncated(choices, 25)}."
+    return "There is none to choose from."
 
 
 def join_truncated(items: Iterable[object], limit: int = 5) -> str:
-    """A list short enough for a message."""
+    """Join the first `limit` items with commas, and count the rest, as in "a, b and 3 more"."""
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + rest
 
 
 def plural(number: int, noun: str, irregular: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else irregular or noun + 's'}"
+    """Return a number with its noun, as in "1 run" or "2 runs". `irregular` is another plural."""
+    if number != 1:
+        noun = irregular or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def sentence_case(text: str) -> str:
+    """Return the text with its first letter in upper case, and the rest unchanged."""
     return text[:1].upper() + text[1:]
 
 
@@ -44,6 +46,7 @@ def setting_text(value: object) -> str:
 
 
 def duration(seconds: float) -> str:
+    """Format a time in a unit that suits it, such as "40 s", "12 min", "2.5 h" or "4 days"."""
     if seconds < 90:
         return f"{max(1, round(seconds))} s"
     if seconds < 90 * 60:
@@ -54,4 +57,5 @@ def duration(seconds: float) -> str:
 
 
 def size(byte_count: float) -> str:
+    """Format a number of bytes, such as "350 MB" or "1.2 GB"."""
     return f"{byte_count / 1e9:.1f} GB" if byte_count >= 1e9 else f"{byte_count / 1e6:.0f} MB"

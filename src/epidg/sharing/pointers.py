@@ -1,4 +1,4 @@
-"""Models in DVC: a pointer for each, beside the records, which are plain files for git.
+"""Track and pull models with DVC. Each model has its own pointer, and git holds the records.
 
 One pointer for a folder of runs would lose some: after a partial pull DVC takes the missing models
 as deleted, and two people who each add runs conflict.
@@ -28,15 +28,17 @@ _DVC = "import json, sys; from dvc.cli import main; sys.exit(main(json.load(sys.
 
 @dataclass
 class Tracking:
+    """What `track` did: the models that it added to DVC, held back or refused."""
+
     new: list[Path] = field(default_factory=list)  # the models that got a pointer
     held_back: list[Path] = field(default_factory=list)  # because they hold training samples
     refused: list[str] = field(default_factory=list)  # why, for each model that is unusable
 
 
 def track(named: Collection[Path] = ()) -> Tracking:
-    """Give each finished model a pointer.
+    """Add every finished run's model to DVC, unless it is there, and report what was done.
 
-    A model that holds training samples gets one only if it is `named`, or is in a named folder.
+    A model that holds training samples is added only if it is `named`, or is in a named folder.
     """
     if not Path(".dvc/config").exists():
         raise UserError("This project is not set up for DVC. `epidg init .` adds what it lacks.")
@@ -80,6 +82,7 @@ def track(named: Collection[Path] = ()) -> Tracking:
 
 
 def _holds_samples(model: Path) -> bool:
+    """Return True if a model's file stores training samples."""
     metadata = model_file.metadata_of(model)
     if "holds_samples" in metadata:
         return bool(metadata["holds_samples"])
@@ -89,7 +92,10 @@ def _holds_samples(model: Path) -> bool:
 
 
 def _let_git_see_records() -> None:
-    """A checkout of epidg ignores results/ until it is shared. DVC would not find the pointers."""
+    """Update .gitignore, and remove its lines that ignore all of results/.
+
+    A clone of epidg has them until its runs are shared, and DVC would not find the pointers.
+    """
     gitignore.update()
     file = Path(".gitignore")
     if _NO_RUNS in (text := read_text(file)):
@@ -97,7 +103,7 @@ def _let_git_see_records() -> None:
 
 
 def pull(weights: list[Path]) -> str:
-    """Why it failed, if it did."""
+    """Fetch these models from the DVC remote. Return why that failed, or "" if it worked."""
     return _dvc("pull", [pointer_of(path) for path in weights])
 
 

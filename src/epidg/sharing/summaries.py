@@ -15,7 +15,10 @@ SUMMARY = Path("summary")
 
 
 def write(results: Results) -> None:
-    """A cell that lacks seeds is left out: these files have no place to say so."""
+    """Write a study's mean scores and validation curves under `summary/`, replacing the old ones.
+
+    A cell that lacks seeds is left out, because these files have no place to say so.
+    """
     name, table = results.plan.name, make_table(results)
     means = {
         (column.key, row.name): round(cell.mean, 2)
@@ -37,7 +40,10 @@ def write(results: Results) -> None:
     for number, spec in enumerate(results.study.specs, 1):
         by_step = defaultdict(list)
         for run in {e.run.id for e in results.chosen() if e.spec is spec}:
-            for check in results.runs[run]["validation"] if results.runs[run]["curve"] else ():
+            record = results.runs[run]
+            if not record["curve"]:  # it was fitted in one go, so its checks are not steps
+                continue
+            for check in record["validation"]:
                 by_step[check["step"]].append(check["accuracy"])
         if curve := [(step, round(fmean(by_step[step]), 2)) for step in sorted(by_step)]:
             stem = spec.label if slug(spec.label) == spec.label else f"column{number}"
@@ -46,5 +52,6 @@ def write(results: Results) -> None:
 
 
 def discard(study: str) -> None:
+    """Delete a study's files under `summary/`."""
     for path in (f"metrics/{study}.json", f"accuracy/{study}.csv", f"validation/{study}"):
         remove(SUMMARY / path)
