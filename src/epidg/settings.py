@@ -54,6 +54,7 @@ class Refused(ValueError):
     """A setting's value is not allowed. `key` names the setting, so the error can give its line."""
 
     def __init__(self, key: str, message: str) -> None:
+        """Keep the message, and the name of the setting that it is about."""
         super().__init__(message)
         self.key = key
 

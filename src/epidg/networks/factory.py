@@ -17,7 +17,10 @@ from epidg.networks.small import dense
 
 @contextmanager
 def seeded(seed: int, *names: str) -> Iterator[None]:
-    """Modules made in this block get weights that depend on the seed and the names alone."""
+    """Seed PyTorch's CPU generator from `seed` and the names for a block, and then restore it.
+
+    Modules that are made in the block get weights that depend on nothing else.
+    """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seeds.derive(seed, "init", *names))
         yield
@@ -25,6 +28,8 @@ def seeded(seed: int, *names: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Factory:
+    """Builds the networks and the input's preprocessing for one run, from its settings and data."""
+
     settings: NetworkSettings
     shape: Sequence[int]  # of an image, a window, an encoded row, or a frozen network's features
     classes: Sequence[int]  # one number, or one for each source
@@ -36,7 +41,11 @@ class Factory:
     device: torch.device = torch.device("cpu")  # the run's. Networks are built on the CPU.
 
     def network(self, name: str = "shared") -> Network:
-        """Equal names give equal weights, so every method starts from AGG's network."""
+        """Build a new network, whose random weights depend only on the seed and `name`.
+
+        Every method therefore starts from the same network as AGG. For a frozen backbone, this
+        builds only the MLP on top of it.
+        """
         with seeded(self.seed, name):
             if self.settings.frozen:
                 stages, width = dense(self.shape[0], self.settings.top)
@@ -45,6 +54,7 @@ class Factory:
             return self.settings.build_network(stages, width, self.classes)
 
     def with_heads(self, classes: Sequence[int]) -> "Factory":
+        """Return a copy of the factory that builds a classifier for each number in `classes`."""
         return replace(self, classes=classes)
 
     @property
@@ -58,10 +68,11 @@ class Factory:
 
     @property
     def input_shape(self) -> list[int]:
-        """Of a sample before its categories become one column each."""
+        """A sample's shape as it is stored, before its categories become one-hot columns."""
         return [self.shape[0] - added_columns(self.categories), *self.shape[1:]]
 
     def input(self) -> nn.Module:
+        """Build the module that turns stored rows, windows or images into the network's input."""
         if self.kind == "features":
             return RowInput(self.input_shape[0], self.settings.scaling, self.categories)
         if self.kind == "windows":
@@ -70,11 +81,12 @@ class Factory:
 
 
 def added_columns(categories: Categories) -> int:
+    """Return how many columns a row gains when its categorical columns become one-hot."""
     return sum(len(texts) - 1 for texts in categories.values())
 
 
 def backbone(settings: NetworkSettings, shape: Sequence[int], weights: Pretrained) -> nn.Module:
-    """A frozen network: from stored samples to the features that are cached."""
+    """Build a frozen feature extractor, which turns stored samples into the cached features."""
     with seeded(0, "backbone"):  # one set of features serves all seeds, also without weights
         stages, _ = settings.stages(shape, weights.state)
     first = (

@@ -33,7 +33,7 @@ class Pretrained:
 
 
 class NetworkSettings(Settings):
-    """What all networks take. Each network is a subclass that adds `stages`."""
+    """The settings that all networks take. Each network is a subclass that adds `stages`."""
 
     needs_images: ClassVar[bool] = True  # if not, it takes any sample as a row of numbers
     needs_windows: ClassVar[bool] = False  # they arrive as N x time x channels
@@ -64,19 +64,22 @@ class NetworkSettings(Settings):
     scaling: Literal["standard", "hellinger", "tfidf", "none"] = "standard"
 
     def stages(self, shape: Sequence[int], state: dict[str, Tensor]) -> tuple[Stages, int]:
-        """The extractor for inputs of this stored shape, and the width of its features."""
+        """Build the feature extractor as named stages. Return them and the features' width.
+
+        `shape` is a stored sample's. `state` has the pretrained weights to load, and may be empty.
+        """
         raise NotImplementedError
 
     def normalisation(self) -> tuple[Sequence[float], Sequence[float]]:
-        """The mean and standard deviation for pretrained weights that do not state their own."""
+        """Return the pixels' mean and deviation for weights that state none: ImageNet's."""
         return (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
     def pixel_scaling(self, weights: Pretrained) -> tuple[Sequence[float], Sequence[float]]:
-        """The mean and standard deviation that pixels in [0, 1] are normalised with."""
+        """Return the mean and standard deviation that pixels in [0, 1] are normalised with."""
         return weights.mean, weights.std
 
     def build_network(self, stages: Stages, width: int, classes: Sequence[int]) -> "Network":
-        """Put a classifier on the stages."""
+        """Make a Network of the stages, with a linear classifier for each number in `classes`."""
         network = Network(stages, width, classes, self.batch_norm == "frozen")
         network.pools_batch_norm = self.batch_norm == "pooled"
         return network
@@ -97,32 +100,37 @@ class NetworkSettings(Settings):
 
     @property
     def framing(self) -> int | Framing:
+        """How images are resized and cropped for it: just their side, if the rest is default."""
         framing = Framing(
             self.image_size, None if self.crop == "none" else self.crop, self.interpolation
         )
         return self.image_size if framing == Framing(self.image_size) else framing
 
     def channels(self) -> dict[str, int]:
-        """Where there are feature maps: the input, then the stages in order."""
+        """Return the number of channels of the input, then after each stage with feature maps."""
         return {"input": 3}
 
     def has_batch_norm(self) -> bool:
+        """Return whether the network has batch-norm layers. By default we assume that it does."""
         return True
 
     @property
     def learns_batch_statistics(self) -> bool:
-        """Whether training changes batch norm's statistics. A user's network may have any layer."""
+        """Whether training changes batch norm's statistics.
+
+        A user's own network is assumed to have batch norm.
+        """
         if self.frozen or self.batch_norm == "frozen":
             return False
         return bool(self.code) or self.has_batch_norm()
 
     def cpu_micro_batch(self, precision: str) -> int | None:
-        """The samples per domain at a time that are fastest on a CPU, if not all of them."""
+        """Return how many samples of each source a CPU handles fastest in one pass. None is all."""
         return None
 
     @property
     def trains_large(self) -> bool:
-        """Whether a run needs several cores or a whole GPU."""
+        """Whether a large network is trained, not frozen, so a run needs several cores or a GPU."""
         return self.large and not self.frozen
 
     @property
@@ -131,17 +139,22 @@ class NetworkSettings(Settings):
         return self.frozen or self.is_flat
 
     def backbone_identity(self) -> Json:
-        """The settings that a frozen network's features depend on."""
+        """Return the changed settings that a frozen network's cached features depend on."""
         return self.changed("frozen", "top", "scaling", "batch_norm")
 
 
 class Network(nn.Module):
+    """A feature extractor of named stages, and one classifier or one for each source."""
+
     pools_batch_norm = False
 
     def __init__(
         self, stages: Stages, width: int, classes: Sequence[int], frozen_batch_norm: bool = True
     ) -> None:
-        """`classes` has one number, or one for each source if their classes differ."""
+        """Put linear classifiers on the stages, whose features are `width` numbers.
+
+        `classes` has one number of classes, or one for each source if their classes differ.
+        """
         super().__init__()
         self.width = width
         self.frozen_batch_norm = frozen_batch_norm
@@ -150,27 +163,30 @@ class Network(nn.Module):
         self._has_batch_norm = any(is_batch_norm(module) for module in self.modules())
 
     def insert(self, after: str, name: str, module: nn.Module) -> None:
-        """Add a stage after another one, or after "input"."""
+        """Add `module` to the extractor after the stage `after`, or first if that is "input"."""
         stages = list(self.extractor.named_children())
         stages.insert(["input", *dict(stages)].index(after), (name, module))
         self.extractor = nn.Sequential(OrderedDict(stages))
 
     def classifier(self, source: int = 0) -> nn.Module:
+        """Return the classifier of a source, which is the shared one if there is only one."""
         return self.heads[source if len(self.heads) > 1 else 0]
 
     def features(self, x: Tensor) -> Tensor:
+        """Return the extractor's features for a batch of inputs."""
         features: Tensor = self.extractor(x)
         return features
 
     def forward(self, x: Tensor, source: int = 0) -> Tensor:
+        """Return the logits for a batch of inputs, from the classifier of `source`."""
         logits: Tensor = self.classifier(source)(self.features(x))
         return logits
 
     def shared_parameters(self) -> dict[str, Tensor]:
-        """Those that serve every source: all of them, unless each source has its own head."""
-        own_heads = len(self.heads) > 1
+        """Return the parameters that all sources share: all, except any heads of single sources."""
+        separate_heads = len(self.heads) > 1
         named = self.named_parameters()
-        return {name: p for name, p in named if not (own_heads and name.startswith("heads."))}
+        return {name: p for name, p in named if not (separate_heads and name.startswith("heads."))}
 
     @property
     def per_sample(self) -> bool:
@@ -178,12 +194,16 @@ class Network(nn.Module):
         return self.frozen_batch_norm or not self._has_batch_norm
 
     def takes_together(self, inputs: Sequence[Tensor]) -> bool:
-        """Whether the domains' batches go through it in a single pass."""
+        """Return True if the sources' batches should go through the extractor in a single pass.
+
+        They do not if batch norm must see each source alone, or if they are very large on a CPU.
+        """
         if not self.per_sample:
             return self.pools_batch_norm
         return not (inputs[0].is_cpu and inputs[0].shape[0] > LARGE_BATCH)
 
     def features_by_domain(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Return the features of each source's batch, computed in one pass where possible."""
         if self.takes_together(inputs):
             return torch.split(self.features(torch.cat(list(inputs))), [len(x) for x in inputs])
         if self.per_sample:
@@ -191,9 +211,11 @@ class Network(nn.Module):
         return [self.features(x) for x in inputs]  # batch norm sees each domain's batch alone
 
     def logits_by_domain(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Return the logits of each source's batch, each from that source's classifier."""
         return [self.classifier(i)(z) for i, z in enumerate(self.features_by_domain(inputs))]
 
     def train(self, mode: bool = True) -> Self:
+        """Set training or evaluation mode, but keep frozen batch norm in evaluation mode."""
         super().train(mode)
         if self.frozen_batch_norm:
             # The statistics stay as pretrained; scale and shift still learn.
@@ -203,4 +225,5 @@ class Network(nn.Module):
 
 
 def is_batch_norm(module: nn.Module) -> TypeGuard[_BatchNorm]:
+    """Return True for a batch-norm layer of any dimension."""
     return isinstance(module, _BatchNorm)

@@ -19,6 +19,7 @@ class _Requests:
     """Remembers whether a signal has asked this process to save a checkpoint or to stop."""
 
     def __init__(self) -> None:
+        """Start with no request to save or to stop."""
         self._save = self._stop = self._deferring = False
 
     def listen(self) -> None:

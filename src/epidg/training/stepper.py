@@ -29,6 +29,7 @@ class Diverged(UserError):
     """A loss or the network's output has become NaN or infinite."""
 
     def __init__(self, what: str, step: int) -> None:
+        """Word the message, which says `what` diverged by which step, and how to cure it."""
         super().__init__(
             f"{what} was NaN or infinite by step {step}. "
             "Lower train.lr, or the method's loss weights."

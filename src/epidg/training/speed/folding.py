@@ -16,6 +16,7 @@ class Pair:
     """A convolution and the frozen batch norm after it, computed as one convolution."""
 
     def __init__(self, convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> None:
+        """Keep the two layers. Nothing is folded yet."""
         self.convolution, self.norm = convolution, norm
         self.kept: list[Tensor] = []  # folded once for all micro-batches. They collect gradients.
         self._kept_of: list[int] = []
