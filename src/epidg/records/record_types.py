@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from epidg.core.files import Json, read_json
@@ -48,8 +48,9 @@ class RunRecord(History):
     decision: Annotated[Json, EMPTY_DICT]  # the threshold and the shift of the logits
 
 
+@with_config(ConfigDict(extra="allow"))
 class Score(TypedDict, total=False):
-    """One evaluation's record. Which keys it has depends on its scorer."""
+    """One evaluation's record. A scorer may write further keys, which are read as they are."""
 
     scorer: str
     weights_sha256: str

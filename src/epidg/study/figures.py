@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from epidg.evaluation.atoms import Atoms
+from epidg.evaluation.embedding import Embedding
 from epidg.evaluation.routing import Routing
 from epidg.evaluation.scorer import FigureSettings, StudyMethod, method_labelled
 from epidg.evaluation.selected_atoms import SelectedAtoms
@@ -50,6 +51,7 @@ class Figures(Settings):
     # Draws the MetaCNN supplement's Figure 2: how often each atom is used.
     atoms: Atoms | None = None
     confusion: Confusion | None = None  # Draws confusion matrices.
+    embedding: Embedding | None = None  # Draws each method's features in two dimensions.
     style: Style = Style()  # The colours and the font size of all figures.
 
     def requested(self) -> dict[str, FigureSettings]:

@@ -1,6 +1,6 @@
 """The figures. Each is a function that draws on a canvas, and is registered with its caption."""
 
-from epidg.report.figures import failures, results_figures  # noqa: F401 (for FIGURES)
+from epidg.report.figures import embedding, failures, results_figures  # noqa: F401 (for FIGURES)
 from epidg.report.figures.canvas import FIGURES, FigureKind
 from epidg.report.results import Results
 

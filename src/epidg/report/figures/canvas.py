@@ -47,6 +47,7 @@ class Canvas:
 
     def __init__(self, results: Results) -> None:
         self.figure = Figure(dpi=DPI)
+        self.columns = _COLUMNS  # the most tiles in a row
         self._methods = results.study.by_label
         self._colours = results.study.settings.figures.style.colours or _COLOURS
         self._legend: dict[str, Json] = {}
@@ -82,7 +83,7 @@ class Canvas:
             columns = 1 + len(names) // 14
             axes.legend(handles, names, loc="center", title=self._remark, ncols=columns)
         (width, height), count = TILE, len(self.figure.axes)
-        columns, rows = min(count, _COLUMNS), math.ceil(count / _COLUMNS)
+        columns, rows = min(count, self.columns), math.ceil(count / self.columns)
         self.figure.set_size_inches(columns * width / DPI, rows * height / DPI)
         to_shares = self.figure.transFigure.inverted()
         for number, axes in enumerate(self.figure.axes):
