@@ -57,6 +57,7 @@ class AGG(Method):
     """The baseline: one network, trained with cross-entropy on all sources together."""
 
     title = "AGG"
+    is_plain_training = True
     competitor = False
 
     class Settings(MethodSettings):
@@ -75,6 +76,7 @@ class ERM(AGG):
     """Empirical risk minimisation, which is AGG's name in most other papers."""
 
     title = "ERM"
+    is_plain_training = True
 
 
 class SWAD(AGG):

@@ -75,6 +75,7 @@ class Boosting(Method):
     """Gradient-boosted trees, fitted to the rows of all sources together."""
 
     title = "Gradient boosting"
+    tunes_itself = True
     competitor = False
     needs_rows = fits_once = True
 

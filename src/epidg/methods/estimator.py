@@ -203,6 +203,7 @@ class Estimator(Method):
     """Fits any classifier with scikit-learn's interface to the rows of all sources together."""
 
     title = "scikit-learn"
+    tunes_itself = True
     competitor = False
     needs_rows = fits_once = own_threshold = True
     Settings = EstimatorSettings

@@ -24,6 +24,7 @@ class Majority(Method):
     """Always predicts the commonest class of the sources."""
 
     title = "Majority class"
+    ignores_inputs = True
     competitor = False
     fits_once = True
 

@@ -116,6 +116,19 @@ class Method(nn.Module):
     recipe: ClassVar[Json] = {}  # `train:` settings that are part of the method
     code: ClassVar[Code | None] = None  # its file, if it is a project's own
 
+    # The part that a baseline plays in a comparison. A subclass is another method, so it does not
+    # inherit these.
+    is_plain_training: ClassVar[bool] = False  # it pools the sources, as AGG and ERM do
+    is_untrained: ClassVar[bool] = False  # it is the network as it was before training
+    ignores_inputs: ClassVar[bool] = False  # it gives every sample the same answer
+    tunes_itself: ClassVar[bool] = False  # it needs no trials of a search to be treated fairly
+
+    def __init_subclass__(cls) -> None:
+        """Reset the flags of a baseline that the new subclass does not set itself."""
+        super().__init_subclass__()
+        for flag in ("is_plain_training", "is_untrained", "ignores_inputs", "tunes_itself"):
+            setattr(cls, flag, vars(cls).get(flag, False))
+
     def __init__(self, settings: Any, factory: Factory) -> None:
         """Keep the settings, and build the untrained predictor as `self.network`."""
         super().__init__()

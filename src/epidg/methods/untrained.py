@@ -11,6 +11,7 @@ class Untrained(Method):
     """Leaves the network with its initial or pretrained weights."""
 
     title = "Untrained"
+    is_untrained = True
     competitor = False
     fits_once = True
 

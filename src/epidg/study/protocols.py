@@ -28,32 +28,36 @@ class StudyParts(typing.Protocol):
     specs: list[MethodSpec]
     search: SearchSettings | None
 
-    def error(self, place: Place, message: str) -> UserError: ...
+    def error(self, place: Place, message: str) -> UserError:
+        """Return an error that names the study's file and the line of the key at `place`."""
 
 
 @dataclass(frozen=True)
 class TableColumn:
-    """A method, and the way in which its runs are scored."""
+    """One column of a study's tables: a method, and the scorer of its runs."""
 
     key: str
     title: str
     spec: MethodSpec
     scorer: str
-    oracle: bool = False  # its trials are chosen on the target
+    oracle: bool = False  # whether its trial is chosen by the target's score, as an upper bound
 
 
 class Protocol(ABC):
+    """How a study divides its domains into sources and targets, and how it scores them."""
+
     shares_classes = True  # if not, each source has a head and each target has a linear SVM
     has_target = True  # if not, a model is scored on the validation parts of its sources
     one_source_at_a_time = False
-    shows_sizes = False  # of the targets, in every table
+    shows_sizes = False  # whether every table shows each target's number of samples
 
     def __init__(self, study: StudyParts) -> None:
+        """Bind the protocol to the study whose `sources`, `targets` and methods it reads."""
         self.study = study
 
     @abstractmethod
     def splits(self, domains: list[str]) -> Splits:
-        """Return the targets of each set of sources."""
+        """Map each set of sources to its targets. Raise UserError if the study's do not fit."""
 
     def describe(self, splits: Splits) -> str:
         """Return a few words on the splits, for a caption."""
@@ -81,7 +85,10 @@ class Protocol(ABC):
         return [TableColumn(spec.label, spec.title, spec, scorer)]
 
     def _sources_and_targets(self, domains: list[str]) -> tuple[list[str], list[str]]:
-        """Return those that the study names. Either list may be empty."""
+        """Return the domains that the study lists as `sources` and as `targets`, if any.
+
+        Raise UserError if a target is needed and the data has only one domain.
+        """
         if len(domains) < 2 and self.has_target:
             raise self.study.error(
                 ["dataset"],
@@ -92,7 +99,10 @@ class Protocol(ABC):
 
 
 class LeaveOneOut(Protocol):
+    """Each domain is the target in turn, and the others are its sources."""
+
     def splits(self, domains: list[str]) -> Splits:
+        """Map each set of sources to the target that it leaves out."""
         sources, targets = self._sources_and_targets(domains)
         splits: Splits = {}
         for target in targets or domains:
@@ -105,6 +115,7 @@ class LeaveOneOut(Protocol):
         return splits
 
     def describe(self, splits: Splits) -> str:
+        """Return words for a caption, like `leaving one domain out`."""
         if len(splits) == 1:
             return super().describe(splits)
         sources = self.study.settings.sources
@@ -113,11 +124,12 @@ class LeaveOneOut(Protocol):
 
 
 class KFold(Protocol):
-    """The targets are dealt to the folds like cards, in the order of their names."""
+    """The domains are divided into folds, and each fold is held out in turn."""
 
     shows_sizes = True
 
     def splits(self, domains: list[str]) -> Splits:
+        """Map each fold's sources to its targets. A fold takes every k-th target."""
         sources, targets = (named or domains for named in self._sources_and_targets(domains))
         folds = self.study.settings.folds
         if folds > len(targets):
@@ -133,13 +145,17 @@ class KFold(Protocol):
         return splits
 
     def describe(self, splits: Splits) -> str:
+        """Return words for a caption that give the number of folds."""
         return f"the domains are dealt into {len(splits)} folds, which are held out in turn"
 
 
 class SingleSource(Protocol):
+    """A model is trained on each domain alone, and scored on the others."""
+
     one_source_at_a_time = True
 
     def splits(self, domains: list[str]) -> Splits:
+        """Map each single source to all the other targets."""
         sources, targets = (named or domains for named in self._sources_and_targets(domains))
         splits: Splits = {}
         for source in sources:
@@ -150,11 +166,15 @@ class SingleSource(Protocol):
         return splits
 
     def describe(self, splits: Splits) -> str:
+        """Return words for a caption, like `training on one domain at a time`."""
         return "training on one domain at a time" if len(splits) > 1 else super().describe(splits)
 
 
 class Fixed(Protocol):
+    """One model is trained on the listed sources, and scored on the other domains."""
+
     def splits(self, domains: list[str]) -> Splits:
+        """Return the one split: the study's `sources`, and its `targets` or else all the rest."""
         study, (sources, targets) = self.study, self._sources_and_targets(domains)
         if not sources:
             raise study.error(
@@ -176,12 +196,14 @@ class Transfer(Fixed):
     shares_classes = False
 
     def splits(self, domains: list[str]) -> Splits:
+        """Return one fixed split, or if nothing is trained, a split for each target alone."""
         if self._trains:
             return super().splits(domains)
         # A run needs data to take its shape from, and learns nothing from it.
         return {(target,): [target] for target in _named(self.study, "targets", domains) or domains}
 
     def describe(self, splits: Splits) -> str:
+        """Return words for a caption that name the sources, or say that nothing is trained."""
         return (
             f"{super().describe(splits)} with a head for each"
             if self._trains
@@ -190,8 +212,9 @@ class Transfer(Fixed):
 
     @property
     def _trains(self) -> bool:
+        """Return True if the study names sources, or has a method besides the untrained one."""
         study = self.study
-        return bool(study.settings.sources) or any(s.method != "untrained" for s in study.specs)
+        return bool(study.settings.sources) or any(not s.kind.is_untrained for s in study.specs)
 
     def scorers(self) -> dict[str, Scorer]:
         """Return a linear SVM for each kind of features that it can be fitted to."""
@@ -200,7 +223,7 @@ class Transfer(Fixed):
 
     def _columns_of(self, spec: MethodSpec, kind: SampleKind) -> list[TableColumn]:
         """Return a column for each way of joining a method's features with the original ones."""
-        if spec.method == "untrained":
+        if spec.kind.is_untrained:
             return [TableColumn(spec.label, spec.title, spec, "svm_original")]
         usual = ("concat", "alone" if spec.network.sees_rows(kind) else "mean")
         return [
@@ -219,12 +242,14 @@ class Deploy(Protocol):
         return {"validation": ValidationAccuracy()}
 
     def splits(self, domains: list[str]) -> Splits:
+        """Return the one split, whose sources are also the domains that are scored."""
         if self.study.settings.targets:
             raise self.study.error(["targets"], "`protocol: deploy` has no target. Remove it.")
         sources = self._sources_and_targets(domains)[0] or domains
         return {tuple(sources): sources}
 
     def describe(self, splits: Splits) -> str:
+        """Return words for a caption that name the sources."""
         return f"trained for deployment on {join_truncated(next(iter(splits)), 20)}"
 
 
@@ -239,21 +264,24 @@ PROTOCOLS: dict[str, type[Protocol]] = {
 
 
 def grouped(targets: list[str], patterns: list[str]) -> list[str]:
-    """Return the targets in one of a table's `groups`."""
+    """Return the targets that match any of the patterns, like `*_noise_1`, whatever the case."""
     return [t for t in targets if any(t == p or fnmatch(t.lower(), p.lower()) for p in patterns)]
 
 
 def _named(study: StudyParts, key: str, domains: list[str]) -> list[str]:
-    """Return them in the dataset's order, so that reordering the list changes no run."""
+    """Return the domains that the study lists under `key`, which is `sources` or `targets`.
+
+    They come in the dataset's order, so that reordering the list changes no run. Raise UserError
+    for an unknown name.
+    """
     known = {name_key(domain): domain for domain in domains}
     written: list[str] = getattr(study.settings, key)
-    # `7` and `007` find each other, unless the data has both.
+    # `7` and `007` name the same domain, unless the data has both.
     by_number = {label_text(domain): name_key(domain) for domain in domains}
     wanted = set()
     for name in written:
-        if not (
-            found := name_key(name) if name_key(name) in known else by_number.get(label_text(name))
-        ):
+        match = name_key(name) if name_key(name) in known else by_number.get(label_text(name))
+        if not match:
             raise study.error([key], f"there is no domain '{name}'. {suggest(name, domains)}")
-        wanted.add(found)
+        wanted.add(match)
     return [domain for domain in domains if name_key(domain) in wanted]
