@@ -1,4 +1,4 @@
-"""A score holds its counts as well as its figures, so it can be checked against itself."""
+"""Check a stored score against itself: its metrics must follow from its counts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,10 @@ from epidg.metrics import from_counts
 
 
 def contradictions(score: Mapping[str, Any]) -> list[str]:
-    """None for an analysis, or for an early score that holds the accuracy alone."""
+    """Return a message for each metric of a score that does not follow from its counts.
+
+    The list is empty if all agree, and also if the score holds no counts, like that of a figure.
+    """
     if "right_by_class" not in score and "confusion" not in score:
         return []
     right, actual = np.array(score["right_by_class"]), np.array(score["samples_by_class"])
@@ -23,7 +26,8 @@ def contradictions(score: Mapping[str, Any]) -> list[str]:
         return ["it counts no sample"]
     counted = from_counts(right, actual, actual if predicted is None else predicted, [])
     names = ["accuracy", "balanced_accuracy", "worst_class"]
-    names += [] if predicted is None else ["macro_f1"]
+    if predicted is not None:
+        names.append("macro_f1")
     expected = {"samples": actual.sum()} | {name: counted[name] for name in names}
     recorded = {**score, **score["metrics"]}
     return [

@@ -1,4 +1,4 @@
-"""What a network costs: its parameters, and its arithmetic for one image."""
+"""The size of a network: its parameters, and its multiply-adds for one image."""
 
 import torch
 
@@ -7,9 +7,10 @@ from epidg.networks import Network
 
 @torch.no_grad()
 def millions(network: Network, side: int) -> tuple[float, float]:
-    """Count the parameters, and the multiply-adds for one more image of this side.
+    """Return the parameters, and the multiply-adds for one square image, both in millions.
 
-    The difference between two batch sizes leaves out what a whole batch shares, like M'M.
+    `side` is the image's width in pixels. Work that is done only once for a whole batch is not
+    counted.
     """
     from torch.utils.flop_counter import FlopCounterMode
 

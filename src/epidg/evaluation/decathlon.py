@@ -17,7 +17,10 @@ BASELINES = {
 
 
 def decathlon_score(accuracies: Mapping[str, float]) -> float:
-    """Up to 1,000 for each domain, and nothing at twice the baseline's error or more."""
+    """Return the challenge's score for these accuracies (in percent, by domain).
+
+    Each domain earns up to 1,000 points, and none if its error is twice the baseline's or more.
+    """
     return sum(
         1000 * max(0.0, 1 - (100 - accuracy) / (2 * (100 - BASELINES[domain]))) ** 2
         for domain, accuracy in accuracies.items()

@@ -1,4 +1,4 @@
-"""What is kept of a model's logits on a domain: a score, and each sample's prediction."""
+"""Turn a model's logits on a domain into a score, and into a file of each sample's prediction."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -14,8 +14,8 @@ from epidg.core.files import FORMAT, Json, atomic
 from epidg.data.splits import Rows
 from epidg.metrics.decision import Decision
 
-MAX_CLASSES = 100  # for a confusion matrix in the record, and for all probabilities in the file
-RECALLS = np.linspace(0.05, 1, 20)  # at which a score of two classes holds the precision
+MAX_CLASSES = 100  # with more, no confusion matrix and no probability for each class is kept
+RECALLS = np.linspace(0.05, 1, 20)  # the recalls at which the precision is stored
 CALIBRATION_BINS = 10
 
 
@@ -28,12 +28,19 @@ def summarise(
     file: Path | None = None,
     own_metrics: Collection[str] = (),
 ) -> Json:
-    """`classes` are the names of the logits. Classes that the model never saw come after them."""
+    """Return the score of `logits` on `rows`: metrics, counts by class, and curves.
+
+    `classes` name the logits, and `positive` is the index of the positive class. Classes that the
+    model never saw are listed after them, and count as errors. If `file` is given, each sample's
+    prediction is written there.
+    """
     manifest = {key: column[rows.index] for key, column in rows.store.manifest.items()}
-    spelt = [rows.store.spellings[label] for label in manifest["label"]]
-    unseen = sorted({name for name, label in zip(spelt, rows.labels, strict=True) if label < 0})
+    written = [rows.store.spellings[label] for label in manifest["label"]]
+    unseen = sorted({name for name, label in zip(written, rows.labels, strict=True) if label < 0})
     names, labels = classes + unseen, rows.labels.copy()
-    labels[labels < 0] = [len(classes) + unseen.index(spelt[i]) for i in np.flatnonzero(labels < 0)]
+    labels[labels < 0] = [
+        len(classes) + unseen.index(written[i]) for i in np.flatnonzero(labels < 0)
+    ]
     units = np.where(manifest["group"] == "", manifest["name"], manifest["group"])
     answers = decision.predictions(logits, labels, positive, metrics.blocks_of(units))
     answers, further = replace(answers, classes=names), [*metrics.FURTHER, *own_metrics]
@@ -61,17 +68,20 @@ def summarise(
 
 
 def positive_place(score: Mapping[str, Any]) -> int:
-    """Return the place of a score's positive class. If it names none, that is the second."""
+    """Return the index of a score's positive class. If the score names none, it is 1."""
     return int(score["classes"].index(score["positive"])) if "positive" in score else 1
 
 
 def _line(numbers: np.ndarray) -> str:
-    """Write numbers as one text, or the record would spend a line on each."""
+    """Join numbers into one string, so that the record needs only one line for them."""
     return " ".join(f"{number:.7g}" for number in numbers)
 
 
 def _curves(probabilities: np.ndarray, is_positive: np.ndarray) -> Json:
-    """Return the points of a precision-recall and of a calibration curve, in percent."""
+    """Return the points of a precision-recall curve and a calibration curve, in percent.
+
+    `probabilities` are those of the positive class. Return {} if the samples are all of one class.
+    """
     if is_positive.all() or not is_positive.any():
         return {}
     order = np.argsort(probabilities, kind="stable")
@@ -91,6 +101,11 @@ def _curves(probabilities: np.ndarray, is_positive: np.ndarray) -> Json:
 
 
 def _write(file: Path, answers: metrics.Predictions, samples: list[str], names: list[str]) -> None:
+    """Write each sample's name, label, prediction and probabilities to a Parquet file.
+
+    `names` are those of the classes. With more than MAX_CLASSES, only the predicted class's
+    probability is written.
+    """
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -1,4 +1,4 @@
-"""Heterogeneous DG: freeze the trained extractor, and fit a linear SVM to a target's own classes.
+"""Heterogeneous DG: freeze the trained extractor, and fit a linear SVM to a target's classes.
 
 The Episodic paper's section 4.6 names neither C nor the split. We choose C by cross-validation
 within the target's training part, and score its test part, or else its validation part.

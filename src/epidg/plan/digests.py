@@ -1,6 +1,6 @@
-"""The digests of a study's own data and weights: `results/<study>/data.json`.
+"""The digests (checksums) of a study's own data and weights: `results/<study>/data.json`.
 
-The file travels with the project, so a clone without the data plans the same runs.
+The file goes into git, so a clone of the project plans the same runs even without the data.
 """
 
 from dataclasses import dataclass, replace
@@ -20,21 +20,27 @@ from epidg.study.validation import refuse_too_many
 
 @dataclass(frozen=True)
 class Digests:
+    """What identifies a study's inputs: its data, and any local files of pretrained weights."""
+
     data: Identity
     weights: dict[str, str]  # a local file's digest, by the study's spelling of its path
 
     @classmethod
     def from_json(cls, content: Json) -> "Digests":
+        """Read what `to_json` returned."""
         return cls(Identity.from_json(content["data"]), content["weights"])
 
     def to_json(self) -> Json:
+        """Return the digests as plain JSON values."""
         return {"data": self.data.to_json(), "weights": self.weights}
 
 
 def of_data(study: Study, dataset: Dataset) -> Identity:
-    """Identify the data, with the names that this study's own records have for it.
+    """Return the dataset's digests and counts, adjusted to the study's existing records.
 
-    A digest holds neither a domain's name nor its columns', but runs and models do.
+    A digest covers neither a domain's name nor its columns' names, but stored runs depend on both.
+    So a domain keeps the name that its runs have, and gets a new digest if its columns were
+    renamed.
     """
     data, records = dataset.identity(), RESULTS / study.name / "domains"
     if not data.read_report:
@@ -50,6 +56,7 @@ def of_data(study: Study, dataset: Dataset) -> Identity:
     columns, digests = data.schema.feature_names, {}
 
     def recorded(domain: str, digest: str) -> Json:
+        """Return the study's record of the domain with this digest, or {} if it has none."""
         store = dataset.store_path(replace(data, digests={domain: digest}), domain, 0)
         return read_json(file) if (file := records / f"{store.name}.json").exists() else {}
 
@@ -62,6 +69,7 @@ def of_data(study: Study, dataset: Dataset) -> Identity:
     counts = {names[domain]: counted for domain, counted in data.counts.items()}
 
     def renamed_pairs(pairs: Json) -> Json:
+        """Rename the domains in both levels of a `{domain: {domain: value}}` mapping."""
         return {names[d]: {names[o]: v for o, v in others.items()} for d, others in pairs.items()}
 
     overlaps, shared = renamed_pairs(data.overlaps), renamed_pairs(data.shared_groups)
@@ -69,10 +77,14 @@ def of_data(study: Study, dataset: Dataset) -> Identity:
 
 
 def identify(study: Study, dataset: Dataset) -> Digests:
+    """Compute the digests of a study's data and weights, or read them if the files are absent.
+
+    They are read from the study's `data.json`. Raise Unavailable if that lacks them too.
+    """
     path = _file(study)
     recorded = read_json(path) if path.exists() else {}
     absent = dataset.by_content and dataset.missing_everything()
-    if absent and recorded.get("dataset") == _which(study):
+    if absent and recorded.get("dataset") == _dataset_key(study):
         data = Identity.from_json(recorded["data"])
     else:
         try:
@@ -107,7 +119,10 @@ def _digests_of_weights(study: Study, recorded: dict[str, str]) -> dict[str, str
 
 
 def _was_once_ignored(network: NetworkSettings, file: Path, digest: str, hashes: Hashes) -> bool:
-    """Remember the answer of `pretrained.was_once_ignored`, which has to build the network."""
+    """Return True if an earlier release failed to load this file's weights into the network.
+
+    The answer is cached, because finding it means building the network.
+    """
     key = fingerprint([network.changed(), network.code and network.code.digest])
     answer = hashes.recall(key, digest) or hashes.remember(
         key, digest, {"ignored": pretrained.was_once_ignored(network, file)}
@@ -116,17 +131,17 @@ def _was_once_ignored(network: NetworkSettings, file: Path, digest: str, hashes:
 
 
 def record(study: Study, dataset: Dataset, digests: Digests) -> None:
-    """Write what planning found out about the data. Call it only when work is about to start."""
+    """Write the study's `data.json` if it has changed. Call this only when work starts."""
     save_all()
     shared = replace(digests, data=digests.data.shareable())  # the file goes into git
-    path, content = _file(study), {"dataset": _which(study), **shared.to_json()}
+    path, content = _file(study), {"dataset": _dataset_key(study), **shared.to_json()}
     present = dataset.by_content and not dataset.missing_everything()
     if (present or digests.weights) and not (path.exists() and read_json(path) == content):
         write_json(path, content)
 
 
 def changed_domains(study: Study, data: Identity) -> list[str]:
-    """Those whose digests are not the recorded ones."""
+    """Return the domains whose digests differ from those in the study's `data.json`."""
     recorded = read_json(_file(study))["data"]["digests"] if _file(study).exists() else {}
     return [
         name for name, digest in data.digests.items() if recorded and recorded.get(name) != digest
@@ -134,10 +149,14 @@ def changed_domains(study: Study, data: Identity) -> list[str]:
 
 
 def _file(study: Study) -> Path:
+    """Return the path of the study's `data.json`."""
     return RESULTS / study.name / "data.json"
 
 
-def _which(study: Study) -> str:
-    """Digests recorded for one path must not stand in for a misspelt other one."""
+def _dataset_key(study: Study) -> str:
+    """Return the benchmark's name, or a fingerprint of the study's `dataset` settings.
+
+    It is stored with the digests, so that they are not reused when the study names another path.
+    """
     source = study.source
     return source if isinstance(source, str) else fingerprint(source.identity())

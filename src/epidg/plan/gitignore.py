@@ -29,7 +29,7 @@ _ALWAYS = (
 
 
 def update(project: Path = Path(), data: Iterable[Path] = ()) -> None:
-    """Add the lines that the project's `.gitignore` lacks, also for these files and folders.
+    """Add epidg's usual patterns to the project's `.gitignore`, and one for each path in `data`.
 
     Data outside the project is listed only if one git repository holds both.
     """
@@ -58,25 +58,28 @@ def paths_of(dataset: Dataset, kind: SampleKind) -> list[Path]:
     if kind.is_in_files:  # a table may list files that lie elsewhere
         contents = (content for domain in dataset.domains.values() for content in domain.contents)
         # A file's own name may be a patient's, so it must not get into the list.
-        alike = {file.with_stem("*") for file in contents if isinstance(file, Path)}
-        paths |= {_outermost(files, dataset.path) for files in alike}
+        patterns = {file.with_stem("*") for file in contents if isinstance(file, Path)}
+        paths |= {_outermost(files, dataset.path) for files in patterns}
     return sorted(paths)
 
 
 def _outermost(files: Path, data: Path) -> Path:
-    """Return the largest folder around these files that does not also lie around `data`."""
+    """Return the largest folder that contains `files`, but neither `data` nor the project."""
     files, data = Path(os.path.abspath(files)), Path(os.path.abspath(data))
     around_data = {*data.parents, Path.cwd(), *Path.cwd().parents}
     return [path for path in (files, *files.parents) if path not in around_data][-1]
 
 
 def _pattern_for(path: Path) -> str:
-    """Escape what would not match itself, as in `patients [old].csv`."""
+    """Return a gitignore pattern for this relative path, with `[` and the like escaped."""
     return "/" + re.sub(r"[\\\[]| $", r"\\\g<0>", path.as_posix()).replace("\n", "?")
 
 
 def _add(file: Path, patterns: Sequence[str]) -> None:
-    """New lines go first, because git obeys the last line that matches and the user's must win."""
+    """Add the patterns that a `.gitignore` file lacks, at its top.
+
+    Git obeys the last line that matches, so the user's own lines keep the last word.
+    """
     written = file.read_bytes() if file.exists() else b""
     lines = written.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
     present = {os.fsdecode(line.rstrip(b"\r\n")) for line in lines}

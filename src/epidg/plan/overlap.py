@@ -13,11 +13,15 @@ from epidg.data.store import Store
 from epidg.study.protocols import Splits
 from epidg.study.study import Study
 
-LEAST_LEFT = 0.1  # of a target, or what remains no longer stands for it
-TINY = 0.01  # of all samples. A domain of fewer may be left without a score.
+LEAST_LEFT = 0.1  # the share of a target that must remain to be scored
+TINY = 0.01  # a domain with a smaller share of all samples may be left without a score
 
 
 def refuse_emptied_targets(study: Study, splits: Splits, data: Identity) -> None:
+    """Raise UserError if over 90% of a target's samples are also in its sources.
+
+    Such samples are not scored, so too few would be left. A tiny target is let through.
+    """
     sizes = {domain: sum(counts.values()) for domain, counts in data.counts.items()}
     for sources, targets in splits.items():
         for target in (target for target in targets if target not in sources):
@@ -49,25 +53,27 @@ def splits_jointly(data: Identity, split: SplitSettings, sources: tuple[str, ...
 
 
 def seen_in_stores(sources: list[Path], target: Path) -> np.ndarray:
-    """Return the rows of a prepared target that these prepared sources have too.
+    """Return the numbers of the rows in a prepared target that a prepared source has too.
 
     This is for a benchmark, whose samples are not known when its runs are planned.
     """
-    return np.flatnonzero(np.any([_flags(source, target) for source in sources], axis=0))
+    return np.flatnonzero(np.any([_copy_flags(source, target) for source in sources], axis=0))
 
 
 @lru_cache(maxsize=256)
-def _flags(source: Path, target: Path) -> np.ndarray:
+def _copy_flags(source: Path, target: Path) -> np.ndarray:
+    """Return a flag for each row of the store `target`: True if the store `source` has a copy."""
     stores = {"source": Store(source), "target": Store(target)}
     if stores["target"].inputs.shape[1:] == video.SHAPE:  # a clip is too long a row to compare
-        found = leaks.of_keys({name: store.hashes for name, store in stores.items()})
+        copies = leaks.of_keys({name: store.hashes for name, store in stores.items()})
     elif stores["target"].holds_images:
-        found = leaks.of_images({name: _thumbnails(store.path) for name, store in stores.items()})
+        copies = leaks.of_images({name: _thumbnails(store.path) for name, store in stores.items()})
     else:
-        found = leaks.of_rows({name: store.inputs[:] for name, store in stores.items()})
-    return found.get(("target", "source"), np.zeros(len(stores["target"]), bool))
+        copies = leaks.of_rows({name: store.inputs[:] for name, store in stores.items()})
+    return copies.get(("target", "source"), np.zeros(len(stores["target"]), bool))
 
 
 @lru_cache(maxsize=8)
 def _thumbnails(store: Path) -> np.ndarray:
+    """Return small versions of a store's images, which are compared to find copies."""
     return leaks.thumbnails_of(Store(store).inputs)

@@ -22,12 +22,17 @@ from epidg.serving.rows import without_a_study
 
 @dataclass
 class Labelled:
-    domains: dict[str, Domain]  # of one with a test part, only that
+    """New labelled data, by domain, and notes for the user on how it was read."""
+
+    domains: dict[str, Domain]  # a domain that has a test part is cut down to that part
     notes: list[str]
 
 
 def read(model: Predictor, path: Path, given: Json) -> Labelled:
-    """Read it by the model's settings, under those of a study's `dataset` that are `given`."""
+    """Read the labelled data at `path` in the way that the model's training data was read.
+
+    `given` holds keys of a study's `dataset`, which replace the model's own.
+    """
     if not path.exists():
         raise UserError(f"There is no {path}. Check the path.")
     media, notes = FILE_KINDS.get(model.kind.name), []
@@ -48,7 +53,10 @@ def read(model: Predictor, path: Path, given: Json) -> Labelled:
 
 
 def _is_one_domain(path: Path, media: FileKind) -> bool:
-    """Return True for `<class>/<file>` or `<part>/<class>/<file>`, with no table beside it."""
+    """Return True if `path` holds one domain's class folders, and no table.
+
+    Its files then lie at `<class>/<file>` or `<part>/<class>/<file>`.
+    """
     if not path.is_dir() or not (first := next(folders.samples_under(path, media), None)):
         return False
     above = [name for name in first.relative_to(path).parts[:-1] if name.lower() not in PARTS]
@@ -56,6 +64,7 @@ def _is_one_domain(path: Path, media: FileKind) -> bool:
 
 
 def _refuse_other_samples(model: Predictor, domain: Domain, path: Path) -> None:
+    """Raise UserError if the data is rows and the model takes files, or the other way round."""
     has_files = not isinstance(domain.contents, np.ndarray)
     if model.kind.is_in_files:
         if not has_files and np.asarray(domain.contents).ndim <= 2:
@@ -67,6 +76,7 @@ def _refuse_other_samples(model: Predictor, domain: Domain, path: Path) -> None:
 
 
 def batches(model: Predictor, domain: Domain) -> Iterator[Tensor]:
+    """Yield a domain's samples in batches, preprocessed for the model."""
     if not model.kind.is_in_files:
         yield from torch.from_numpy(np.asarray(domain.contents)).split(ROWS)
         return

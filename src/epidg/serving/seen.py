@@ -23,7 +23,7 @@ from epidg.study import variants
 
 
 def look_up(digest: str, project: Path | None) -> TrainedOn | None:
-    """Return the samples that the model with this digest has seen, or None if that is unknown."""
+    """Return what the model with this digest was trained on, or None if the project cannot say."""
     if not project:
         return None
     if known := trained_on.read(project, digest):
@@ -37,7 +37,10 @@ def look_up(digest: str, project: Path | None) -> TrainedOn | None:
 
 
 def _split_again(stored: StoredRun, digest: str) -> None:
-    """Find the samples of a benchmark's model, a pulled one, or one of an earlier release."""
+    """Work out a stored run's training samples again from its study, and record them.
+
+    This is needed for a benchmark's model, a pulled model, or one from an earlier release.
+    """
     for plan in _plans_of(stored.study):
         if run := plan.runs.get(stored.id):
             inputs = [plan.input_of(run, source) for source in run.sources]
@@ -47,7 +50,7 @@ def _split_again(stored: StoredRun, digest: str) -> None:
 
 
 def _plans_of(study: str) -> Iterator[Plan]:
-    """Yield the study's plan, and then those that it had with `--set`."""
+    """Yield the study's plan, and then the plan of each variant that was run with `--set`."""
     config = read_config()
     yield Plan.named(study, config)
     for file in variants.files_of(study):
@@ -57,7 +60,11 @@ def _plans_of(study: str) -> Iterator[Plan]:
 def copies(
     known: TrainedOn, hashes: np.ndarray, rows: np.ndarray | None, thumbnails: np.ndarray | None
 ) -> np.ndarray:
-    """Flag the copies of known samples. Give the `rows` of a table, or images' `thumbnails`."""
+    """Return a flag for each new sample: True if it is a copy of a sample in `known`.
+
+    Give the samples' `hashes`, and also their `rows` if they are a table, or their `thumbnails` if
+    they are images.
+    """
     sources = known.sources.values()
     is_copy = leaks.among(hashes, np.concatenate([source.hashes for source in sources]), rows)
     if thumbnails is not None:
@@ -68,7 +75,10 @@ def copies(
 
 
 def of_known_groups(known: TrainedOn, name: str, domain: Domain) -> tuple[np.ndarray, list[str]]:
-    """Flag the samples whose group the model has seen. Also say what could not be checked."""
+    """Flag the samples of the domain `name` whose group, like a patient, is in `known`.
+
+    Also return notes for the user on what could not be checked.
+    """
     everywhere = set().union(*(source.groups for source in known.sources.values()))
     by_domain = {name_key(key): source.groups for key, source in known.sources.items()}
     groups = everywhere if known.groups_span_domains else by_domain.get(name_key(name), set())
@@ -78,10 +88,10 @@ def of_known_groups(known: TrainedOn, name: str, domain: Domain) -> tuple[np.nda
             f"The training data had groups and {name} has none, so other samples of the same "
             "groups cannot be left out. Add the column of the groups."
         )
-    namesakes = len(everywhere.intersection(domain.groups))
-    if namesakes and not known.groups_span_domains and name_key(name) not in by_domain:
+    shared_names = len(everywhere.intersection(domain.groups))
+    if shared_names and not known.groups_span_domains and name_key(name) not in by_domain:
         notes.append(
-            f"{name} shares the names of {plural(namesakes, 'group')} with the training data. "
+            f"{name} shares the names of {plural(shared_names, 'group')} with the training data. "
             "They are scored, because each domain numbers its own groups. If these samples "
             "are from a source domain, add the column of the domains."
         )

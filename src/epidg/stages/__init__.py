@@ -30,7 +30,7 @@ _evaluator = lru_cache(maxsize=1)(Evaluator)  # it keeps the last model, for the
 
 
 def download(plan: Plan, runtime: Runtime, domains: list[str], allowed: bool = True) -> None:
-    """Download and unpack these domains. If that is not `allowed`, only unpack what is on disk."""
+    """Download and unpack these domains. If downloads are not `allowed`, only unpack."""
     try:
         plan.dataset.fetch(domains, runtime.progress, allowed)
     except (Unavailable, DownloadFailed) as error:
@@ -38,7 +38,7 @@ def download(plan: Plan, runtime: Runtime, domains: list[str], allowed: bool = T
 
 
 def fetch_weights(plan: Plan, runtime: Runtime, network_key: str) -> None:
-    """Download a network's pretrained weights."""
+    """Download a network's pretrained weights, unless it has none or they are on disk."""
     network = plan.networks[network_key]
     if (path := plan.pretrained(network)) and not path.exists():
         runtime.progress(f"fetching the weights {network.weights}", 0, 0)
@@ -46,7 +46,7 @@ def fetch_weights(plan: Plan, runtime: Runtime, network_key: str) -> None:
 
 
 def prepare(plan: Plan, runtime: Runtime, inputs: list[Input]) -> None:
-    """Decode each of these domains into its store."""
+    """Decode the samples of each input into its store, unless that exists."""
     together: dict[tuple[int | Framing, int], dict[str, Path]] = defaultdict(dict)
     for needed in inputs:
         if not needed.prepared.exists():
@@ -61,11 +61,11 @@ def prepare(plan: Plan, runtime: Runtime, inputs: list[Input]) -> None:
             if not plan.dataset.is_in_memory:  # then its files were read again just now
                 _refuse_changed_data(plan, stores.values())
         for path in stores.values():
-            Store(path).verify()  # it is remembered, so that no job does it while it holds a GPU
+            Store(path).verify()  # the result is cached, so that no GPU job has to wait for it
 
 
 def features(plan: Plan, runtime: Runtime, inputs: list[Input]) -> None:
-    """Pass each of these prepared domains through its frozen network, and store the features."""
+    """Compute and store a frozen network's features for each input that lacks them."""
     for needed in inputs:
         if not needed.store.exists():
             network, samples = plan.networks[needed.network_key], opened(needed.prepared)
@@ -76,9 +76,12 @@ def features(plan: Plan, runtime: Runtime, inputs: list[Input]) -> None:
 
 
 def train(plan: Plan, runtime: Runtime, run_id: str, force: bool = False) -> None:
-    """Give a run its model and its record, by copying them from another study or by training."""
+    """Train a run and record it, unless it is finished or can be copied from another study.
+
+    With `force`, it is trained in any case.
+    """
     records, run = Records(plan), plan.runs[run_id]
-    _evaluator.cache_clear()  # its model would take room, and may be the one that is replaced
+    _evaluator.cache_clear()  # its cached model takes memory, and may be about to be replaced
     with records.locked(run):
         if force or not (records.has_model(run) or reuse.copy_run(plan, run)):
             for member in run.members:  # they have been trained first, unless that failed
@@ -91,11 +94,14 @@ def train(plan: Plan, runtime: Runtime, run_id: str, force: bool = False) -> Non
 
 
 def evaluate(plan: Plan, runtime: Runtime, run_id: str, name: str, force: bool = False) -> None:
-    """Give one of a run's evaluations its score, by copying it from another study or by scoring."""
+    """Score a run's evaluation `name`, unless it is done or can be copied from another study.
+
+    With `force`, it is scored in any case.
+    """
     records, evaluation = Records(plan), plan.evaluation(run_id, name)
     assert evaluation
     if not all(map(records.has, evaluation.models)):
-        return  # its training failed in a pack, which has said so
+        return  # its training failed earlier in the same job, which has reported that
     runtime.progress("scoring", 0, 0)
     with records.locked(evaluation.run, name):
         if force or not (records.is_scored(evaluation) or reuse.copy_score(plan, evaluation)):
@@ -106,7 +112,7 @@ def evaluate(plan: Plan, runtime: Runtime, run_id: str, name: str, force: bool =
 
 
 def make_inputs(work: Work, runtime: Runtime) -> None:
-    """Run the stages before training, one after another in this process."""
+    """Download and prepare all data, weights and features that the work needs, in this process."""
     plan = work.plan
     if work.domains_to_prepare:
         download(plan, runtime, work.domains_to_prepare)
@@ -117,7 +123,7 @@ def make_inputs(work: Work, runtime: Runtime) -> None:
 
 
 def run_all(work: Work, runtime: Runtime) -> None:
-    """Run all stages in this process, as the rules do in processes of their own."""
+    """Do all the work in this process: make the inputs, train the runs, and score them."""
     make_inputs(work, runtime)
     for run in filter(work.needs_model, work.plan.runs.values()):
         train(work.plan, runtime, run.id, run.id in work.retrain)
@@ -127,17 +133,20 @@ def run_all(work: Work, runtime: Runtime) -> None:
 
 
 def _targets_at_hand(plan: Plan) -> str:
-    """Return a sentence with the way out, when the sources and only some targets are on disk."""
-    there = [domain for domain in plan.domains if not plan.dataset.missing([domain])]
+    """Return advice to score only the targets that are on disk, or "" if that cannot help."""
+    on_disk = [domain for domain in plan.domains if not plan.dataset.missing([domain])]
     sources = {source for split in plan.splits for source in split}
-    targets = [domain for domain in there if domain not in sources]
-    if not targets or there == plan.domains or not sources <= set(there):
+    targets = [domain for domain in on_disk if domain not in sources]
+    if not targets or on_disk == plan.domains or not sources <= set(on_disk):
         return ""
     return f" To score only what is on disk, write `targets: [{', '.join(targets)}]` in the study."
 
 
 def _refuse_changed_data(plan: Plan, made: Iterable[Path] = ()) -> None:
-    """Stores that were `made` meanwhile may hold other samples than their names stand for."""
+    """Raise UserError if the user's data has changed since the plan was made.
+
+    The stores in `made` are then deleted, because they may hold other samples than their names say.
+    """
     if plan.dataset.by_content and of_data(plan.study, plan.dataset).digests != plan.data.digests:
         for store in made:
             remove(store)

@@ -1,4 +1,4 @@
-"""What a stage is given to work with. None of it enters a fingerprint."""
+"""The machine's side of a stage's work. None of it enters a fingerprint."""
 
 from dataclasses import dataclass, replace
 
@@ -13,13 +13,18 @@ CPU = torch.device("cpu")
 
 @dataclass(frozen=True)
 class Runtime:
+    """The device, threads and configuration that a stage works with, and how it shows progress."""
+
     device: torch.device = CPU
     progress: Progress = silent
     threads: int = 1  # for preparing data. PyTorch's own are set for the whole process.
     config: Config = Config()  # of the machine
 
     def for_method(self, kind: type[Method]) -> "Runtime":
-        """Keep DomainBed's code away from MPS, where some of it cannot run."""
+        """Return this runtime, but with the CPU for DomainBed's methods on Apple's MPS.
+
+        Some of DomainBed's code cannot run on MPS.
+        """
         return (
             replace(self, device=CPU) if kind.is_domainbed and self.device.type == "mps" else self
         )

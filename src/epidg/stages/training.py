@@ -35,6 +35,7 @@ _REMEMBERED_BAGS = 20
 
 
 def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
+    """Train a run, or resume it from its checkpoint, and write its model and its record."""
     records, spec, device = Records(plan), run.spec, runtime.device
     devices.set_deterministic(runtime.config.deterministic)
     checkpoints = Checkpoints(records.checkpoint(run), 60 * runtime.config.checkpoint_minutes)
@@ -42,7 +43,7 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
     if plan.data.sample_kind.uses_codebooks:
         runtime.progress("fitting codebooks", 0, 0)
         codebooks, split = _bag_of_words(plan, run)
-    versions = provenance.versions()  # now: a checkout may move on while a long run trains
+    versions = provenance.versions()  # read now, since the code may change while a long run trains
     board = LOGS / "tensorboard" / plan.name / run.id
     with following(board) if runtime.config.tensorboard else nullcontext() as follow:
         trained = loop.train(
@@ -65,7 +66,7 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
         model.save(assembled, file, records.weights_folder)
         records.forget(run)
     digest = sha256(records.weights(run))
-    if plan.dataset.by_content:  # it may change, but a benchmark can be read again when needed
+    if plan.dataset.by_content:  # a user's data may change, unlike a benchmark's
         trained_on.keep(plan, run, split, digest)
     for rows in split.train:
         records.note_domain(run, rows.store)
@@ -105,7 +106,10 @@ def train_and_record(plan: Plan, runtime: Runtime, run: Run) -> None:
 
 
 def _bag_of_words(plan: Plan, run: Run) -> tuple[Codebooks, Split]:
-    """Fit codebooks and count the sources' clips. The methods in a process share the result."""
+    """Fit codebooks to a run's source videos. Return them and the videos as word counts.
+
+    The result is cached, so that other methods with the same sources and seed reuse it.
+    """
     words, known = run.spec.network.words, _BAGS.setdefault(plan, {})
     if (key := (run.sources, run.seed, words)) not in known:
         clips = split_of(plan, run)
@@ -117,6 +121,7 @@ def _bag_of_words(plan: Plan, run: Run) -> tuple[Codebooks, Split]:
 
 
 def _as_member(records: Records, run: Run) -> Member:
+    """Describe a finished run to a method that combines runs: its id, its score and its weights."""
     records.verify(run)
     score = score_of(read_as(RunRecord, records.path(run))["selected"])
     load = partial(model.load, records.weights(run), False, records.plan.study.code, False)
@@ -125,12 +130,16 @@ def _as_member(records: Records, run: Run) -> Member:
 
 
 def split_of(plan: Plan, run: Run, frozen_features: bool = True) -> Split:
-    """Split a run's sources. For a frozen network, the rows are by default its features."""
+    """Divide a run's sources into training and validation rows.
+
+    For a frozen network the rows are its cached features, or the decoded samples if
+    `frozen_features` is False.
+    """
     inputs = [plan.input_of(run, source) for source in run.sources]
     stores = [opened(source.store if frozen_features else source.prepared) for source in inputs]
     jointly = splits_jointly(plan.data, plan.split, run.sources)
     split = split_sources(stores, plan.split, run.seed, plan.protocol.shares_classes, jointly)
-    # The data's own word comes first: its columns may have been renamed since it was prepared.
+    # Prefer the names in the data as it is now, since columns may have been renamed meanwhile.
     names = plan.data.schema.feature_names or stores[0].metadata.get("feature_names", [])
     schema = replace(plan.data.schema, feature_names=names)
     # A store holds windows as flat rows. It knows the shape of any other input itself.

@@ -11,9 +11,9 @@ VERY_UNEQUAL = 5  # the commonest class has over this many times the samples of 
 
 
 def count(data: Identity, sources: Iterable[str]) -> dict[str, int]:
-    """Count each label's samples, in the order of a model's logits.
+    """Count each label's samples in these sources, in the order of a model's logits.
 
-    A benchmark has no counts before it is downloaded, so it keeps its paper's metric.
+    Return {} for a benchmark, whose counts are not known before it is downloaded.
     """
     total: Counter[str] = Counter()
     for source in sources:
@@ -22,14 +22,21 @@ def count(data: Identity, sources: Iterable[str]) -> dict[str, int]:
 
 
 def suitable_metric(counts: dict[str, int]) -> Metric:
-    """With very unequal classes, always giving the commonest answer is nearly the best accuracy."""
+    """Return `accuracy`, unless the classes' counts are very unequal.
+
+    Then always answering with the commonest class would score well, so return `auroc` for two
+    classes and `balanced_accuracy` for more.
+    """
     if not counts or max(counts.values()) <= VERY_UNEQUAL * min(counts.values()):
         return "accuracy"
     return "auroc" if len(counts) == 2 else "balanced_accuracy"
 
 
 def positive_place(counts: dict[str, int], named: str = "") -> int:
-    """Of two classes, the positive is the named one, or else the rarer, or else the second."""
+    """Return the index of the positive class: the `named` one, or else the rarer of the two.
+
+    Return 1 if the two are equally common, or if there are not exactly two classes.
+    """
     if len(counts) != 2:
         return 1
     if named in counts:

@@ -1,4 +1,4 @@
-"""`extends:` in a study file. It starts from another study's settings, as `--set` does too."""
+"""Merge a study with the one that it `extends`, and with the changes of `--set`."""
 
 import json
 import re
@@ -14,6 +14,10 @@ from epidg.settings import COMMAND_LINE, Document, keyword
 
 
 def read_study(name: str, extended_by: Sequence[str] = ()) -> Document:
+    """Read a study's file, merged with the studies that it extends.
+
+    `extended_by` names the studies that led here, so that a circle can be refused.
+    """
     document = Document(study_file(name))
     base = _value(document.content, "extends")
     if not base:
@@ -31,7 +35,7 @@ def read_study(name: str, extended_by: Sequence[str] = ()) -> Document:
 
 
 def with_changes(document: Document, changes: Sequence[str]) -> Document:
-    """Apply settings like `train.lr=1e-3`, as a study that extends this one would."""
+    """Return the study with changes like `train.lr=1e-3` applied, as by `--set`."""
     for change in changes:
         key, equals, value = change.partition("=")
         if not (equals and re.fullmatch(r"[^.\n]+(\.[^.\n]+)*", key)):
@@ -46,7 +50,7 @@ def with_changes(document: Document, changes: Sequence[str]) -> Document:
 
 
 def changes_in(document: Document) -> list[str]:
-    """Return the settings that the command line has changed, as they were written there."""
+    """Return the `--set` changes that were applied to a study, in order and as written."""
     if document.path != COMMAND_LINE or not document.base:
         return []
     return [
@@ -56,19 +60,20 @@ def changes_in(document: Document) -> list[str]:
 
 
 def bases_of(document: Document) -> list[tuple[str, str]]:
-    """The file and the text of each study that it builds on, the nearest first."""
+    """Return the path and the text of each study that this one extends, the nearest first."""
     base = document.base
     return [(str(base.path), base.text), *bases_of(base)] if base else []
 
 
 def from_texts(texts: Sequence[Sequence[str]]) -> Document:
-    """A study as it was, from its own file and text and then those of `bases_of`."""
+    """Rebuild a study from (path, text) pairs: first its own, then those from `bases_of`."""
     (file, text), *bases = texts
     document = Document(Path(file), text)
     return _extend(document, from_texts(bases)) if bases else document
 
 
 def _extend(document: Document, base: Document) -> Document:
+    """Fill `document` with the settings that it inherits from `base`, and return it."""
     inherited = dict(base.content)
     if document.path != COMMAND_LINE:  # another study has a title of its own
         inherited = {key: value for key, value in inherited.items() if keyword(key) != "title"}
@@ -79,38 +84,43 @@ def _extend(document: Document, base: Document) -> Document:
     return document
 
 
-def _merged(base: Any, own: Any, place: tuple[str, ...]) -> Any:
-    """Settings are merged key by key. Any other value replaces the base's, and `~` removes it."""
+def _merged(base: Any, changes: Any, place: tuple[str, ...]) -> Any:
+    """Return the value `base` with the value `changes` laid over it, at the keys `place`.
+
+    Mappings are merged key by key. Any other value replaces the base's, and `~` removes it.
+    """
     if place == ("methods",):
         base = dict.fromkeys(base, {}) if _is_names(base) else base
-        if _is_names(own) and isinstance(base, dict):  # a list keeps only these columns
-            return {label: _value(base, label) or {} for label in own}
-    if len(place) == 2 and place[0] == "methods" and own is None:
+        if _is_names(changes) and isinstance(base, dict):  # a list keeps only these columns
+            return {label: _value(base, label) or {} for label in changes}
+    if len(place) == 2 and place[0] == "methods" and changes is None:
         return base  # `agg:` is short for `agg: {}`
-    if place[-1:] == ("network",) and isinstance(own, dict):
+    if place[-1:] == ("network",) and isinstance(changes, dict):
         base = {"name": base} if isinstance(base, str) else base
-        name = _value(own, "name")
+        name = _value(changes, "name")
         if isinstance(base, dict) and name and keyword(name) != keyword(_value(base, "name")):
-            return own  # another network has other keys
-    if not (isinstance(base, dict) and isinstance(own, dict)) or _is_range(own):
-        return own
-    merged, spelt = dict(base), {keyword(key): key for key in base}
-    for key, value in own.items():
-        same = spelt.pop(keyword(key), key)
+            return changes  # another network has other keys
+    if not (isinstance(base, dict) and isinstance(changes, dict)) or _is_range(changes):
+        return changes
+    merged, base_keys = dict(base), {keyword(key): key for key in base}
+    for key, value in changes.items():
+        same = base_keys.pop(keyword(key), key)
         merged[same] = _merged(base.get(same), value, (*place, keyword(key)))
     if len(place) == 1 and place[0] in ("tables", "figures"):
-        return {key: v for key, v in merged.items() if v is not None or key not in own}
+        return {key: v for key, v in merged.items() if v is not None or key not in changes}
     return merged
 
 
 def _is_names(value: Any) -> bool:
+    """Return True if the value is a list of strings."""
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
 def _is_range(settings: Json) -> bool:
-    """Of a search. Two kinds of range for one setting would contradict each other."""
+    """Return True if this is a search's range, which replaces an inherited one as a whole."""
     return any(keyword(key) in ("choice", "uniform", "log_uniform") for key in settings)
 
 
 def _value(settings: Json, wanted: str) -> Any:
+    """Return the value of a key, whatever its case or separators, or None if it is absent."""
     return next((v for key, v in settings.items() if keyword(key) == keyword(wanted)), None)

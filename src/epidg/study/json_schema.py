@@ -1,4 +1,4 @@
-"""A JSON schema of study files, for editors. It has their short forms, which pydantic's lacks."""
+"""A JSON schema of study files, for editors. Unlike pydantic's own, it allows the short forms."""
 
 import inspect
 import json
@@ -29,27 +29,28 @@ _LIKE_1E3 = {"type": "string", "pattern": r"^[-+]?[\d.]+[eE][-+]?\d+$"}  # text,
 
 
 def meaning(kind: type[Settings], name: str) -> str:
-    """The comment beside a setting, or else the comment lines right above it."""
+    """Return a setting's description: the comment beside or right above it in the source code."""
     for base in kind.__mro__:
         if name in vars(base).get("__annotations__", {}):
-            found = re.search(rf"(?m)((?:^ +# .*\n)*)^ +{name}: .*?(?:  # (.*))?$", _source(base))
-            if not found:
+            match = re.search(rf"(?m)((?:^ +# .*\n)*)^ +{name}: .*?(?:  # (.*))?$", _source(base))
+            if not match:
                 continue
-            above = (line.strip().removeprefix("# ") for line in found[1].splitlines())
-            if comment := found[2] or " ".join(above):
+            above = (line.strip().removeprefix("# ") for line in match[1].splitlines())
+            if comment := match[2] or " ".join(above):
                 return (comment[:1].upper() + comment[1:]).rstrip(".")
     return ""
 
 
 @cache
 def _source(kind: type) -> str:
+    """Return a class's source code, or "" if it is not available."""
     with suppress(OSError, TypeError):  # a project's own class is run from memory
         return inspect.getsource(kind)
     return ""
 
 
 def text(code: OwnCode | None = None) -> str:
-    """With `code`, a project's own methods and networks are in it too."""
+    """Return the schema as JSON text. With `code`, it has the user's methods and networks too."""
     methods, networks = METHODS | ADAPTERS, dict(NETWORKS)
     if code:
         for name in code.files(METHODS_FOLDER):
@@ -60,8 +61,8 @@ def text(code: OwnCode | None = None) -> str:
     study = _object(
         StudySettings,
         dataset={"anyOf": [_suggested(catalog.names()), _object(OwnSettings)]},
-        network=_named("network"),
-        train=_named("train"),
+        network=_reference("network"),
+        train=_reference("train"),
         methods={"anyOf": [listed, _TEXT, _columns(methods)]},
     )
     parameters = {name: _object(kind) for name, kind in AUGMENTATIONS.items()}
@@ -69,30 +70,42 @@ def text(code: OwnCode | None = None) -> str:
     augment = {"anyOf": [*one, {"type": "array", "items": {"anyOf": one}}]}
     train = _object(TrainSettings, augment=augment, validate_augment=augment)
     definitions = {"train": train, "network": _network(networks)}
-    changes = {"train": _named("train"), "network": _named("network"), "search": {"type": "object"}}
+    changes = {
+        "train": _reference("train"),
+        "network": _reference("network"),
+        "search": {"type": "object"},
+    }
     shared = _object(Overrides, method={"enum": list(methods)}, **changes)["properties"]
     definitions |= {f"entry.{key}": value for key, value in shared.items()}
     for name, kind in methods.items():
         entry = definitions[f"method.{name}"] = _object(kind.Settings)
-        entry["properties"] = {key: _named(f"entry.{key}") for key in shared} | entry["properties"]
+        entry["properties"] = {key: _reference(f"entry.{key}") for key in shared} | entry[
+            "properties"
+        ]
     by_key = [
-        {"if": {"properties": {"method": {"const": name}}}, "then": _named(f"method.{name}")}
+        {"if": {"properties": {"method": {"const": name}}}, "then": _reference(f"method.{name}")}
         for name in methods
     ]
-    definitions["entry"] = {"properties": {"method": _named("entry.method")}, "allOf": by_key}
+    definitions["entry"] = {"properties": {"method": _reference("entry.method")}, "allOf": by_key}
     start = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "An epidg study"}
     return json.dumps(start | study | {"definitions": definitions}, separators=(",", ":")) + "\n"
 
 
 def _columns(methods: dict[str, type[Method]]) -> Json:
-    """An entry has the settings of its `method`, or else of the method that its label names."""
-    has_method = {"if": {"type": "object", "required": ["method"]}, "then": _named("entry")}
-    labelled = {name: has_method | {"else": _named(f"method.{name}")} for name in methods}
+    """Return the schema of `methods:` as a mapping from labels to entries.
+
+    An entry takes the settings of the method that its `method` key names, or else its label.
+    """
+    has_method = {"if": {"type": "object", "required": ["method"]}, "then": _reference("entry")}
+    labelled = {name: has_method | {"else": _reference(f"method.{name}")} for name in methods}
     return {"type": "object", "properties": labelled, "additionalProperties": has_method}
 
 
 def _network(networks: dict[str, type[NetworkSettings]]) -> Json:
-    """All networks' keys together, since a column may change some without giving the name."""
+    """Return the schema of `network:`, which allows the keys of all networks.
+
+    That is because a method's entry may change some keys without naming the network.
+    """
     properties: Json = {}
     kinds: list[type[Settings]] = [NetworkSettings, *networks.values()]
     for kind in kinds:
@@ -107,7 +120,10 @@ def _network(networks: dict[str, type[NetworkSettings]]) -> Json:
 
 
 def _object(kind: type[Settings], **given: Json) -> Json:
-    """No key is required and any may be empty, since `extends` may give or remove it."""
+    """Return the schema of a settings class. `given` replaces the schemas of single keys.
+
+    No key is required and any may be empty, since `extends` may supply or remove it.
+    """
     properties: Json = {}
     for name, field in kind.model_fields.items():
         schema = given.get(name) or _of_type(field.annotation, field.metadata)
@@ -119,6 +135,7 @@ def _object(kind: type[Settings], **given: Json) -> Json:
 
 
 def _of_type(kind: Any, metadata: list[Any]) -> Json:
+    """Return the schema of a type annotation, with the limits in pydantic's `metadata`."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
         inner = [part for note in arguments[1:] for part in getattr(note, "metadata", [note])]
@@ -151,9 +168,10 @@ def _of_type(kind: Any, metadata: list[Any]) -> Json:
 
 
 def _suggested(names: Iterable[str]) -> Json:
-    """Editors offer these names, and accept any other."""
+    """Return a schema that makes editors suggest these names, but accepts any string."""
     return {"anyOf": [{"enum": list(names)}, {"type": "string"}]}
 
 
-def _named(definition: str) -> Json:
+def _reference(definition: str) -> Json:
+    """Return a `$ref` to one of the schema's definitions."""
     return {"$ref": f"#/definitions/{definition}"}

@@ -12,7 +12,7 @@ from epidg.study.study import Study
 
 
 def record(study: Study) -> None:
-    """Remember the study's changes, if it has any, so that its runs can be found later."""
+    """Write the study's `--set` changes to a file, if it has any, to find its runs later."""
     changes = changes_in(study.document)
     file = RESULTS / study.name / "variants" / f"{fingerprint(changes)}.json"
     if changes and not file.exists():
@@ -20,13 +20,18 @@ def record(study: Study) -> None:
 
 
 def files_of(name: str) -> list[Path]:
+    """Return the files of all variants that were run of the study with this name."""
     return sorted((RESULTS / name / "variants").glob("*.json"))
 
 
 def changes_of(file: Path) -> list[str]:
+    """Return the changes in a variant's file, like `["train.lr=1e-3"]`."""
     return list(read_json(file)["changes"])
 
 
 def read(name: str, file: Path) -> Study:
-    """Apply a variant's changes to a study's file. Its results are in the variant's folder."""
+    """Return the study `name` with the changes in a variant's `file` applied.
+
+    The returned study is named after the results folder that holds the file.
+    """
     return Study(file.parents[1].name, with_changes(read_study(name), changes_of(file)))
