@@ -1,7 +1,7 @@
 """A project's own metrics: `metrics/<name>.py`, with a function of that name.
 
-Everywhere else such a metric is called `<name>@<digest of its code>`. An edit therefore makes new
-scores, and new runs if the metric chooses their checkpoints.
+Everywhere else such a metric is called `<name>@<digest of its code>`. A change of the code
+therefore makes new scores, and new runs if the metric chooses their checkpoints.
 """
 
 import inspect
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from epidg.core.own_code import METRICS_FOLDER, OwnCode
+from epidg.core.own_code import METRICS_FOLDER, Code, OwnCode
 from epidg.errors import UserError
 
 
@@ -20,6 +20,7 @@ class OwnMetric:
     function: Callable[..., Any]  # of the labels, the predictions and the probabilities
     title: str
     lower_is_better: bool
+    source: Code
 
 
 DEFINED: dict[str, OwnMetric] = {}  # by their full names
@@ -32,7 +33,8 @@ def find(name: str, code: OwnCode) -> str:
     """
     if not (source := code.source(METRICS_FOLDER, name)):
         return ""
-    if (full_name := f"{name}@{source.digest}") not in DEFINED:
+    full_name = f"{name}@{source.digest}"
+    if full_name not in DEFINED or DEFINED[full_name].source != source:  # its title may be new
         members = vars(source.run())
         try:
             inspect.signature(members[name]).bind("labels", "predicted", "probabilities")
@@ -41,7 +43,8 @@ def find(name: str, code: OwnCode) -> str:
                 f"{source.file} should define `def {name}(labels, predicted, probabilities)`."
             ) from None
         title = str(members.get("title", name.replace("_", " ")))
-        DEFINED[full_name] = OwnMetric(members[name], title, bool(members.get("lower_is_better")))
+        lower_is_better = bool(members.get("lower_is_better"))
+        DEFINED[full_name] = OwnMetric(members[name], title, lower_is_better, source)
     return full_name
 
 

@@ -70,6 +70,7 @@ class Plan(Design):
         self.keep_data_out_of_git()
         digests.record(self.study, self.dataset, self.digests)
         variants.record(self.study)
+        self.study.code.record_digests(self.folder)
 
     def keep_data_out_of_git(self) -> None:
         """Add the paths of the user's data to the project's `.gitignore`."""

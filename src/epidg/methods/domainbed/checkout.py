@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -32,7 +33,8 @@ class Checkout:
         """
         files = own_modules.reached_from(ALGORITHMS, self.texts.get)
         text = _without_unused(files.pop(ALGORITHMS), algorithm)
-        return Code(ALGORITHMS, text, tuple(sorted(files.items())))
+        code = Code(ALGORITHMS, text, tuple(sorted(files.items())))
+        return replace(code, stored_as=code.text_digest)  # a checkout is named by its exact text
 
     @cached_property
     def package(self) -> str:

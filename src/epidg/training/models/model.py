@@ -166,7 +166,8 @@ def _code_metadata(kind: type[Method], network: NetworkSettings) -> Json:
             needed[METHODS_FOLDER] = kind.code
     if needed:
         metadata["own_code"] = {
-            folder: {"file": code.file, "digest": code.digest} for folder, code in needed.items()
+            folder: {"file": code.file, "digest": code.outline_digest}
+            for folder, code in needed.items()
         }
     return metadata
 
@@ -285,8 +286,7 @@ def _own_class(
     if not (needed := metadata.get("own_code", {}).get(folder)):
         return None
     kind: Any = code and code.find(folder, keyword(Path(needed["file"]).stem), base)
-    # A model from before imports were watched holds the digest of the file's own text.
-    if kind and needed["digest"] in (kind.code.digest, fingerprint(kind.code.text)):
+    if kind and kind.code.is_named_by(needed["digest"]):
         return cast(type[T], kind)
     state = "has been edited since" if kind else "is not in the model's file"
     raise UserError(
