@@ -51,6 +51,7 @@ def results(
     settings: bool = False,
     curves: bool = False,
     partial: bool = False,
+    trials: bool = False,
 ) -> "pd.DataFrame":
     """A row for each score of the methods that have finished. By default, of every study.
 
@@ -60,7 +61,11 @@ def results(
 
     `settings` adds a column for each setting, such as `train.lr`. With `curves`, a row is a point
     of a run's curves in place of a score: its `step`, the `curve` and its `value`.
+
+    With `trials`, there is a row for each trial of a search and each target. It has a column for
+    each searched setting, the `source_score` that the choice is made on, and whether the trial was
+    `chosen`. The scores on the target play no part in that choice.
     """
     from epidg.report.listings import of_project
 
-    return of_project(list(studies), Path(project), settings, curves, partial)
+    return of_project(list(studies), Path(project), settings, curves, partial, trials)

@@ -56,6 +56,14 @@ NOT_FOR_GIT = [
 STUDY_NAME = r"\w[\w.+-]*"
 
 
+class Part(Settings):
+    """The part of each study to run. What is left empty is not restricted."""
+
+    methods: Names = []  # The labels of the columns to run, as `--method` gives them.
+    targets: Names = []  # The target domains to score, as `--target` gives them.
+    seeds: list[int] = []  # The seeds to run, as `--seed` gives them.
+
+
 class Config(Settings):
     """`config/config.yaml`: what depends on the machine, and enters no fingerprint."""
 
@@ -77,6 +85,7 @@ class Config(Settings):
     # For each study, the settings that differ from its file's, like `{mine: [train.lr=1e-3]}`.
     # Every command applies them, and then those of its own `--set`.
     set: dict[str, Names] = {}
+    part: Part = Part()  # The part of each study that a launch runs. By default it runs all.
     # The studies that the targets `all` and `prepared` cover. By default, all that can run here.
     studies: Names = []
     # What jobs ask a cluster for, by rule. A study's own `resources` come first.

@@ -2,7 +2,7 @@ rule table:
     """A study's results, tables and figures, from its records."""
     input:
         scores=table.scores,
-        later=table.left_by_orphans,
+        later=table.later_scores,
     output:
         report("results/{study}/table.md", category="{study}"),
         report("results/{study}/table.csv", category="{study}"),

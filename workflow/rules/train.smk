@@ -76,3 +76,12 @@ checkpoint orphans:
     threads: 0
     run:
         controller.wait_for_orphans()
+
+
+checkpoint searched:
+    """Wait for a study's search. Its ablations are then planned with the chosen settings."""
+    input:
+        table.searches,
+    output:
+        touch(f"{FLAGS}/searched/{{study}}"),
+    localrule: True

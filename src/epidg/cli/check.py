@@ -35,11 +35,12 @@ _MAX_CLASSES = 400  # rows of counts
 def examine(name: str, estimate: bool = False, changes: Sequence[str] = ()) -> None:
     plan = Plan.named(name, read_config(), changes)
     study, dataset = plan.study, plan.dataset
-    finished = len(plan.runs) - len(Records(plan).unfinished())
+    runs = len(Records(plan).ablations().runs)
+    finished = runs - len(Records(plan).unfinished())
     print(f"{study.file} is valid.")
     print(f"Network: {describe(study.network, plan.data.kind == 'images')}")
     print(
-        f"Runs: {len(plan.runs):,} ({plural(len(study.specs), 'method')}, "
+        f"Runs: {runs:,} ({plural(len(study.specs), 'method')}, "
         f"{plural(len(plan.splits), 'split')}, {plural(len(study.settings.seeds), 'seed')}), "
         f"{finished:,} finished"
     )

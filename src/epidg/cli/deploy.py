@@ -41,7 +41,10 @@ def deploy(
         "seeds": plan.study.settings.seeds[:1],
         "methods": {label: plan.study.settings.methods[label]},
     }
-    if not (plan.study.by_label[label].search or plan.study.by_label[label].member):
+    spec = plan.study.by_label[label]
+    if spec.settings_from:
+        content["methods"][spec.settings_from] = plan.study.settings.methods[spec.settings_from]
+    elif not (spec.search or spec.member):
         content.pop("search", None)
     if search := content.get("search"):
         content["search"] = {key: v for key, v in search.items() if keyword(key) != "oracle"}

@@ -128,16 +128,32 @@ def run(
         list[str] | None, typer.Argument(metavar="[STUDY]... [SNAKEMAKE FLAG]...")
     ] = None,
     changes: Changes = None,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option("--method", metavar="LABEL", help="Run only this method. Repeat for more."),
+    ] = None,
+    targets: Annotated[
+        list[str] | None,
+        typer.Option("--target", metavar="DOMAIN", help="Only this target. Repeat for more."),
+    ] = None,
+    seeds: Annotated[
+        list[int] | None,
+        typer.Option("--seed", metavar="N", help="Only this seed. Repeat for more."),
+    ] = None,
 ) -> None:
     """Run the named studies, whatever they cost, or all that this machine can."""
     _enter_project()
-    flags = _for_snakemake(arguments or [], changes or [])
+    part = project.Part(methods=methods or [], targets=targets or [], seeds=seeds or [])
+    flags = _for_snakemake(arguments or [], changes or [], part)
     from snakemake.cli import main as snakemake
 
     snakemake(flags)
 
 
-def _for_snakemake(arguments: list[str], changes: Sequence[str] = ()) -> list[str]:
+def _for_snakemake(
+    arguments: list[str], changes: Sequence[str] = (), part: project.Part | None = None
+) -> list[str]:
+    """Turn the arguments of `epidg run` into Snakemake's targets and flags."""
     names = list(takewhile(lambda word: not word.startswith("-"), arguments))
     flags = arguments[len(names) :]
     studies = project.study_files()
@@ -147,17 +163,26 @@ def _for_snakemake(arguments: list[str], changes: Sequence[str] = ()) -> list[st
     sized = any(flag.startswith(("-c", "--cores", "-j", "--jobs", "--profile")) for flag in flags)
     if not (sized or os.environ.get("SNAKEMAKE_PROFILE")):
         flags = ["--cores", "all", *flags]
+    settings = []
     if changes:
         if not names:
             raise UserError(
                 "--set changes a study's setting. Name the study: epidg run STUDY --set ..."
             )
-        setting = f"set={json.dumps(dict.fromkeys(map(_study, names), changes))}"
+        settings.append(f"set={json.dumps(dict.fromkeys(map(_study, names), changes))}")
+    if part and part.changed():
+        if not names:
+            raise UserError(
+                "--method, --target and --seed choose a part of a study. Name the study: "
+                "epidg run STUDY --method ..."
+            )
+        settings.append(f"part={json.dumps(part.changed())}")
+    if settings:
         given = [place for place, flag in enumerate(flags) if flag in ("--config", "-C")]
         if given:  # a second `--config` would replace the first
-            flags.insert(given[-1] + 1, setting)
+            flags[given[-1] + 1 : given[-1] + 1] = settings
         else:
-            flags += ["--config", setting]
+            flags += ["--config", *settings]
     targets += [str(project.PAGE)] if targets else []
     return [*targets, *flags]
 

@@ -59,6 +59,11 @@ def train_one(
     # A figure's score may need a second run's model, and this command trains one run.
     possible = [e for e in evaluations if not e.partner or records.has_model(e.partner)]
     work = Work(plan, retrain=forced, rescore=forced, only=possible)
+    if work.waiting:
+        raise UserError(
+            f"{choice.method} takes its settings from a search that has not ended. "
+            f"Run both with: epidg run {study} --method {choice.method}"
+        )
     if not work.to_score:
         print("It is finished. --force trains it again.")
     if config.mlflow:
@@ -90,7 +95,8 @@ def _score_line(evaluation: Evaluation, score: Score, metric: str) -> str:
 
 def chosen(plan: Plan, choice: Choice) -> list[Evaluation]:
     """Return the evaluations of one run, without those on targets other than a chosen one."""
-    found = [e for e in plan.evaluations if not e.cv_fold_of]
+    evaluations = Records(plan).ablations().evaluations
+    found = [e for e in evaluations if not e.cv_fold_of]
 
     def narrow(what: str, wanted: object, values: Callable[[Evaluation], list[str]]) -> None:
         nonlocal found
@@ -106,11 +112,14 @@ def chosen(plan: Plan, choice: Choice) -> list[Evaluation]:
     narrow("method", choice.method, lambda e: [e.spec.label])
     if choice.seed is not None:
         narrow("seed", choice.seed, lambda e: [str(e.run.seed)])
-    narrow("trial", choice.trial, lambda e: [str(e.trial)])
+    if not found[0].spec.settings_from:  # an ablation has only the trial that was chosen
+        narrow("trial", choice.trial, lambda e: [str(e.trial)])
     if choice.source:
         narrow("source", choice.source, lambda e: list(e.run.sources))
     if choice.target:
         narrow("target", choice.target, lambda e: [e.target])
     wanted = found[0].target if choice.target else None
-    of_run = plan.evaluations_of[found[0].run.id]
+    run, column = found[0].run, found[0].spec
+    of_run = [e for e in evaluations if e.run is run and e.spec is column]
+    of_run = list({e.name: e for e in of_run}.values())  # equal trials are one run
     return [e for e in of_run if wanted is None or e.target in (wanted, "") or e.cv_fold_of]

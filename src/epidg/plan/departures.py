@@ -32,7 +32,7 @@ def departures(plan: Plan, spec: MethodSpec, table: PublishedTable) -> list[str]
     if redrawn or split.test != stated.test or split.validates != stated.validates:
         found.append("another split")
 
-    if spec.search:
+    if spec.search or spec.settings_from:
         found.append("searched settings")
 
     own = table.by_column.get(keyword(spec.label), Stated())

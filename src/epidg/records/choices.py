@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from epidg import metrics
+from epidg.plan.plan import Plan
 from epidg.plan.runs import Evaluation, Run
 from epidg.records.record_types import RunRecord, Score
 from epidg.training.selection import score_of
@@ -28,6 +29,11 @@ class Choice:
     failed: set[int] = field(default_factory=set)
 
     @property
+    def has_failed(self) -> bool:
+        """Return True if every trial has failed."""
+        return len(self.failed) == len(self.runs)
+
+    @property
     def ranking(self) -> list[int]:
         """Best first, and the earlier of equals. Empty until every trial has ended."""
         if len(self.scores) + len(self.failed) < len(self.runs):
@@ -42,6 +48,40 @@ def key_of(evaluation: Evaluation) -> Key:
         evaluation.cv_fold_of or evaluation.run.sources,
         evaluation.run.seed,
     )
+
+
+class Ablations:
+    """Which of a plan's runs count, given what the searches that ablations follow have chosen.
+
+    A plan lists an ablation once for each trial, because the choice is made after training.
+    """
+
+    def __init__(self, plan: Plan, searches: dict[Key, Choice]) -> None:
+        self._searches = searches
+        self.evaluations = list(filter(self._counts, plan.evaluations))
+        unchosen = {e.run.id for e in plan.evaluations if e.spec.settings_from}
+        unchosen -= {model.id for e in self.evaluations for model in e.models}
+        unchosen -= {member.id for run in plan.runs.values() for member in run.members}
+        self.runs = [run for run in plan.runs.values() if run.id not in unchosen]
+
+    def is_undecided(self, evaluation: Evaluation) -> bool:
+        """Return True for an ablation whose search has not chosen a trial."""
+        return bool(evaluation.spec.settings_from) and not self.search_for(evaluation).ranking
+
+    def search_for(self, evaluation: Evaluation) -> Choice:
+        """Return the search that an ablation follows. It has the same sources and seed."""
+        return self._searches[followed_key(evaluation)]
+
+    def _counts(self, evaluation: Evaluation) -> bool:
+        """Keep an ablation's chosen trial. Until there is one, its first trial holds the place."""
+        if not evaluation.spec.settings_from:
+            return True
+        return evaluation.trial == next(iter(self.search_for(evaluation).ranking), 0)
+
+
+def followed_key(ablation: Evaluation) -> Key:
+    """Return the key of the search that an ablation takes its settings from."""
+    return ablation.spec.settings_from, ablation.run.sources, ablation.run.seed
 
 
 def choices(outcomes: Iterable[Outcome], runs: dict[str, RunRecord]) -> dict[Key, Choice]:

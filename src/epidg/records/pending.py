@@ -1,5 +1,6 @@
 """What is left to do for a plan, according to its records."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -7,10 +8,13 @@ from pathlib import Path
 from epidg.plan.plan import Plan
 from epidg.plan.runs import Evaluation, Input, Run
 from epidg.records import reuse
+from epidg.records.choices import Key, followed_key, key_of
 from epidg.records.records import Records
 
 
 class Work:
+    """The training, copying and scoring that a plan's records still lack."""
+
     def __init__(
         self,
         plan: Plan,
@@ -18,35 +22,78 @@ class Work:
         rescore: Collection[str] = (),
         held: Collection[str] = (),
         only: Collection[Evaluation] = (),
+        every_trial: bool = False,
     ) -> None:
         """Find what the records lack.
 
         The runs in `retrain` and `rescore` are redone even if they are finished, and those in
-        `held` are left alone. If `only` has evaluations, just those are wanted.
+        `held` are left alone. If `only` has evaluations, just those are wanted. With `every_trial`,
+        an ablation is wanted at all trials, and not only at the one that its search has chosen.
         """
-        self.plan, self.retrain, self.rescore = plan, retrain, rescore
+        self.plan, self.retrain, self.rescore, self.only = plan, retrain, rescore, only
         self.records, self._others = Records(plan), reuse.other_studies(plan)
         self.to_score: dict[str, list[Evaluation]] = {}  # by run
         self.to_train: set[str] = set()
         self.to_copy: set[str] = set()  # from another study, which has finished them
         self.to_pull: set[Path] = set()  # models that DVC tracks and scoring needs
+        self.waiting: dict[Key, Run] = {}  # ablations that must wait for their search, by column
+        self.awaited: set[str] = set()  # the runs of those searches
         self._copied_scores: set[tuple[str, str]] = set()  # by run and name
-        self._wanted = {} if only else plan.evaluations_of
-        for evaluation in only:
-            self._wanted.setdefault(evaluation.run.id, []).append(evaluation)
+        self._wanted: dict[str, list[Evaluation]] = {}  # by run
 
-        for run_id, wanted in self._wanted.items():
-            run = plan.runs[run_id]
-            whole = run_id in retrain or run_id in rescore or not self.records.has(run)
+        evaluations = only or plan.evaluations
+        self._want([e for e in evaluations if every_trial or not e.spec.settings_from], held)
+        if not every_trial:
+            self._want_ablations([e for e in evaluations if e.spec.settings_from], held)
+
+    def _want(self, evaluations: list[Evaluation], held: Collection[str]) -> None:
+        """Add the work that these evaluations still need, except on the runs that are held."""
+        run_ids: dict[str, None] = {}
+        for evaluation in evaluations:
+            of_run = self._wanted.setdefault(evaluation.run.id, [])
+            if all(evaluation.name != known.name for known in of_run):
+                of_run.append(evaluation)
+            # A run that only serves to build another has no score of its own.
+            run_ids |= dict.fromkeys(run.id for run in (*evaluation.run.members, evaluation.run))
+        for run_id in run_ids:
+            run, wanted = self.plan.runs[run_id], self._wanted.get(run_id, [])
+            whole = run_id in self.retrain or run_id in self.rescore or not self.records.has(run)
             scores = [e for e in wanted if whole or not self.records.is_scored(e)]
             involved = [run, *run.members, *(e.partner for e in wanted if e.partner)]
-            # A run that only serves to build another has no score of its own.
             if (scores or whole) and not any(other.id in held for other in involved):
                 self.to_score[run_id] = scores
                 self._need_model(run)
         for scores in list(self.to_score.values()):
             for partner in (e.partner for e in scores if e.partner):
                 self._need_model(partner)
+
+    def _want_ablations(self, evaluations: list[Evaluation], held: Collection[str]) -> None:
+        """Add each ablation at its chosen trial, or let it wait if its search has work left."""
+        if not evaluations:
+            return
+        runs_of: dict[Key, set[str]] = defaultdict(set)  # by search
+        for evaluation in self.plan.evaluations:
+            runs_of[key_of(evaluation)].add(evaluation.run.id)
+        ablations, ready = self.records.ablations(), []
+        for evaluation in evaluations:
+            ranking = ablations.search_for(evaluation).ranking
+            search_runs = runs_of[followed_key(evaluation)]
+            if not ranking or not search_runs.isdisjoint(self.to_score):
+                self.waiting.setdefault(key_of(evaluation), evaluation.run)
+                self.awaited |= search_runs
+            elif evaluation.trial == ranking[0]:
+                ready.append(evaluation)
+        self._want(ready, held)
+
+    def rest(self) -> "Work":
+        """Return the work that was held or had to wait, as the records stand now."""
+        return Work(self.plan, self.retrain, self.rescore, self.to_score, self.only)
+
+    @property
+    def finished_runs(self) -> int:
+        """Return how many of the wanted runs have no work here. Those that are held count too."""
+        members = {member.id for run in self._wanted for member in self.plan.runs[run].members}
+        return len((self._wanted.keys() | members) - self.to_score.keys())
 
     def _need_model(self, run: Run) -> None:
         """Get a run's model in the cheapest way: from the disk, DVC, another study or training."""
@@ -73,7 +120,8 @@ class Work:
 
     def joined_with(self, rest: "Work") -> "Work":
         """Add the work on the runs that were held to this work, and return the whole."""
-        whole = Work(self.plan, self.retrain, self.rescore, held=self.plan.runs)
+        whole = Work(self.plan, self.retrain, self.rescore, self.plan.runs, self.only)
+        whole.waiting, whole.awaited = rest.waiting, rest.awaited
         whole.to_score = self.to_score | rest.to_score
         whole.to_train, whole.to_copy = self.to_train | rest.to_train, self.to_copy | rest.to_copy
         whole.to_pull = self.to_pull | rest.to_pull

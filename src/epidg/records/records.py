@@ -27,6 +27,7 @@ from epidg.metrics import OF_THE_POSITIVE
 from epidg.plan.plan import Plan
 from epidg.plan.runs import Evaluation, Run
 from epidg.project import RESULTS, SCRATCH
+from epidg.records.choices import Ablations, Outcome, choices
 from epidg.records.record_types import RunRecord, Score, read_as
 from epidg.training.models import model_file
 
@@ -206,8 +207,25 @@ class Records:
         if spare and all(self.has(e.run, e.name) for e in self.plan.users_of[run.id]):
             self.weights(run).unlink(missing_ok=True)
 
+    def ablations(self) -> Ablations:
+        """Read the searches that ablations follow, to find out which of the planned runs count."""
+        followed = {spec.settings_from for spec in self.plan.study.specs}
+        outcomes, finished = [], {}
+        for evaluation in self.plan.evaluations:
+            if evaluation.spec.label in followed:
+                try:
+                    if record := self.read(evaluation.run):
+                        finished[evaluation.run.id] = record
+                    score = self.score(evaluation) if record else None
+                    failure = "" if score else self.failure(evaluation)
+                except UserError as error:
+                    score, failure = None, str(error)
+                outcomes.append(Outcome(evaluation, score, failure))
+        return Ablations(self.plan, choices(outcomes, finished))
+
     def unfinished(self) -> list[Run]:
-        runs = self.plan.runs.values()
+        """Return the runs that still have to be trained or scored."""
+        runs = self.ablations().runs
         return [run for run in runs if not self.has(run) or self.unscored(run)]
 
     @contextmanager

@@ -103,7 +103,7 @@ def _caveat(
 def _is_untuned(spec: MethodSpec) -> bool:
     """Return True for a competitor whose own settings are neither searched nor given."""
     given = set(map(keyword, spec.entry)) & spec.kind.Settings.model_fields.keys()
-    return spec.kind.competitor and not (spec.search or given)
+    return spec.kind.competitor and not (spec.search or spec.settings_from or given)
 
 
 def markdown(judged: list[Verdict], titles: Sequence[str] = ()) -> str:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from epidg.metrics.own_metrics import short_name
 from epidg.plan.plan import Plan
 from epidg.plan.runs import Evaluation
 from epidg.project import RESULTS, Config, find_root, read_config, study_files
+from epidg.records.choices import key_of
 from epidg.records.record_types import RunRecord, Score, curve_points, flat_settings
 from epidg.report.results import Results
 from epidg.study import variants
@@ -40,6 +41,7 @@ COLUMNS = {
     **dict.fromkeys(metrics.OF_AGREEMENT, "float64"),
     "complete": "bool",
 }
+_OF_A_TRIAL = {"chosen": "bool", "source_score": "float64"}
 _OF_A_RUN = ["study", "method", "sources", "seed", "run"]
 
 
@@ -53,8 +55,36 @@ def all_scores(results: Results) -> pd.DataFrame:
         for column, evaluation, score, oracle in cells
         if "accuracy" in score
     ]
-    columns = COLUMNS | dict.fromkeys(map(short_name, results.plan.own_metrics), "float64")
+    columns = _columns_of(results)
     return pd.DataFrame(rows, columns=list(columns)).astype(columns)
+
+
+def all_trials(results: Results) -> pd.DataFrame:
+    """Return a row for each finished trial of a search and each target, with its settings."""
+    scores = results.scores
+    unfinished = {
+        evaluation.spec.label for evaluation in scores.evaluation[~scores.score.map(bool)]
+    }
+    rows = []
+    for evaluation, score in results.scored:
+        if not (search := evaluation.spec.search):
+            continue
+        choice, trial = results.choices[key_of(evaluation)], evaluation.trial
+        row = _row(results, evaluation, score, oracle=False)
+        row["complete"] = evaluation.spec.label not in unfinished
+        row["chosen"] = choice.ranking[:1] == [trial]
+        row["source_score"] = choice.scores.get(trial)
+        for key in search.space:
+            row[f"settings.{key}" if key in row else key] = evaluation.run.spec.value(key)
+        rows.append(row)
+    columns = _columns_of(results) | _OF_A_TRIAL
+    names = dict.fromkeys([*columns, *(name for row in rows for name in row)])
+    return pd.DataFrame(rows, columns=list(names)).astype(columns)
+
+
+def _columns_of(results: Results) -> dict[str, str]:
+    """Return the type of each column of a study's scores, including its own metrics."""
+    return COLUMNS | dict.fromkeys(map(short_name, results.plan.own_metrics), "float64")
 
 
 def _row(results: Results, evaluation: Evaluation, score: Score, oracle: bool) -> Json:
@@ -114,16 +144,18 @@ def of_project(
     settings: bool = False,
     curves: bool = False,
     partial: bool = False,
+    trials: bool = False,
 ) -> pd.DataFrame:
     """Read the scores from the records, so that they are never out of date."""
     if not (root := find_root(inside)):
         raise UserError(f"{inside.resolve()} is in no epidg project. Pass `project=FOLDER`.")
-    frames = [pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)]
+    columns, list_rows = (COLUMNS | _OF_A_TRIAL, all_trials) if trials else (COLUMNS, all_scores)
+    frames = [pd.DataFrame(columns=list(columns)).astype(columns)]
     records: dict[tuple[str, str], RunRecord] = {}  # by study and run
     with chdir(root):
         started = [name for name in study_files() if (RESULTS / name / "records").exists()]
         for name in dict.fromkeys(names or started):
-            for results, rows in _with_variants(name, read_config()):
+            for results, rows in _with_variants(name, read_config(), list_rows):
                 frames.append(rows)
                 records |= {(name, run): record for run, record in results.runs.items()}
     frame = pd.concat(frames, ignore_index=True)
@@ -140,16 +172,20 @@ def of_project(
     if not settings:
         return frame
     of_rows = (records[study, run] for study, run in frame[["study", "run"]].to_numpy())
-    return frame.join(pd.DataFrame(map(flat_settings, of_rows)))
+    all_settings = pd.DataFrame(map(flat_settings, of_rows))
+    searched = frame.columns.intersection(all_settings.columns)
+    return frame.drop(columns=searched).join(all_settings)
 
 
-def _with_variants(name: str, config: Config) -> Iterator[tuple[Results, pd.DataFrame]]:
+def _with_variants(
+    name: str, config: Config, list_rows: Callable[[Results], pd.DataFrame]
+) -> Iterator[tuple[Results, pd.DataFrame]]:
     """Yield a study's scores, and then those of the methods that each `--set` has changed.
 
     Those get names of their own, so that no mean by method mixes two settings.
     """
     results = Results(Plan.named(name, config))
-    yield results, all_scores(results)
+    yield results, list_rows(results)
     usual, configured = _planned_by_label(results.plan), config.set.get(name, [])
     for file in variants.files_of(name):
         try:
@@ -157,7 +193,7 @@ def _with_variants(name: str, config: Config) -> Iterator[tuple[Results, pd.Data
         except UserError as error:
             warnings.warn(f"Skipped {file}, which no longer fits the study: {error}", stacklevel=4)
             continue
-        planned, rows = _planned_by_label(changed.plan), all_scores(changed)
+        planned, rows = _planned_by_label(changed.plan), list_rows(changed)
         differing = [label for label in planned if planned[label] != usual.get(label)]
         rows = rows[rows.method.isin([*differing, *(f"{label}/oracle" for label in differing)])]
         changes = variants.changes_of(file)

@@ -22,7 +22,7 @@ class Overview:
         unfinished = {o.evaluation.run.id for o in self.results.outcomes if not o.score}
         active = unfinished & running
         failed = self.results.failures.keys() - active
-        total = len(self.results.plan.runs)
+        total = len(self.results.ablations.runs)
         return {
             "total": total,
             "done": total - len(unfinished),

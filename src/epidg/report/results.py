@@ -28,7 +28,8 @@ class Results:
         self.records = Records(plan)
         self.runs: dict[str, RunRecord] = {}
         self.damaged: dict[str, None] = {}  # messages. Each is a gap, and costs no other run.
-        self.outcomes = [self._outcome(evaluation) for evaluation in plan.evaluations]
+        self.ablations = self.records.ablations()
+        self.outcomes = [self._outcome(evaluation) for evaluation in self.ablations.evaluations]
         self.complete = all(outcome.score for outcome in self.outcomes)
         self.has_ended = all(outcome.score or outcome.failure for outcome in self.outcomes)
         # Every trial's scores on the targets. The others are a figure's data, or rank trials.
@@ -42,6 +43,10 @@ class Results:
 
     def _outcome(self, evaluation: Evaluation) -> Outcome:
         records, run = self.records, evaluation.run
+        if self.ablations.is_undecided(evaluation):
+            search = self.ablations.search_for(evaluation)
+            failure = f"Every trial of {evaluation.spec.settings_from} failed."
+            return Outcome(evaluation, None, failure if search.has_failed else "")
         if not (evaluation.partner or run.members or records.is_started(run)):
             return Outcome(evaluation, None, "")
         try:

@@ -48,7 +48,10 @@ def sentence(results: Results) -> str:
 
 def without_trials(results: Results) -> str:
     """Name the methods that a study's search passes over, for the caption."""
-    titles = [spec.title for spec in results.study.specs if not (spec.search or spec.member)]
+    specs = results.study.specs
+    titles = [
+        spec.title for spec in specs if not (spec.search or spec.member or spec.settings_from)
+    ]
     if not (results.study.search and titles):
         return ""
     return f"no trials for {join_truncated(titles, 10)}, which no searched setting affects"

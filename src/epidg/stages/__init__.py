@@ -130,6 +130,8 @@ def run_all(work: Work, runtime: Runtime) -> None:
     for run_id, evaluations in work.to_score.items():
         for evaluation in evaluations:
             evaluate(work.plan, runtime, run_id, evaluation.name, run_id in work.rescore)
+    if work.waiting and work.to_score:
+        run_all(work.rest(), runtime)
 
 
 def _targets_at_hand(plan: Plan) -> str:

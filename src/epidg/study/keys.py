@@ -137,3 +137,6 @@ class Overrides(Settings):
     network: Network = {}  # This column's changes to the study's `network`.
     # The method's own settings to search, and their values, as in `search.space`.
     search: Space = {}
+    # For an ablation: the label of a searched column. This column takes that one's settings, with
+    # the values that its search chose on the sources, and then applies its own.
+    settings_from: str = ""

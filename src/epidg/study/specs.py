@@ -13,6 +13,7 @@ from epidg.methods.domainbed.checkout import checkout_at
 from epidg.methods.method import refuse_old_hook
 from epidg.networks import NETWORKS, NetworkSettings
 from epidg.settings import Document, Place, Refused, Settings, keyword
+from epidg.study import ablations
 from epidg.study.keys import Overrides, StudySettings
 from epidg.study.search import NESTED, PARTS, Search, SearchSettings
 from epidg.training.settings import TrainSettings
@@ -43,11 +44,12 @@ class MethodSpec:
     search: Search | None = None
     entry: Json = field(default_factory=dict)  # as the study writes it
     member: "MethodSpec | None" = None  # what it combines the trials of
+    settings_from: str = ""  # for an ablation, the label of the column whose search it follows
 
     @property
     def needs_search(self) -> bool:
-        """Return True if a search that gave it no trials would be unfair to it."""
-        return not (self.member or self.method in (*_BLIND, *_SELF_TUNING))
+        """Return True if it gets all the trials of a search over the study's shared settings."""
+        return not (self.member or self.settings_from or self.method in (*_BLIND, *_SELF_TUNING))
 
     @property
     def searches_its_own(self) -> bool:
@@ -96,15 +98,55 @@ class SpecReader:
         self.network = self._network({}, ())
 
     def spec(self, label: str, entry: Json) -> MethodSpec:
+        """Resolve one entry under `methods:` into all the settings of its runs."""
+        if any(keyword(key) == "settings_from" for key in entry):
+            return self._ablation(label, entry)
+        return self._column(label, entry)
+
+    def _ablation(self, label: str, entry: Json) -> MethodSpec:
+        """Resolve an entry with `settings_from`. It starts from the other column's entry."""
+        place = ("methods", label, "settings_from")
+        written = {keyword(key): value for key, value in entry.items()}
+        name, columns = str(written["settings_from"]), self.settings.methods
+        if name not in columns:
+            raise self.document.error(place, f"`methods` has no '{name}'. {suggest(name, columns)}")
+        is_ablation = "settings_from" in map(keyword, columns[name])
+        other = None if is_ablation else self._column(name, columns[name])
+        if not (other and other.search):
+            raise self.document.error(
+                place, f"{name} has no search. Name a column that has one, or give it a `search`."
+            )
+        if "search" in written:
+            raise self.document.error(
+                place, "a column with `settings_from` has no `search` of its own. Remove one."
+            )
+        method = keyword(written.get("method") or label)
+        kind = self._method_named(method)
+        if not (kind or "method" in written):
+            method, kind = other.method, other.kind
+        filled = entry if "method" in written else {"method": method} | entry
+        if kind:
+            filled = ablations.inherited_entry(
+                filled, other.entry, kind.Settings, other.kind.Settings
+            )
+        spec = self._column(label, filled)
+        if spec.member:
+            raise self.document.error(place, f"{spec.title} combines all trials. Remove this key.")
+        return replace(spec, entry=entry, search=None, settings_from=name)
+
+    def _method_named(self, name: str) -> type[Method] | None:
+        """Find a method. The project's comes first, so that no later stock method replaces it."""
+        return self.code.find(METHODS_FOLDER, name, Method) or (METHODS | ADAPTERS).get(name)
+
+    def _column(self, label: str, entry: Json) -> MethodSpec:
+        """Resolve an entry that holds all of its own changes to the study's settings."""
         place = ("methods", label)
         given = dict(entry)
         taken = {keyword(k): given.pop(k) for k in list(given) if keyword(k) in _ENTRY_KEYS}
         method = keyword(written := taken.get("method") or label)
-        # The project's own comes first, so a stock method of a later release cannot replace it.
         own = self.code.find(METHODS_FOLDER, method, Method)
-        stock = METHODS | ADAPTERS
-        if not (kind := own or stock.get(method)):
-            hint = suggest(method, [*self.code.files(METHODS_FOLDER), *stock])
+        if not (kind := self._method_named(method)):
+            hint = suggest(method, [*self.code.files(METHODS_FOLDER), *METHODS, *ADAPTERS])
             tip = "" if "method" in taken else " If it is a column's label, add `method: NAME`."
             raise self.document.error(
                 (*place, "method") if "method" in taken else place,
@@ -205,7 +247,18 @@ class SpecReader:
                 hint = f"Write `{home[0]}: {{{key}: ...}}`." if home else hint
                 raise self.document.error((*place, key), f"unknown key. {hint}")
 
+    def ablation_trial(self, spec: MethodSpec, other: MethodSpec, values: Json) -> MethodSpec:
+        """Return an ablation as it is if the other column's search chooses these values."""
+        kinds = spec.kind.Settings, other.kind.Settings
+        taken = {
+            key: value
+            for key, value in values.items()
+            if spec.is_affected_by(key) and ablations.is_taken(key, spec.entry, *kinds)
+        }
+        return self.trial(spec, taken)
+
     def trial(self, spec: MethodSpec, values: Json) -> MethodSpec:
+        """Return a column with one trial's values, whose keys are as in a search's space."""
         written = spec.entry
         entry = {keyword(key): value for key, value in written.items() if keyword(key) != "search"}
         for key, value in values.items():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from epidg.core.files import FORMAT, fingerprint, read_json
+from epidg.core.files import FORMAT, Json, fingerprint, read_json
 from epidg.core.own_code import OwnCode
 from epidg.core.wording import suggest
 from epidg.data.benchmarks import READERS, catalog
@@ -83,19 +83,33 @@ class Study:
         return self.search is not None and self.search.select != "validation"
 
     def trials(self, spec: MethodSpec, seed: int) -> list[MethodSpec]:
-        """The column with each trial's settings. Without a search, it is its own only trial."""
-        if not spec.search:
+        """Return the column with each trial's settings. Without a search, it has one trial.
+
+        An ablation has one for each trial of the column that it follows, but only one is trained.
+        """
+        if not (spec.search or spec.settings_from):
             return [spec]
+        if (id(spec), seed) not in self._trials:
+            searched = self.by_label[spec.settings_from] if spec.settings_from else spec
+            trials = []
+            for values in self._trial_values(searched, seed):
+                if spec.settings_from:
+                    trials.append(self._reader.ablation_trial(spec, searched, values))
+                else:
+                    trials.append(self._reader.trial(spec, values))
+            self._trials[id(spec), seed] = trials
+        return self._trials[id(spec), seed]
+
+    def _trial_values(self, spec: MethodSpec, seed: int) -> list[Json]:
+        """Return the searched settings' values in each trial of a column's search."""
+        assert spec.search
         if spec.search.budget * len(self.settings.seeds) > MAX_RUNS:  # before they are listed
             raise self.error(
                 ["search"],
                 f"{spec.search.budget:,} trials for each seed are over the limit of "
                 f"{MAX_RUNS:,} runs. Set fewer `trials`.",
             )
-        if (id(spec), seed) not in self._trials:
-            points = spec.search.values(seed, lambda at: _key(self._reader.trial(spec, at)))
-            self._trials[id(spec), seed] = [self._reader.trial(spec, at) for at in points]
-        return self._trials[id(spec), seed]
+        return spec.search.values(seed, lambda at: _key(self._reader.trial(spec, at)))
 
     def every_trial(self) -> list[MethodSpec]:
         seeds = self.settings.seeds if self.search else self.settings.seeds[:1]

@@ -101,16 +101,12 @@ def positive_label(study: Study, counts: dict[str, int]) -> str:
 
 
 def _search(study: Study, search: SearchSettings) -> None:
-    """Methods are compared fairly only if each is given as many tries."""
-    budgets = {}
-    for spec in (s for s in study.specs if s.needs_search or s.searches_its_own):
-        if not spec.search:
-            raise study.error(
-                ("methods", spec.label),
-                "every method gets the same search budget, but this one has nothing to search. "
-                "Add `search: {space: {train.lr: [...]}}` to the study.",
-            )
-        budgets[spec.label] = spec.search.budget
+    """Refuse a search that gives the searched methods different numbers of trials."""
+    budgets = {
+        spec.label: spec.search.budget
+        for spec in study.specs
+        if spec.search and (spec.needs_search or spec.searches_its_own)
+    }
     budgets |= {
         c.label: c.member.search.budget for c in study.specs if c.member and c.member.search
     }
@@ -124,11 +120,12 @@ def _search(study: Study, search: SearchSettings) -> None:
         sizes = join_truncated((f"{label} {size}" for label, size in budgets.items()), 10)
         raise study.error(
             ["search"],
-            f"every method gets the same budget, but the grids differ in size ({sizes}). "
+            f"every searched method gets the same budget, but the grids differ in size ({sizes}). "
             f"Even them out, or set `search: {{trials: {max(budgets.values())}}}`.",
         )
     for label in search.oracle:
-        _column(study, label, ("search", "oracle"))
+        if _column(study, label, ("search", "oracle")).settings_from:
+            raise study.error(["search", "oracle"], f"{label} has no search of its own. Remove it.")
     if search.oracle and not study.protocol.has_target:
         raise study.error(["search", "oracle"], "`protocol: deploy` has no target. Remove it.")
     if not study.protocol.shares_classes and search.select != "validation":

@@ -15,9 +15,11 @@ from typing import Any
 
 from epidg.core.files import remove
 from epidg.errors import UserError
+from epidg.plan.part import evaluations_in
 from epidg.plan.plan import Plan
 from epidg.project import read_config
 from epidg.records.pending import Work
+from epidg.records.records import Records
 from epidg.workflow.cluster import orphans
 from epidg.workflow.packs import Packs
 from epidg.workflow.process.executor import Executor
@@ -56,7 +58,8 @@ class Launch:
         plan = self.plan(study)
         if method and method not in plan.study.by_label:
             raise UserError(f"{plan.study.file} has no method '{method}'.")
-        found = (e for e in plan.evaluations if not e.cv_fold_of and method in ("", e.spec.label))
+        evaluations = Records(plan).ablations().evaluations
+        found = (e for e in evaluations if not e.cv_fold_of and method in ("", e.spec.label))
         return list(dict.fromkeys(e.run.id for e in found))
 
     def plan(self, study: str) -> Plan:
@@ -69,10 +72,11 @@ class Launch:
         if study not in self.works:
             plan = self.plan(study)
             if self.is_controller:
-                self.works[study] = Work(plan, *self.request.forced(plan), self.held(plan))
+                part = evaluations_in(self.request.config.part, plan)
+                self.works[study] = Work(plan, *self.request.forced(plan), self.held(plan), part)
             else:
                 retrain, rescore = self.folder.snapshot["forced"][study]
-                self.works[study] = Work(plan, set(retrain), set(rescore))
+                self.works[study] = Work(plan, set(retrain), set(rescore), every_trial=True)
         return self.works[study]
 
     @cached_property

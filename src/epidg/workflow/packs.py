@@ -21,6 +21,7 @@ class Packs:
         self._folder, self._machine = folder, machine
         self.training: dict[str, Path] = {}  # by run
         self.scoring: list[Path] = []
+        self.searching: list[Path] = []  # those of both kinds that ablations wait for
 
     def add(self, work: Work) -> None:
         is_packed = needs_packs(work, self._machine)
@@ -33,12 +34,18 @@ class Packs:
             self.scoring += [self._output(work, "evaluate", job) for job in jobs]
 
     def _output(self, work: Work, rule: str, records: list[tuple[str, str]]) -> Path:
-        if len(records) == 1:
+        """Name the output of the job that writes these records, each given by run and score."""
+        # A pack succeeds even if a run in it fails, so a failed trial holds up no ablation.
+        is_awaited = any(run_id in work.awaited for run_id, _ in records)
+        if len(records) == 1 and not is_awaited:
             [(run_id, score)] = records
             return work.records.path(work.plan.runs[run_id], score or TRAINING)
         name = fingerprint([work.plan.name, records])
         self._folder.packs[name] = records
-        return self._folder.flags / work.plan.name / f"{rule}-{name}"
+        flag = self._folder.flags / work.plan.name / f"{rule}-{name}"
+        if is_awaited:
+            self.searching.append(flag)
+        return flag
 
 
 def needs_packs(work: Work, machine: Machine) -> bool:

@@ -58,8 +58,8 @@ class StockRules:
     def jobs_to_run(self, *kinds: str) -> list[Any]:
         return [job for job in self._workflow.dag.needrun_jobs() if self.kind_of(job) in kinds]
 
-    def checkpoint(self, rule: str) -> Any:
-        return getattr(self._checkpoints, rule).get()
+    def checkpoint(self, rule: str, **wildcards: str) -> Any:
+        return getattr(self._checkpoints, rule).get(**wildcards)
 
     def share_overrides(self, rule: str, like: str) -> None:
         """Make `--set-resources` for the rule `like`, such as a partition, hold for `rule` too."""

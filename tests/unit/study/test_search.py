@@ -138,7 +138,7 @@ def test_leaving_a_source_out_ranks_by_the_mean_over_the_sources(project):
     ("search", "methods", "message"),
     [
         ({"space": RATES}, ["agg"], "a range has no grid"),
-        ({}, {"agg": {}, "epi_r": {"search": {"lambda_r": [1, 2]}}}, "nothing to search"),
+        ({"trials": 2}, ["agg"], "nothing to search"),
         (
             {"space": {"train.lr": [1, 2]}},
             {"agg": {}, "epi_r": {"search": {"lambda_r": [1, 2]}}},

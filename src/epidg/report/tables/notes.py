@@ -44,6 +44,9 @@ def _about_method(results: Results, spec: MethodSpec) -> str:
     fixed = [key for key in differing if not {key, f"train.{key}", f"network.{key}"} & space.keys()]
     parts += [f"{key} {setting_text(differing[key])}" for key in fixed]
     parts += [f"{key} searched" for key in space]
+    if spec.settings_from:
+        other = study.by_label[spec.settings_from].title
+        parts.append(f"its other settings as the search chose them for {other}")
     if spec.member and spec.member.search:
         trials = len(study.trials(spec.member, study.settings.seeds[0]))
         varied = ", ".join(spec.member.search.space)

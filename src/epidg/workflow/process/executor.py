@@ -48,8 +48,12 @@ class Executor:
         log: str,
         threads: int,
         resources: Mapping[str, int],
+        is_pack: bool = False,
     ) -> None:
-        """Call `stage` for each task. The other arguments are those of Snakemake's job."""
+        """Call `stage` for each task. The other arguments are those of Snakemake's job.
+
+        A pack goes on after a task has failed, and still succeeds.
+        """
         if not tasks:
             return
         report = self._folder.report_of(output) or Report(output, stage.__name__, tasks[0].study)
@@ -62,10 +66,10 @@ class Executor:
                 environment["CUDA_VISIBLE_DEVICES"] = gpu
             threads = max(1, threads)  # a download reserves no core
             name = self._folder.name
-            self._finish(Job(stage, tasks, report, name, log, threads, uses_gpu, environment))
+            job = Job(stage, tasks, report, name, log, threads, uses_gpu, environment)
+            self._finish(job, is_pack or len(tasks) > 1)
 
-    def _finish(self, job: Job) -> None:
-        is_pack = len(job.tasks) > 1
+    def _finish(self, job: Job, is_pack: bool) -> None:
         while (settled := job.report.settled) < len(job.tasks):
             if not self.stopping:
                 self._attempt(job)

@@ -63,8 +63,10 @@ def announce(work: Work, held: int) -> None:
     if work.to_copy:
         line += f", {len(work.to_copy):,} to copy from other studies"
     line += f" and {len(work.to_score):,} to score"
-    if done := len(plan.runs) - len(work.to_score) - held:
+    if (done := work.finished_runs - held) > 0:
         line += f" ({done:,} finished)"
+    if work.waiting:
+        line += f", and then {plural(len(work.waiting), 'run')} with the chosen settings"
     domains = work.domains_to_prepare
     if domains and (sizes := plan.dataset.download_size(domains)):
         parts = [size(known)] if (known := sum(filter(None, sizes))) else []

@@ -66,8 +66,8 @@ class Rule:
         resources: Mapping[str, int],
     ) -> None:
         """Call the stage for each task, in a fresh process."""
-        tasks = self.tasks(wildcards)
-        self.launch.executor.run(self.stage, tasks, output[0], log[0], threads, resources)
+        tasks, is_pack = self.tasks(wildcards), bool(wildcards.get("pack"))
+        self.launch.executor.run(self.stage, tasks, output[0], log[0], threads, resources, is_pack)
 
 
 def input_function(

@@ -1,11 +1,11 @@
 """The rules `table` and `page`, and the targets `all`, `built_in` and `prepared`."""
 
 from pathlib import Path
+from typing import Any
 
 from snakemake.io import ancient, report
 
 from epidg.project import PAGE, study_files
-from epidg.records.pending import Work
 from epidg.report import stamps
 from epidg.report.overview import overview
 from epidg.report.results import Results
@@ -24,7 +24,7 @@ class Table(Rule):
 
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
-        self._resumed: set[str] = set()  # the studies whose orphans have ended
+        self._resumed: set[tuple[str, Path]] = set()  # each study's finished checkpoints
 
     @input_function
     def scores(self, wildcards: Wildcards) -> list[str]:
@@ -46,20 +46,37 @@ class Table(Rule):
         return input_files(sorted(files), needed=is_stale)
 
     @input_function
-    def left_by_orphans(self, wildcards: Wildcards) -> list[str]:
-        """Wait for the jobs of an earlier launch, and return what they have left undone."""
-        launch, work = self.launch, self.launch.work(wildcards.study)
-        if not launch.held(work.plan):
+    def later_scores(self, wildcards: Wildcards) -> list[str]:
+        """Return the outputs of the jobs that can only be planned after others have ended.
+
+        They do what the jobs of an earlier launch have left undone, and then the ablations.
+        """
+        launch, study, waited = self.launch, wildcards.study, []
+        if launch.held(launch.work(study).plan):
+            waited += self._plan_rest(study, launch.rules.checkpoint("orphans"))
+        if launch.packs[study].searching:
+            waited += self._plan_rest(study, launch.rules.checkpoint("searched", study=study))
+        if not waited:
             return []
-        waited = launch.rules.checkpoint("orphans").output
-        packs = launch.packs[wildcards.study]
-        if wildcards.study not in self._resumed:
-            self._resumed.add(wildcards.study)
-            rest = Work(work.plan, held=work.to_score)
-            packs.add(rest)
-            launch.works[wildcards.study] = work.joined_with(rest)
-            launch.folder.save_packs()
+        packs = launch.packs[study]
         return input_files([*waited, *packs.training.values(), *packs.scoring])
+
+    @input_function
+    def searches(self, wildcards: Wildcards) -> list[str]:
+        """Return the outputs of the trials that the study's ablations wait for."""
+        return input_files(self.launch.packs[wildcards.study].searching)
+
+    def _plan_rest(self, study: str, checkpoint: Any) -> list[Path]:
+        """Add the jobs that had to wait for a finished checkpoint, and return its output."""
+        launch, output = self.launch, Path(checkpoint.output[0])
+        if (study, output) not in self._resumed:
+            self._resumed.add((study, output))
+            work = launch.work(study)
+            rest = work.rest()
+            launch.packs[study].add(rest)
+            launch.works[study] = work.joined_with(rest)
+            launch.folder.save_packs()
+        return [output]
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
         return [Task(wildcards.study)]
