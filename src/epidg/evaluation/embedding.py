@@ -123,7 +123,8 @@ def _project(features: np.ndarray, perplexity: float, seed: int) -> np.ndarray:
     )
     plane: np.ndarray = tsne.fit_transform(features)
     plane -= plane.min(axis=0)
-    return np.rint(GRID * plane / plane.max()).astype(int)
+    plane *= GRID / plane.max()
+    return plane.round().astype(int)
 
 
 def _class_names(rows: Rows, classes: list[str]) -> list[str]:

@@ -18,6 +18,7 @@ from epidg.data.splits import Split, SplitSettings
 from epidg.data.store import Store
 from epidg.methods import Method, MethodSettings
 from epidg.networks import NetworkSettings
+from epidg.networks.network import Pretrained
 from epidg.settings import Refused, Settings
 from epidg.training.models.model import Model
 
@@ -70,8 +71,8 @@ class Task(Protocol):
     def count_copies(self) -> Json:
         """Count a benchmark's scored samples that a source has too. Return keys for the record."""
 
-    def pretrained_weights(self) -> dict[str, Tensor] | None:
-        """Return the weights that the run started from, or None if it started from scratch."""
+    def pretrained_weights(self) -> Pretrained:
+        """Return the weights that the run started from. They are empty if it had none."""
 
     def cached(self, key: tuple[object, ...], compute: Callable[[], Tensor]) -> Tensor:
         """Return `compute()`, or its result for the same key in a recent task of this process."""
@@ -117,6 +118,11 @@ class FigureSettings(Settings):
 
 class Analysis(FigureSettings, Scorer):
     """A figure that needs measurements of its own, and so is a scorer too."""
+
+    # As in `Scorer`. They are repeated so that pydantic does not take them for settings.
+    version: ClassVar[int]
+    needs_target: ClassVar[bool]
+    needs_sources: ClassVar[bool]
 
     first_seed_only: ClassVar[bool] = False  # it skips the runs of the study's other seeds
 

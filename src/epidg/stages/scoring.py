@@ -14,6 +14,7 @@ from epidg.data import overlaps
 from epidg.data.splits import Split, target_rows
 from epidg.data.store import Store, opened
 from epidg.networks import pretrained
+from epidg.networks.network import Pretrained
 from epidg.plan.overlap import seen_in_stores
 from epidg.plan.plan import Plan
 from epidg.plan.runs import Evaluation, Run
@@ -137,8 +138,8 @@ class ScoringTask:
         copies = len(rows) - len(rows.without(seen_in_stores(sources, target)))
         return {"in_sources": copies, "overlaps_version": overlaps.VERSION}
 
-    def pretrained_weights(self) -> dict[str, Tensor] | None:
-        """Load the weights that the run started from, or return None if it started from scratch."""
+    def pretrained_weights(self) -> Pretrained:
+        """Load the weights that the run started from. They are empty if it had none."""
         return pretrained.load(self._plan.pretrained(self.network))
 
     def cached(self, key: tuple[object, ...], compute: Callable[[], Tensor]) -> Tensor:
