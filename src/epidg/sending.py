@@ -10,7 +10,7 @@ from torch import Tensor
 
 
 def send(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
-    """Return an array or a tensor as a tensor on `device`, without making a CUDA GPU wait."""
+    """Return an array or a tensor as a tensor on `device`, without waiting for a CUDA GPU."""
     tensor = torch.as_tensor(values)
     if device.type == "cpu" and tensor.is_cpu:
         return tensor

@@ -7,7 +7,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 
 import yaml
@@ -23,7 +22,7 @@ def decode(raw: bytes, path: Path, encoding: str = "auto") -> tuple[str, str]:
 
     "auto" detects the encoding. Raise UserError, which names `path`, if the bytes are not text.
     """
-    if encoding == "auto":  # with no threshold, since tables look odd to it
+    if encoding == "auto":  # the detector's usual threshold would reject tables as not text
         best = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=100).best()
         text, encoding = (str(best), best.encoding) if best is not None else ("\0", "")
     else:
@@ -54,9 +53,11 @@ def csv_of(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         return f"'{value}" if risky else value
 
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        map(inert, row) for row in chain([header] if header else [], rows)
-    )
+    writer = csv.writer(text, lineterminator="\n")
+    if header:
+        writer.writerow(map(inert, header))
+    for row in rows:
+        writer.writerow(map(inert, row))
     return text.getvalue()
 
 

@@ -94,7 +94,7 @@ class Boosting(Method):
         return on_rows(Forest(max(settings.rounds), factory.classes[0], settings.depth), factory)
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
-        """Fit the trees once, then offer the first n rounds for each n in `settings.rounds`."""
+        """Fit the trees once. For each n in `settings.rounds`, keep n rounds active and yield."""
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         settings, forest = self.settings, self.network.classifier()

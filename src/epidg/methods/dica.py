@@ -118,7 +118,7 @@ class DICA(Method):
 
     @torch.no_grad()
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
-        """Fit the projection, then fit and offer a linear SVM for each number of components."""
+        """Fit the projection. For each number of components, fit a linear SVM and yield."""
         settings, projection, head = self.settings, self.network.extractor[1], self.network.heads[0]
         assert isinstance(projection, Projection) and isinstance(head, nn.Linear)
         batches = draw(settings.max_samples)

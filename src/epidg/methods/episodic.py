@@ -53,7 +53,11 @@ class EpisodicSettings(WarmingUp):
 
 
 class EpiFCR(Method):
-    """Episodic training of the feature extractor (F) and classifier (C), with a random one (R)."""
+    """Episodic training with all three losses: the extractor's, the classifier's and Epi-R's.
+
+    The shared extractor and classifier must work with partners that were trained on another domain,
+    and the extractor also with a random classifier that is never trained.
+    """
 
     title = "Epi-FCR"
     competitor = False

@@ -132,7 +132,7 @@ class LRESVM(Method):
         return on_rows(Votes(factory.classes[0]), factory)
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
-        """Fit every class's exemplar classifiers, then offer each number of voters in turn."""
+        """Fit every class's exemplar classifiers. Then set each number of voters and yield."""
         votes, batches = self.network.classifier(), draw(self.settings.max_samples)
         assert isinstance(votes, Votes)
         x = with_bias(torch.cat([batch.x for batch in batches]).flatten(1))

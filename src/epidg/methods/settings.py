@@ -34,7 +34,10 @@ class MethodSettings(Settings):
 
     @property
     def warmup_steps(self) -> int:
-        """The number of first steps before the method is fully on. None gives a checkpoint."""
+        """The number of first steps before the method is fully on. It is 0 by default.
+
+        No checkpoint is chosen from these steps.
+        """
         return 0
 
     @property

@@ -73,7 +73,10 @@ def _known_metric(given: object, info: ValidationInfo) -> str:
         return full_name
     if name in TITLES:
         return name
-    hint = suggest(name, [*TITLES, *(code.files(METRICS_FOLDER) if code else ())])
+    known = list(TITLES)
+    if code:
+        known += code.files(METRICS_FOLDER)
+    hint = suggest(name, known)
     raise ValueError(f"unknown metric '{given}'. {hint}")
 
 

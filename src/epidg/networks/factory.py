@@ -32,8 +32,8 @@ class Factory:
 
     settings: NetworkSettings
     shape: Sequence[int]  # of an image, a window, an encoded row, or a frozen network's features
-    classes: Sequence[int]  # one number, or one for each source
-    sources: int
+    classes: Sequence[int]  # the number of classes, or each source's if they differ
+    sources: int  # the number of source domains
     seed: int = 0
     pretrained: Pretrained = field(default_factory=Pretrained)
     categories: Categories = field(default_factory=dict)  # those of the sources' training rows
@@ -64,6 +64,7 @@ class Factory:
 
     @property
     def kind(self) -> Form:
+        """The form of the network's input, told from its shape: features, windows or images."""
         return form_of(self.shape)
 
     @property
@@ -89,9 +90,6 @@ def backbone(settings: NetworkSettings, shape: Sequence[int], weights: Pretraine
     """Build a frozen feature extractor, which turns stored samples into the cached features."""
     with seeded(0, "backbone"):  # one set of features serves all seeds, also without weights
         stages, _ = settings.stages(shape, weights.state)
-    first = (
-        {"input": ImageInput(*settings.pixel_scaling(weights))}
-        if form_of(shape) == "images"
-        else {}
-    )
-    return nn.Sequential(OrderedDict(first | stages)).eval().requires_grad_(False)
+    if form_of(shape) == "images":
+        stages = {"input": ImageInput(*settings.pixel_scaling(weights)), **stages}
+    return nn.Sequential(OrderedDict(stages)).eval().requires_grad_(False)

@@ -165,7 +165,7 @@ def _problem_with_size(name: str, size: int) -> str:
 
 @cache
 def _skeleton(name: str) -> nn.Module:
-    """Build timm's model with no memory behind its tensors, to look at its layers."""
+    """Build timm's model on the meta device, where tensors take no memory, to inspect it."""
     import timm
 
     with torch.device("meta"):

@@ -85,17 +85,18 @@ class NetworkSettings(Settings):
         return network
 
     def takes(self, kind: SampleKind) -> bool:
+        """Return True if this network can be trained on samples of this kind."""
         if self.needs_windows:
             return kind.form == "windows"
         return kind.form == "images" or not self.needs_images
 
     def sees_rows(self, kind: SampleKind) -> bool:
-        """Whether training is given rows of features, be they the data's or a frozen network's."""
+        """Return True if training gets feature rows: the data's own, or a frozen network's."""
         return self.frozen or (kind.form != "images" and not self.needs_windows)
 
     @property
     def is_flat(self) -> bool:
-        """Whether it sees no more in a sample than a row of numbers."""
+        """Whether the network takes any sample as a flat row of numbers, as an MLP does."""
         return not (self.needs_images or self.needs_windows)
 
     @property
@@ -125,7 +126,10 @@ class NetworkSettings(Settings):
         return bool(self.code) or self.has_batch_norm()
 
     def cpu_micro_batch(self, precision: str) -> int | None:
-        """Return how many samples of each source a CPU handles fastest in one pass. None is all."""
+        """Return how many samples of each source a CPU handles fastest in one pass.
+
+        By default it is None, which means the whole batch.
+        """
         return None
 
     @property

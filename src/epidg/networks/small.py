@@ -21,8 +21,10 @@ def dense(width: int, hidden: Sequence[int], dropout: float = 0) -> tuple[Stages
     """
     stages: Stages = {"flatten": nn.Flatten()}
     for number, following in enumerate(hidden, 1):
-        dropping = [nn.Dropout(dropout)] if dropout else []
-        stages[f"fc{number}"] = nn.Sequential(nn.Linear(width, following), nn.ReLU(), *dropping)
+        layers = nn.Sequential(nn.Linear(width, following), nn.ReLU())
+        if dropout:
+            layers.append(nn.Dropout(dropout))
+        stages[f"fc{number}"] = layers
         width = following
     return stages, width
 

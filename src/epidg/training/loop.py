@@ -235,8 +235,11 @@ class Loop:
         defaults, unless its batches were balanced.
         """
         split, balanced = self.split, self.settings.balance != "none"
-        sources = [rows for rows in split.validation if rows] or (split.train if balanced else [])
-        if not sources or len(split.classes) > 1 or (len(split.classes[0]) > 2 and not balanced):
+        sources = [rows for rows in split.validation if rows]
+        if balanced and not sources:  # balanced batches always need the shift
+            sources = split.train
+        has_several_heads = len(split.classes) > 1
+        if not sources or has_several_heads or (len(split.classes[0]) > 2 and not balanced):
             return Decision(positive=split.positive)
         metric = decision.threshold_metric(self.settings.select_by, balanced)
         if self.method.own_threshold and metric == "accuracy":

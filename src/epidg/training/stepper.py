@@ -56,8 +56,8 @@ class Stepper:
         """Set up the sources' batch feeds. Each optimiser is made when it is first needed."""
         self.number, self.total, self.lr = 0, settings.steps, settings.lr
         self.reduction: str = settings.reduction
-        self.logged: set[str] = set()  # the curves that are no terms of a loss
-        self.takes_whole_batches = False  # whether any update has had no use for micro-batches
+        self.logged: set[str] = set()  # the names of the curves that are logged, not optimised
+        self.takes_whole_batches = False  # whether any update could not use micro-batches
         self._method, self._sources = method, sources
         keep = fits(sum(len(rows) * rows.store.inputs[0].nbytes for rows in sources), device)
         self._feeds = [Feed(rows, preprocess, device, keep) for rows in sources]
@@ -69,14 +69,15 @@ class Stepper:
         self._compiler = compiler or Compiler(method, device)
         self._names = {module: name for name, module in method.named_modules()}
         self._optimizers: dict[str, tuple[torch.optim.Optimizer, TrainSettings]] = {}
-        self._resumed: Json = {}  # optimisers that have not been needed again yet
+        self._resumed: Json = {}  # a checkpoint's optimiser states, until each is needed
         self._aligned: Aligned | None = None
         is_balanced = settings.balance == "classes"
         self._balanced = [Balanced(rows.labels) for rows in sources] if is_balanced else []
         self._full: list[Batch] = []
-        self._updates: Counter[str] = Counter()  # of each module, in this step
-        self._sums: dict[str, Tensor | float] = {}  # on the device: reading them would make it wait
-        self._steps: dict[str, set[int]] = {}
+        self._updates: Counter[str] = Counter()  # how often this step has updated each module
+        # Each term's running sum stays on the device, because reading it would wait for the GPU.
+        self._sums: dict[str, Tensor | float] = {}
+        self._steps: dict[str, set[int]] = {}  # the steps in which each term occurred
 
     def run(self, number: int, earlier: bool = False) -> None:
         """Seed the random draws, and do the method's step `number`: of pretraining if `earlier`."""
@@ -155,7 +156,7 @@ class Stepper:
         """Take one step of `module`'s optimiser with these gradients."""
         for name, gradient in gradients.items():
             parameter = module.get_parameter(name)
-            # A fused step walks through raw memory, so both must lie alike.
+            # A fused step walks through raw memory, so both need the same layout.
             parameter.grad = torch.empty_like(parameter).copy_(gradient.detach())
         self._descend(module, *self._optimizer(self._names[module], module, recipe))
 
@@ -302,7 +303,8 @@ class Stepper:
         """
         parts: list[tuple[str, Tensor]] = []
         scale = 1 / len(self._sources) if self._settings.reduction == "mean" else 1
-        # Micro-batches mean that samples are independent, and that no loss has a gradient in it.
+        # Folding is safe with micro-batches: their samples are independent, and their losses need
+        # no second derivatives.
         folds = len(pieces) > 1 and self._device.type == "cpu" and not self._compiler.on
         with folded(pairs_in(self._method) if folds else [], parameters) as filters:
             for share, piece in pieces:

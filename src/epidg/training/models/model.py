@@ -227,7 +227,8 @@ def load(
         categories = InputSchema.from_json(metadata).categories
         sources = len(metadata["sources"])
         factory = Factory(network, metadata["shape"], classes, sources, categories=categories)
-        if factory.kind == "features" and "preprocess.fill" not in state:  # from before gaps
+        if factory.kind == "features" and "preprocess.fill" not in state:
+            # The model is from a release that did not fill gaps.
             mean = state["preprocess.mean"]
             state["preprocess.fill"] = mean if network.scaling == "standard" else 0 * mean
         known = {k: v for k, v in metadata["settings"].items() if k in kind.Settings.model_fields}

@@ -18,7 +18,8 @@ def tune(
     It sets the memory layout, Winograd's convolutions and cuDNN's benchmark mode. It returns the
     settings with `micro_batch` filled in, the precision, and the Compiler.
     """
-    if device.type != "mps" and not method.is_domainbed:  # whose `view`s may need the usual layout
+    # DomainBed's algorithms call `view`, which may need the usual memory layout.
+    if device.type != "mps" and not method.is_domainbed:
         method.to(memory_format=torch.channels_last)
     large = network.trains_large and not (method.fits_once or method.is_domainbed)
     precision = devices.precision_for(settings.precision, device, large)
@@ -27,7 +28,7 @@ def tune(
         winograd.speed_up(method)
         if micro_batch:
             micro_batch = max(micro_batch, winograd.PIXELS // network.image_size**2)
-    # Kernels are chosen by their timing only where the bytes need not repeat.
+    # Choosing kernels by timing them can change the rounding, so a deterministic run does not.
     may_time = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
     torch.backends.cudnn.benchmark = may_time  # a run has few shapes, so trying kernels pays
     trial = settings.compile == "auto" and may_time
