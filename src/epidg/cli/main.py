@@ -85,7 +85,7 @@ def doctor(
 ) -> None:
     """Say whether this machine is ready: versions, device, disk, Slurm and the DVC remote."""
     _enter_project()
-    from epidg.cli.doctor import examine
+    from epidg.checks.machine import examine
 
     raise typer.Exit(0 if examine(profile) else 1)
 
@@ -286,7 +286,7 @@ def evaluate(
     encoding: Encoding = "auto",
 ) -> None:
     """Score a model on labelled data, by domain and class. CSV goes to standard output."""
-    from epidg.cli.evaluate import evaluate
+    from epidg.serving.scoring import evaluate
 
     columns = {role: name for role, name in (("label", label), ("domain", domain)) if name}
     evaluate(model, data, device, {"columns": columns, "encoding": encoding})
@@ -370,7 +370,7 @@ def reference(
     """In epidg's checkout: add these studies' finished runs to reference/."""
     _enter_project()
     names = [_study(study) for study in studies]
-    from epidg.cli.reference import add_all
+    from epidg.checks.reference_runs import add_all
 
     add_all(names, train or [])
 
