@@ -10,8 +10,8 @@ import pytest
 import standins
 from helpers import feature_files, plan_of, put, snakemake, stamps, study
 
-from epidg.cli.train import Choice, chosen
 from epidg.errors import UserError
+from epidg.records.one_run import Choice, chosen
 from epidg.report.results import Results
 
 PAUSED = """\

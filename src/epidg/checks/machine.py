@@ -1,4 +1,4 @@
-"""`epidg doctor`: whether this machine is ready, in ten lines. It contacts no DVC remote."""
+"""Check whether this machine is ready, for `epidg doctor`. No DVC remote is contacted."""
 
 import configparser
 import platform
@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -31,13 +32,13 @@ class Unready(str):
     """A line that says what to mend."""
 
 
-def examine(profile: str = "") -> bool:
-    """Print a line for each topic, and return True if none needs mending."""
+def examine() -> dict[str, str]:
+    """Return a line for each topic, such as the GPU. A line about a problem is an `Unready`."""
     tools = ", ".join(
         f"{name} {version(name)}" for name in ("torch", "torchvision", "snakemake", "dvc")
     )
     cpu, memory = devices.describe(torch.device("cpu")), psutil.virtual_memory().total
-    lines = {
+    return {
         "epidg": f"{__version__}, on Python {platform.python_version()}, with {tools}",
         "Project": _project(),
         "CPU": f"{cpu}, {plural(devices.usable_cores(), 'core')}, {size(memory)} of memory",
@@ -48,24 +49,13 @@ def examine(profile: str = "") -> bool:
         "Slurm": _slurm(),
         "DVC": _remote(),
     }
-    _print(lines)
-    if profile:
-        print("Submitting tiny jobs. They wait in the queue like any other.", flush=True)
-        _print(jobs := _jobs(profile))
-        lines |= jobs
-    to_mend = sum(isinstance(line, Unready) for line in lines.values())
-    print(f"{plural(to_mend, 'line')} marked ! to mend." if to_mend else "This machine is ready.")
-    return not to_mend
 
 
-def _print(lines: dict[str, str]) -> None:
-    for topic, line in lines.items():
-        text = line.replace("\n", "\n" + 10 * " ")
-        print(f"{'!' if isinstance(line, Unready) else ' '} {topic:8}{text}")
+def try_jobs(profile: str, say: Callable[[str], None]) -> dict[str, str]:
+    """Submit a job without a GPU and one with, as a launch does, and return a line for each.
 
-
-def _jobs(profile: str) -> dict[str, str]:
-    """Submit a job without a GPU and one with, as a launch does, and return a line for each."""
+    `say` is given Slurm's reasons for keeping the jobs waiting.
+    """
     kinds = ["cpu"] if read_config().device == "cpu" else ["cpu", "gpu"]
     paths = _paths_that_jobs_read()
     remove(probe.FOLDER)
@@ -78,7 +68,7 @@ def _jobs(profile: str) -> dict[str, str]:
             for line in map(bytes.decode, launch.stdout or ()):
                 said.append(line)
                 if line.startswith("Slurm "):  # why the jobs are kept waiting
-                    print(line, end="", flush=True)
+                    say(line)
         except KeyboardInterrupt:
             launch.communicate()  # it has had Ctrl-C too, and is cancelling its jobs
             raise
@@ -86,7 +76,7 @@ def _jobs(profile: str) -> dict[str, str]:
 
 
 def _job(kind: str, said: str) -> str:
-    """Describe a job's answer. If it gave none, quote the error that its launch has `said`."""
+    """Describe what a job reported. If it left no report, quote the launch's output, `said`."""
     if not probe.answer_file(kind).exists():
         errors = dict(re.findall(r"(?s)Error: (\w+)[^\n]* failed\.\n(.*?)(?=\n\nError: |$)", said))
         # Jobs that failed alike share one error, and a launch that could not start has none.
@@ -112,12 +102,14 @@ def _paths_that_jobs_read() -> list[Path]:
 
 
 def _project() -> str:
+    """Say which project this folder is, and how many studies it has."""
     if not find_root():
         return "none here. `epidg init DIR` starts one."
     return f"{Path.cwd()}, with {plural(len(study_files()), 'study file')}"
 
 
 def _gpu() -> str:
+    """Name the GPUs and their driver, or say why PyTorch cannot use them."""
     if not torch.cuda.device_count():
         if shutil.which("nvidia-smi") and not torch.version.cuda:
             return Unready("This PyTorch has no CUDA. Install one that has, from pytorch.org.")
@@ -125,11 +117,12 @@ def _gpu() -> str:
     if problem := devices.cuda_problem():
         return Unready(problem)
     names = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
-    driver = _answer("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")[1]
+    driver = _run("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")[1]
     return f"{', '.join(names)}; driver {driver or 'unknown'}; CUDA {torch.version.cuda}"
 
 
 def _device() -> str:
+    """Name the device and the precision that training will use."""
     wanted, usable = read_config().device, devices.usable()
     if wanted not in ("auto", *usable):
         return Unready(f"config/config.yaml asks for {wanted}, which is not usable. Set `auto`.")
@@ -138,6 +131,7 @@ def _device() -> str:
 
 
 def _disk() -> str:
+    """Say how much room is free for the data."""
     free = shutil.disk_usage("data" if Path("data").exists() else ".").free
     if free < LOW_DISK:
         return Unready(f"Only {size(free)} are free. Make room, as with `epidg clean`.")
@@ -145,10 +139,11 @@ def _disk() -> str:
 
 
 def _slurm() -> str:
+    """Say whether Slurm is installed and answers."""
     has_plugin = find_spec("snakemake_executor_plugin_slurm")
     if not shutil.which("sbatch"):
         return "not installed"
-    works, answer = _answer("sinfo", "--noheader", "--format=%P")
+    works, answer = _run("sinfo", "--noheader", "--format=%P")
     if not works:
         return Unready(f"It does not answer: {answer}")
     if not has_plugin:
@@ -157,6 +152,7 @@ def _slurm() -> str:
 
 
 def _remote() -> str:
+    """Name the default DVC remote, or say what is wrong with its settings."""
     config = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         config.read([".dvc/config", ".dvc/config.local"])
@@ -175,8 +171,8 @@ def _remote() -> str:
     return f"the remote is '{name}'" + (f", on {scheme}" if "://" in url else f", at {url}")
 
 
-def _answer(*command: str) -> tuple[bool, str]:
-    """Whether it worked, and the first line that it printed."""
+def _run(*command: str) -> tuple[bool, str]:
+    """Run a command. Return whether it succeeded, and the first line that it printed."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired):

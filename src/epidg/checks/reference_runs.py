@@ -1,41 +1,21 @@
-"""`epidg reference`: copy a study's finished runs, as they are, to the checkout's `reference/`."""
+"""Copy a study's finished runs, as they are, to the checkout's `reference/`."""
 
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from epidg.checks.verify import Verifier
-from epidg.cli.train import Choice, chosen, train_one
 from epidg.core.files import atomic, write_text
-from epidg.core.wording import plural
 from epidg.errors import UserError
 from epidg.plan.plan import Plan
-from epidg.project import read_config
 from epidg.records import provenance, reference
+from epidg.records.one_run import Choice, chosen
 from epidg.records.records import TRAINING, Records
 from epidg.settings import keyword
 
 
-def add_all(names: list[str], to_train: Sequence[str] = ()) -> None:
-    """`to_train` are labels. Each of their runs is added as soon as it has finished."""
-    if not reference.FOLDER.parent.samefile("."):
-        raise UserError("Reference runs belong to epidg itself. Run this in its checkout.")
-    if to_train and not provenance.is_known(commit := provenance.commit()):
-        raise UserError(f"Reference runs need a clean git commit, and this is {commit}. Commit.")
-    plans = {name: Plan.named(name, read_config()) for name in names}
-    for plan in plans.values():  # before hours of training
-        _refuse_unknown_code(plan)
-    for name, plan in plans.items():
-        added = add(plan)
-        for choice in _missing(plan, to_train):
-            train_one(name, choice, "", None, False)
-            added += add(plan)
-        print(f"reference/{name}: added {plural(added, 'run')}.")
-    print("Now update the scoreboard: make scoreboard")
-
-
-def _missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:
-    """Seed by seed, so that a row of the table is whole before the next seed begins."""
+def missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:
+    """List these methods' runs that are not yet in `reference/`, seed by seed."""
     for label in labels:
         chosen(plan, Choice(label))  # which refuses an unknown one
     kept = Records(reference.stock_plan(plan.name, plan.study.document))
@@ -50,7 +30,10 @@ def _missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:
 
 
 def add(plan: Plan) -> int:
-    """A run that is there already is kept: nobody gets to choose between two of its results."""
+    """Copy the study's finished runs to `reference/`, and return how many were new.
+
+    A run that is there already is kept, so that nobody can choose between two of its results.
+    """
     if plan.study.settings.extends:
         raise plan.study.error(["extends"], "a reference study stands alone. Write it out in full.")
     stock = reference.stock_plan(plan.name, plan.study.document)
@@ -64,7 +47,7 @@ def add(plan: Plan) -> int:
             f"{plan.study.file} no longer plans {existing.unplanned[0].parent}. "
             "Undo the change to the study, or delete that reference run."
         )
-    _refuse_unknown_code(plan)
+    refuse_unknown_code(plan)
     source, target = Records(plan), Records(stock)
     files: dict[Path, Path] = {}
     for run in filter(source.has, stock.runs.values()):
@@ -84,7 +67,8 @@ def add(plan: Plan) -> int:
     return sum(copy.stem == TRAINING for copy in files)
 
 
-def _refuse_unknown_code(plan: Plan) -> None:
+def refuse_unknown_code(plan: Plan) -> None:
+    """Raise an error if a run to be added was not trained by a commit of this checkout."""
     records, kept = Records(plan), Records(reference.stock_plan(plan.name, plan.study.document))
     for run in kept.plan.runs.values():
         if not kept.has(run) and (record := records.read(run)):

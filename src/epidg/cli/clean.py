@@ -1,20 +1,19 @@
 """`epidg clean`: list, and on request delete, the runs that no study plans any more."""
 
-from contextlib import nullcontext, suppress
-from pathlib import Path
+from contextlib import nullcontext
 
 from epidg.core.files import remove
 from epidg.core.wording import plural, size
 from epidg.errors import UserError
 from epidg.project import read_config, study_files
-from epidg.records.records import StoredRun, pointer_of
-from epidg.records.unplanned import Sweep
+from epidg.records.unplanned import Sweep, bytes_of, files_of
 from epidg.sharing import summaries
 from epidg.workflow.cluster import orphans
 from epidg.workflow.progress.launch_dir import LAUNCHES, sole_controller
 
 
 def clean(studies: list[str], delete: bool, force: bool = False) -> None:
+    """List the runs that no study plans any more, with their sizes. Delete them if asked."""
     with sole_controller() if delete else nullcontext():
         if delete and (ids := orphans.alive()):
             raise UserError(f"{orphans.describe(ids)} Wait for them, or scancel them.")
@@ -23,10 +22,10 @@ def clean(studies: list[str], delete: bool, force: bool = False) -> None:
             print(note)
         total = 0
         for run in sweep.runs:
-            total += (taken := _bytes(_files_of(run)))
+            total += (taken := bytes_of(files_of(run)))
             print(f"{size(taken):>9}  {run.study}/{run.id}")
         if sweep.leftovers:
-            total += (taken := _bytes(sweep.leftovers))
+            total += (taken := bytes_of(sweep.leftovers))
             print(
                 f"{size(taken):>9}  checkpoints and backbones that no run needs, and partial files"
             )
@@ -35,28 +34,8 @@ def clean(studies: list[str], delete: bool, force: bool = False) -> None:
         elif not delete:
             print(f"{plural(len(sweep.runs), 'run')}, {size(total)}. Add --delete to delete them.")
         else:
-            for path in [
-                *sweep.leftovers,
-                *(path for run in sweep.runs for path in _files_of(run)),
-            ]:
-                _remove_with_empty_parents(path)
+            sweep.delete()
             for study in {run.study for run in sweep.runs} - study_files().keys():
                 summaries.discard(study)
             remove(LAUNCHES)
             print(f"Deleted {plural(len(sweep.runs), 'run')}, {size(total)}.")
-
-
-def _files_of(run: StoredRun) -> list[Path]:
-    return [run.record.parent, run.weights, pointer_of(run.weights), run.predictions]
-
-
-def _bytes(paths: list[Path]) -> int:
-    files = (file for path in paths for file in (path, *path.glob("*")) if file.is_file())
-    return sum(file.stat().st_size for file in files)
-
-
-def _remove_with_empty_parents(path: Path) -> None:
-    remove(path)
-    with suppress(OSError):
-        for parent in path.parents[:-2]:
-            parent.rmdir()

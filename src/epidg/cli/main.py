@@ -85,7 +85,7 @@ def doctor(
 ) -> None:
     """Say whether this machine is ready: versions, device, disk, Slurm and the DVC remote."""
     _enter_project()
-    from epidg.checks.machine import examine
+    from epidg.cli.doctor import examine
 
     raise typer.Exit(0 if examine(profile) else 1)
 
@@ -203,7 +203,8 @@ def train(
     """Train and score one run in this process, without Snakemake."""
     _enter_project()
     name = _study(study)
-    from epidg.cli.train import Choice, train_one
+    from epidg.cli.train import train_one
+    from epidg.records.one_run import Choice
 
     train_one(
         name, Choice(method, target, source, seed, trial), device, threads, force, changes or []
@@ -286,7 +287,7 @@ def evaluate(
     encoding: Encoding = "auto",
 ) -> None:
     """Score a model on labelled data, by domain and class. CSV goes to standard output."""
-    from epidg.serving.scoring import evaluate
+    from epidg.cli.use import evaluate
 
     columns = {role: name for role, name in (("label", label), ("domain", domain)) if name}
     evaluate(model, data, device, {"columns": columns, "encoding": encoding})
@@ -370,7 +371,7 @@ def reference(
     """In epidg's checkout: add these studies' finished runs to reference/."""
     _enter_project()
     names = [_study(study) for study in studies]
-    from epidg.checks.reference_runs import add_all
+    from epidg.cli.reference import add_all
 
     add_all(names, train or [])
 

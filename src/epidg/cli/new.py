@@ -1,26 +1,15 @@
 """`epidg new`: a study of the user's data, with every role spelt out."""
 
-import re
 from collections import defaultdict
 from pathlib import Path
 
-from epidg.core.files import Json, write_text
-from epidg.core.text import inline_yaml
 from epidg.core.wording import join_truncated, plural
-from epidg.data.cures import IN_THE_STUDY, NeedsSetting
-from epidg.data.own import OwnSettings
+from epidg.data.cures import IN_THE_STUDY
 from epidg.data.read_report import BY_THE_STUDY, ReadReport
-from epidg.data.readers import layout
-from epidg.data.readers.proposal import Proposal, find_roles, propose
-from epidg.errors import UserError
+from epidg.data.readers.proposal import Proposal
 from epidg.metrics import TITLES, TOO_FEW
-from epidg.plan.digests import identify
+from epidg.plan import new_study
 from epidg.plan.plan import Plan
-from epidg.project import RESERVED_NAMES, STUDIES, STUDY_NAME, read_config, study_files
-from epidg.settings import Document
-from epidg.study.recipes import for_unread_data, recipe_for
-from epidg.study.study import Study
-from epidg.study.writing import as_yaml
 
 _MOST_NAMED = 30  # columns in one line. The study's file names them all.
 
@@ -28,45 +17,9 @@ _MOST_NAMED = 30  # columns in one line. The study's file names them all.
 def write_study(
     name: str, path: Path, label: str = "", domain: str = "", encoding: str = "auto"
 ) -> None:
-    if not re.fullmatch(STUDY_NAME, name) or name in RESERVED_NAMES:
-        raise UserError(f"'{name}' cannot be a study's name. Use letters, digits and `_.+-`.")
-    if name in study_files():
-        raise UserError(f"{study_files()[name]} exists. Choose another name, or delete it.")
-    if not path.exists():
-        raise UserError(f"There is no {path}. Check the path.")
-    path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-    dataset: Json = {"path": path.as_posix()} | (
-        {} if encoding == "auto" else {"encoding": encoding}
-    )
-    file = STUDIES / f"{name}.yaml"
-    given = {role: column for role, column in (("label", label), ("domain", domain)) if column}
-    files = layout.table_files(path, OwnSettings.model_validate(dataset), ReadReport())
-    if given and not files:
-        raise UserError(f"{path} has class folders, which have no columns. Leave out the options.")
-    # Until the data has been read, the study says only what is known. A run then decides the rest.
-    proposal, recipe = Proposal(), for_unread_data("features" if files else "images")
-    try:
-        if files:
-            dataset["columns"] = given | {"categorical": ["auto"]}
-            roles, parts = find_roles(files, settings := OwnSettings.model_validate(dataset))
-            dataset["columns"] = roles | dataset["columns"]
-            proposal = propose(parts, settings)
-            dataset |= {"columns": proposal.columns, "missing": proposal.missing}
-            dataset = {key: value for key, value in dataset.items() if value}
-        recipe = recipe_for(dataset)
-    except NeedsSetting as error:
-        if not error.cures:
-            raise
-        write_text(file, _study_text(name, dataset, proposal, recipe))
-        message = f"{error.given(dataset)}\nWrote {file}, which cannot run until then."
-        raise UserError(message) from None
-    write_text(file, _study_text(name, dataset, proposal, recipe))
-    try:
-        study = Study(name, Document(file))
-        data = study.dataset(read_config())
-        plan = Plan(study, data, identify(study, data))
-    except UserError as error:
-        raise UserError(f"{error}\nWrote {file}, which cannot run until then.") from None
+    """Write a study of the data at `path`, and print how the data was read."""
+    plan, proposal = new_study.write(name, path, label, domain, encoding)
+    file = plan.study.file
     print(*_account(plan, proposal), sep="\n")
     print(f"Wrote {file}, with {plural(len(plan.runs), 'run')}. Check it, then: epidg run {name}")
 
@@ -104,6 +57,7 @@ def _account(plan: Plan, proposal: Proposal) -> list[str]:
 
 
 def _unscored(plan: Plan, group: str) -> str:
+    """Say how many samples will not be scored, because another domain has them or their group."""
     pairs = [(sources, target) for sources, targets in plan.splits.items() for target in targets]
     unscored = sum(len(plan.data.seen_in(sources, target)) for sources, target in pairs)
     if not unscored:
@@ -118,32 +72,3 @@ def _unscored(plan: Plan, group: str) -> str:
         f"{start} the same {group} or a copy of them. If each domain numbers its own {group}, set "
         f"`groups_span_domains: false` {IN_THE_STUDY}."
     )
-
-
-_HEADER = """\
-# yaml-language-server: $schema=../study.schema.json
-# Written by `epidg new`. Check the columns' roles. The rest is a start, and is not tuned.
-"""
-
-
-def _study_text(name: str, dataset: Json, proposal: Proposal, recipe: Json) -> str:
-    """Write the study, with each doubt and each reason as a comment beside its column."""
-    reasons = {column: f"It is {reason}." for column, reason in proposal.left_out.items()}
-    comments = {"features": proposal.doubts, "ignore": reasons}
-    lines = ["dataset:"]
-    for key, value in dataset.items():
-        if key != "columns":
-            lines.append(f"  {key}: {inline_yaml(value)}")
-            continue
-        lines.append("  columns:")
-        for role, names in value.items():
-            if comments.get(role):
-                lines.append(f"    {role}:")
-                for column in names:
-                    comment = f"  # {comments[role][column]}" if column in comments[role] else ""
-                    lines.append(f"    - {inline_yaml(column)}{comment}")
-            else:
-                lines.append(f"    {role}: {inline_yaml(names)}")
-        if "features" not in value:
-            lines += [f"    # {inline_yaml(c)}: {doubt}" for c, doubt in proposal.doubts.items()]
-    return _HEADER + f"title: {inline_yaml(name)}\n" + "\n".join(lines) + "\n" + as_yaml(recipe)

@@ -4,36 +4,15 @@ import json
 import textwrap
 
 from epidg.core.files import FORMAT, Json
-from epidg.project import read_config, study_files
-from epidg.records.default_studies import status_of
-from epidg.report.overview import overview
-from epidg.training import devices
-from epidg.workflow.progress.activity import Activity, ProgressReader, describe
-from epidg.workflow.progress.launch_dir import LaunchDir
+from epidg.workflow.progress import status
+from epidg.workflow.progress.activity import Activity, describe
 
 _SHOWN_FAILURES = 5
 
 
 def show(as_json: bool) -> None:
-    config, folder = read_config(), LaunchDir.running()
-    activity = ProgressReader(folder).now() if folder else None
-    accelerated = config.device != "cpu" and bool(devices.visible_gpus())
-    studies = []
-    for name in study_files():
-        found = overview(status_of(name, config, accelerated))
-        active = [r.run for r in activity.running if r.study == name] if activity else []
-        launched = bool(folder and name in folder.snapshot["studies"]) and found.state != "done"
-        failures = found.results.failures if found.results else {}
-        studies.append(
-            {
-                "name": name,
-                "state": "running" if launched else found.state,
-                "reason": "" if launched else found.reason,
-                "command": found.command,
-                "runs": found.counts(frozenset(active)),
-                "failures": {run: why for run, why in failures.items() if run not in active},
-            }
-        )
+    """Print each study's state and the running launch, as text or as JSON."""
+    studies, activity = status.now()
     if as_json:
         launch = activity and _launch(activity)
         print(json.dumps({"format": FORMAT, "launch": launch, "studies": studies}, indent=2))
@@ -46,6 +25,7 @@ def show(as_json: bool) -> None:
 
 
 def _launch(activity: Activity) -> Json:
+    """Return the running launch's progress as the JSON output gives it."""
     return {
         "trained": activity.trained,
         "to_train": activity.to_train,
@@ -55,6 +35,7 @@ def _launch(activity: Activity) -> Json:
 
 
 def _print(study: Json, width: int) -> None:
+    """Print a study's line, with its name padded to `width`, and its failures below."""
     runs = study["runs"]
     counts = [f"{runs['done']}/{runs['total']} runs"] if runs["total"] else []
     counts += [f"{runs[kind]} {kind}" for kind in ("running", "failed") if runs[kind]]

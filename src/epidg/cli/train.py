@@ -1,37 +1,23 @@
 """`epidg train`: one run, in the foreground. It stores what a launch would."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import torch
 
 from epidg import metrics, stages
 from epidg.cli.bar import progress_bar
-from epidg.core.wording import suggest
-from epidg.data.samples import name_key
 from epidg.errors import UserError
 from epidg.plan.plan import Plan
 from epidg.plan.runs import Evaluation
 from epidg.project import read_config
 from epidg.records import tracking
+from epidg.records.one_run import Choice, chosen
 from epidg.records.pending import Work
 from epidg.records.record_types import Score
 from epidg.records.records import Records
-from epidg.settings import keyword
 from epidg.stages.runtime import Runtime
 from epidg.training import devices
 from epidg.training.signals import Stopped, requests
-
-
-@dataclass(frozen=True)
-class Choice:
-    """Which of a study's runs. What is not given is the study's first."""
-
-    method: str
-    target: str = ""
-    source: str = ""
-    seed: int | None = None
-    trial: int = 0
 
 
 def train_one(
@@ -42,6 +28,7 @@ def train_one(
     force: bool,
     changes: Sequence[str] = (),
 ) -> None:
+    """Train and score one run of a study in this process, and print its scores."""
     config = read_config({"device": device} if device else {})
     plan = Plan.named(study, config, changes)
     evaluations = chosen(plan, choice)
@@ -91,35 +78,3 @@ def _score_line(evaluation: Evaluation, score: Score, metric: str) -> str:
     if evaluation.scorer != "accuracy":
         about.append(evaluation.scorer)
     return f"{evaluation.target}: {figure} ({', '.join(about)})"
-
-
-def chosen(plan: Plan, choice: Choice) -> list[Evaluation]:
-    """Return the evaluations of one run, without those on targets other than a chosen one."""
-    evaluations = Records(plan).ablations().evaluations
-    found = [e for e in evaluations if not e.cv_fold_of]
-
-    def narrow(what: str, wanted: object, values: Callable[[Evaluation], list[str]]) -> None:
-        nonlocal found
-        key = keyword if what == "method" else name_key
-        known = dict.fromkeys(value for e in found for value in values(e) if value)
-        exact = [value for value in known if value == str(wanted)]
-        alike = exact or [value for value in known if key(value) == key(str(wanted))]
-        if not alike:
-            hint = suggest(str(wanted), known)
-            raise UserError(f"{plan.study.file} has no {what} '{wanted}' here. {hint}")
-        found = [e for e in found if alike[0] in values(e)]
-
-    narrow("method", choice.method, lambda e: [e.spec.label])
-    if choice.seed is not None:
-        narrow("seed", choice.seed, lambda e: [str(e.run.seed)])
-    if not found[0].spec.settings_from:  # an ablation has only the trial that was chosen
-        narrow("trial", choice.trial, lambda e: [str(e.trial)])
-    if choice.source:
-        narrow("source", choice.source, lambda e: list(e.run.sources))
-    if choice.target:
-        narrow("target", choice.target, lambda e: [e.target])
-    wanted = found[0].target if choice.target else None
-    run, column = found[0].run, found[0].spec
-    of_run = [e for e in evaluations if e.run is run and e.spec is column]
-    of_run = list({e.name: e for e in of_run}.values())  # equal trials are one run
-    return [e for e in of_run if wanted is None or e.target in (wanted, "") or e.cv_fold_of]

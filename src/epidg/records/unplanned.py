@@ -3,13 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
-from epidg.core.files import read_json
+from epidg.core.files import read_json, remove
 from epidg.core.wording import join_truncated, plural
 from epidg.errors import Unavailable, UserError
 from epidg.plan.plan import Plan
 from epidg.project import RESULTS, Config, study_files
 from epidg.records.default_studies import STOCK_STUDIES
-from epidg.records.records import CHECKPOINTS, Records, StoredRun, stored_runs
+from epidg.records.records import CHECKPOINTS, Records, StoredRun, pointer_of, stored_runs
 from epidg.study import variants
 from epidg.study.extending import with_changes
 from epidg.study.study import Study
@@ -35,6 +35,11 @@ class Sweep:
                 self._sweep(folder, [run for run in stored if run.study == folder])
             except UserError as error:  # a typing error must not make every run look unplanned
                 self.notes.append(f"Skipped {folder}: {error}")
+
+    def delete(self) -> None:
+        """Delete the runs and the leftover files that the sweep has found."""
+        for path in [*self.leftovers, *(path for run in self.runs for path in files_of(run))]:
+            _remove_with_empty_parents(path)
 
     def _sweep(self, folder: str, stored: list[StoredRun]) -> None:
         plans = self._plans_of(folder, folder) if folder in self._files else []
@@ -162,3 +167,22 @@ def _leftovers(folder: str, kept: set[StoredRun], unfinished: set[str]) -> list[
         *(file for file in frozen if file.resolve() not in used),
         *(RESULTS / folder).rglob(".*.partial"),
     ]
+
+
+def files_of(run: StoredRun) -> list[Path]:
+    """List the files and folders that a stored run may have."""
+    return [run.record.parent, run.weights, pointer_of(run.weights), run.predictions]
+
+
+def bytes_of(paths: list[Path]) -> int:
+    """Return the total size of these files, and of the files directly in these folders."""
+    files = (file for path in paths for file in (path, *path.glob("*")) if file.is_file())
+    return sum(file.stat().st_size for file in files)
+
+
+def _remove_with_empty_parents(path: Path) -> None:
+    """Remove a path, and the folders above it that are then empty, up to `results/`."""
+    remove(path)
+    with suppress(OSError):
+        for parent in path.parents[:-2]:
+            parent.rmdir()

@@ -10,7 +10,9 @@ from torch import Tensor, nn
 
 from epidg.core.files import FORMAT, Json, atomic
 from epidg.errors import UserError
-from epidg.serving.predictor import METADATA, Predictor
+from epidg.project import find_root
+from epidg.serving.predictor import METADATA, Predictor, load
+from epidg.training.models import model_file
 
 
 def export(predictor: Predictor, path: Path, features: bool = False) -> None:
@@ -72,3 +74,17 @@ class _Features(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.predictor.features(x)
+
+
+def export_file(model: Path, output: Path, features: bool) -> Predictor:
+    """Write a model's file in the format that the ending of `output` names. Return the model."""
+    if output.suffix not in (".pt2", ".onnx", model.suffix):
+        raise UserError(f"{output}: name a file that ends in .pt2, .onnx or .safetensors.")
+    loaded = load(model, find_root())
+    if output.suffix == ".safetensors":
+        model_file.write_to_share(model, output)
+    else:
+        # With the digest, `epidg evaluate` can tell which of the project's models this was.
+        loaded.metadata["weights_sha256"] = model_file.digest(model)
+        export(loaded, output, features)
+    return loaded

@@ -1,16 +1,13 @@
-"""`epidg evaluate`: a saved model's scores on labelled data, for each domain and class."""
+"""Score a saved model on labelled data, for each domain and class."""
 
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from epidg import metrics
-from epidg.cli.use import on_device
 from epidg.core.files import Json
-from epidg.core.text import csv_of
 from epidg.core.wording import join_truncated, plural
 from epidg.data import leaks
 from epidg.data.samples import Domain, name_key
@@ -19,14 +16,21 @@ from epidg.project import find_root
 from epidg.records.trained_on import FOLDER, TrainedOn
 from epidg.report import statistics
 from epidg.serving import labelled, seen
+from epidg.serving.outputs import on_device
 from epidg.serving.predictor import Predictor
 from epidg.training.devices import without_tf32
 from epidg.training.models import model_file
 
+Say = Callable[[str], None]  # shows the user a note
+
 HEADER = ["domain", "class", "metric", "value", "low", "high", "samples", "left_out"]
 
 
-def evaluate(file: Path, path: Path, device: str, dataset: Json) -> None:
+def score_file(file: Path, path: Path, device: str, dataset: Json, say: Say) -> list[list[object]]:
+    """Score the model in `file` on the data at `path`, and return rows for `HEADER`.
+
+    `dataset` has keys of a study's `dataset`, by which the data is read.
+    """
     model, place = on_device(file, device)
     data = labelled.read(model, path, dataset)
     digest = model.metadata.get("weights_sha256") or model_file.digest(file)
@@ -36,20 +40,21 @@ def evaluate(file: Path, path: Path, device: str, dataset: Json) -> None:
             "their groups are new. The check needs the project that trained the model, with its "
             f"{FOLDER} or with the study and its data."
         )
-    _say(*data.notes)
-    lines = [
+    for note in data.notes:
+        say(note)
+    return [
         line
         for name, domain in data.domains.items()
-        for line in _score(model, place, name, domain, known)
+        for line in _score(model, place, name, domain, known, say)
     ]
-    print(csv_of(HEADER, lines), end="")
 
 
 @torch.no_grad()
 @without_tf32()
 def _score(
-    model: Predictor, device: str, name: str, domain: Domain, known: TrainedOn | None
+    model: Predictor, device: str, name: str, domain: Domain, known: TrainedOn | None, say: Say
 ) -> list[list[object]]:
+    """Return one domain's rows of scores, without the samples that the model has seen."""
     outputs, hashes, thumbnails = [], [], []
     for x in labelled.batches(model, domain):
         outputs.append(model(x.to(device)).float().cpu())
@@ -65,9 +70,10 @@ def _score(
         pictures = np.concatenate(thumbnails) if thumbnails else None
         in_known_group, notes = seen.of_known_groups(known, name, domain)
         is_seen = in_known_group | seen.copies(known, np.concatenate(hashes), rows, pictures)
-        _say(*notes)
+        for note in notes:
+            say(note)
     if left_out := int(is_seen.sum()):
-        _say(
+        say(
             f"The model was trained or validated on {left_out:,} of the "
             f"{plural(len(is_seen), 'sample')} of {name}, on copies of them, or on their groups. "
             "Those are not scored."
@@ -75,14 +81,16 @@ def _score(
     if is_seen.all():
         return [[name, "", "accuracy", None, None, None, 0, left_out]]
     domain = domain.take(np.flatnonzero(~is_seen))
-    labels, classes = _numbered(model, name, domain.labels)
+    labels, classes = _numbered(model, name, domain.labels, say)
     units = [group or sample for group, sample in zip(domain.groups, domain.names, strict=True)]
     positive, blocks = model.decision.positive, metrics.blocks_of(units)
     answers = model.decision.predictions(logits[~is_seen], labels, positive, blocks)
     return [[name, *line, None if line[0] else left_out] for line in _lines(answers, classes)]
 
 
-def _numbered(model: Predictor, domain: str, labels: list[str]) -> tuple[np.ndarray, list[str]]:
+def _numbered(
+    model: Predictor, domain: str, labels: list[str], say: Say
+) -> tuple[np.ndarray, list[str]]:
     """Number the labels in the order of the logits. Classes that the model lacks come after."""
     places = {key: place for place, key in enumerate(model.metadata["classes"][0])}
     by_spelling = {name: places.get(name, places.get(name_key(name))) for name in set(labels)}
@@ -93,12 +101,13 @@ def _numbered(model: Predictor, domain: str, labels: list[str]) -> tuple[np.ndar
             f"the model has {join_truncated(model.classes)}. Give a class the same name in both."
         )
     if unknown:
-        _say(f"The model does not know {join_truncated(unknown)}, so those count as errors.")
+        say(f"The model does not know {join_truncated(unknown)}, so those count as errors.")
     by_spelling |= {name: len(places) + number for number, name in enumerate(unknown)}
     return np.array([by_spelling[label] for label in labels]), [*model.classes, *unknown]
 
 
 def _lines(answers: metrics.Predictions, classes: list[str]) -> Iterator[list[object]]:
+    """Yield a row for each metric, and then one for each class's accuracy."""
     labels = answers.labels
     for metric, values in metrics.measure(answers, ["accuracy", *metrics.FURTHER]).items():
         if np.isfinite(values[0]):
@@ -112,11 +121,7 @@ def _lines(answers: metrics.Predictions, classes: list[str]) -> Iterator[list[ob
 
 
 def _with_interval(values: np.ndarray, samples: int, metric: str) -> list[float]:
+    """Return a score and the ends of its interval. `values` is the score, then its jackknife."""
     margin = statistics.margin_of(statistics.estimate(values[0], values[1:]), samples)
     ends = np.clip([values[0] - margin, values[0] + margin], *metrics.limits(metric))
     return [float(values[0]), *ends.round(2).tolist()]
-
-
-def _say(*lines: str) -> None:
-    for line in lines:
-        print(line, file=sys.stderr)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from helpers import command, feature_files, plan_of, put, run_here, stamps, study
 
-from epidg.checks.reference_runs import add_all
+from epidg.cli.reference import add_all
 from epidg.cli.verify import verify_all
 from epidg.errors import UserError
 from epidg.plan import digests

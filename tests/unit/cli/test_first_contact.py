@@ -25,7 +25,7 @@ from helpers import (
 from PIL import Image, ImageFile
 from typer.testing import CliRunner
 
-from epidg.checks.machine import examine
+from epidg.cli.doctor import examine
 from epidg.cli.main import app
 from epidg.core.files import fingerprint
 from epidg.data.prepare import Unreadable

@@ -10,9 +10,10 @@ from method_tools import build, stepper_for
 from safetensors.torch import load_file
 from torch.nn.functional import cross_entropy
 
-from epidg.cli.train import Choice, train_one
+from epidg.cli.train import train_one
 from epidg.errors import UserError
 from epidg.methods import Member
+from epidg.records.one_run import Choice
 from epidg.records.pending import Work
 from epidg.report import outputs
 from epidg.workflow.resources import Machine

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from epidg.cli import use
+from epidg.cli.use import evaluate
 from epidg.data.splits import SplitSettings, joint_parts
 from epidg.errors import UserError
 from epidg.plan.listing import describe_run
-from epidg.serving.scoring import evaluate
 from epidg.stages.training import split_of
 
 SITES = ["east", "north", "west"]

@@ -7,7 +7,8 @@ from helpers import feature_files, plan_of, put, stamps, study
 
 from epidg import stages
 from epidg.cli.clean import clean
-from epidg.cli.train import Choice, train_one
+from epidg.cli.train import train_one
+from epidg.records.one_run import Choice
 from epidg.records.pending import Work
 from epidg.stages.runtime import Runtime
 

@@ -9,7 +9,8 @@ import pytest
 from helpers import feature_files, patient_study, patients, plan_of, put, run_here, study
 
 import epidg
-from epidg.cli.train import Choice, train_one
+from epidg.cli.train import train_one
+from epidg.records.one_run import Choice
 from epidg.report import outputs, stamps
 from epidg.report.results import Results
 

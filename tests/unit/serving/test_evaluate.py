@@ -21,8 +21,8 @@ from sklearn.datasets import dump_svmlight_file
 
 import epidg
 from epidg.cli import use
+from epidg.cli.use import evaluate
 from epidg.errors import UserError
-from epidg.serving.scoring import evaluate
 
 BRIEF = {"steps": 2, "batch_per_domain": 4}  # so that the scores are far from 100
 

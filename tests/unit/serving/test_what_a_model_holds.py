@@ -26,12 +26,12 @@ from sklearn.svm import SVC, LinearSVC
 import epidg
 from epidg.cli import deploy, use
 from epidg.cli.track import track_all
+from epidg.cli.use import evaluate
 from epidg.cli.verify import verify_all
 from epidg.core.files import sha256
 from epidg.errors import UserError
 from epidg.methods import estimator
 from epidg.methods.stored_samples import holds_samples
-from epidg.serving.scoring import evaluate
 
 NEIGHBOURS = {"method": "sklearn", "estimator": "sklearn.neighbors.KNeighborsClassifier"}
 LINEAR = {"method": "sklearn", "estimator": "sklearn.svm.LinearSVC"}

@@ -18,9 +18,10 @@ from helpers import (
 
 import epidg
 from epidg.cli.deploy import deploy
-from epidg.cli.train import Choice, train_one
+from epidg.cli.train import train_one
 from epidg.plan.plan import Plan
 from epidg.project import read_config
+from epidg.records.one_run import Choice
 from epidg.report.results import Results
 
 

@@ -1,0 +1,27 @@
+"""`epidg doctor`: say in ten lines whether this machine is ready."""
+
+from functools import partial
+
+from epidg.checks import machine
+from epidg.checks.machine import Unready
+from epidg.core.wording import plural
+
+
+def examine(profile: str = "") -> bool:
+    """Print a line for each topic, and return True if none needs mending."""
+    lines = machine.examine()
+    _print(lines)
+    if profile:
+        print("Submitting tiny jobs. They wait in the queue like any other.", flush=True)
+        _print(jobs := machine.try_jobs(profile, partial(print, end="", flush=True)))
+        lines |= jobs
+    to_mend = sum(isinstance(line, Unready) for line in lines.values())
+    print(f"{plural(to_mend, 'line')} marked ! to mend." if to_mend else "This machine is ready.")
+    return not to_mend
+
+
+def _print(lines: dict[str, str]) -> None:
+    """Print each topic's line, with `!` before those that need mending."""
+    for topic, line in lines.items():
+        text = line.replace("\n", "\n" + 10 * " ")
+        print(f"{'!' if isinstance(line, Unready) else ' '} {topic:8}{text}")

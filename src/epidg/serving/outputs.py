@@ -1,0 +1,60 @@
+"""Run a saved model on files, for `epidg predict` and `epidg embed`."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from epidg.core.wording import plural
+from epidg.errors import UserError
+from epidg.project import find_root
+from epidg.serving import inputs, predictor
+from epidg.training import devices
+
+
+def on_device(file: Path, wanted: str) -> tuple[predictor.Predictor, str]:
+    """Load a model onto a device, and return both."""
+    if wanted not in ("auto", "cuda", "mps", "cpu"):
+        raise UserError(f"--device {wanted}: choose auto, cuda, mps or cpu.")
+    model = predictor.load(file, find_root())
+    device = "cpu" if "exported" in model.metadata else devices.choose(wanted)  # as it was traced
+    return model.to(device), device
+
+
+class ModelOnFiles:
+    """A model and its input files. A bad file is reported at once, and `end` then raises."""
+
+    def __init__(
+        self,
+        model: Path,
+        paths: list[Path],
+        device: str,
+        say: Callable[[str], None],
+        id_column: str = "",
+        encoding: str = "auto",
+    ) -> None:
+        self.model, self._device = on_device(model, device)
+        self._say, self._skipped = say, 0
+        self._batches = inputs.batches(self.model, paths, self._skip, id_column, encoding)
+
+    def outputs(self, function: Callable[[Tensor], Tensor]) -> Iterator[tuple[list[str], Tensor]]:
+        """Yield each batch's names, and what `function` makes of it, such as the logits."""
+        for names, x in self._batches:
+            with torch.no_grad(), devices.without_tf32():
+                y = function(x.to(self._device)).float().cpu()
+            finite = y.isfinite().all(1).tolist()
+            for name in (name for name, good in zip(names, finite, strict=True) if not good):
+                self._skip(f"{name}: the model's output is not finite. Check its values' scale.")
+            if any(finite):
+                yield [name for name, good in zip(names, finite, strict=True) if good], y[finite]
+
+    def end(self) -> None:
+        """Raise an error if any input was skipped."""
+        if self._skipped:
+            raise UserError(f"{plural(self._skipped, 'input')} could not be used: see above.")
+
+    def _skip(self, reason: str) -> None:
+        """Report and count an input that cannot be used."""
+        self._skipped += 1
+        self._say(f"Skipped: {reason}")
