@@ -16,7 +16,8 @@ from helpers import CHECKOUT, image_folders, put, run_here, study
 from safetensors.torch import save
 
 from epidg.errors import DownloadFailed, Unavailable
-from epidg.networks import NETWORKS, pretrained, publishers
+from epidg.networks import NETWORKS, pretrained
+from epidg.networks.pretrained import publishers
 from epidg.report.tables.results_table import make_table
 
 KEPT = Path("kept/weights.safetensors")

@@ -98,7 +98,7 @@ def _read_or_download(network: NetworkSettings, downloads: Path, progress: Progr
             raise no_such_file(network)
         return Pretrained(weight_files.read(file), *network.normalisation())
 
-    from epidg.networks.publishers import download_weights  # gdown is slow to import
+    from epidg.networks.pretrained.publishers import download_weights  # gdown is slow to import
 
     try:
         return download_weights(network, downloads, progress)
