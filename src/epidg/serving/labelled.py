@@ -60,7 +60,9 @@ def _is_one_domain(path: Path, media: FileKind) -> bool:
     if not path.is_dir() or not (first := next(folders.samples_under(path, media), None)):
         return False
     above = [name for name in first.relative_to(path).parts[:-1] if name.lower() not in PARTS]
-    return len(above) == 1 and not layout.table_files(path, OwnSettings(path=""), ReadReport())
+    return len(above) == 1 and not layout.table_files(
+        path, OwnSettings(path=""), ReadReport(), media
+    )
 
 
 def _refuse_other_samples(model: Predictor, domain: Domain, path: Path) -> None:

@@ -39,8 +39,13 @@ def media_of(path: Path) -> FileKind:
     return next((kind for kind, count in folders_with.most_common() if count >= 2), IMAGES)
 
 
-def table_files(path: Path, settings: TableSettings, report: ReadReport) -> list[Path]:
-    """Return the tables or feature files that make up the data, or none for class folders."""
+def table_files(
+    path: Path, settings: TableSettings, report: ReadReport, media: FileKind = IMAGES
+) -> list[Path]:
+    """Return the tables or feature files that make up the data, or none for class folders.
+
+    `media` is the kind of file to expect in class folders, if the caller knows it.
+    """
     if path.is_file():
         return [path]
     if media_of(path) is not IMAGES:
@@ -57,6 +62,8 @@ def table_files(path: Path, settings: TableSettings, report: ReadReport) -> list
             report.leave_out("not a list of the images", others)
             return lists_images
     if not tables:
+        if any(any(samples_under(child, media)) for child in children):
+            return []
         held = join_truncated([entry.name for entry in children + files]) or "nothing"
         raise UserError(f"{path} holds no data that can be read (it has {held}). {_LAYOUTS}")
     report.leave_out(
