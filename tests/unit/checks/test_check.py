@@ -39,7 +39,7 @@ def test_it_names_groups_across_domains_and_unseen_classes(project, capsys):
     study(dataset={"path": "data/all.csv"})
     examine("mine")
     said = capsys.readouterr().out
-    assert re.search("1 sample of b will not be scored.*their group: row 7", said)
+    assert re.search("1 sample of b will not be scored.*their group: all.csv line 14", said)
     assert "no source has z" in said
 
 
