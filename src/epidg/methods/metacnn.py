@@ -104,6 +104,7 @@ class MetaCNN(Method):
     title = "MetaCNN"
     remark = "MetaCNN is our reconstruction from the paper's supplement, not the authors' code."
     competitor = False
+    adds_blocks = True
     Settings = MetaCNNSettings
     settings: MetaCNNSettings
 

@@ -113,6 +113,7 @@ class Method(nn.Module):
     fits_once: ClassVar[bool] = False  # it has `fit` or `combine` in place of `step`
     is_domainbed: ClassVar[bool] = False  # DomainBed's code, which is run without our speed-ups
     own_threshold: ClassVar[bool] = False  # fit no decision threshold if the metric is accuracy
+    adds_blocks: ClassVar[bool] = False  # it is plain training with blocks added to the network
     recipe: ClassVar[Json] = {}  # `train:` settings that are part of the method
     code: ClassVar[Code | None] = None  # its file, if it is a project's own
 

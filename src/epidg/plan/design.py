@@ -14,6 +14,7 @@ from epidg.plan.digests import Digests
 from epidg.plan.runs import Evaluation
 from epidg.study import class_balance, validation
 from epidg.study.study import Study
+from epidg.study.validation.labels import positive_label
 
 
 class Design:
@@ -31,7 +32,7 @@ class Design:
             self.split = self.split.for_deployment()
         self.class_counts = self.count_classes(set(chain(*self.splits)))  # in all splits' sources
         self.metric = study.settings.metric or class_balance.suitable_metric(self.class_counts)
-        self._named_positive = validation.positive_label(study, self.class_counts)
+        self._named_positive = positive_label(study, self.class_counts)
         self.columns = self.protocol.columns(self.data.sample_kind)
         self._data_by_seed: dict[int, Identity] = {}
 

@@ -1,4 +1,4 @@
-"""The keys of a study file. Each part of the pipeline owns its settings; these compose them."""
+"""The keys of a study file. The settings of single parts, like `split`, are defined with those."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -19,7 +19,7 @@ MAIN = "main"  # the table that is written as table.md
 
 
 def _as_mapping(given: Any) -> Any:
-    """`[agg, epi_fcr]` and `{agg: , epi_fcr: }` are short for `{agg: {}, epi_fcr: {}}`."""
+    """Expand the short forms `[agg, erm]` and `{agg: , erm: }` into `{agg: {}, erm: {}}`."""
     names = [given] if isinstance(given, str) else given
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
         return {name: {} for name in names}
@@ -32,6 +32,8 @@ Network = Annotated[Json, BeforeValidator(lambda v: {"name": v} if isinstance(v,
 
 
 class OwnPublished(Settings):
+    """Published numbers that a user quotes beside a table's own."""
+
     source: str  # Where the figures are from, such as `Table 2 of Chen et al. 2012`.
     # For each column's label, its figures in percent: by the names of rows, and `average`.
     figures: dict[str, dict[str, float]] = Field(min_length=1)
@@ -39,11 +41,16 @@ class OwnPublished(Settings):
 
 
 def _name_or_figures(given: Any) -> Any:
-    """Parse the one or the other, so that a mistake is reported once."""
+    """Parse `published` as a stock table's name, or else as the user's own numbers.
+
+    Left to try both types, pydantic would report each mistake twice.
+    """
     return given if isinstance(given, str) else OwnPublished.model_validate(given)
 
 
 class TableEntry(Settings):
+    """One entry under a study's `tables:`."""
+
     title: str = ""  # The table's heading.
     methods: Names = []  # The labels of the columns to show. By default all are shown.
     # The figures to quote: a table that comes with epidg, like `episodic/table3`, or your own.
@@ -61,6 +68,8 @@ class TableEntry(Settings):
 
 
 class StudySettings(Settings):
+    """The top-level keys of a study file."""
+
     format: PositiveInt = 1  # The version of the study file's format.
     extends: str = ""  # another study of the project, whose settings this one starts from
     title: str = ""  # The heading of the study's table.
@@ -113,6 +122,7 @@ class StudySettings(Settings):
     @field_validator("seeds")
     @classmethod
     def _distinct(cls, seeds: list[int]) -> list[int]:
+        """Return the seeds, or raise ValueError if one is given twice."""
         if len(set(seeds)) < len(seeds):
             raise ValueError("a seed is given twice, and would count twice. Keep one.")
         return seeds
@@ -120,6 +130,7 @@ class StudySettings(Settings):
     @field_validator("tables")
     @classmethod
     def _file_names(cls, tables: dict[str, TableEntry]) -> dict[str, TableEntry]:
+        """Return the tables, or raise Refused for an unfit name or a `cost` in the main table."""
         for name in tables:
             if not re.fullmatch(r"[a-z0-9_]{1,60}", name):
                 raise Refused(name, "this names a file: use lower case, digits and `_` only.")
