@@ -24,12 +24,14 @@ def predict(
     reading = ModelOnFiles(model, paths, device, _say, id_column, encoding)
     header, classes = [id_column or "input", "prediction", "confidence"], reading.model.classes
     header += [f"p({name})" for name in classes] if probabilities else []
-    for names, logits in reading.outputs(reading.model):
+    for origins, logits in reading.outputs(reading.model):
         lines = []
         predicted = reading.model.decision.classes(logits)
-        for name, place, row in zip(names, predicted, logits.softmax(1).tolist(), strict=True):
+        for origin, place, row in zip(origins, predicted, logits.softmax(1).tolist(), strict=True):
             shown = [row[place], *row] if probabilities else [row[place]]
-            lines.append([name, classes[place], *(f"{probability:.4f}" for probability in shown)])
+            lines.append(
+                [origin.name, classes[place], *(f"{probability:.4f}" for probability in shown)]
+            )
         text = csv_of(header, lines)
         print(text.encode(errors="backslashreplace").decode(), end="", flush=True)
         header = []
@@ -42,11 +44,12 @@ def evaluate(file: Path, path: Path, device: str, dataset: Json) -> None:
 
 
 def embed(model: Path, paths: list[Path], output: Path, device: str) -> None:
+    """Write each sample's features to `output`, with its class and domain where they are known."""
     if output.resolve() in {path.resolve() for path in paths}:
         raise UserError(f"{output} is one of the inputs. Choose another name for the output.")
     reading = ModelOnFiles(model, paths, device, _say)
-    found = reading.outputs(reading.model.features)
-    embeddings.write(((names, features.numpy()) for names, features in found), output)
+    outputs = reading.outputs(reading.model.features)
+    embeddings.write(((origins, features.numpy()) for origins, features in outputs), output)
     reading.end()
 
 

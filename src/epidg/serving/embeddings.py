@@ -1,56 +1,84 @@
-"""Write batches of features to a file as they come."""
+"""Write the features of `epidg embed` to a file, with each sample's name, class and domain."""
 
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 import numpy as np
 
 from epidg.core.files import atomic
 from epidg.core.text import csv_of
 from epidg.errors import UserError
+from epidg.serving.origins import Origin
 
-Batches = Iterator[tuple[list[str], np.ndarray]]
+Columns = dict[str, list[str]]  # `input`, and `class` and `domain` if any sample has them
+
+_ROWS_AT_ONCE = 1024
 
 
-def write(batches: Batches, path: Path) -> None:
-    writers = {".parquet": _parquet, ".csv": _csv, ".npz": _numpy, ".npy": _numpy}
+def write(batches: Iterator[tuple[list[Origin], np.ndarray]], path: Path) -> None:
+    """Write batches of samples and their float32 features, in the format of `path`'s ending.
+
+    The features wait in a temporary file until all are known, so they need not fit into memory.
+    """
+    writers = {".parquet": _parquet, ".csv": _csv, ".npz": _npz, ".npy": _npy}
     if path.suffix.lower() not in writers:
         raise UserError(f"{path}: name a file that ends in {', '.join(writers)}.")
-    if (first := next(batches, None)) is None:
-        raise UserError(f"No input could be read, so {path} is not written.")
-    with atomic(path) as partial:
-        writers[path.suffix.lower()](chain([first], batches), partial, path.suffix.lower())
+    samples: list[Origin] = []
+    with atomic(path) as partial, TemporaryFile(dir=path.parent) as waiting:
+        for origins, features in batches:
+            samples += origins
+            waiting.write(features.tobytes())
+        if not samples:
+            raise UserError(f"No input could be read, so {path} is not written.")
+        waiting.flush()
+        embedding = np.memmap(waiting, np.float32, "r").reshape(len(samples), -1)
+        writers[path.suffix.lower()](_columns_of(samples), embedding, partial)
 
 
-def _parquet(batches: Batches, path: Path, _: str) -> None:
+def _columns_of(samples: list[Origin]) -> Columns:
+    """Return the column `input`, and the columns `class` and `domain` unless they are empty."""
+    names, labels, domains = map(list, zip(*samples, strict=True))
+    optional = {"class": labels, "domain": domains}
+    return {"input": names} | {key: values for key, values in optional.items() if any(values)}
+
+
+def _in_pieces(columns: Columns, embedding: np.ndarray) -> Iterator[tuple[Columns, np.ndarray]]:
+    """Yield the columns and the features in consecutive pieces that fit into memory."""
+    for start in range(0, len(embedding), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        yield {key: values[rows] for key, values in columns.items()}, np.asarray(embedding[rows])
+
+
+def _parquet(columns: Columns, embedding: np.ndarray, path: Path) -> None:
+    """Write a Parquet file with the columns, and each sample's features as a list `embedding`."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schema = pa.schema({"input": pa.string(), "embedding": pa.list_(pa.float32())})
+    schema = pa.schema(dict.fromkeys(columns, pa.string()) | {"embedding": pa.list_(pa.float32())})
     with pq.ParquetWriter(path, schema) as writer:
-        for names, features in batches:
-            writer.write_table(pa.table([names, list(features)], schema=schema))
+        for texts, features in _in_pieces(columns, embedding):
+            writer.write_table(pa.table([*texts.values(), list(features)], schema=schema))
 
 
-def _csv(batches: Batches, path: Path, _: str) -> None:
+def _csv(columns: Columns, embedding: np.ndarray, path: Path) -> None:
+    """Write a CSV file with the columns, and then a column `f0`, `f1`, ... for each feature."""
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        for number, (names, features) in enumerate(batches):
-            header = [] if number else ["input", *(f"f{n}" for n in range(features.shape[1]))]
-            file.write(csv_of(header, ([n, *row] for n, row in zip(names, features, strict=True))))
+        file.write(csv_of([*columns, *(f"f{n}" for n in range(embedding.shape[1]))], []))
+        for texts, features in _in_pieces(columns, embedding):
+            rows = zip(*texts.values(), features, strict=True)
+            file.write(csv_of([], ([*cells, *numbers] for *cells, numbers in rows)))
 
 
-def _numpy(batches: Batches, path: Path, suffix: str) -> None:
-    """These formats state their length first, so the rows wait in a file of their own."""
-    inputs: list[str] = []
-    with TemporaryFile(dir=path.parent) as waiting, path.open("wb") as file:
-        for names, features in batches:
-            inputs += names
-            waiting.write(features.tobytes())
-        waiting.flush()
-        embedding = np.memmap(waiting, np.float32, "r").reshape(len(inputs), -1)
-        if suffix == ".npy":
-            np.save(file, embedding)
-        else:
-            np.savez(file, input=inputs, embedding=embedding)
+def _npz(columns: Columns, embedding: np.ndarray, path: Path) -> None:
+    """Write a NumPy archive with an array for each column, and the array `embedding`."""
+    arrays: dict[str, Any] = {**columns, "embedding": embedding}
+    with path.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def _npy(columns: Columns, embedding: np.ndarray, path: Path) -> None:
+    """Write the features alone as one NumPy array, which has no room for the columns."""
+    with path.open("wb") as file:
+        np.save(file, embedding)

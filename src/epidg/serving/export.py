@@ -16,7 +16,10 @@ from epidg.training.models import model_file
 
 
 def export(predictor: Predictor, path: Path, features: bool = False) -> None:
-    """It takes any number of preprocessed samples. The ending of `path` chooses the format."""
+    """Write a model as a .pt2 or .onnx program that takes a batch of preprocessed samples.
+
+    The program returns the logits, or the features if `features` is True.
+    """
     is_onnx = path.suffix.lower() == ".onnx"
     if is_onnx and not find_spec("onnxscript"):
         raise UserError("ONNX needs the extra `onnx`. In epidg's checkout: pip install '.[onnx]'")
@@ -52,6 +55,7 @@ def export(predictor: Predictor, path: Path, features: bool = False) -> None:
 
 
 def _save_onnx(program: torch.export.ExportedProgram, metadata: Json, path: Path) -> None:
+    """Convert an exported program to ONNX, and write it with `metadata` inside."""
     try:
         names = {"input_names": ["samples"], "output_names": [metadata["exported"]]}
         converted = torch.onnx.export(program, verbose=False, **names)  # type: ignore[arg-type]
@@ -68,11 +72,15 @@ def _save_onnx(program: torch.export.ExportedProgram, metadata: Json, path: Path
 
 
 class _Features(nn.Module):
+    """A module that returns a model's features, so that they can be exported."""
+
     def __init__(self, predictor: Predictor) -> None:
+        """Wrap the model whose features are wanted."""
         super().__init__()
         self.predictor = predictor
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the features of a batch of preprocessed samples."""
         return self.predictor.features(x)
 
 

@@ -1,6 +1,7 @@
 """Run a saved model on files, for `epidg predict` and `epidg embed`."""
 
 from collections.abc import Callable, Iterator
+from itertools import compress
 from pathlib import Path
 
 import torch
@@ -10,11 +11,12 @@ from epidg.core.wording import plural
 from epidg.errors import UserError
 from epidg.project import find_root
 from epidg.serving import inputs, predictor
+from epidg.serving.origins import Origin
 from epidg.training import devices
 
 
 def on_device(file: Path, wanted: str) -> tuple[predictor.Predictor, str]:
-    """Load a model onto a device, and return both."""
+    """Load a model onto the wanted device, such as `auto`. Return it and the device's name."""
     if wanted not in ("auto", "cuda", "mps", "cpu"):
         raise UserError(f"--device {wanted}: choose auto, cuda, mps or cpu.")
     model = predictor.load(file, find_root())
@@ -34,20 +36,29 @@ class ModelOnFiles:
         id_column: str = "",
         encoding: str = "auto",
     ) -> None:
+        """Load the model onto a device. `say` is called with a line for each skipped input."""
         self.model, self._device = on_device(model, device)
         self._say, self._skipped = say, 0
         self._batches = inputs.batches(self.model, paths, self._skip, id_column, encoding)
 
-    def outputs(self, function: Callable[[Tensor], Tensor]) -> Iterator[tuple[list[str], Tensor]]:
-        """Yield each batch's names, and what `function` makes of it, such as the logits."""
-        for names, x in self._batches:
+    def outputs(
+        self, function: Callable[[Tensor], Tensor]
+    ) -> Iterator[tuple[list[Origin], Tensor]]:
+        """Yield each batch's origins, and `function`'s output for it, such as the logits.
+
+        A sample whose output is not finite is skipped.
+        """
+        for origins, x in self._batches:
             with torch.no_grad(), devices.without_tf32():
                 y = function(x.to(self._device)).float().cpu()
             finite = y.isfinite().all(1).tolist()
-            for name in (name for name, good in zip(names, finite, strict=True) if not good):
-                self._skip(f"{name}: the model's output is not finite. Check its values' scale.")
+            for origin, is_finite in zip(origins, finite, strict=True):
+                if not is_finite:
+                    self._skip(
+                        f"{origin.name}: the model's output is not finite. Check its values' scale."
+                    )
             if any(finite):
-                yield [name for name, good in zip(names, finite, strict=True) if good], y[finite]
+                yield list(compress(origins, finite)), y[finite]
 
     def end(self) -> None:
         """Raise an error if any input was skipped."""

@@ -3,6 +3,7 @@
 import math
 import zipfile
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -28,33 +29,35 @@ from epidg.training.models import model, model_file
 if TYPE_CHECKING:
     import pandas as pd
 
-METADATA = "epidg.json"  # inside an export
+METADATA = "epidg.json"  # the name of the metadata inside a .pt2 export
 
 
 class Predictor(nn.Module):
-    """logits = predictor(torch.stack([predictor.preprocess(image) for image in images]))"""
+    """A trained model that takes raw samples. Use `predict`, or call it for a batch's logits.
+
+    A batch is made like `torch.stack([model.preprocess(image) for image in images])`.
+    """
 
     def __init__(self, core: nn.Module, metadata: Json) -> None:
+        """Wrap a loaded or exported module, whose input and classes `metadata` describes."""
         super().__init__()
         self.core, self.metadata = core, metadata
         self.schema = InputSchema.from_json(metadata)
         self.kind = kinds.of_model(metadata)
         self.shape = self.schema.shape  # of one preprocessed sample
-        self.classes: list[str] = list(
-            metadata["classes"][0].values()
-        )  # in the order of the logits
+        self.classes: list[str] = list(metadata["classes"][0].values())  # in the logits' order
         self.decision = Decision(**metadata.get("decision", {}))
 
     @property
     def holds_samples(self) -> bool:
-        """Whether whoever has the model has training samples too, as with nearest neighbours."""
+        """Whether the model's file holds training samples, as with nearest neighbours."""
         if isinstance(self.core, model.Model):
             return self.core.holds_samples
         return bool(self.metadata.get("holds_samples"))
 
     @property
     def positive(self) -> str | None:
-        """The positive class, if there are two."""
+        """The name of the positive class, or None if there are not exactly two classes."""
         return self.classes[self.decision.positive] if len(self.classes) == 2 else None
 
     @property
@@ -64,6 +67,7 @@ class Predictor(nn.Module):
 
     @threshold.setter
     def threshold(self, value: float) -> None:
+        """Set the threshold, which must lie between 0 and 1, for a model of two classes."""
         if len(self.classes) != 2 or not 0 < value < 1:
             raise UserError("A threshold lies between 0 and 1, and needs a model of two classes.")
         self.decision = replace(self.decision, threshold=value)
@@ -87,7 +91,7 @@ class Predictor(nn.Module):
         return values if self.kind.form == "images" else values.float().reshape(self.shape)
 
     def forward(self, x: Tensor) -> Tensor:
-        """The logits."""
+        """Return the logits for a batch from `preprocess`, in the order of `classes`."""
         if len(self.metadata["classes"]) > 1:
             raise UserError(
                 "This model has a head for each source, so it has no one set of classes. "
@@ -95,32 +99,45 @@ class Predictor(nn.Module):
             )
         return self._output("logits", x)
 
-    def features(self, x: Tensor) -> Tensor:
-        """What the classifier is given."""
-        return self._output("features", x)
+    def features(self, samples: Any) -> Tensor:
+        """Return the features that the classifier is given, with a row for each sample.
+
+        `samples` is whatever `predict` takes, and the result is then on the CPU, without gradient.
+        A tensor is taken as a batch from `preprocess`, and keeps its device and its gradient.
+        """
+        if isinstance(samples, Tensor):
+            return self._output("features", samples)
+        return self._run_in_batches(self.features, samples)
 
     def predict_proba(self, samples: Any) -> "pd.DataFrame":
-        """A column for each class. `samples` is a DataFrame, an array, a sparse matrix or a list.
+        """Return each sample's probabilities, with a column for each class.
 
-        A DataFrame's columns are matched by name, and those that are no features are passed over.
+        `samples` is a DataFrame, an array, a sparse matrix or a list. A DataFrame's columns are
+        matched by name, and those that are not features are ignored.
         """
         import pandas as pd
 
         index = samples.index if isinstance(samples, pd.DataFrame) else None
-        return pd.DataFrame(self._logits(samples).softmax(1).numpy(), index, self.classes)
+        return pd.DataFrame(
+            self._run_in_batches(self, samples).softmax(1).numpy(), index, self.classes
+        )
 
     def predict(self, samples: Any) -> "pd.Series[Any]":
-        """Return each sample's class, as a number if it is one. Of two, `threshold` decides."""
+        """Return each sample's predicted class. It takes what `predict_proba` takes.
+
+        Classes that are numbers are returned as numbers. With two classes, `threshold` decides.
+        """
         import pandas as pd
 
         index = samples.index if isinstance(samples, pd.DataFrame) else None
         labels = pd.Series(_as_labels(self.classes))
-        predicted = labels.iloc[self.decision.classes(self._logits(samples))]
+        predicted = labels.iloc[self.decision.classes(self._run_in_batches(self, samples))]
         return pd.Series(predicted.array, index, name="prediction")
 
     @torch.no_grad()
     @without_tf32()
-    def _logits(self, samples: Any) -> Tensor:
+    def _run_in_batches(self, function: Callable[[Tensor], Tensor], samples: Any) -> Tensor:
+        """Preprocess raw samples, apply `function` batch by batch, and join the results."""
         import pandas as pd
 
         if isinstance(samples, pd.DataFrame) and self.kind.form != "images":
@@ -133,14 +150,19 @@ class Predictor(nn.Module):
             starts = range(0, len(listed), 32)
             batches = (torch.stack(list(map(self.preprocess, listed[n : n + 32]))) for n in starts)
         device = next(iter(self.buffers()), torch.zeros(())).device
-        logits = [self(x.to(device)).float().cpu() for x in batches if len(x)]
-        return torch.cat(logits) if logits else torch.empty(0, len(self.classes))
+        outputs = [function(x.to(device)).float().cpu() for x in batches if len(x)]
+        if outputs:
+            return torch.cat(outputs)
+        # With no samples, a made-up one tells how many columns the empty result has.
+        dtype = torch.uint8 if self.kind.form == "images" else torch.float32
+        return function(torch.ones(1, *self.shape, dtype=dtype, device=device)).float().cpu()[:0]
 
     def train(self, mode: bool = True) -> Self:
-        """An export has no modes."""
+        """Switch between training and eval mode. An exported model stays as it is."""
         return self if "exported" in self.metadata else super().train(mode)
 
     def _output(self, wanted: str, x: Tensor) -> Tensor:
+        """Return the `logits` or the `features` of a batch, after checking its shape."""
         if tuple(x.shape[1:]) != self.shape:
             raise ValueError(
                 f"Expected a batch of samples of shape {self.shape}, as `preprocess` gives them, "
@@ -157,7 +179,7 @@ class Predictor(nn.Module):
 
 
 def _as_labels(classes: list[str]) -> list[Any]:
-    """Return the classes as numbers or truth values, unless one is spelt like `007`."""
+    """Return the class names as numbers or booleans, unless that changes one, like `007`."""
     values = typed(classes)
     is_exact = all(
         str(value).lower() == name.lower() for value, name in zip(values, classes, strict=True)
@@ -167,7 +189,7 @@ def _as_labels(classes: list[str]) -> list[Any]:
 
 
 def load(path: Path, project: Path | None = None) -> Predictor:
-    """`project` is where to find the code of an architecture of your own."""
+    """Load a .safetensors or .pt2 model. `project` is the folder with any code of your own."""
     if path.suffix.lower() == ".onnx":
         raise UserError(f"{path} is for onnxruntime. Give epidg the .safetensors or .pt2 file.")
     if path.suffix.lower() != ".pt2":
@@ -191,7 +213,10 @@ def load(path: Path, project: Path | None = None) -> Predictor:
 
 
 def _code_of(project: Path) -> OwnCode:
-    """Allow the checkouts and packages that its studies name. A model's file allows nothing."""
+    """Return a project's own code, and trust the checkouts and packages that its studies name.
+
+    A model's file alone can never make epidg run other code.
+    """
     code = OwnCode(project=project)
     for file in sorted((project / STUDIES).glob("*.y*ml")):
         with suppress(UserError, AttributeError):  # a broken study, or a plain list of methods

@@ -14,6 +14,8 @@ from epidg.data.cures import NeedsSetting
 from epidg.data.input_schema import InputSchema
 from epidg.data.readers.table import Columns, Table, Unlabelled
 from epidg.errors import UserError
+from epidg.serving import origins
+from epidg.serving.origins import Origin
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +24,10 @@ if TYPE_CHECKING:
 
 
 def of_one(sample: Any, schema: InputSchema) -> Tensor:
-    """Take a dict or a Series by its names, and a list, an array or a sparse row by its order."""
+    """Return one sample as a tensor of the model's features.
+
+    A dict or a Series is matched by its names, and a list, an array or a sparse row by its order.
+    """
     import pandas as pd
 
     names = schema.feature_names
@@ -40,17 +45,22 @@ def of_one(sample: Any, schema: InputSchema) -> Tensor:
 
 
 def of_sparse(matrix: Any, schema: InputSchema) -> Tensor:
-    """A sparse matrix may be narrower than the model, as when no row has the last word."""
+    """Return a sparse matrix as a dense tensor, with zeros for any last columns that it lacks."""
     lacking = max(0, math.prod(schema.shape) - matrix.shape[1])
     return _of_array(np.pad(matrix.toarray(), [(0, 0), (0, lacking)]), "The matrix", schema)
 
 
 def _of_array(samples: np.ndarray, name: str, schema: InputSchema) -> Tensor:
+    """Check an array's shape against the model's, and return it as a tensor.
+
+    Errors call the array by `name`.
+    """
     table = Table(Path(name), {}, samples, np.arange(1, len(samples) + 1))
     return torch.tensor(_matched(table, schema).features)
 
 
 def of_dataframe(data: "pd.DataFrame", schema: InputSchema) -> Tensor:
+    """Return a DataFrame's rows as a tensor of the model's features, matched by name."""
     from epidg.data.readers.parsing.formats import arrow_table, frame_of
 
     if not len(data):
@@ -62,8 +72,11 @@ def of_dataframe(data: "pd.DataFrame", schema: InputSchema) -> Tensor:
 
 def read(
     file: Path, schema: InputSchema, id_column: str = "", encoding: str = "auto"
-) -> list[tuple[list[str], Tensor]]:
-    """For each table in the file: its rows' names, or their values in `id_column`, and the rows."""
+) -> list[tuple[list[Origin], Tensor]]:
+    """Read a file, and return the rows' origins and a tensor of their features for each table.
+
+    A row is named by its place in the file, or by its value in `id_column`.
+    """
     from epidg.data.readers.names import find_column
     from epidg.data.readers.parsing import formats
 
@@ -81,11 +94,12 @@ def read(
             which = f"{table.sheet} " if table.sheet else table.unit.removesuffix("row")
             ids = [f"{file}:{which.removesuffix('line')}{number}" for number in table.numbers]
         names = ["" if value is None else str(value) for value in ids]
-        tables.append((names, torch.tensor(table.features)))
+        tables.append((origins.of_rows(names, part, table, schema), torch.tensor(table.features)))
     return tables
 
 
 def _matched(part: "Frame | Table", schema: InputSchema, id_column: str = "") -> Table:
+    """Return parsed data as a table of the model's features, in the model's order."""
     from epidg.data.readers.columns.roles import Roles
     from epidg.data.readers.reading import apply_schema
 
@@ -106,7 +120,10 @@ def _matched(part: "Frame | Table", schema: InputSchema, id_column: str = "") ->
 
 @contextmanager
 def without_a_study() -> Iterator[None]:
-    """The readers' cures are settings of a study. For a model's input, only the file can change."""
+    """Replace a reader's advice to change the study by advice to change the file.
+
+    A saved model's input is read without a study, so there is none to change.
+    """
     try:
         yield
     except NeedsSetting as error:

@@ -74,7 +74,7 @@ def test_load_embed_and_export_agree(taken_away):
     use.export(Path("model.safetensors"), None, features=True)
     readers = {
         "a.parquet": lambda name: np.stack(pd.read_parquet(name).embedding),
-        "a.csv": lambda name: pd.read_csv(name, index_col="input").to_numpy(),
+        "a.csv": lambda name: pd.read_csv(name, index_col=["input", "class", "domain"]).to_numpy(),
         "a.npz": lambda name: np.load(name)["embedding"],
         "a.npy": np.load,
     }
