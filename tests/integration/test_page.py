@@ -1,8 +1,10 @@
 """The report in a real browser. It needs Chromium or Chrome on the PATH."""
 
+import re
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from helpers import (
     feature_files,
@@ -16,6 +18,7 @@ from helpers import (
 )
 from playwright.sync_api import sync_playwright
 
+import epidg
 from epidg.cli.report import report
 from epidg.records.records import TRAINING, Records, StoredRun
 
@@ -64,11 +67,11 @@ def test_it_leads_with_the_answer_sorts_and_fits_a_phone_and_paper(stock_project
         assert page.locator(".tiles img").first.bounding_box()["width"] >= 300
 
     show(page)
-    assert page.locator(".question").count() == 3
+    assert page.locator("#mine .answer").inner_text().count(". ") == 2
+    assert page.locator(".question").count() == 4 and not page.locator(".question:visible").count()
     assert page.locator(".differences .mean").count() == 2
     assert page.get_by_text("Bold is the best mean").is_visible()
-    assert page.get_by_role("link", name="per_class.csv").is_visible()
-    assert page.locator(".worst dt").all_inner_texts() == ["site0", "site1", "site2"]
+    assert page.locator(".mistakes dt").all_text_contents() == ["Logistic regression", "ERM"]
     assert not page.get_by_text("epidg run pacs_resnet18").is_visible()
     assert page.locator(".studies .name", has_text="dsads").count() == 0  # the scoreboard has it
 
@@ -90,7 +93,7 @@ def test_it_leads_with_the_answer_sorts_and_fits_a_phone_and_paper(stock_project
     assert page.locator("details[open] summary").all_inner_texts() == ["Protocol and notes"]
 
     page.emulate_media(media="screen")
-    page.get_by_role("link", name="most confident mistakes").click()
+    page.get_by_role("link", name="Samples that it gets wrong").click()
     assert "smoker" in page.locator(".mistake").first.inner_text()
     show(page, shutil.copy("results/report.html", "sent.html"))
     assert page.locator("a:not([href^='#'])").count() == page.locator(".mistake").count() == 0
@@ -103,7 +106,8 @@ def test_it_shows_a_failed_study_an_unfinished_one_a_search_and_quoted_rows(stoc
     for name in ("searched", "half"):
         run_here(name)
     study("half", targets="west", train={"steps": 3}, seeds=[0, 1])
-    study("broken", targets="west", train={"steps": 4})
+    wild = {"wild": {"method": "erm", "title": "Wild"}}
+    study("broken", targets="west", train={"steps": 4}, methods=wild)
     [run] = plan_of("broken").runs
     StoredRun("broken", run).fail(TRAINING, "The loss was NaN.")
     plan = plan_of("pacs_resnet18")
@@ -114,11 +118,17 @@ def test_it_shows_a_failed_study_an_unfinished_one_a_search_and_quoted_rows(stoc
 
     show(page, width=390)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert "The loss was NaN." in page.locator("#broken .warning").inner_text()
+    assert page.locator("#broken .warning").all_inner_texts() == ["Wild failed: The loss was NaN."]
+    assert "every run failed" in page.locator("#broken .answer").inner_text()
     assert page.locator("#broken td.failed").count() == 2
-    assert "so far: some runs have not finished" in page.locator("#half .answer").inner_text()
-    assert "1 of 2 runs have finished" in page.locator("#half .warning").last.inner_text()
-    page.get_by_text("What the search chose").click()
+    assert "erm/" not in page.locator("#broken").text_content()
+    half = page.locator("#half .answer").inner_text()
+    assert "not finished, with 1 of 2 runs done" in half and half.endswith("for the seed 1.")
+    assert page.locator("#searched .answer").inner_text().startswith("After tuning, AGG has")
+    assert page.locator("#searched .search dd").inner_text() == (
+        "For train.lr, the search tries 0.001 and 0.01. It chose 0.01."
+    )
+    page.get_by_text("The search, split by split").click()
     assert page.locator("#searched td", has_text="train.lr 0.01").is_visible()
 
     table = page.locator("#pacs_resnet18 .sortable").first
@@ -127,3 +137,52 @@ def test_it_shows_a_failed_study_an_unfinished_one_a_search_and_quoted_rows(stoc
     assert agg.locator("th").all_inner_texts() == ["AGG", "reference", "quoted"]
     assert agg.locator(".average").last.inner_text() == "79.1 (+1.9)"
     assert is_within(agg.locator("th, .average"), 390)
+
+
+def test_names_stay_as_typed_and_only_local_pages_show_categories(project, page):
+    frame = patients(effect=1).rename(columns={"smoker": "Ward"})
+    frame["Ward"] = frame.Ward.map({"yes": "ICU <2>", "no": "A&E"})
+    frame["hospital"] = frame.hospital.replace("site1", "<i>St Mary")
+    frame["outcome"] = frame.outcome.map({0: "well", 1: "<b>ill"})
+    title = "LogisticRegressionWithAVeryLongName"
+    methods = {"long": {"method": "logistic", "title": title}}
+    patient_study(frame, methods=methods, metric="auroc")
+    run_here()
+    report([])
+
+    show(page, width=390)
+    assert page.locator("#mine b, #mine i:not([class])").count() == 0
+    assert "cases of '<b>ill'" in page.locator("#mine .answer").inner_text()
+    assert "in <i>St Mary (wrong" in page.locator(".mistakes").text_content()
+    ill = (frame.outcome == "<b>ill").sum()
+    scored = pd.concat(map(pd.read_parquet, epidg.results().predictions))
+    missed = (scored.prediction[scored.label == "<b>ill"] == "well").sum()
+    assert f"for 'well' ({missed} of {ill} times)" in page.locator(".mistakes").text_content()
+    name, average = (page.locator(f"#mine tbody {cell}").first for cell in ("th", ".average"))
+    assert (
+        name.bounding_box()["x"] + name.bounding_box()["width"] + 100 < average.bounding_box()["x"]
+    )
+
+    page.get_by_text("More files").click()
+    with page.expect_download() as saving:
+        page.get_by_role("link", name="per_class.csv").click()
+    assert saving.value.suggested_filename == "mine-per_class.csv"
+    assert set(pd.read_csv(saving.value.path()).title) == {title}
+
+    page.get_by_role("link", name="Samples that it gets wrong").click()
+    assert "Ward ICU <2>" in page.locator("main").inner_text()
+    show(page, width=390)
+    page.get_by_role("link", name="About the data").click()
+    counts = frame[frame.Ward == "ICU <2>"].hospital.value_counts()
+    domains = page.locator("#categories thead th").all_inner_texts()[1:]
+    row = page.locator("#categories tr", has_text="ICU <2>")
+    assert row.locator("td").all_inner_texts() == [str(counts[domain]) for domain in domains]
+    assert len(domains) == 3 and page.evaluate("document.documentElement.scrollWidth") <= 390
+
+    with_cells = {
+        path.parent.name
+        for path in Path("results").rglob("*.*")
+        if path.is_file() and re.search(rb"(?i)icu[ _](<|&lt;)2", path.read_bytes())
+        if path.suffix != ".safetensors"  # a model needs its categories
+    }
+    assert with_cells == {"datasets", "predictions"}

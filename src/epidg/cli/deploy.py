@@ -10,6 +10,7 @@ from epidg.project import read_config
 from epidg.records.record_types import RunRecord
 from epidg.report.answer import Answer
 from epidg.report.results import Results
+from epidg.report.sentences import outlook
 from epidg.report.tables.results_table import make_table
 from epidg.serving import deployment
 from epidg.serving.predictor import load
@@ -61,10 +62,12 @@ def _about_training(record: RunRecord) -> str:
 
 
 def _what_to_expect(answer: Answer, label: str) -> list[str]:
-    """Naming the table's best method is choosing it, too."""
+    """Give the deployed method's score on unseen domains, and the outlook if it is the best."""
     if answer.is_deployed or not answer.results.complete or not answer.best:
         return []
-    if answer.best.key == label and answer.ranked[1:]:
-        return [answer.what_to_expect(), f"At a new domain: {answer.at_a_new_domain(answer.best)}"]
-    mean = answer.cells[label].mean
-    return [] if mean is None else [f"Its {answer.title} on unseen domains was {mean:.1f}%."]
+    if (mean := answer.cells[label].mean) is None:
+        return []
+    lines = [f"Its {answer.title} on unseen domains was {mean:.1f}%."]
+    if answer.best.key == label:
+        lines.append(outlook(answer))
+    return lines

@@ -22,6 +22,14 @@ def join_truncated(items: Iterable[object], limit: int = 5) -> str:
     return ", ".join(texts[:limit]) + rest
 
 
+def join_with_and(items: Iterable[object], limit: int = 5) -> str:
+    """Write a list for a sentence, like `a, b and c`. Items beyond the limit are only counted."""
+    texts = [str(item) for item in items]
+    if not 1 < len(texts) <= limit:
+        return join_truncated(texts, limit)
+    return f"{', '.join(texts[:-1])} and {texts[-1]}"
+
+
 def plural(number: int, noun: str, irregular: str = "") -> str:
     """Return a number with its noun, as in "1 run" or "2 runs". `irregular` is another plural."""
     if number != 1:

@@ -15,6 +15,7 @@ from epidg.report.tables import formats
 
 
 def write(results: Results) -> None:
+    """Write every table, listing and figure of a study into its folder, and delete the old ones."""
     plan, tables, texts = results.plan, all_tables(results), {}
     stamps.discard(plan)  # a table that the study no longer asks for would keep its old numbers
     for stem, table in tables.items():
@@ -27,8 +28,8 @@ def write(results: Results) -> None:
     frames = {
         "results": listings.all_scores(results),
         "comparisons": answer.comparisons(),
-        "per_class": listings.per_class(results),
-        "confusion": listings.confusion(results),
+        "per_class": _with_titles(listings.per_class(results), results),
+        "confusion": _with_titles(listings.confusion(results), results),
     }
     if judged := claims.verdicts(results):
         frames["claims"] = claims.listing(judged)
@@ -42,14 +43,19 @@ def write(results: Results) -> None:
         texts["search.md"] = (
             f"# The search\n\n{formats.markdown_grid(grid)}\n\n{searches.EXPLANATION}\n"
         )
-    places_of_rows = places.of_rows(plan)
+    data = places.unchanged_data(plan)
+    places_of_rows, categories = places.of_rows(plan, data), places.categories(plan, data)
     if len(places_of_rows):
         frames[places.FILE] = places_of_rows
-    if page := mistakes.page(answer, places_of_rows):
+    if page := mistakes.page(answer, places_of_rows, categories):
         texts[mistakes.FILE] = with_formulas(page, results.titles)
-    files = ["results.parquet"]
-    with atomic(plan.folder / files[0]) as partial:
-        frames["results"].to_parquet(partial, index=False)
+    parquet_files = {"results.parquet": frames["results"]}
+    if len(categories):
+        parquet_files[f"{places.CATEGORIES_FILE}.parquet"] = categories
+    for name, frame in parquet_files.items():
+        with atomic(plan.folder / name) as partial:
+            frame.to_parquet(partial, index=False)
+    files = list(parquet_files)
     for name, kind in figures_of(results).items():
         canvas.save(kind.draw, results, plan.folder / "figures" / name)
         files += [f"figures/{name}.png", f"figures/{name}.pdf"]
@@ -61,6 +67,13 @@ def write(results: Results) -> None:
     stamps.record(results, [*files, *texts])
 
 
+def _with_titles(frame: pd.DataFrame, results: Results) -> pd.DataFrame:
+    """Add the column `title`, which names each row's method as the page does."""
+    titles = {column.key: column.title for column in results.plan.columns}
+    return frame.assign(title=frame.method.map(titles))
+
+
 def _csv(frame: pd.DataFrame) -> str:
+    """Write a frame as CSV, with empty cells for missing values and no live formula."""
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     return csv_of(list(frame.columns), rows)

@@ -1,10 +1,13 @@
 """What each search chose, and how much that choice matters."""
 
+from collections import Counter, defaultdict
+from typing import Any
+
 import pandas as pd
 
 from epidg import metrics
-from epidg.core.wording import join_truncated, plural, setting_text
-from epidg.records.choices import key_of
+from epidg.core.wording import join_truncated, join_with_and, plural, setting_text
+from epidg.records.choices import Choice, key_of
 from epidg.report.results import Results
 
 EXPLANATION = (
@@ -13,6 +16,7 @@ EXPLANATION = (
     "the result is, and play no part in the choice: the mean over the split's targets for the "
     "chosen trial, for the second best on the sources, and its standard deviation over all trials."
 )
+_MOST_VALUES = 5  # of a setting, that a sentence lists
 _HEADER = ["Method", "Trained on", "Seed", "Trials", "Chosen", "Sources"]
 _ON_TARGETS = ["Target", "Runner-up", "S.d."]
 
@@ -44,6 +48,46 @@ def sentence(results: Results) -> str:
             "result of domain generalization."
         )
     return text
+
+
+def summary(results: Results) -> dict[str, str]:
+    """Say which values were tried and which were chosen, by the title of each searched method."""
+    by_label: dict[str, list[Choice]] = defaultdict(list)
+    for (label, _, _), choice in results.choices.items():
+        by_label[label].append(choice)
+    lines = {}
+    for label, choices in by_label.items():
+        spec, sentences = results.study.by_label[label], []
+        runs = [run for choice in choices for run in choice.runs.values()]
+        best_runs = [choice.runs[choice.ranking[0]] for choice in choices if choice.ranking]
+        for name in spec.search.space if spec.search else []:
+            tried = _values_tried([run.spec.value(name) for run in runs])
+            picked = _values_chosen([run.spec.value(name) for run in best_runs])
+            sentences.append(f"For {name}, the search tries {tried}. {picked}")
+        lines[spec.title] = " ".join(sentences)
+    return lines
+
+
+def _values_tried(values: list[Any]) -> str:
+    """List a setting's distinct values, or give their range if they are many numbers."""
+    are_numbers = all(type(value) in (int, float) for value in values)
+    texts = list(dict.fromkeys(map(setting_text, sorted(values) if are_numbers else values)))
+    if are_numbers and len(texts) > _MOST_VALUES:
+        return f"values from {texts[0]} to {texts[-1]}"
+    return join_with_and(texts, _MOST_VALUES)
+
+
+def _values_chosen(values: list[Any]) -> str:
+    """Say in a sentence what a method's searches chose, given one value for each of them."""
+    counts = Counter(map(setting_text, values))
+    if not counts:
+        return "It has chosen none."
+    commonest, times = counts.most_common(1)[0]
+    if len(counts) == 1:
+        return f"It chose {commonest}." if times == 1 else f"It always chose {commonest}."
+    if times > len(values) / 2:
+        return f"It chose {commonest} in {times} of {len(values)} searches."
+    return f"Depending on the split and the seed, it chose {_values_tried(values)}."
 
 
 def without_trials(results: Results) -> str:

@@ -13,7 +13,7 @@ import epidg
 from epidg.cli import deploy, use
 from epidg.cli.new import write_study
 from epidg.errors import UserError
-from epidg.report import outputs
+from epidg.report import outputs, sentences
 from epidg.report.answer import Answer
 from epidg.report.tables.results_table import make_table
 
@@ -100,15 +100,26 @@ def test_the_report_says_which_metric_and_shows_mistakes_on_a_local_page_alone(p
     rare_study(methods=["majority", "logistic"])
     outputs.write(results := run_here())
     answer = Answer(results, make_table(results))
-    assert "AUROC is used because the classes are very unequal: 'event'" in answer.paragraphs()[""]
+    about_the_metric = sentences.reasons(answer)["The metric"]
+    assert "AUROC is used because the classes are very unequal: 'event'" in about_the_metric
     assert "by AUROC. Each model's threshold" in make_table(results).details
-    assert set(answer.worst_classes()) == {"north", "south", "west"}
+    scored = [pd.read_parquet(row["predictions"]) for row in score_rows(results)[-3:]]
+    caught, alarms = (
+        100 * np.mean([(rows.prediction[rows.label == label] == "event").mean() for rows in scored])
+        for label in ("event", "no_event")
+    )
+    assert sentences.summary(answer)[1] == (
+        f"It catches about {caught:.0f} of 100 cases of 'event', and raises an alarm for "
+        f"{alarms:.0f} of 100 others."
+    )
     for name in ("precision_recall", "calibration"):
         assert Path(f"results/mine/figures/{name}.pdf").exists()
     said = pd.read_parquet(score_rows(results)[-1]["predictions"])
     worst = said[said.label != said.prediction].confidence.idxmax()
     value = rare_outcome().query("site == 'west'").a.iloc[worst]
-    assert f"a {value:g}, b " in Path("results/mine/predictions/mistakes.html").read_text()
+    page = Path("results/mine/predictions/mistakes.html").read_text()
+    assert f"a {value:g}, b " in page
+    assert page.count("'event' taken for 'no_event'") == page.count("taken for 'event'") == 3
 
 
 @pytest.mark.slow
@@ -124,7 +135,7 @@ def test_deploy_learns_from_every_row_and_quotes_the_score_of_choosing(project, 
     trained = sum(source["train"] for source in record["data"].values())
     assert trained == pytest.approx(0.8 * len(frame), abs=5)
     assert f"trained on {trained:,} of the 4,500 labelled samples of all 4 domains" in said
-    assert f"The figure to quote is {answer.choosing.mean():.1f}%" in said
+    assert f"{answer.choosing.mean():.1f}%" in said and sentences.outlook(answer) in said
     assert "steps" not in Path("results/mine_deploy/table.md").read_text()
 
     use.export(Path("model.safetensors"), None, False)

@@ -17,6 +17,7 @@ from epidg.data.batches import Balanced
 from epidg.methods import METHODS, Batch
 from epidg.networks import NETWORKS
 from epidg.networks.factory import Factory
+from epidg.report import sentences
 from epidg.report.answer import Answer
 from epidg.report.tables import formats
 from epidg.report.tables.results_table import beside_majority, make_table
@@ -56,11 +57,14 @@ def test_a_table_warns_of_columns_that_do_not_beat_the_majority_class(project):
     [warning] = table.warnings
     assert warning.startswith("Barely trained does not beat") and f"{share:.1f}%" in warning
     assert warning in formats.markdown(table) and table.caption.count(". ") == 0
-    said = Answer(results, table).paragraphs()
-    assert said[""].startswith("Logistic regression has the best accuracy")
+    answer = Answer(results, table)
+    assert sentences.summary(answer)[0].startswith("Logistic regression did best")
+    said = sentences.reasons(answer)
     assert min(table.rows[:3], key=lambda row: row.cells[1].mean).name in said["On these domains"]
-    majority, logistic = said["Simple models"].split(". ")
-    assert "Logistic regression +" in majority and "Barely trained -" in logistic
+    assert said["Simple models"] == (
+        f"Always giving the commonest answer has {share:.1f}% accuracy, against "
+        f"{table.average.cells[1].mean:.1f}% for Logistic regression."
+    )
 
 
 def test_the_metrics_of_a_rare_outcome_and_what_balancing_does_to_them(project):

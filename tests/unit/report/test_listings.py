@@ -67,7 +67,9 @@ def test_a_mistake_is_named_by_its_line_in_the_file(project):
         lines = put("data/patients.csv", title + frame.to_csv(index=False)).read_text().split("\n")
         outputs.write(results := Results(plan_of()))
         assert results.complete and results.runs.keys() == runs
-        shown = re.findall(r"patients.csv line (\d+)\s+<br>age ([\d.]+)", page.read_text())
+        shown = re.findall(
+            r"patients.csv line (\d+)</strong>.*\s+<br>age ([\d.]+)", page.read_text()
+        )
         assert len(shown) > 3
         for number, age in shown:
             assert lines[int(number) - 1].split(",")[1:3] == ["site1", str(float(age))]

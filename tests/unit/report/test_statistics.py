@@ -31,7 +31,7 @@ from sklearn import metrics as reference
 from epidg import metrics
 from epidg.metrics.decision import Decision
 from epidg.records.records import TRAINING, Records
-from epidg.report import outputs, statistics
+from epidg.report import outputs, sentences, statistics
 from epidg.report.answer import Answer
 from epidg.report.results import Results
 from epidg.report.statistics import Comparison, Noise
@@ -170,25 +170,30 @@ def answer_for(scores, **changes):
     return Answer(results := Results(plan), make_table(results))
 
 
+def words_of(answer):
+    """The reasons by their headings, and the summary under an empty one."""
+    return {"": " ".join(sentences.summary(answer))} | sentences.reasons(answer)
+
+
 def test_the_answer_quotes_the_score_of_choosing_and_keeps_its_two_questions_apart(project):
     answer = answer_for({"agg": [70, 70, 70], "coral": [85, 68, 69]})
     # Without north, AGG is the better. Without either of the others, CORAL is.
     assert answer.choosing.mean() == pytest.approx((70 + 68 + 69) / 3)
-    said = answer.paragraphs()
-    assert "CORAL has the best accuracy on unseen domains, 74.0%" in said[""]
-    assert "The figure to quote is 69.0%" in said[""]
-    assert "It beats the baseline, AGG, by +4.0" in said["On these domains"]
-    assert "Whether it beats AGG there cannot be known" in said["At a new domain"]
+    said = words_of(answer)
+    assert "CORAL did best, with 74.0% accuracy" in said[""] and "clearly beats AGG" in said[""]
+    assert "A fairer figure to quote is 69.0%" in said[""]
+    assert "from the baseline, AGG, by +4.0" in said["On these domains"]
+    assert "cannot say whether CORAL beats AGG there" in said["At a new domain"]
 
 
 def test_a_baseline_that_wins_by_little_is_tied_and_few_domains_give_no_range(project):
     scores = {"agg": [90, 50, 70], "coral": [90, 50, 69.7], "mixup": [60, 30, 40]}
-    said = answer_for(scores).paragraphs()
-    assert "The runs cannot tell it from CORAL (0.1 behind)." in said["On these domains"]
-    assert "cannot be known from 3 held-out domains: it may lie anywhere" in said["At a new domain"]
-    said = answer_for(scores, targets="west").paragraphs()
-    assert "cannot be known from 1 held-out domain." in said["At a new domain"]
-    assert "it takes two scored domains" in said[""]
+    said = words_of(answer_for(scores))
+    assert "CORAL (0.1 behind) may be just as good as AGG." in said["On these domains"]
+    assert "The scores vary too much to say" in said[""] and "quote" not in said[""]
+    said = words_of(answer_for(scores, targets="west"))
+    assert "It takes 3 test domains" in said[""] and "At a new domain" not in said
+    assert "With one test domain we cannot say" in said["Picking the best"]
 
 
 @pytest.mark.parametrize(
@@ -196,12 +201,12 @@ def test_a_baseline_that_wins_by_little_is_tied_and_few_domains_give_no_range(pr
     [
         ({"agg": [69.96] * 3, "coral": [70.02] * 3}, "CORAL", "AGG (0.1 behind)"),
         ({"agg": [70.0] * 3, "coral": [70.0] * 3}, "AGG", "CORAL (level)"),
-        ({"agg": [70.02] * 3, "majority": [69.96] * 3}, "Majority class", "AGG (0.1 ahead)"),
+        ({"agg": [70.02] * 3, "majority": [69.96] * 3}, "No method beats", "AGG (0.1 ahead)"),
     ],
 )
 def test_the_answer_gives_a_ties_true_direction(project, scores, best, tie):
-    said = answer_for(scores).paragraphs()
-    assert said[""].startswith(best) and f"cannot tell it from {tie}." in said["On these domains"]
+    said = words_of(answer_for(scores))
+    assert said[""].startswith(best) and f"{tie} may be just as good" in said["On these domains"]
 
 
 def test_the_range_for_a_new_domain_covers_the_sampling_noise_of_one_domain(project):
@@ -210,7 +215,7 @@ def test_the_range_for_a_new_domain_covers_the_sampling_noise_of_one_domain(proj
     copies = [one.assign(hospital=name, age=one.age + n / 100) for n, name in enumerate(DOMAINS)]
     patient_study(pd.concat(copies).drop(columns="id"), methods=["logistic"], metric="auroc")
     results = run_here()
-    said = Answer(results, make_table(results)).paragraphs()["At a new domain"]
+    said = words_of(Answer(results, make_table(results)))["At a new domain"]
     low, high = map(float, re.search(r"between ([\d.]+)% and ([\d.]+)%", said).groups())
     rows = score_rows(results)
     assert np.ptp([row["auroc"] for row in rows]) < 1
@@ -224,5 +229,23 @@ def test_the_range_for_a_new_domain_covers_the_sampling_noise_of_one_domain(proj
 def test_an_unfinished_study_gives_no_figure_to_quote_and_no_range(project):
     answer_for({"agg": [70, 71, 72], "coral": [73, 74, 75]})
     study(methods=["agg", "coral", "mixup"], seeds=[0, 1, 2])
-    said = Answer(results := Results(plan_of()), make_table(results)).paragraphs()
-    assert "so far" in said[""] and "quote" not in said[""] and "%" not in said["At a new domain"]
+    said = words_of(Answer(results := Results(plan_of()), make_table(results)))
+    assert said[""] == (
+        "This study is not finished, with 18 of 27 runs done. So far, CORAL is ahead, with 74.0% "
+        "accuracy on domains that it never saw in training. There is no score yet for the method "
+        "Mixup."
+    )
+    assert list(said) == ["", "On these domains"]
+
+
+def test_a_part_of_a_study_shows_what_exists_and_names_what_is_missing(project):
+    answer_for({"agg": [70, 71, 72]}, targets="west")
+    study(methods=["agg", "coral"], seeds=[0, 1, 2, 3])
+    table = make_table(results := Results(plan_of()))
+    *_, so_far, missing = sentences.summary(Answer(results, table))
+    assert so_far == "So far, AGG has 72.0% accuracy on west."
+    assert missing == (
+        "There is no score yet for the method CORAL, or for the targets north and south, or for "
+        "the seed 3."
+    )
+    assert table.notes[-1].endswith(missing)

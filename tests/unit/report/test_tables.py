@@ -84,6 +84,9 @@ def test_the_outputs_agree_and_need_neither_weights_nor_data(project):
     for key, (mean, error) in expected.iterrows():
         assert tuple(cells.loc[key, ["mean", "standard_error"]]) == pytest.approx((mean, error))
         assert f"{mean:.1f} ± {error:.1f}" in markdown
+    assert cells.difference["west", "epi_r"] == pytest.approx(
+        cells["mean"]["west", "epi_r"] - cells["mean"]["west", "agg"]
+    )
     assert re.search(r"\| Target +\| +AGG \| +Epi-R \|", markdown)
     for name in ("targets", "curves"):
         assert Path(f"results/mine/figures/{name}.png").read_bytes().startswith(b"\x89PNG")

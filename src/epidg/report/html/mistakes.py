@@ -1,4 +1,4 @@
-"""The best method's most confident mistakes. They show the data, so this page stays local."""
+"""A page of the samples that the best method gets wrong. It shows data, so git ignores it."""
 
 from contextlib import suppress
 
@@ -8,60 +8,93 @@ from epidg.core.files import Json
 from epidg.data.samples import category_code
 from epidg.data.store import Store
 from epidg.errors import UserError
+from epidg.plan.plan import Plan
 from epidg.plan.runs import Evaluation
 from epidg.report.answer import Answer
 from epidg.report.html.rendering import render, thumbnail
+from epidg.report.places import feature_names
 from epidg.report.results import Results
 
-FILE = "predictions/mistakes.html"  # beside the predictions, which git never sees
-MOST_MISTAKES = 12  # for each target
-MOST_FEATURES = 60
+FILE = "predictions/mistakes.html"
+MOST_KINDS = 4  # of mistake, for each target. A kind is a class and what it was taken for.
+MOST_SAMPLES = 6  # of each kind
+MOST_FEATURES = 60  # that are listed for a row
 
 
-def page(answer: Answer, places: pd.DataFrame) -> str:
-    """Return the page, or nothing if the predictions are not on this machine.
+def page(answer: Answer, places: pd.DataFrame, categories: pd.DataFrame) -> str:
+    """Return the page's HTML, or nothing if the predictions are not on this machine.
 
-    `places` says where each row of a table is in its file.
+    `places` and `categories` come from `report/places.py`.
     """
     results, scores = answer.results, answer.results.scores
     if not answer.best:
         return ""
     stored = scores.evaluation.map(lambda e: results.records.predictions(e).exists())
-    first = scores[(scores.column == answer.best.key) & stored].drop_duplicates("case")
-    targets = [
-        (case, _mistakes(results, evaluation, places[places.target == evaluation.target]))
-        for case, evaluation in first[["case", "evaluation"]].to_numpy()
-    ]
-    metadata = {"study": results.study.title, "method": answer.best.title}
-    return render("mistakes.html", targets=targets, **metadata) if targets else ""
+    first_seed = scores[(scores.column == answer.best.key) & stored].drop_duplicates("case")
+    targets = {}
+    for case, evaluation in first_seed[["case", "evaluation"]].to_numpy():
+        kinds = _commonest_kinds(results, evaluation)
+        samples = [sample for kind in kinds for sample in kind["samples"]]
+        _add_places(samples, places[places.target == evaluation.target])
+        with suppress(UserError):  # the prepared data may have been deleted
+            _add_contents(samples, results.plan, evaluation, categories)
+        targets[case] = kinds
+    titles = {"study": results.study.title, "method": answer.best.title}
+    return render("mistakes.html", targets=targets, **titles) if targets else ""
 
 
-def _mistakes(results: Results, evaluation: Evaluation, places: pd.DataFrame) -> list[Json]:
+def _commonest_kinds(results: Results, evaluation: Evaluation) -> list[Json]:
+    """Return the commonest kinds of mistake, each with the samples that the model was surest of."""
     columns = ["sample", "label", "prediction", "confidence"]
     predictions = pd.read_parquet(results.records.predictions(evaluation), columns=columns)
-    wrong = predictions[predictions.label != predictions.prediction].nlargest(
-        MOST_MISTAKES, "confidence"
-    )
-    mistakes = [dict(zip(columns, row, strict=True)) for row in wrong.to_numpy()]
-    run, place_of = evaluation.run, dict(zip(places["sample"], places.place, strict=True))
-    for mistake in mistakes:
-        within_domain = f"{mistake['sample']} of this domain"
-        mistake["place"] = place_of.get(mistake["sample"], within_domain)
-    with suppress(UserError):  # the prepared data may have been deleted
-        store = Store(results.plan.prepared(run.spec.network, evaluation.target, run.seed))
-        for mistake in mistakes:
-            values = store.inputs[(store.manifest["name"] == mistake["sample"]).argmax()]
-            if store.holds_images:
-                mistake["picture"] = thumbnail(values)
-            elif len(values) <= MOST_FEATURES:
-                mistake["features"] = _features(results, store, values.tolist())
-    return mistakes
+    wrong = predictions[predictions.label != predictions.prediction]
+    kinds: list[Json] = [
+        {
+            "label": label,
+            "prediction": prediction,
+            "count": len(rows),
+            "of": int((predictions.label == label).sum()),
+            "samples": rows.nlargest(MOST_SAMPLES, "confidence").to_dict("records"),
+        }
+        for (label, prediction), rows in wrong.groupby(["label", "prediction"], observed=True)
+    ]
+    return sorted(kinds, key=lambda kind: -kind["count"])[:MOST_KINDS]
 
 
-def _features(results: Results, store: Store, values: list[float]) -> dict[str, str]:
-    names = results.plan.data.schema.feature_names or range(1, len(values) + 1)
+def _add_places(samples: list[Json], places: pd.DataFrame) -> None:
+    """Give each sample a `place`: its line in the user's file, or else its name in its domain."""
+    lines = dict(zip(places["sample"], places.place, strict=True))
+    for sample in samples:
+        sample["place"] = lines.get(sample["sample"], f"{sample['sample']} of this domain")
+
+
+def _add_contents(
+    samples: list[Json], plan: Plan, evaluation: Evaluation, categories: pd.DataFrame
+) -> None:
+    """Give each sample its `picture`, or its `features` if it is a short row."""
+    run = evaluation.run
+    store = Store(plan.prepared(run.spec.network, evaluation.target, run.seed))
+    # The store has the categories in lower case, which has to do if the user's file is gone.
+    spellings = {
+        int(place): {category_code(text): text for text in texts}
+        for place, texts in store.metadata.get("categories", {}).items()
+    }
+    for place, code, text in categories[["place", "code", "category"]].to_numpy():
+        spellings.setdefault(place, {})[code] = text
+    for sample in samples:
+        values = store.inputs[(store.manifest["name"] == sample["sample"]).argmax()]
+        if store.holds_images:
+            sample["picture"] = thumbnail(values)
+        elif values.ndim == 1 and len(values) <= MOST_FEATURES:
+            sample["features"] = _features(feature_names(plan), values.tolist(), spellings)
+
+
+def _features(
+    names: list[str], values: list[float], spellings: dict[int, dict[float, str]]
+) -> dict[str, str]:
+    """Write a stored row's values by their columns' names, with each category as its text."""
     texts = ["missing" if pd.isna(value) else f"{value:g}" for value in values]
-    for column, categories in store.metadata.get("categories", {}).items():
-        by_code = {category_code(text): text for text in categories}
-        texts[int(column)] = by_code.get(values[int(column)], "missing")
-    return dict(zip(map(str, names), texts, strict=True))
+    for place, by_code in spellings.items():
+        texts[place] = by_code.get(values[place], "missing")
+    names = names or [f"feature {place + 1}" for place in range(len(values))]
+    return dict(zip(names, texts, strict=True))

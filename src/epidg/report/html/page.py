@@ -9,6 +9,7 @@ from epidg.report.contents import all_tables
 from epidg.report.figures import canvas, figures_of
 from epidg.report.html import datasets
 from epidg.report.html.rendering import embedded, render, with_formulas
+from epidg.report.html.study_view import study_view
 from epidg.report.overview import Overview
 from epidg.report.papers import scoreboard
 from epidg.report.results import Results
@@ -58,6 +59,7 @@ def _section(study: Overview, results: Results) -> Json:
         "overview": study,
         "tables": tables,
         "answer": answer,
+        "view": study_view(answer),
         "claims": claims.verdicts(results),
         "search": searches.chosen(results) if results.choices else [],
         "reading": plan.data.shareable().summary_lines(30) if plan.data.read_report else [],

@@ -5,11 +5,12 @@ import html
 import io
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import escape
+from markupsafe import Markup, escape
 from PIL import Image
 
 from epidg import __version__
@@ -26,7 +27,26 @@ _TEMPLATES = Environment(
 _MARKUP = re.compile(r"(<script.*?</script>|<style.*?</style>|<title.*?</title>|<[^>]*>)", re.S)
 
 
+def with_code(message: str) -> Markup:
+    """Escape a message, and show what it has between backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+
+
+def download(file: Path, text: str, study: str) -> Markup:
+    """Return a link that saves one of a study's files under a name that begins with the study's.
+
+    The link holds the file, because a browser does not rename a file that it takes from the disk.
+    """
+    content = base64.b64encode(file.read_bytes()).decode()
+    link = Markup('<a download="{}" href="data:application/octet-stream;base64,{}">{}</a>')
+    return link.format(f"{study}-{file.name}", content, text)
+
+
+_TEMPLATES.filters |= {"with_code": with_code, "download": download}
+
+
 def render(template: str, **values: Any) -> str:
+    """Return the HTML of one of `templates/`, filled in with these values."""
     return _TEMPLATES.get_template(template).render(version=__version__, **values)
 
 
@@ -51,5 +71,7 @@ def embedded(image: Image.Image) -> str:
 
 
 def thumbnail(pixels: np.ndarray) -> str:
-    (image := Image.fromarray(np.asarray(pixels))).thumbnail((128, 128))
+    """Shrink an image to at most 128 pixels a side, and return it as `embedded` does."""
+    image = Image.fromarray(np.asarray(pixels))
+    image.thumbnail((128, 128))
     return embedded(image)

@@ -19,7 +19,7 @@ def cost_table(results: Results, entry: TableEntry) -> Table:
     assert isinstance(settings, MetaCNNSettings)
     source = results.domains.get(next(iter(results.plan.splits))[0])
     classes = len(source["classes"]) if source else 0  # unknown until something has run
-    titles = ["Plain CNN", *(f"+BoMF{n + 1}" for n in range(len(settings.after)))]
+    titles = ["Plain CNN", *(f"CNN+BoMF{n + 1}" for n in range(len(settings.after)))]
     rows = [Row("Parameters (M)", []), Row("FLOPs (M)", [])]
     for blocks in range(len(titles)):
         fewer = settings.model_copy(update={"after": settings.after[:blocks]})

@@ -43,7 +43,7 @@ _IN_FORMULAS = {  # for Markdown
     "]": "]{}",
 }
 _CSV_COLUMNS = (
-    "method mean standard_error n failed planned quoted difference from_baseline p detectable "
+    "method mean standard_error n failed planned quoted difference from_quoted p detectable "
     "reference low high title"
 )
 
@@ -212,8 +212,8 @@ def table_csv(table: Table) -> str:
         for column, cell in zip(table.columns, row.cells, strict=True):
             test, reference = cell.comparison, cell.reference
             line = [row.name, column.key, cell.mean, cell.standard_error, cell.n, cell.failed]
-            line += [cell.planned, cell.quoted, cell.from_quoted]
-            line += [test.difference, test.p, test.detectable] if test else [None] * 3
+            line += [cell.planned, cell.quoted, test.difference if test else None, cell.from_quoted]
+            line += [test.p, test.detectable] if test else [None, None]
             line += [reference.mean if reference else None, *ends(test), column.title]
             lines.append(line)
     return csv_of(["target" if table.metric else "measure", *_CSV_COLUMNS.split()], lines)

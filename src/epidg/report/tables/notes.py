@@ -6,10 +6,9 @@ from epidg.core.files import Json
 from epidg.core.wording import join_truncated, plural, setting_text
 from epidg.methods.episodic import EpisodicSettings
 from epidg.report.results import Results
+from epidg.report.tables import gaps
 from epidg.report.tables.captions import describe
 from epidg.study.specs import MethodSpec
-
-_SHOWN_FAILURES = 10
 
 
 def notes(results: Results, labels: list[str]) -> list[str]:
@@ -76,7 +75,7 @@ def _without_control(specs: list[MethodSpec]) -> str:
         return ""
     return (
         f"No method has the network and recipe of {join_truncated(alone)} without the block, so "
-        "this table cannot say what the block adds. Add an `erm` entry with them."
+        "this table cannot say what the block adds. To find out, add the method erm with them."
     )
 
 
@@ -121,10 +120,8 @@ def _about_runs(results: Results) -> list[str]:
             f"The tests are too cautious for {plural(bounded, 'score')} of an earlier release. "
             f"To sharpen them: epidg run {results.plan.name} --forcerun evaluate"
         )
-    failures = list(results.failures.items())
-    lines += [f"Failed: {run}: {why.splitlines()[0]}" for run, why in failures[:_SHOWN_FAILURES]]
-    if more := failures[_SHOWN_FAILURES:]:
-        lines.append(f"{plural(len(more), 'more run')} failed: see epidg status.")
+    lines += gaps.failures(results)
     if waiting := sum(not (outcome.score or outcome.failure) for outcome in results.outcomes):
-        lines.append(f"Not run yet: {waiting:,} of {plural(len(results.outcomes), 'evaluation')}.")
+        total = plural(len(results.outcomes), "evaluation")
+        lines.append(f"Not run yet: {waiting:,} of {total}. {gaps.missing(results)}".strip())
     return lines
