@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
+from typing_extensions import TypedDict
 
 from epidg import seeds
 from epidg.core.files import Json, fingerprint
@@ -20,9 +21,16 @@ ATOMS_SHOWN = 16  # of each block
 IMAGES_COUNTED = 500  # of each source
 
 
+class AtomsRecord(TypedDict):
+    """The keys that `Atoms` writes into its record."""
+
+    blocks: list[Json]  # one for each BoMF block
+
+
 class Atoms(Analysis):
     """Counts how often MetaCNN selects each atom of its dictionaries."""
 
+    record_type = AtomsRecord
     needs_target = False
     needs_sources = True
     needs_shared_classes = False

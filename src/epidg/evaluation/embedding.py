@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from pydantic import Field, PositiveFloat
+from typing_extensions import TypedDict
 
 from epidg import seeds
 from epidg.core.files import Json, fingerprint
@@ -26,9 +27,16 @@ from epidg.training.inference import outputs
 GRID = 1000  # each coordinate is stored as a whole number from 0 to this
 
 
+class EmbeddingRecord(TypedDict):
+    """The keys that `Embedding` writes into its record."""
+
+    clouds: list[Json]  # one for each domain and class
+
+
 class Embedding(Analysis):
     """Places the sources' validation samples and a target's samples on one plane."""
 
+    record_type = EmbeddingRecord
     needs_sources = True
     needs_unseen_target = False
     allows_search = True

@@ -5,6 +5,7 @@ from itertools import permutations
 
 import torch
 from torch import nn
+from typing_extensions import TypedDict
 
 from epidg.core.files import Json, fingerprint
 from epidg.core.wording import suggest
@@ -20,9 +21,16 @@ from epidg.training.models.model import Model
 PATHS = ("extractor", "classifier")
 
 
+class RoutingRecord(TypedDict):
+    """The keys that `Routing` writes into its record."""
+
+    routes: list[Json]  # one for each model and each ordered pair of sources
+
+
 class Routing(Analysis):
     """Pairs the shared extractor or classifier with a module that another source trained."""
 
+    record_type = RoutingRecord
     needs_target = False
     needs_sources = True
     needs_unseen_target = False

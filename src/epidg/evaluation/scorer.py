@@ -84,6 +84,8 @@ class Scorer:
     version: ClassVar[int] = 1  # raise it when the same model and data would get another score
     needs_target: ClassVar[bool] = True  # it scores a run once for each target, and not just once
     needs_sources: ClassVar[bool] = False  # it reads the validation data of the run's sources
+    # A TypedDict of the keys that only this scorer writes. Records are checked against it.
+    record_type: ClassVar[type | None] = None
 
     def partner_label(self) -> str:
         """Return the label of a second method whose model is needed, or "" if none is.
@@ -123,6 +125,7 @@ class Analysis(FigureSettings, Scorer):
     version: ClassVar[int]
     needs_target: ClassVar[bool]
     needs_sources: ClassVar[bool]
+    record_type: ClassVar[type | None]
 
     first_seed_only: ClassVar[bool] = False  # it skips the runs of the study's other seeds
 

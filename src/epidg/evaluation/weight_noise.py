@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
+from typing_extensions import TypedDict
 
 from epidg import seeds
 from epidg.core.files import Json
@@ -15,8 +16,17 @@ from epidg.settings import Names, Refused
 from epidg.training.inference import outputs
 
 
+class WeightNoiseRecord(TypedDict):
+    """The keys that `WeightNoise` writes into its record."""
+
+    levels: list[float]  # the first is 0
+    accuracies: list[list[float]]  # by level, and then by draw
+
+
 class WeightNoise(Analysis):
     """Adds noise to a model's weights and scores it again, to show how flat its minimum is."""
+
+    record_type = WeightNoiseRecord
 
     # The labels of the columns whose weights are perturbed.
     methods: Names = Field(["agg", "epi_fcr"], min_length=1)

@@ -5,8 +5,9 @@ here, so that no other code has to know of them.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
@@ -50,7 +51,7 @@ class RunRecord(History):
 
 @with_config(ConfigDict(extra="allow"))
 class Score(TypedDict, total=False):
-    """One evaluation's record. A scorer may write further keys, which are read as they are."""
+    """One evaluation's record. A scorer declares any further keys in its `record_type`."""
 
     scorer: str
     weights_sha256: str
@@ -74,20 +75,18 @@ class Score(TypedDict, total=False):
     # Of a linear SVM.
     c: float
     part: str
-    # Of the analyses.
-    routes: list[Json]
-    blocks: list[Json]
-    levels: list[float]
-    accuracies: list[list[float]]
 
 
-_ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (RunRecord, Score)}
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    """Return pydantic's validator for a record's type. It is slow to build, so it is cached."""
+    return TypeAdapter(kind)
 
 
 def read_as(kind: type[T], path: Path) -> T:
     """Read a record in the present format, and check the type of each value."""
     try:
-        return _ADAPTERS[kind].validate_python(read_json(path))  # type: ignore[no-any-return]
+        return cast(T, _adapter(cast(type, kind)).validate_python(read_json(path)))
     except ValidationError as invalid:
         key = ".".join(map(str, invalid.errors()[0]["loc"]))
         raise UserError(

@@ -148,6 +148,8 @@ class Records:
         if not self.has(evaluation.run, evaluation.name):
             return None
         score = read_as(Score, self.path(evaluation.run, evaluation.name))
+        if record_type := self.plan.study.scorers[evaluation.scorer].record_type:
+            read_as(record_type, self.path(evaluation.run, evaluation.name))  # to check its keys
         if "accuracy" not in score:
             return score
         if self.plan.data.kind == "images" and "overlaps_version" not in score:

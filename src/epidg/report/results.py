@@ -12,7 +12,7 @@ from epidg.plan.plan import Plan
 from epidg.plan.runs import Evaluation, Run
 from epidg.records import reference
 from epidg.records.choices import Outcome, choices, key_of
-from epidg.records.record_types import RunRecord, Score
+from epidg.records.record_types import RunRecord
 from epidg.records.records import Records
 from epidg.study.protocols import TableColumn
 
@@ -129,8 +129,10 @@ class Results:
         is_kept = self.records.has_model(run) or self.records.is_tracked(run)
         return str(self.records.weights(run)) if is_kept else ""
 
-    def planned(self, scorer: str) -> list[tuple[Evaluation, Score | None]]:
-        return [(o.evaluation, o.score) for o in self.outcomes if o.evaluation.scorer == scorer]
+    def planned(self, scorer: str) -> list[tuple[Evaluation, Json | None]]:
+        """Return each evaluation by the scorer of this name, with its record if it has one."""
+        outcomes = [o for o in self.outcomes if o.evaluation.scorer == scorer]
+        return [(o.evaluation, dict(o.score) if o.score else None) for o in outcomes]
 
     @property
     def titles(self) -> list[str]:

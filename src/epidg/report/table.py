@@ -136,10 +136,10 @@ def baseline_of(columns: Sequence[TableColumn], wanted: str = "") -> int:
     """Return the place of the wanted column, or else of untrained features, AGG or the first."""
     fair = [place for place, column in enumerate(columns) if not column.oracle]
     named = [place for place in fair if columns[place].key == wanted]
-    untrained = [place for place in fair if columns[place].spec.method == "untrained"]
+    untrained = [place for place in fair if columns[place].spec.kind.is_untrained]
     # `majority` is a floor, and the question is whether a method beats ordinary training.
-    trained = [place for place in fair if columns[place].spec.method != "majority"]
-    plain = [place for place in fair if columns[place].spec.method in ("agg", "erm")]
+    trained = [place for place in fair if not columns[place].spec.kind.ignores_inputs]
+    plain = [place for place in fair if columns[place].spec.kind.is_plain_training]
     return (named + untrained + plain + trained + fair)[0]
 
 

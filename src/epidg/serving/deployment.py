@@ -34,7 +34,7 @@ def best_method(answer: Answer) -> MethodSpec:
     if not (answer.results.complete and answer.best):
         raise UserError(f"{plan.name} has no best method yet. Name one, or: epidg run {plan.name}")
     spec = answer.best.spec
-    if spec.method == "majority":
+    if spec.kind.ignores_inputs:
         raise UserError(
             f"No method of {plan.name} beats the majority class, so none is worth deploying by "
             "its table. To deploy one all the same, name it."

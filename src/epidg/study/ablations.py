@@ -49,8 +49,8 @@ def is_shared(name: str, kind: type[Settings], other_kind: type[Settings]) -> bo
 
     So Epi-F takes `lambda_f` from Epi-FCR, but not `lambda_c`, which it sets to zero.
     """
-    ours, theirs = kind.model_fields.get(name), other_kind.model_fields.get(name)
-    return bool(ours and theirs and ours.default == theirs.default)
+    field, other_field = kind.model_fields.get(name), other_kind.model_fields.get(name)
+    return bool(field and other_field and field.default == other_field.default)
 
 
 def _replaces(name: str, value: object) -> bool:

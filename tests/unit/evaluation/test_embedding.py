@@ -13,6 +13,7 @@ from epidg.evaluation.embedding import GRID, _project
 from epidg.records.pending import Work
 from epidg.report.figures import canvas, figures_of
 from epidg.report.figures.embedding import embedding_data
+from epidg.report.results import Results
 
 
 def test_it_draws_the_chosen_trial_of_the_first_seed_and_trains_nothing(project):
@@ -87,3 +88,14 @@ def test_equal_narrow_or_few_features_still_get_positions(features):
     positions = _project(features, 30, 0)
     assert positions.shape == (len(features), 2)
     assert positions.min() >= 0 and positions.max() <= GRID
+
+
+def test_a_record_without_its_scorers_keys_is_named_as_damaged(project):
+    feature_files()
+    study(targets="west", figures={"embedding": {"samples": 5}})
+    results = run_here()
+    [(evaluation, _)] = results.planned("embedding")
+    file = results.records.path(evaluation.run, evaluation.name)
+    file.write_text(file.read_text().replace('"clouds"', '"other"'))
+    [message] = Results(results.plan).damaged
+    assert f"{file} is damaged: it lacks `clouds`" in message

@@ -1,13 +1,11 @@
 """Each method's features in two dimensions: coloured by class, and below that by domain."""
 
-from typing import cast
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from epidg.core.files import Json
 from epidg.data.samples import natural
 from epidg.evaluation.embedding import points_of
 from epidg.report.figures.canvas import Canvas, figure
@@ -38,7 +36,7 @@ def embedding_data(results: Results) -> pd.DataFrame:
         if (label, evaluation.run.id) not in in_tables:
             continue
         in_tables.remove((label, evaluation.run.id))  # two trials may be the same run
-        for cloud in cast(Json, score)["clouds"]:
+        for cloud in score["clouds"]:
             role = "source" if cloud["domain"] in sources else "target"
             rows += [(label, cloud["domain"], role, cloud["class"], *p) for p in points_of(cloud)]
     return pd.DataFrame(rows, columns=["method", "domain", "role", "class", "x", "y"])

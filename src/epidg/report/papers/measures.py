@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from epidg import metrics
+from epidg.core.files import Json
 from epidg.evaluation.routing import PATHS
-from epidg.records.record_types import Score
 from epidg.report import scores, statistics
 from epidg.report.results import Results
 from epidg.report.table import Cell
@@ -35,21 +35,21 @@ def measures(results: Results, measure: str) -> dict[str, dict[str, Cell]]:
     return found
 
 
-def _kept(score: Score) -> float:
+def _kept(score: Json) -> float:
     """Return the change in accuracy that noise brings, averaged over its levels and draws."""
     [clean], *noisy = score["accuracies"]
     return float(fmean(map(fmean, noisy)) - clean)
 
 
-def _used(score: Score) -> float:
+def _used(score: Json) -> float:
     return 100 - fmean(block["never_selected"] for block in score["blocks"])
 
 
-def _routed(role: str, path: str) -> Callable[[Score], float]:
+def _routed(role: str, path: str) -> Callable[[Json], float]:
     return lambda score: fmean(route[path] for route in score["routes"] if route["model"] == role)
 
 
-def _cells(results: Results, scorer: str, value_of: Callable[[Score], float]) -> dict[str, Cell]:
+def _cells(results: Results, scorer: str, value_of: Callable[[Json], float]) -> dict[str, Cell]:
     """A figure's score has no blocks, so it gets the widest bound that its samples allow."""
     rows = []
     for evaluation, score in results.planned(scorer):

@@ -77,7 +77,7 @@ def beside_majority(results: Results, metric: str) -> tuple[str, float | None, d
 
 def _against_majority(results: Results, columns: list[TableColumn], metric: str) -> list[str]:
     metric, majority, means = beside_majority(results, metric)
-    learners = [c for c in columns if c.spec.method != "majority" and c.key in means]
+    learners = [c for c in columns if not c.spec.kind.ignores_inputs and c.key in means]
     beaten = [c.title for c in learners if majority is not None and means[c.key] < majority + 0.05]
     if not beaten:
         return []
