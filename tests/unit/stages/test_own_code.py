@@ -13,8 +13,7 @@ from epidg.cli.check import examine, examine_file
 from epidg.errors import UserError
 from epidg.plan.plan import Plan
 from epidg.project import read_config
-from epidg.report.figures import canvas
-from epidg.report.figures import results_figures as figures
+from epidg.report.figures import canvas, target_scores, training_curves
 
 METHOD = """\
 import random
@@ -136,10 +135,11 @@ def test_figures_keep_equal_titles_apart_draw_no_false_loss_and_warn_of_boxes(pr
     study(methods={"agg": {}, "mine": {}, "\U000f0000": {"method": "erm"}}, targets="west")
     results = run_here()
     assert [spec.title for spec in results.study.specs][:2] == ["agg", "mine"]
-    losses = figures.curve_points(results).query("curve == 'loss'")
+    points = training_curves.mean_curves(results, training_curves.stepped_runs(results))
+    losses = points.query("curve == 'loss'")
     assert list(losses.groupby("method").size()) == [2, 2, 2]  # also of one that reports no loss
     assert losses.value.min() > 0
-    canvas.save(figures.targets, results, Path("targets"))
+    canvas.save(target_scores.targets, results, Path("targets"))
     assert "the font lacks letters" in caplog.text
 
 
