@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from helpers import CHECKOUT, command, patients, put, snakemake
 
+import epidg
 from epidg.errors import UserError
 from epidg.records import default_studies
 from epidg.workflow.new_project import create
@@ -101,12 +102,24 @@ def test_the_tutorial_for_sites_works_as_it_is_written(installed, monkeypatch):
 
 def test_the_tutorial_works_as_it_is_written(installed, monkeypatch):
     files, done = follow("tutorial.md", monkeypatch)
-    assert len(files["methods/decoupled.py"].splitlines()) < 40
-    assert "decoupled.py learns, repeats exactly, resumes exactly, saves and loads." in done.stdout
+    assert len(files["methods/aligned.py"].splitlines()) < 40
+    assert "matplotlib" not in (CHECKOUT / "docs/tutorial.md").read_text()
+    assert "aligned.py learns, repeats exactly, resumes exactly, saves and loads." in done.stdout
     rows = pd.read_csv("lab/results/mine/results.csv")
-    assert rows.method.value_counts().to_dict() == {"agg": 3, "epi_fcr": 3, "decoupled": 3}
-    assert len(pd.read_csv("lab/results/mine/trials.csv")) == 27
-    assert "What the search chose" in Path("lab/results/index.html").read_text()
+    assert rows.method.value_counts().to_dict() == {"agg": 3, "aligned": 3, "no_noise": 3}
+    searched = pd.read_csv("lab/results/mine/figures/search.csv")
+    assert list(searched.value) == 3 * [1, 10, 100] and searched.target_score.notna().all()
+
+    runs = epidg.results("mine", project="lab", settings=True).set_index(["method", "seed"])
+    chosen = searched[searched.times_chosen == 1].sort_values("seed").value
+    assert list(runs.loc["no_noise", "settings.weight"]) == list(chosen)
+    assert set(runs.loc["no_noise", "settings.noise"]) == {0}
+
+    assert r"Aligned, $\sigma = 0$ &" in Path("lab/paper/table.paper.tex").read_text()
+    assert set(pd.read_csv("lab/results/mine/figures/embedding.csv").method) == {"agg", "aligned"}
+    for figure in ("search", "embedding"):
+        assert Path(f"lab/paper/{figure}.pdf").read_bytes().startswith(b"%PDF")
+    assert "<mi>σ</mi>" in Path("lab/results/index.html").read_text()
 
 
 def test_help_does_not_import_torch():

@@ -89,7 +89,7 @@ def check_search(results, figure):
     scores = pd.DataFrame(
         {
             "lr": evaluation.run.spec.train.lr,
-            "sources": results.runs[evaluation.run.id]["selected"].get("score"),
+            "sources": results.runs[evaluation.run.id]["selected"]["accuracy"],
             "target": score["metrics"]["balanced_accuracy"],
         }
         for evaluation, score in results.scored

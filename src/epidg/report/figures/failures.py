@@ -61,7 +61,7 @@ def _two_class_scores(
 
     The majority class is left out, because it gives every sample the same probability.
     """
-    columns = {c.key: c for c in results.plan.columns if c.spec.method != "majority"}
+    columns = {c.key: c for c in results.plan.columns if not c.spec.kind.ignores_inputs}
     has_curves = results.scores.score.map(lambda score: bool(score.get("curves")))
     rows = results.scores[results.scores.column.isin(columns) & has_curves]
     sizes = {case: score["samples"] for case, score in zip(rows.case, rows.score, strict=True)}

@@ -28,7 +28,7 @@ def targets(results: Results, canvas: Canvas) -> None:
     methods = len(table.columns)
     rows = sorted(table.rows, key=lambda row: not row.is_summary)
     rows = [row for row in rows if row.name != VD_SCORE and any(cell.n for cell in row.cells)]
-    per_panel = max(1, min(3, 24 // methods))
+    per_panel = max(1, min(3, 24 // methods, len(rows)))
     rows = list(canvas.first(rows, 11 * per_panel, "rows"))
     where = "Target" if results.study.protocol.has_target else "Validation"
     x_label = "Source" if table.corner == "Source" else ""

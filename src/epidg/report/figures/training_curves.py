@@ -22,7 +22,8 @@ def curves(results: Results, canvas: Canvas) -> None:
     """Draw the loss and the validation score of each split, and then the learning rates."""
     splits, runs = results.plan.splits, stepped_runs(results)
     shown = canvas.first(list(splits), 6, "splits")
-    for curve, points in mean_curves(results, runs).groupby("curve", sort=False):
+    by_curve = mean_curves(results, runs).groupby("curve")
+    for curve, points in sorted(by_curve, key=lambda pair: pair[0] != "loss"):
         y_label = "Classification loss"
         if curve != "loss":
             y_label = f"Source validation {metrics.title_of(str(curve))} (%)"
