@@ -1,22 +1,31 @@
 """What the figures of one small search show, read from the canvas that is saved."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import patient_study, patients, run_here
+from helpers import (
+    feature_files,
+    made_up_run,
+    patient_study,
+    patients,
+    plan_of,
+    run_here,
+    steady_score,
+    study,
+)
 from matplotlib.cbook import is_math_text
 from matplotlib.text import Text
 
 from epidg.project import Config
 from epidg.records.default_studies import status_of
+from epidg.records.records import TRAINING, Records
 from epidg.report import outputs
-from epidg.report.answer import Answer
 from epidg.report.figures import canvas
 from epidg.report.html import page
 from epidg.report.overview import overview
-from epidg.report.tables.results_table import make_table
 
 TITLE = r"Ours ($\lambda_f$) for $5 and $6"
 SITES = {"site0": r"$\alpha$", "site1": "<b>$x"}
@@ -39,6 +48,11 @@ def results(project):
     return run_here()
 
 
+def written_page():
+    page.write([overview(status_of("mine", Config(), False))])
+    return Path("results/index.html").read_text()
+
+
 def stars(axes):
     return [line.get_xydata() for line in axes.lines if line.get_marker() == "*"]
 
@@ -55,17 +69,10 @@ def test_the_figures_and_tables_of_a_search_can_go_into_a_paper(results, monkeyp
     check_search(results, figures["search"])
     check_curves(results, figures["curves"])
     check_threshold(figures["precision_recall"])
-    page.write([overview(status_of("mine", Config(), False))])
     check_titles_in_files()
 
     legend, *panels = canvas.tiles(Path("results/mine/figures/search.png"))
     assert panels and all(legend.height < panel.height / 2 for panel in panels)
-
-    answer = Answer(results, make_table(results))
-    least, most = answer.scale_of_differences()
-    tests = answer.against_baseline()
-    assert tests["majority"].difference < least <= tests["logistic"].difference <= most
-    assert "off the scale" in Path("results/index.html").read_text()
 
 
 def check_that_no_label_is_raw_tex(figure):
@@ -122,10 +129,24 @@ def check_threshold(figure):
 
 
 def check_titles_in_files():
-    html, latex = Path("results/index.html").read_text(), Path("results/mine/table.tex").read_text()
+    html, latex = written_page(), Path("results/mine/table.tex").read_text()
     assert "Ours (<math><mrow><msub><mi>λ</mi><mi>f</mi></msub></mrow></math>) for $5" in html
     assert r"\lambda" not in html and r"$\alpha$" in html and "<b>" not in html
     assert r"Ours ($\lambda_f$) for \$5 and \$6" in latex
     assert r"\$\textbackslash{}alpha\$" in latex
     for name in ("table.md", "search.md"):
         assert r"Ours ($\lambda_f$) for \$5 and \$6" in Path("results/mine", name).read_text()
+
+
+def test_the_majority_class_does_not_stretch_the_plot_of_differences(project):
+    feature_files()
+    study(seeds=[0, 1, 2], methods=["agg", "coral", "majority"], targets=["north"])
+    plan, means = plan_of(), {"agg": 80, "coral": 82, "majority": 33}
+    for evaluation in plan.evaluations:
+        score = steady_score(means[evaluation.spec.label] + evaluation.run.seed)
+        Records(plan).write(evaluation.run, TRAINING, made_up_run())
+        Records(plan).write(evaluation.run, evaluation.name, score)
+    html = written_page()
+    least, width = map(float, re.search(r'--least: (\S+); --width: (\S+)"', html).groups())
+    assert -10 < least <= 0 and 2 <= least + width < 10
+    assert html.count("off the scale") == 1

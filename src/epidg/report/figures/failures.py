@@ -1,7 +1,6 @@
 """The figures that show how a method fails on each target."""
 
 import textwrap
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -114,7 +113,7 @@ def confusion(results: Results, canvas: Canvas) -> None:
         _draw_matrix(axes, pairs, names)
 
 
-def _draw_matrix(axes: Axes, pairs: pd.DataFrame, classes: Sequence[str]) -> None:
+def _draw_matrix(axes: Axes, pairs: pd.DataFrame, classes: list[str]) -> None:
     """Draw the count of each pair of label and prediction as a share of its label's samples."""
     matrix = pairs.pivot(index="label", columns="prediction", values="count")
     counts = matrix.reindex(index=classes, columns=classes).fillna(0).to_numpy()
