@@ -5,11 +5,12 @@ RELEASE ?= d515a35
 
 .PHONY: all compiled quick test lint docs scoreboard table4 bench gpu gpu-studies gpu-maths
 
-# A first report, with Epi-FCR against AGG.
+# Install, run one small demonstration, and write the report with a page for each paper.
 all: .venv/installed
 	$(BIN)/epidg run rotated_mnist
 	@echo
-	@echo "Open results/index.html. Next: source .venv/bin/activate && snakemake --cores all"
+	@echo "Open results/index.html. It lists the papers' tables, with the command for each."
+	@echo "Before you type one: source .venv/bin/activate"
 
 # Where PYTHONDONTWRITEBYTECODE is set, each of hundreds of processes would compile epidg anew.
 compiled: .venv/installed
@@ -35,7 +36,7 @@ lint: .venv/installed
 docs: .venv/installed
 	$(BIN)/sphinx-build --fail-on-warning --quiet --fresh-env docs site
 
-# The scoreboard, from the records in reference/. It needs no data.
+# The README's table and the scoreboard, from the records in reference/. It needs no data.
 scoreboard: .venv/installed
 	$(BIN)/epidg scoreboard --update README.md
 	$(BIN)/epidg scoreboard --update docs/scoreboard.md

@@ -19,7 +19,7 @@ tables:
     published: sdmix/dsads
     methods: {erm: ERM, mixup: Mixup, coral: CORAL, epi_fcr: Epi-FCR}
     unjudged:
-      mixup: &unknown the paper does not give its settings
+      mixup: &unknown the paper does not give its baselines' settings
       coral: *unknown
       epi_fcr: it is not in the paper
     lacks: three hours of CPU time
@@ -34,7 +34,7 @@ tables:
     targets: [mnist_m, usps]
     lacks: three hours of CPU time
   - title: MetaCNN supplement, Table 1 (cost)
-    lacks: accuracies to judge; the manual counts our parameters and FLOPs
+    lacks: accuracies to judge; the paper's page in the report counts our parameters and FLOPs
   - title: MetaCNN supplement, Table 2 (DomainNet)
     published: metacnn/table2
     methods: {metacnn: MetaCNN}

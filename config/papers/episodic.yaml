@@ -3,6 +3,152 @@
 # departs from them gets no difference from these figures, and its caption says why.
 title: Episodic Training for Domain Generalization
 source: Li et al. 2019
+short: Episodic
+whole: true
+about: >-
+  Every table and figure of the paper, in its order. A later version of the paper adds CrossGrad and MetaReg. Our
+  studies run both, but we do not have that version's figures.
+
+contents:
+  - name: Figures 1 to 4
+    title: Diagrams of the method
+    note: >-
+      They show the shared network (AGG), the domain-specific networks, the episodes that cross the two, and the random
+      classifier. They hold no results.
+  - name: Table 1
+    title: Actions across cameras (IXMAS)
+    table: table1
+    corner: &pairs Sources → target
+    studies: [ixmas_clips, ixmas]
+    reduced: {ixmas_360: "other actions, four cameras, our own features and shorter training"}
+    note: The paper's features have no known public source, so epidg computes its own from the clips.
+  - name: Table 2
+    title: Objects across datasets (VLCS)
+    table: table2
+    corner: *pairs
+    studies: vlcs
+    note: V is VOC2007, L is LabelMe, C is Caltech101 and S is SUN09.
+  - name: Table 3
+    title: PACS with AlexNet
+    table: table3
+    corner: *pairs
+    studies: pacs_alexnet
+    note: &pacs A is art painting, C is cartoon, P is photo and S is sketch.
+  - name: Table 4
+    title: PACS with ResNet-18
+    table: table4
+    corner: *pairs
+    studies: pacs_resnet18
+    reduced: {pacs_small: smaller images and fewer steps}
+    note: *pacs
+  - name: Section 4.4
+    title: Frozen against accumulated batch norm
+    table: batch_norm
+    corner: *pairs
+    studies: pacs_resnet18
+    note: The paper gives the two averages in its text. The other quoted figures are those of AGG in Table 4.
+  - name: Figure 5
+    title: Data sent through another domain's modules
+    figure: routing
+    methods: [agg, epi_fcr]
+    studies: pacs_alexnet
+    reduced: &small_resnet {pacs_small: "ResNet-18, smaller images and fewer steps"}
+    note: >-
+      In the paper, Epi-FCR is more accurate than AGG when one source's data goes through another source's classifier
+      or extractor. We do not have the plotted values, so none is quoted.
+  - name: Table 5
+    title: Ablation on PACS with AlexNet
+    table: table5
+    corner: *pairs
+    studies: pacs_alexnet
+  - name: Table 6
+    title: Sizes of the benchmarks
+    corner: Benchmark
+    studies: decathlon
+    sizes:
+      VLCS: {studies: vlcs, quoted: [10729, 4, 5]}
+      PACS: {studies: [pacs_resnet18, pacs_alexnet, pacs_small], quoted: [9991, 4, 7]}
+      VD-DG: {studies: decathlon, quoted: [238215, 9, 2128]}
+    note: >-
+      VD-DG is Visual Decathlon without ImageNet. Each row is counted from the data that the runs for Table 2, 4 or 7
+      have read.
+  - name: Figure 6
+    title: Accuracy under noise on the weights
+    figure: weight_noise
+    methods: [agg, epi_fcr]
+    studies: pacs_alexnet
+    reduced: *small_resnet
+    note: >-
+      In the paper, Epi-FCR loses accuracy more slowly than AGG as the noise grows. We do not have the plotted values,
+      so none is quoted.
+  - name: Table 7
+    title: Features for new tasks (Visual Decathlon)
+    table: table7
+    studies: decathlon
+    reduced:
+      flowers: one cell only, on the images of Flowers-102 and not the Decathlon's own files
+      decathlon_small: fewer sources, targets and steps, and not the Decathlon's own files
+    note: The trained features and ImageNet's are either put side by side (concat) or averaged (mean).
+
+recipes:
+  ixmas_clips: {needs: the IXMAS clips, runs: 1200, steps: 3000}
+  vlcs: {needs: VLCS as DeCAF6 features, runs: 960, steps: 3000}
+  pacs_alexnet: {needs: "PACS, AlexNet's weights and a GPU", runs: 180, steps: 45000}
+  pacs_resnet18:
+    needs: PACS, and a GPU or days of CPU time
+    runs: 96
+    steps: 3001
+    one_run: --method epi_fcr --target sketch --seed 0
+    time: >-
+      On two cores of an AMD EPYC with bfloat16, a run of AGG takes about 85 minutes, and one of Epi-FCR 170 to 215.
+      With only AVX2, they take 6 and 16 hours.
+  decathlon: {needs: Visual Decathlon and a GPU, runs: 21, steps: 100000}
+
+names:
+  dica: DICA
+  lre_svm: LRE-SVM
+  d_mtae: D-MTAE
+  ccsa: CCSA
+  mmd_aae: MMD-AAE
+  dsn: DSN
+  tf_cnn: TF-CNN
+  fusion: Fusion
+  dann: DANN
+  mldg: MLDG
+  reptile: Reptile
+  agg: AGG
+  agg_accumulated: AGG, accumulated
+  epi_f: Epi-F
+  epi_fc: Epi-FC
+  epi_fcr: Epi-FCR
+  pretrained: ImageNet PT
+  agg/concat: AGG concat
+  agg/mean: AGG mean
+  dann/concat: DANN concat
+  dann/mean: DANN mean
+  mldg/concat: MLDG concat
+  mldg/mean: MLDG mean
+  reptile/concat: Reptile concat
+  reptile/mean: Reptile mean
+  epi_r/concat: Epi-R concat
+  epi_r/mean: Epi-R mean
+  cam4: 0,1,2,3 → 4
+  cam3: 0,1,2,4 → 3
+  cam2: 0,1,3,4 → 2
+  cam1: 0,2,3,4 → 1
+  cam0: 1,2,3,4 → 0
+  VOC2007: L,C,S → V
+  LabelMe: V,C,S → L
+  Caltech101: V,L,S → C
+  SUN09: V,L,C → S
+  art_painting: C,P,S → A
+  cartoon: A,P,S → C
+  photo: A,C,S → P
+  sketch: A,C,P → S
+  aircraft: Aircraft
+  dtd: D. Textures
+  vgg-flowers: VGG-Flowers
+  ucf101: UCF101
 
 tables:
   table1:
@@ -49,7 +195,7 @@ tables:
       reptile: [66.5, 61.0, 92.9, 64.9, 71.3]
       agg: [65.4, 60.6, 93.1, 65.8, 71.2]
       epi_fcr: [67.1, 64.3, 94.1, 65.9, 72.9]
-    note: Epi-FCR's loss weights sit at the peak of the authors' plots of test accuracy, which favours it.
+    note: The paper's authors chose Epi-FCR's loss weights on the target, which favours it.
     claims:
       - text: Epi-FCR beats AGG on VLCS (Table 2)
         beats: {epi_fcr: agg}

@@ -1,6 +1,19 @@
 # Published figures, copied from the paper's table. None of this is our result.
 title: "Fishr: Invariant Gradient Variances for Out-of-Distribution Generalization"
 source: Rame et al. 2022
+short: Fishr
+
+contents:
+  - name: Table 2
+    title: ColoredMNIST
+    table: colored_mnist
+    layout: methods_in_rows
+    corner: Method
+    studies: colored_mnist
+    note: All three use IRM's settings, which IRM's authors chose on the target.
+recipes:
+  colored_mnist: {needs: "MNIST", runs: 15, steps: 501, time: "A run takes 5 to 20 minutes of one core."}
+names: {irm: IRM, vrex: V-REx, fishr: Fishr}
 
 tables:
   colored_mnist:

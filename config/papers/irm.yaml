@@ -1,6 +1,19 @@
 # Published figures, from the authors' log of ten runs. None of this is our result.
 title: Invariant Risk Minimization
 source: the code of Arjovsky et al. 2019
+short: IRM
+
+contents:
+  - name: The authors' log
+    title: ColoredMNIST
+    table: colored_mnist
+    layout: methods_in_rows
+    corner: Method
+    studies: colored_mnist
+    note: The authors chose the settings of IRM and of the grey model on the target.
+recipes:
+  colored_mnist: {needs: "MNIST", runs: 15, steps: 501, time: "A run takes 5 to 20 minutes of one core."}
+names: {erm: ERM, irm: IRM, grey: grey ERM}
 
 tables:
   colored_mnist:

@@ -1,6 +1,19 @@
 # Published figures, copied from the supplement's table. None of this is our result.
 title: Domain Generalization using Causal Matching
 source: the supplement of Mahajan et al. 2021
+short: MatchDG
+
+contents:
+  - name: Table 11
+    title: Rotated MNIST
+    table: rotated_mnist
+    layout: methods_in_rows
+    corner: Method
+    studies: rotated_mnist_lenet
+    note: The figures for DANN and CrossGrad are from Shankar et al. 2018, whose set-up differs.
+recipes:
+  rotated_mnist_lenet: {needs: "MNIST", runs: 72, steps: 6300, time: "A run of ERM takes 3 to 7 minutes of one core."}
+names: {erm: ERM, dann: DANN, crossgrad: CrossGrad, rot0: 0°, rot15: 15°, rot30: 30°, rot45: 45°, rot60: 60°, rot75: 75°}
 
 tables:
   rotated_mnist:

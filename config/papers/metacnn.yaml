@@ -2,6 +2,97 @@
 # Only the paper's supplement could be had, so some figures come from a later paper that repeats them.
 title: Meta Convolutional Neural Networks for Single Domain Generalization
 source: the supplement of Wan et al. 2022
+short: MetaCNN
+whole: true
+about: >-
+  We have only the paper's supplement, so our MetaCNN is a reconstruction, and we cannot list the main paper's tables.
+  The supplement's figures and tables come first, in its order. Two benchmarks follow, with the figures that Choi et
+  al. 2023 give for them.
+
+contents:
+  - name: Figure 1
+    title: The number of selected atoms
+    figure: selected
+    methods: [selected_2_4, metacnn, selected_8_16]
+    studies: digits
+    reduced: &ablations {digits_ablations_small: "two of the four targets, and far fewer steps"}
+    note: >-
+      An atom is what the paper calls a meta feature. In the supplement, it is best to select 4 atoms in the first
+      block and 8 in the second. We do not have the plotted values, so none is quoted.
+  - name: Figure 2
+    title: The atoms with and without the usage bias
+    figure: atoms
+    methods: [metacnn, no_usage_bias]
+    studies: digits
+    reduced: *ablations
+    note: In the supplement, many atoms are hardly ever selected without the bias, and end up alike.
+  - name: Table 1
+    title: Parameters and FLOPs
+    table: table1
+    layout: cost
+    corner: Architecture
+    studies: [digits, digits_small]
+  - name: Table 2
+    title: DomainNet from a single source
+    table: table2
+    layout: methods_in_rows
+    corner: Model
+    studies: domainnet
+  - name: Table 3
+    title: The loss weights on Digits
+    table: table3
+    corner: α₁, α₂
+    studies: digits
+    reduced: *ablations
+    note: >-
+      α₁ weighs the classification loss, and α₂ the reconstruction loss. "0~1" is a warm-up from 0 to 1, and "cos" is a
+      cosine schedule.
+    names: {alpha_2_0: "2, 0", alpha_2_1: "2, 1", alpha_2_warmup: "2, 0~1", metacnn: "cos, 0~1"}
+  - name: Digits
+    title: Trained on MNIST alone
+    table: digits
+    layout: methods_in_rows
+    corner: Method
+    studies: digits
+    reduced: {digits_small: "two of the four targets, and fewer steps"}
+  - name: PACS
+    title: Trained on one domain alone
+    table: pacs
+    layout: methods_in_rows
+    corner: Method
+    studies: pacs_single
+    note: Each column is a source domain, and its figure is the mean over the other three.
+
+recipes:
+  digits:
+    needs: MNIST, MNIST-M, USPS, SVHN and SYN
+    runs: 36
+    steps: 10000
+    time: Our runs of ERM, RandConv and MetaCNN took 9 to 33 minutes of one core each. Pro-RandConv has 78,125 steps.
+  domainnet: {needs: DomainNet and a GPU, runs: 36, steps: 5001}
+  pacs_single: {needs: PACS and a GPU, runs: 48, steps: 3001}
+
+names:
+  erm: ERM
+  randconv: RandConv
+  pro_randconv: Pro-RandConv
+  metacnn: MetaCNN
+  plain: Plain CNN
+  bomf1: +BoMF1
+  bomf2: +BoMF2
+  svhn: SVHN
+  mnist_m: MNIST-M
+  syn: SYN
+  usps: USPS
+  clipart: Clip
+  infograph: Info
+  painting: Paint
+  quickdraw: Quick
+  real: Photo
+  art_painting: Art painting
+  cartoon: Cartoon
+  photo: Photo
+  sketch: Sketch
 
 tables:
   digits:
@@ -46,7 +137,7 @@ tables:
       plain: [1.81, 26]
       bomf1: [1.82, 35]
       bomf2: [1.84, 49]
-    note: Those are for the authors' digits network, and have two decimals or none.
+    note: The quoted figures are for the authors' network for Digits.
 
   table2:
     name: Table 2

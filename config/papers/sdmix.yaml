@@ -1,6 +1,18 @@
 # Published figures, copied from the paper's table. None of this is our result.
 title: SDMix
 source: Lu et al. 2022
+short: SDMix
+
+contents:
+  - name: DSADS
+    title: Activities across people
+    table: dsads
+    layout: methods_in_rows
+    corner: Method
+    studies: dsads
+recipes:
+  dsads: {needs: "DSADS", runs: 48, steps: 8551, time: "A run takes 2 to 16 minutes of one core."}
+names: {erm: ERM, coral: CORAL, mixup: Mixup, p1_p2: People 1–2, p3_p4: People 3–4, p5_p6: People 5–6, p7_p8: People 7–8}
 
 tables:
   dsads:

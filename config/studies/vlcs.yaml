@@ -1,6 +1,7 @@
 # The Episodic paper's Table 2, at full size.
 # Each setting is marked as the paper's, the authors' code's (their repository), or our choice.
 title: VLCS, DeCAF6 features
+note: The paper's authors chose Epi-FCR's loss weights on the target, which favours it.
 dataset: vlcs
 split:
   test: 0.3 # paper: a new 70/30 split of every domain for each run; the target's 30% is scored

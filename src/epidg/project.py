@@ -29,6 +29,7 @@ PRETRAINED = Path("data/pretrained")
 RESULTS = Path("results")
 PAGE = RESULTS / "index.html"
 PAGE_TO_SEND = RESULTS / "report.html"  # the same, without links to other files
+PAPER_PAGE = "paper-{}.html"  # beside them, for each paper in config/papers/
 RESERVED_NAMES = ("datasets", PAGE.name, PAGE_TO_SEND.name)  # under results/, so of no study
 LOGS = Path("logs")
 SCRATCH = Path(".snakemake/epidg")
@@ -37,6 +38,7 @@ SCRATCH = Path(".snakemake/epidg")
 NOT_FOR_GIT = [
     "/index.html",
     "/report.html",
+    "/paper-*.html",
     "/datasets/",
     "/*/.report.json",
     "/*/claims.*",

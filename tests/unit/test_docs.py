@@ -8,7 +8,7 @@ import yaml
 from helpers import CHECKOUT
 
 from epidg import __version__
-from epidg.report.papers.scoreboard import with_scoreboard
+from epidg.report.papers.markdown import with_scoreboard
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/scoreboard.md"])

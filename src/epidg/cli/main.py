@@ -352,7 +352,7 @@ def scoreboard(
     ] = None,
 ) -> None:
     """Print how the reference runs compare with the published tables."""
-    from epidg.report.papers.scoreboard import markdown, update_page
+    from epidg.report.papers.markdown import markdown, update_page
 
     if update:
         update_page(update)

@@ -54,11 +54,17 @@ class Verdict:
 
 def verdicts(results: Results) -> list[Verdict]:
     """Judge the study's own claims, and a paper's if this is the study that reproduces them."""
-    found = [_judge(results, claim) for claim in results.study.settings.claims]
-    for name, (_, table) in published_tables().items():
-        if table.study == results.plan.name:
-            found += [_judge(results, claim, table, name) for claim in table.claims]
-    return found
+    return [_judge(results, claim) for claim in results.study.settings.claims] + of_papers(results)
+
+
+def of_papers(results: Results) -> list[Verdict]:
+    """Judge the claims of the published tables that this study reproduces."""
+    return [
+        _judge(results, claim, table, name)
+        for name, (_, table) in published_tables().items()
+        if table.study == results.plan.name
+        for claim in table.claims
+    ]
 
 
 def _judge(

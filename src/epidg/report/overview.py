@@ -4,19 +4,30 @@ from dataclasses import dataclass
 
 from epidg.core.files import Json
 from epidg.errors import UserError
-from epidg.records.default_studies import StudyStatus, blocked
+from epidg.records.default_studies import BUILT_IN, STOCK_STUDIES, StudyStatus, blocked
 from epidg.report.results import Results
 
 
 @dataclass(frozen=True)
 class Overview:
+    """A study's state, the reason for it, and the command that would finish the study."""
+
     name: str
     state: str  # done, failed, unfinished, left out or invalid
     reason: str
     command: str
     results: Results | None
 
+    @property
+    def origin(self) -> str:
+        """Say whether the study is the user's `own`, a `stock` one or a `demonstration`."""
+        reads_own_data = self.results and not isinstance(self.results.study.source, str)
+        if reads_own_data or self.name not in STOCK_STUDIES:
+            return "own"
+        return "demonstration" if self.name in BUILT_IN else "stock"
+
     def counts(self, running: frozenset[str] = frozenset()) -> Json:
+        """Count the study's runs by their state. `running` holds the ids of those in progress."""
         if not self.results:
             return dict.fromkeys(("total", "done", "running", "failed", "waiting"), 0)
         unfinished = {o.evaluation.run.id for o in self.results.outcomes if not o.score}
@@ -33,6 +44,8 @@ class Overview:
 
 
 def overview(standing: StudyStatus) -> Overview:
+    """Read a study's records, and work out its state from them."""
+
     def state(name: str, reason: str = "", results: Results | None = None) -> Overview:
         return Overview(standing.name, name, reason, standing.command, results)
 

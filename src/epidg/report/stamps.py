@@ -1,4 +1,7 @@
-"""Tell whether a study's files and the page are up to date. Every launch asks, so this is light."""
+"""Tell whether a study's tables and figures, and the report's pages, are up to date.
+
+Every launch asks this, so the module imports neither pandas nor matplotlib.
+"""
 
 from contextlib import suppress
 
@@ -6,15 +9,17 @@ from epidg import __version__
 from epidg.core.files import fingerprint, read_json, remove, write_json
 from epidg.errors import UserError
 from epidg.plan.plan import Plan
-from epidg.project import PAGE, PAGE_TO_SEND
+from epidg.project import PAGE, PAGE_TO_SEND, PAPER_PAGE
 from epidg.records import reference
 from epidg.report.overview import Overview
 from epidg.report.results import LAYOUT, Results
+from epidg.study.papers import papers
 
 _STAMP = ".report.json"
 
 
 def record(results: Results, files: list[str]) -> None:
+    """Note that these files, in the study's folder, were made from these results."""
     write_json(results.plan.folder / _STAMP, {"stamp": results.stamp, "files": files})
 
 
@@ -26,6 +31,7 @@ def written(plan: Plan) -> list[str]:
 
 
 def is_current(results: Results) -> bool:
+    """Return True if the study's files all exist, and were made from these very results."""
     folder = results.plan.folder
     with suppress(OSError, UserError, KeyError):
         made = read_json(folder / _STAMP)
@@ -34,6 +40,7 @@ def is_current(results: Results) -> bool:
 
 
 def discard(plan: Plan) -> None:
+    """Delete the tables and figures that were last written for a study."""
     for name in written(plan):
         if (plan.folder / name).resolve().is_relative_to(plan.folder.resolve()):
             (plan.folder / name).unlink(missing_ok=True)
@@ -44,6 +51,7 @@ def discard(plan: Plan) -> None:
 
 
 def of_page(studies: list[Overview]) -> str:
+    """Return a fingerprint that changes whenever the report's pages would."""
     shown = [
         [s.name, s.state, s.reason, s.results and [s.results.stamp, is_current(s.results)]]
         for s in studies
@@ -52,7 +60,9 @@ def of_page(studies: list[Overview]) -> str:
 
 
 def page_is_current(studies: list[Overview]) -> bool:
-    if not (PAGE.exists() and PAGE_TO_SEND.exists()):
+    """Return True if all the report's pages exist, and show the studies as they are now."""
+    paper_pages = [PAGE.parent / PAPER_PAGE.format(key) for key in papers()]
+    if not all(path.exists() for path in [PAGE, PAGE_TO_SEND, *paper_pages]):
         return False
     with PAGE.open(encoding="utf-8", errors="replace") as page:
         return of_page(studies) in page.read(1000)

@@ -47,9 +47,51 @@ class PublishedTable(Stated):
         return f"{self.name} of {self.source or paper.source}"
 
 
+class Recipe(Settings):
+    """What a reader must know before running the stock study behind a table or figure."""
+
+    needs: str  # the data and weights, in a few words
+    runs: int
+    steps: int  # of each run, unless its method has a number of its own
+    one_run: str = ""  # the flags of `epidg run` that train one cell, if that is worth trying first
+    time: str = ""  # in whole sentences, and only if it has been measured
+
+
+class DatasetSize(Settings):
+    """A row of a published table of datasets' sizes."""
+
+    studies: Names  # the stock studies that read all of the dataset
+    quoted: list[int]  # the numbers of samples, domains and classes
+
+
+class Exhibit(Settings):
+    """A table or figure of a paper. With no `table`, `figure` or `sizes`, it is only described."""
+
+    name: str  # like "Table 4"
+    title: str
+    note: str = ""
+    studies: Names = []  # the stock studies that make it. The first is the one to run.
+    # The stock studies that make it with a reduced protocol, and how each differs from the paper.
+    reduced: dict[str, str] = {}
+    table: str = ""  # a key of the paper's `tables`
+    layout: Literal["targets_in_rows", "methods_in_rows", "cost"] = "targets_in_rows"
+    corner: str = "Target"  # the heading of the table's first column
+    names: dict[str, str] = {}  # where it prints names otherwise than the rest of the paper
+    figure: str = ""  # a key of a study's `figures`
+    methods: Names = []  # the figure is shown only when all of these have results
+    sizes: dict[str, DatasetSize] = {}
+
+
 class Paper(Settings):
     title: str
     source: str
+    short: str  # what the manual calls it, like "Episodic"
+    # Whether epidg covers all the tables and figures that it has of the paper, and not just one.
+    whole: bool = False
+    about: str = ""  # which parts of the paper are covered, and where the figures were read
+    contents: list[Exhibit]  # in the paper's order
+    recipes: dict[str, Recipe]  # by stock study
+    names: dict[str, str] = {}  # how the paper prints the names of columns and targets
     tables: dict[str, PublishedTable]
 
 

@@ -12,7 +12,7 @@ from epidg.records import reference
 from epidg.records.records import TRAINING, Records
 from epidg.report import stamps
 from epidg.report.html import page
-from epidg.report.papers import scoreboard
+from epidg.report.papers import markdown, scoreboard
 from epidg.report.results import Results
 from epidg.report.tables import formats
 from epidg.report.tables.results_table import make_table
@@ -144,27 +144,27 @@ def test_a_users_table_says_how_the_reference_runs_differ(table4):
 
 def test_the_projects_own_studies_and_results_have_no_say_in_the_scoreboard(table4):
     record(table4, {"agg": 0})
-    before = scoreboard.markdown()
+    before = markdown.markdown()
     record(plan_of("pacs_resnet18"), {"agg": -30, "epi_fcr": 0})
     put("config/datasets.yaml", "pacs: {domains: {a: 1, b: 1}}")
     put("methods/agg.py", "raise SystemExit")
     shutil.rmtree("config/studies")
-    assert scoreboard.markdown() == before
+    assert markdown.markdown() == before
     page.write([])
-    assert "79.1 ± 0.6 (n = 3)" in Path("results/index.html").read_text()
+    assert "AGG 79.1 (79.1) is reproduced." in Path("results/index.html").read_text()
     record(table4, {"epi_fcr": 0})
     assert not stamps.page_is_current([])
 
 
 def test_only_the_marked_part_of_a_page_is_replaced(no_reference):
     page = put("page.md", "before\n<!-- scoreboard -->\nold\n<!-- /scoreboard -->\nafter\n")
-    scoreboard.update_page(page)
+    markdown.update_page(page)
     assert page.read_text().split("<!-- scoreboard -->\n") == [
         "before\n",
-        f"{scoreboard.markdown()}\n<!-- /scoreboard -->\nafter\n",
+        f"{markdown.markdown()}\n<!-- /scoreboard -->\nafter\n",
     ]
     with pytest.raises(UserError, match="plain.md has no place"):
-        scoreboard.update_page(put("plain.md", "text"))
+        markdown.update_page(put("plain.md", "text"))
 
 
 def test_every_table_of_both_papers_has_a_row():

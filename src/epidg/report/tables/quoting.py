@@ -1,4 +1,4 @@
-"""Beside our cells: the reference runs' figures, and the published ones."""
+"""Add the reference runs' figures and the published ones to the cells of a study's table."""
 
 from epidg.core.wording import join_truncated
 from epidg.data.samples import name_key
@@ -10,27 +10,28 @@ from epidg.report.tables.captions import arithmetic
 from epidg.report.tables.rows import VD_SCORE, covered, rows_of
 from epidg.settings import keyword
 from epidg.study.keys import OwnPublished, TableEntry
-from epidg.study.papers import published_tables
+from epidg.study.papers import PublishedTable, published_tables
 from epidg.study.protocols import TableColumn
 
 REPRODUCED, NOT_JUDGED = "reproduced", "not judged"
-SEEDS = 3  # that a verdict needs
+SEEDS = 3  # A verdict needs at least this many.
 
 
-def reference_cells(study: str) -> tuple[Results, dict[str, Row]] | None:
-    """Return the reference runs of a stock study, and their rows by label, with all columns."""
-    if not (plan := reference.plan_of(study)):
-        return None
-    results = Results(plan)
-    rows = rows_of(results, TableEntry(), plan.columns, "accuracy")
-    return results, {row.label: row for row in rows}
+def quoted_by_row(table: PublishedTable, key: str) -> dict[str, float]:
+    """Return the figures that a published table prints in one column, keyed by the row's name."""
+    if key not in table.columns:
+        return {}
+    figures = dict(zip([*table.targets, AVERAGE], table.columns[key], strict=True))
+    figures[VD_SCORE] = table.scores.get(key)
+    return {row: figure for row, figure in figures.items() if figure is not None}
 
 
 def add_reference(results: Results, name: str, columns: list[TableColumn], rows: list[Row]) -> str:
     """Put the reference runs into the cells, and return what the caption must say of them."""
-    if not (found := reference_cells(published_tables()[name][1].study)):
+    if not (plan := reference.plan_of(published_tables()[name][1].study)):
         return ""
-    ours, our_rows = found
+    ours = Results(plan)
+    our_rows = {row.label: row for row in rows_of(ours, TableEntry(), plan.columns, "accuracy")}
     places = {keyword(column.key): place for place, column in enumerate(ours.plan.columns)}
     same_targets = {row.name for row in rows if not row.is_summary} == {
         row.name for row in our_rows.values() if not row.is_summary
@@ -67,8 +68,7 @@ def quote(
         key = keyword(column.key)
         if key not in published.columns:
             continue
-        quoted = dict(zip([*published.targets, AVERAGE], published.columns[key], strict=True))
-        quoted[VD_SCORE] = published.scores.get(key)
+        quoted = quoted_by_row(published, key)
         departing[column.spec.title] = departures(results.plan, column.spec, published)
         for row in rows:
             if all_targets or not (row.is_summary or means):
@@ -76,13 +76,15 @@ def quote(
                 row.cells[place].comparable = not departing[column.spec.title]
 
     caveats = [f"the figures marked quoted are from {published.cited(paper)}, not our runs"]
-    odd = [title for title, found in departing.items() if found]
-    details = ["In brackets, ours minus theirs."] if len(odd) < len(departing) else []
+    odd = [title for title, reasons in departing.items() if reasons]
+    details = (
+        ["The brackets give our figure minus the quoted one."] if len(odd) < len(departing) else []
+    )
     if odd:
         which = "" if len(odd) == len(departing) else f" for {join_truncated(odd, 12)}"
         reasons = "; ".join(dict.fromkeys(reason for title in odd for reason in departing[title]))
         caveats.append(f"this is not the paper's protocol{which} ({reasons})")
-        details.append("No difference is given where the protocol is another.")
+        details.append("No difference is given where the protocol differs.")
     return caveats, " ".join([*details, published.note]).strip()
 
 
