@@ -1,12 +1,11 @@
-"""How often the guards on tables misfire: python benchmarks/guards_tables.py FOLDER [--half tuning]
+"""How often the guards on tables misfire: python benchmarks/guards_tables.py FOLDER [--part tuning]
 
 FOLDER holds the real tables that guards_tables.yaml lists. Each goes through `epidg new` as it is,
 to count false alarms, and then once for each kind of planted leak, to count misses. Change the
-rules by the tuning half alone, and report the test half.
+rules by the tuning tables alone, and report on the test tables.
 """
 
 import argparse
-import hashlib
 import io
 from collections import Counter
 from collections.abc import Callable
@@ -25,17 +24,10 @@ from epidg.data.own import OwnData, OwnSettings
 from epidg.errors import UserError
 from epidg.settings import Document
 
-TABLES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
+PARTS = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
+TABLES = PARTS["tuning"] | PARTS["test"]
 PLANTED = "extra"  # a name that says nothing about the column
 MOST_ROWS = 1500  # of a table in which leaks are planted
-
-
-def halves() -> dict[str, list[str]]:
-    """Split the tables by a hash of their names. The first three had shown faults before."""
-    known, others = list(TABLES)[:3], list(TABLES)[3:]
-    others.sort(key=lambda name: hashlib.sha256(name.encode()).hexdigest())
-    tested = (len(TABLES) + 1) // 2
-    return {"test": others[:tested], "tuning": known + others[tested:]}
 
 
 @dataclass
@@ -230,9 +222,9 @@ def plant_leaks(name: str, rows: pd.DataFrame, label: str, domain: str) -> dict[
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--half", choices=["test", "tuning"], default="test")
+    parser.add_argument("--part", choices=["test", "tuning"], default="test")
     arguments = parser.parse_args()
-    names = halves()[arguments.half]
+    names = PARTS[arguments.part]
     totals: Counter[str] = Counter()
     misses: dict[str, list[str]] = {}
     for name in names:
