@@ -14,7 +14,7 @@ from epidg.data.kinds import IMAGES, SampleKind
 from epidg.data.prepare import load_all
 from epidg.data.samples import Domain
 
-VERSION = 3  # Raise it when the same data gives other findings, so that cached ones are dropped.
+VERSION = 4  # Raise it when the same data gives other findings, so that cached ones are dropped.
 _THREADS = 4  # that decode images while a study is planned
 
 

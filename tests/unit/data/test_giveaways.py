@@ -149,6 +149,11 @@ def test_a_mark_of_gaps_holds_in_its_own_column_alone_and_travels_with_the_model
         silent(missing={"pian": ["99"]}).identity()
 
 
+def test_a_count_called_image_is_no_path(random):
+    save(table(random).assign(image=random.poisson(0.3, 600)))
+    assert new()["columns"]["features"] == [*FEATURES, "image"]
+
+
 def test_a_placeholder_is_nobodys_id(random, capsys):
     frame, is_unknown = table(random), np.arange(600) % 10 == 0
     save(frame.assign(file_id=np.where(is_unknown, "no_file", [f"f{n}" for n in range(600)])))

@@ -76,6 +76,13 @@ def test_what_is_committed_or_sent_holds_counts_and_no_id_or_cell(random):
     assert len(shared) > 20 and not [t for t in texts if b"smith" in t or b"ward-q7" in t]
 
 
+def test_rows_that_look_rare_only_because_their_columns_go_together_are_scored(random):
+    wage, age = random.integers(1, 60, 900), random.integers(18, 65, 900)
+    rows = np.stack([wage, np.log(wage), wage**2, age, age**2], axis=1).astype("f4")
+    assert len(np.unique(rows, axis=0)) < 890
+    assert not leaks.of_rows(dict(zip(SITES, np.split(rows, 3), strict=True)))
+
+
 def smooth_picture(random):
     return Image.fromarray(random.integers(0, 255, (4, 4, 3), "uint8")).resize((64, 64))
 

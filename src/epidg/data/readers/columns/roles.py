@@ -9,7 +9,7 @@ from epidg.core.wording import join_truncated
 from epidg.data.images import is_image
 from epidg.data.input_schema import InputSchema
 from epidg.data.read_report import BY_THE_STUDY
-from epidg.data.readers.columns import ids
+from epidg.data.readers.columns import ids, values
 from epidg.data.readers.columns.matching import columns_for_model
 from epidg.data.readers.folders import as_on_disk, listing
 from epidg.data.readers.names import (
@@ -106,6 +106,9 @@ class Roles:
         # A column called `group` may be the arm of a trial, so its values decide that later.
         usual = ("label", "domain", "path", "split")
         self.places = places = roles_by_name(names, columns, self.frame.file, usual)
+        path = places.get("path") if columns.path is None else None
+        if path is not None and values.kind_of(self.frame.columns[path]) == "number":
+            del places["path"]  # such as `image`, for the number of images in an email
         keys, free = list(map(column_key, names)), self._free()
         # Beside `x`, and before a column of classes, `y` is an axis.
         is_axis = columns.label is None and "label" in places and keys[places["label"]] == "y"
