@@ -72,7 +72,6 @@ tuning:
   social_insure: {from: causaldata, label: takeup_survey, neither: [address, village]}
   stackoverflow: {from: modeldata, label: Remote, domain: Country}
 
-test:
   Affairs: {from: AER, label: children}
   Auto: {from: ISLR, label: origin, neither: [name]}
   Boston: {from: MASS, label: chas}
@@ -106,3 +105,36 @@ test:
   smoking: {from: openintro, label: smoke, domain: region, leaks: [amt_weekends, amt_weekdays, type]}
   wa_churn: {from: modeldata, label: churn}
   yrbss: {from: openintro, label: gender}
+
+test:
+  AHCAvote2017: {from: Stat2Data, label: Trump, leaks: [Dist, Member]}
+  BudgetUK: {from: Ecdat, label: children}
+  GSS7402: {from: AER, label: lowincome16, domain: year}
+  Griliches: {from: Ecdat, label: mrt}
+  Guns: {from: AER, label: law, domain: state}
+  Heating: {from: Ecdat, label: depvar, domain: region, leaks: [idcase]}
+  Kakadu: {from: Ecdat, label: envcon}
+  NCbirths: {from: Stat2Data, label: Low, leaks: [ID, BirthWeightOz, BirthWeightGm]}
+  PSID1982: {from: AER, label: union}
+  Schooling: {from: Ecdat, label: enroll76}
+  Socatt: {from: mlmRev, label: party, group: respond}
+  Tobacco: {from: Ecdat, label: occupation, domain: region}
+  USSeatBelts: {from: AER, label: enforce, domain: state}
+  UnempDur: {from: Ecdat, label: ui}
+  VerbAgg: {from: lme4, label: r2, group: id, leaks: [resp]}
+  VietNamH: {from: Ecdat, label: farm, neither: [commune]}
+  Weekly: {from: ISLR, label: Direction, domain: Year, leaks: [Today]}
+  acs12: {from: openintro, label: married}
+  apple: {from: wooldridge, label: male, leaks: [id]}
+  beauty: {from: wooldridge, label: union}
+  car_prices: {from: modeldata, label: Leather}
+  catholic: {from: wooldridge, label: cathhs, leaks: [id]}
+  colon: {from: survival, label: status, group: id, neither: [study, time]}
+  concrete: {from: modeldata, label: age}
+  evals: {from: openintro, label: rank, group: prof_id, leaks: [course_id]}
+  gpa2: {from: wooldridge, label: athlete}
+  loomis: {from: COUNT, label: gender}
+  mdvis: {from: COUNT, label: badh}
+  mifem: {from: DAAG, label: outcome}
+  mlbbat10: {from: openintro, label: position, domain: team, neither: [name]}
+  myeloid: {from: survival, label: death, leaks: [id], neither: [futime]}

@@ -80,7 +80,10 @@ def test_rows_that_look_rare_only_because_their_columns_go_together_are_scored(r
     wage, age = random.integers(1, 60, 900), random.integers(18, 65, 900)
     rows = np.stack([wage, np.log(wage), wage**2, age, age**2], axis=1).astype("f4")
     assert len(np.unique(rows, axis=0)) < 890
-    assert not leaks.of_rows(dict(zip(SITES, np.split(rows, 3), strict=True)))
+    east, north, west = np.split(rows, 3)
+    assert not leaks.of_rows({"east": east, "north": north, "west": west})
+    with_copies = leaks.of_rows({"east": east, "west": np.concatenate([east[:200], west])})
+    assert with_copies["west", "east"][:200].mean() > 0.95
 
 
 def smooth_picture(random):

@@ -7,13 +7,16 @@ import numpy as np
 
 from epidg.data.leaks.keys import Overlaps, of_keys
 
-_BY_CHANCE = np.log(1e-3)  # equal rows are copies if chance would match such a row less often
-_NEVER = np.log(1e-20)  # so rare a match is no chance, however the columns go together
-_MOST_COMPARED = 20_000  # rows, from which to learn how the columns go together
+# How many equal rows chance would give a row, if the columns were independent, as logarithms.
+_RARE = np.log(0.1)
+_NEVER = np.log(1e-20)  # so few that columns which go together cannot explain a match
 
 
 def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
-    """Match equal rows, but not those that are equal by chance, as rows of few values often are."""
+    """Match equal rows, but not those that are equal by chance, as rows of few values often are.
+
+    Rare rows are copies if far more of them are equal across domains than within a domain.
+    """
     # Bits are compared, so that a gap equals a gap.
     bits = [np.ascontiguousarray(x).reshape(len(x), -1).view(np.uint32) for x in rows.values()]
     # A row's hash is the sum of its columns' bits, each times a random odd number.
@@ -29,46 +32,40 @@ def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
     # A row that recurs more often than this is a common one.
     is_suspect = (copies > 1) & (copies <= 2 * len(rows))
     keys, first, copies = keys[is_suspect], first[is_suspect], copies[is_suspect]
-    are_copies = _are_too_rare(np.concatenate(bits), first, copies, len(everything))
-    overlaps = of_keys(hashes, keys[are_copies])
+    log_matches = _log_matches(np.concatenate(bits), first, copies, len(everything))
+    has_copies = _are_mostly_across_domains(keys[log_matches < _RARE], list(hashes.values()))
+    overlaps = of_keys(hashes, keys[log_matches < (_RARE if has_copies else _NEVER)])
     for name, other in permutations(hashes, 2):
         if len(hashes[name]) > 10 and np.array_equal(np.sort(hashes[name]), np.sort(hashes[other])):
             overlaps[name, other] = np.ones(len(hashes[name]), bool)  # a whole domain is no chance
     return overlaps
 
 
-def _are_too_rare(
+def _log_matches(
     table: np.ndarray, suspects: np.ndarray, copies: np.ndarray | int, others: int
 ) -> np.ndarray:
-    """Flag the `suspects` of a table that chance would hardly match among `others` such rows.
+    """Return the log of how many of `others` rows would equal each suspect row by chance.
 
-    `copies` is how often each of them is in the table.
+    `copies` is how often each suspect is in the table. The columns are taken as independent.
     """
     log_matches = np.full(len(suspects), np.log(others))
     for column in table.T:
         log_matches += _log_share(column, column[suspects], copies)
-    # That took the columns as independent. A wage and its logarithm make a row look too rare.
-    sample = table[:: 1 + len(table) // _MOST_COMPARED]
-    for place in np.flatnonzero((log_matches > _NEVER) & (log_matches < _BY_CHANCE)):
-        log_matches[place] += _log_dependence(sample == table[suspects[place]])
-    return np.asarray(log_matches < _BY_CHANCE)
+    return log_matches
 
 
-def _log_dependence(agrees: np.ndarray) -> float:
-    """Return the log of how much likelier a row is than it would be with independent columns.
+def _are_mostly_across_domains(keys: np.ndarray, domains: list[np.ndarray]) -> bool:
+    """Return True if rows with these hashes pair up across domains far more often than within."""
 
-    `agrees` says where the other rows have this row's values. Each value is taken to depend on the
-    one rarer value that predicts it best.
-    """
-    agrees = agrees[~agrees.all(axis=1)].astype(np.float32)  # its own copies are no evidence
-    together = agrees.T @ agrees
-    order = np.argsort(together.diagonal())
-    together = together[np.ix_(order, order)]
-    counts = together.diagonal()
-    # One row that shares two values may be an accident, so it is not counted.
-    given_a_rarer = np.tril((together - 1) / np.maximum(counts, 1), -1).max(axis=1)
-    alone = np.maximum(counts, 1) / max(1, len(agrees))
-    return float(np.log(np.maximum(given_a_rarer / alone, 1)).sum())
+    def pairs_within_and_across(counts: list[np.ndarray]) -> tuple[float, float]:
+        within = sum(float((count * (count - 1)).sum()) for count in counts) / 2
+        totals = np.sum(counts, axis=0)
+        return within, float((totals * (totals - 1)).sum()) / 2 - within
+
+    places = (np.searchsorted(keys, hashes[np.isin(hashes, keys)]) for hashes in domains)
+    within, across = pairs_within_and_across([np.bincount(p, minlength=len(keys)) for p in places])
+    all_within, all_across = pairs_within_and_across([np.array([len(d)]) for d in domains])
+    return across * all_within > 3 * (within + 1) * all_across
 
 
 def hashes_of(samples: np.ndarray) -> np.ndarray:
@@ -93,7 +90,7 @@ def among(hashes: np.ndarray, known: np.ndarray, rows: np.ndarray | None = None)
     if is_known.sum() > 3 * expected + 2:
         return is_known
     bits = np.ascontiguousarray(rows, np.float32).reshape(len(rows), -1).view(np.uint32)
-    is_known[is_known] = _are_too_rare(bits, np.flatnonzero(is_known), 1, len(known))
+    is_known[is_known] = _log_matches(bits, np.flatnonzero(is_known), 1, len(known)) < _NEVER
     return is_known
 
 

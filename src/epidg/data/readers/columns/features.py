@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from epidg.data.readers import numbers
 from epidg.data.readers.columns import gaps, giveaways, ids
@@ -117,6 +118,8 @@ def survey(
 def _verdict(column: Column, on_its_values: Verdict) -> Verdict:
     if column.kind == "date" and on_its_values == GROUP:
         return giveaways.SHARED  # a day is no individual
+    if on_its_values == GROUP and column.kind != "number" and not _are_codes(column):
+        return giveaways.LABEL_COPY  # such as the name of a car's model, which tells its maker
     if on_its_values.action != "keep":
         return on_its_values
     if column.kind == "words":
@@ -124,6 +127,12 @@ def _verdict(column: Column, on_its_values: Verdict) -> Verdict:
     if len(column.key) > 1 and column.key in USUAL_NAMES["label"].split():
         return _SECOND_LABEL
     return on_its_values if on_its_values.doubt else column.verdict
+
+
+def _are_codes(column: Column) -> bool:
+    """Return True if most of its texts are like `P0042`: one word with a digit in it."""
+    are_codes = pc.match_substring_regex(column.all_text.unique(), r"^\S*\d\S*$")
+    return bool(pc.mean(are_codes).as_py() > 0.9)
 
 
 def _choose_group(frames: list[Roles], columns: list[Column]) -> None:
