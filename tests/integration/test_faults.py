@@ -55,7 +55,7 @@ def test_a_full_disk_keeps_the_runs_that_were_being_replaced(project):
         resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
 
     said = snakemake("--forcerun", "train", status=1, preexec_fn=limit)
-    assert "The disk is full" in said
+    assert said.count("The disk is full") == 1
     assert stamps("*.safetensors") | stamps("run.json") == before
     assert not stamps("*.partial")
 

@@ -159,7 +159,9 @@ def test_a_second_start_is_refused_and_a_killed_one_carries_on(project):
     with start_and_hold() as first:
         try:
             wait_for(Path("held").exists)
-            assert snakemake(status=1).splitlines()[-1].startswith("Error: This project is already")
+            refusal = snakemake(status=1).splitlines()[-1]
+            assert refusal.startswith("Error: This project is already running")
+            assert f"process {first.pid} on" in refusal
             status = json.loads(command("epidg", "status", "--json"))
             assert first.poll() is None
         finally:

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from epidg import __version__, project
+from epidg.core import disk_faults
 from epidg.core.threads import wait_briefly
 from epidg.errors import UserError
 
@@ -38,7 +39,8 @@ def main() -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
     except OSError as error:
-        print(f"Error: {error.strerror or error}: {error.filename or 'a file'}.", file=sys.stderr)
+        unknown = f"{error.strerror or error}: {error.filename or 'a file'}."
+        print(f"Error: {disk_faults.explain(error) or unknown}", file=sys.stderr)
         sys.exit(1)
 
 

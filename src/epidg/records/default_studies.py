@@ -1,5 +1,6 @@
 """Which studies the bare command runs on this machine, and why it leaves out the others."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from epidg.core.files import fingerprint, read_json, write_json
@@ -59,6 +60,20 @@ def status_of(name: str, config: Config, accelerated: bool, named: bool = False)
         return StudyStatus(name, None, error, str(error))
     except UserError as error:
         return StudyStatus(name, None, error)
+
+
+def never_run(name: str, config: Config) -> StudyStatus | None:
+    """Return a status for a study of the user's own data that has no results, and else None.
+
+    The page only names such a study. To plan it, a launch of another study would read its data.
+    """
+    if (RESULTS / name).exists():
+        return None
+    with suppress(UserError):  # which `status_of` reports
+        study = Study.named(name, config)
+        if not isinstance(study.source, str) and not study.dataset(config).missing([]):
+            return StudyStatus(name, None, left_out="It has not been run yet.")
+    return None
 
 
 def _left_out(plan: Plan, config: Config, accelerated: bool) -> str:

@@ -30,7 +30,7 @@ class Controller:
         self._launch, self._request, self._executor = launch, launch.request, launch.executor
         self._interrupts = interrupts.Interrupts(launch.executor, launch.is_controller)
         self._cluster_reasons: dict[str, str] = {}  # why it last ended or refused a job, by output
-        self._held = ExitStack()  # the project's lock
+        self._held = ExitStack()  # what is given up when this process ends
         launch.on_planning = cache(self._take_over)
 
     def _take_over(self) -> None:
@@ -74,6 +74,7 @@ class Controller:
             self._executor.gpus = resources.Gpus(names, machine.jobs_per_gpu)
         self._monitor = terminal.Monitor(launch.folder)
         self._monitor.start()
+        self._held.callback(self._monitor.stop)  # if Snakemake itself fails, it calls no `finish`
 
     def _store_parsed_tables(self) -> None:
         """Prepare the tables that planning has parsed, which each job would have to parse again."""

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from epidg.core import disk_faults
 from epidg.core.files import fingerprint
 from epidg.errors import UserError
 from epidg.plan.plan import Plan
@@ -62,7 +63,7 @@ def _add_death(report: Report, task: Task, log: Path, by_cluster: str) -> None:
     reason = faults.why_killed(report.exit_status)
     if by_cluster:  # a job that never started was not killed
         reason = f"{by_cluster} {reason}" if report.attempts else by_cluster
-    if report.attempts and log.exists() and not faults.disk_problem():
+    if report.attempts and log.exists() and not disk_faults.try_writing():
         reason = "\n".join([reason, *log.read_text(errors="replace").splitlines()[-3:]])
     report.fail(task, reason)
 

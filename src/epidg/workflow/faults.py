@@ -1,24 +1,13 @@
 """Put the machine's faults into words that name the cure."""
 
-import errno
-import os
-import re
 import signal
-import tempfile
 from pathlib import Path
 
 import torch
 
+from epidg.core import disk_faults
 from epidg.errors import is_out_of_memory
 
-_FULL = "The disk is full, but no finished run is lost: make room and run this again."
-_READ_ONLY = "The disk is read-only, but no finished run is lost: mend that and run this again."
-DISK_FAULTS = {
-    errno.ENOSPC: _FULL,
-    errno.EDQUOT: _FULL,
-    errno.EFBIG: _FULL,
-    errno.EROFS: _READ_ONLY,
-}
 OUT_OF_MEMORY = (
     "Out of memory. Set or lower `train.micro_batch`, which changes no fingerprint. If the "
     "method's samples interact, lower `train.batch_per_domain` instead."
@@ -47,7 +36,7 @@ CHECK_THE_PROFILE = "Check the profile and `resources:`."
 
 def explain(error: BaseException | None) -> str:
     """Return the cause and the cure of a fault of the machine, or "" for any other error."""
-    if sentence := of_disk(error):
+    if sentence := disk_faults.explain(error):
         return sentence
     while error:
         text = str(error)
@@ -61,35 +50,9 @@ def explain(error: BaseException | None) -> str:
     return ""
 
 
-def of_disk(error: BaseException | None) -> str:
-    """Return the sentence for a full or read-only disk, or "" if that did not cause the error."""
-    while error:  # Snakemake, torch and safetensors wrap the system's errors in their own
-        if isinstance(error, OSError):
-            number = error.errno
-        else:
-            quoted = re.search(r"\(os error (\d+)\)", str(error))
-            number = int(quoted[1]) if quoted else None
-        if number in DISK_FAULTS:
-            return DISK_FAULTS[number]
-        error = error.__context__
-    return ""
-
-
-def disk_problem() -> str:
-    """Try to write a file in the project. Return the sentence for its disk if that fails."""
-    try:
-        with tempfile.TemporaryFile(dir=".", buffering=0) as file:
-            for _ in range(16):  # a write that only partly fits is no error, but the next one is
-                file.write(bytes(4096))
-            os.fsync(file.fileno())  # a network file system tells of a quota only now
-    except OSError as error:
-        return of_disk(error)
-    return ""
-
-
 def why_killed(exit_status: int | None) -> str:
     """Describe the failure of a job that died before it could report an error."""
-    if sentence := disk_problem():
+    if sentence := disk_faults.try_writing():
         return sentence
     if exit_status is not None and exit_status != -signal.SIGKILL:
         if exit_status < 0:

@@ -6,6 +6,7 @@ the controller has saved.
 
 import atexit
 import os
+import shutil
 import time
 import uuid
 from collections.abc import Callable
@@ -13,7 +14,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from epidg.core.files import remove
 from epidg.errors import UserError
 from epidg.plan.part import evaluations_in
 from epidg.plan.plan import Plan
@@ -27,7 +27,7 @@ from epidg.workflow.progress.launch_dir import LaunchDir
 from epidg.workflow.progress.terminal import plain_errors
 from epidg.workflow.request import Request
 from epidg.workflow.resources import Machine
-from epidg.workflow.snakemake_patches import StockRules
+from epidg.workflow.snakemake_patches import StockRules, explain_disk_faults
 
 _NAME = "EPIDG_LAUNCH"  # tells a cluster's job which launch it belongs to
 
@@ -37,6 +37,7 @@ class Launch:
 
     @plain_errors
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        explain_disk_faults()
         self.workflow, self.is_controller = workflow, workflow.is_main_process
         if self.is_controller:
             os.environ[_NAME] = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
@@ -50,7 +51,7 @@ class Launch:
         self.packs: dict[str, Packs] = {}  # the jobs of each study whose table is asked for
         self.cluster_reasons: dict[str, str] = {}  # why it last ended or refused a job, by output
         if self.is_controller:
-            atexit.register(remove, self.folder.path)
+            atexit.register(shutil.rmtree, self.folder.path, ignore_errors=True)
 
     @plain_errors
     def runs(self, study: str, method: str = "") -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from epidg.plan.plan import Plan
 from epidg.project import study_files
-from epidg.records.default_studies import StudyStatus, status_of
+from epidg.records.default_studies import StudyStatus, never_run, status_of
 from epidg.report.overview import overview
 from epidg.report.results import Results
 from epidg.sharing import pointers
@@ -33,10 +33,11 @@ def page(folder: LaunchDir, runtime: Runtime) -> None:
     from epidg.report.html.page import write
 
     runtime.progress("writing the page", 0, 0)
-    studies = [
-        StudyStatus(name, folder.plan(name))
-        if name in folder.snapshot["studies"]
-        else status_of(name, folder.config, folder.snapshot["accelerated"])
-        for name in study_files()
-    ]
+    config, studies = folder.config, []
+    for name in study_files():
+        if name in folder.snapshot["studies"]:
+            studies.append(StudyStatus(name, folder.plan(name)))
+        else:
+            accelerated = folder.snapshot["accelerated"]
+            studies.append(never_run(name, config) or status_of(name, config, accelerated))
     write([overview(study) for study in studies])

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 from snakemake.logging import LogEvent, logger
 
-from epidg.workflow import faults
+from epidg.core import disk_faults
 from epidg.workflow.process.executor import JobFailed
 from epidg.workflow.progress import terminal
 
@@ -25,6 +25,7 @@ _RULES = (
 # Snakemake's functions that log again and again, even when quiet. They would bury the progress.
 _CHATTY = (
     *("schedule", "job_selector", "restore_output", "postprocess", "handle_touch"),
+    "_io_read",  # it warns of each of its own files that a full disk left empty
     *("validate_status_command_settings", "clean_old_logs"),  # of the Slurm plugin
 )
 DOWNLOADS_AT_ONCE = 3  # Snakemake has five threads for jobs that reserve no core
@@ -96,6 +97,18 @@ def handle_sigterm(handler: Callable[[int, object], None]) -> None:
     signal.signal(signal.SIGTERM, handler)
 
 
+def explain_disk_faults() -> None:
+    """Say in one sentence that the disk is full or read-only, in place of each traceback."""
+
+    def is_about_something_else(record: logging.LogRecord) -> bool:
+        if sentence := disk_faults.explain(sys.exception()):
+            terminal.say_once(f"Error: {sentence}")
+        return not sentence or logger.isEnabledFor(logging.DEBUG)
+
+    logging.raiseExceptions = False  # or each line that its log file cannot take would be one
+    logger.addFilter(is_about_something_else)
+
+
 def adapt(workflow: Any, rules: StockRules, listener: Listener) -> None:
     """Call it once, from an input function: what it changes exists only once jobs are planned."""
     if settings := workflow.execution_settings:
@@ -108,7 +121,6 @@ def adapt(workflow: Any, rules: StockRules, listener: Listener) -> None:
     if workflow.is_main_process:
         logger.addFilter(partial(_report_failure, workflow, listener))
     logger.addFilter(partial(_is_worth_printing, rules))
-    logging.raiseExceptions = False  # on a full disk, each line of its log would be a traceback
 
 
 def uses_slurm(workflow: Any) -> bool:
@@ -183,9 +195,6 @@ def _is_worth_printing(rules: StockRules, record: logging.LogRecord) -> bool:
     if logger.isEnabledFor(logging.DEBUG):
         return True
     error = sys.exception()
-    if sentence := faults.of_disk(error):
-        terminal.say_once(f"Error: {sentence}")
-        return False
     if error is not None and isinstance(error.__context__, JobFailed):
         return False
     # The controller stores some tables itself, and Snakemake warns that they have appeared.

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from epidg.core import disk_faults
 from epidg.core.wording import join_truncated, plural, size
 from epidg.errors import UserError
 from epidg.plan.digests import changed_domains
@@ -95,7 +96,10 @@ def list_problems(problems: list[tuple[str, Problem]]) -> None:
     """Runs that failed for one reason are listed as one."""
     alike: dict[tuple[str, str], list[str]] = {}
     for study, problem in problems:
-        alike.setdefault((study, problem.reason), []).append(problem.what)
+        if disk_faults.is_sentence(problem.reason):
+            say_once(f"Error: {problem.reason}")
+        else:
+            alike.setdefault((study, problem.reason), []).append(problem.what)
     for (study, reason), failed in alike.items():
         more = f" and {len(set(failed)) - 1} more" if len(set(failed)) > 1 else ""
         where = f"{study}: " if study else ""
@@ -132,10 +136,14 @@ class Monitor(threading.Thread):
         self._say_warnings()
 
     def _say_failures(self) -> None:
-        for report in self.reader.reports.values():
-            for problem in report.problems if report.run else ():
-                first_line = problem.reason.partition("\n")[0]
-                self._say_once(first_line, f"{report.study}: {problem.what} failed: {first_line}")
+        of_runs = [report for report in self.reader.reports.values() if report.run]
+        for report in of_runs:
+            for problem in report.problems:
+                line = problem.reason.partition("\n")[0]
+                if disk_faults.is_sentence(line):
+                    say_once(f"Error: {line}")
+                else:
+                    self._say_once(line, f"{report.study}: {problem.what} failed: {line}")
 
     def _say_warnings(self) -> None:
         for report in self.reader.reports.values():

@@ -6,6 +6,7 @@ from typing import Any
 from snakemake.io import ancient, report
 
 from epidg.project import PAGE, study_files
+from epidg.records.default_studies import never_run
 from epidg.report import stamps
 from epidg.report.overview import overview
 from epidg.report.results import Results
@@ -88,8 +89,10 @@ class Page(Rule):
     @input_function
     def tables(self, wildcards: Wildcards) -> list[str]:
         """Return this launch's tables. The page is also written if another study has changed."""
-        tables = _tables_of(self.launch)
-        studies = [overview(self.launch.request.status(name)) for name in study_files()]
+        tables, request, studies = _tables_of(self.launch), self.launch.request, []
+        for name in study_files():
+            unread = None if name in request.plans else never_run(name, request.config)
+            studies.append(overview(unread or request.status(name)))
         if not stamps.page_is_current(studies):
             snakemake_patches.force(self.launch.workflow, PAGE)
         return tables
