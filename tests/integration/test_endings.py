@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,6 +16,7 @@ from helpers import alter, feature_files, plan_of, put, run_here, snakemake, sta
 from epidg.core import locks
 from epidg.records.records import Records
 from epidg.report.results import Results
+from epidg.workflow import child_launch
 
 METHOD = """\
 import multiprocessing, os, signal, sys, threading, time
@@ -63,7 +65,7 @@ def test_a_method_that_hangs_ends_with_the_launch_and_so_does_its_child(project,
     )
     study(targets="west", methods=["hangs"])
     before_the_rules(
-        "from epidg.workflow import executor\n"
+        "from epidg.workflow.process import executor\n"
         "executor.SIGTERM_SECONDS = executor.CTRL_C_SECONDS = 0"
     )
     said = snakemake(status=status)
@@ -88,6 +90,19 @@ rule endless:
     put("Snakefile", Path("Snakefile").read_text() + rule)
     assert "was killed" in snakemake("endless", status=130)
     wait_for(lambda: not is_alive(Path("pid").read_text()))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_command_that_has_started_a_launch_stops_it_too(tmp_path, number):
+    waiting = "from signal import *\nsignal(SIGINT, SIG_DFL)\nprint(flush=True)\npause()"
+    put(tmp_path / "waiting.py", waiting)
+    starting = child_launch.started("waiting", cwd=tmp_path, stdout=subprocess.PIPE)
+    with pytest.raises((KeyboardInterrupt, SystemExit)), starting as launch:
+        launch.stdout.readline()
+        if number == signal.SIGINT:
+            raise KeyboardInterrupt
+        signal.raise_signal(number)
+    assert launch.returncode == -number
 
 
 def test_methods_that_exit_or_leave_things_running_under_a_long_tmpdir(project, tmp_path):

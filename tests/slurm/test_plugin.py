@@ -20,10 +20,7 @@ plugin = pytest.importorskip("snakemake_executor_plugin_slurm", reason="needs th
 from snakemake.iocontainers import ResourceList  # noqa: E402
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo  # noqa: E402
 
-from epidg.workflow.cluster import (
-    slurm,
-    slurm_plugin,  # noqa: E402
-)
+from epidg.workflow.cluster import slurm, slurm_plugin  # noqa: E402
 
 DOWN = "echo 'Unable to contact slurm controller' >&2; exit 1"
 

@@ -5,7 +5,6 @@ import platform
 import re
 import shutil
 import subprocess
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
@@ -22,6 +21,7 @@ from epidg.errors import UserError
 from epidg.project import RAW, RESULTS, find_root, read_config, study_files, user_path
 from epidg.study.study import Study
 from epidg.training import devices
+from epidg.workflow import child_launch
 from epidg.workflow.cluster import probe
 from epidg.workflow.faults import NO_FLOCK
 
@@ -61,17 +61,12 @@ def try_jobs(profile: str, say: Callable[[str], None]) -> dict[str, str]:
     remove(probe.FOLDER)
     probe.write_question(paths)
     answers = [str(probe.answer_file(kind)) for kind in kinds]
-    command = [sys.executable, "-m", "snakemake", *answers, "--profile", profile]
-    said = []
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as launch:
-        try:
-            for line in map(bytes.decode, launch.stdout or ()):
-                said.append(line)
-                if line.startswith("Slurm "):  # why the jobs are kept waiting
-                    say(line)
-        except KeyboardInterrupt:
-            launch.communicate()  # it has had Ctrl-C too, and is cancelling its jobs
-            raise
+    said, pipes = [], {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with child_launch.started("snakemake", *answers, "--profile", profile, **pipes) as launch:
+        for line in launch.stdout or ():
+            said.append(line)
+            if line.startswith("Slurm "):  # why the jobs are kept waiting
+                say(line)
     return {f"{kind.upper()} job": _job(kind, "".join(said)) for kind in kinds}
 
 

@@ -1,8 +1,6 @@
 """`epidg track`: make finished work ready for `git commit` and `dvc push`."""
 
 import shlex
-import subprocess
-import sys
 from collections.abc import Collection
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from epidg.project import read_config, study_files
 from epidg.records.default_studies import STOCK_STUDIES, status_of
 from epidg.report.overview import overview
 from epidg.sharing import pointers, summaries
+from epidg.workflow import child_launch
 from epidg.workflow.progress.launch_dir import sole_controller
 
 
@@ -19,7 +18,8 @@ def run_for_sharing(arguments: list[str]) -> int:
     """Launch Snakemake. Whoever has a study of their own does not mean to share the examples."""
     if study_files().keys() - set(STOCK_STUDIES):
         arguments = [*arguments, "--config", "start_stock_studies=false"]
-    return subprocess.call([sys.executable, "-m", "snakemake", *arguments])
+    with child_launch.started("snakemake", *arguments) as launch:
+        return launch.wait()
 
 
 def track_all(named: Collection[Path] = ()) -> None:

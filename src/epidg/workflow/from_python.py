@@ -22,7 +22,7 @@ from epidg.settings import keyword
 from epidg.study.recipes import recipe_for
 from epidg.study.study import Study
 from epidg.study.writing import as_yaml, write_generated
-from epidg.workflow import new_project
+from epidg.workflow import child_launch, new_project
 
 FRAMES = Path("data/frames")
 
@@ -71,8 +71,7 @@ def _usual_settings(content: Json) -> Json:
 def launch(name: str, flags: Sequence[str] = ()) -> None:
     """Run `epidg run NAME FLAGS` in another process and wait. Raise an error if it fails."""
     plan = Plan.named(name, read_config())  # so that a mistake is raised here, with its message
-    command = [sys.executable, "-m", "epidg", "run", plan.name, *flags]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with child_launch.started("epidg", "run", plan.name, *flags, stderr=subprocess.PIPE) as process:
         for line in process.stderr or ():  # a notebook shows only what Python itself prints
             print(line, end="", file=sys.stderr, flush=True)
     if process.returncode:

@@ -73,6 +73,8 @@ def _set_up(job: Job) -> None:
         os.setpgid(0, job.process_group)
     except PermissionError:  # the group is gone, because the launch has just been killed
         sys.exit(STOPPED)
+    for number in (signal.SIGTTIN, signal.SIGTTOU):  # so a prompt fails, and does not pause the job
+        signal.signal(number, signal.SIG_IGN)
     requests.listen()
     with open(job.log, "a") as log:
         for stream in (sys.stdout, sys.stderr):
