@@ -93,7 +93,7 @@ def test_it_leads_with_the_answer_sorts_and_fits_a_phone_and_paper(stock_project
     assert page.locator("details[open] summary").all_inner_texts() == ["Protocol and notes"]
 
     page.emulate_media(media="screen")
-    page.get_by_role("link", name="Samples that it gets wrong").click()
+    page.get_by_role("link", name="gets wrong").click()
     assert "smoker" in page.locator(".mistake").first.inner_text()
     show(page, shutil.copy("results/report.html", "sent.html"))
     assert page.locator("a:not([href^='#'])").count() == page.locator(".mistake").count() == 0
@@ -124,9 +124,11 @@ def test_it_shows_a_failed_study_an_unfinished_one_a_search_and_quoted_rows(stoc
     assert "erm/" not in page.locator("#broken").text_content()
     half = page.locator("#half .answer").inner_text()
     assert "not finished, with 1 of 2 runs done" in half and half.endswith("for the seed 1.")
-    assert page.locator("#searched .answer").inner_text().startswith("After tuning, AGG has")
+    assert (
+        page.locator("#searched .answer").inner_text().startswith("AGG (with tuned settings) has")
+    )
     assert page.locator("#searched .search dd").inner_text() == (
-        "For train.lr, the search tries 0.001 and 0.01. It chose 0.01."
+        "The options for train.lr were 0.001 and 0.01. The search chose 0.01."
     )
     page.get_by_text("The search, split by split").click()
     assert page.locator("#searched td", has_text="train.lr 0.01").is_visible()
@@ -169,7 +171,7 @@ def test_names_stay_as_typed_and_only_local_pages_show_categories(project, page)
     assert saving.value.suggested_filename == "mine-per_class.csv"
     assert set(pd.read_csv(saving.value.path()).title) == {title}
 
-    page.get_by_role("link", name="Samples that it gets wrong").click()
+    page.get_by_role("link", name="gets wrong").click()
     assert "Ward ICU <2>" in page.locator("main").inner_text()
     show(page, width=390)
     page.get_by_role("link", name="About the data").click()

@@ -80,8 +80,8 @@ class ReadReport:
         lines = [f"Read with {'; '.join(roles)}."] if roles else []
         lists = {
             plural(len(self.features), "feature"): self.features,
-            "Of those, categories": self.categorical,
-            "Of those, dates, as numbers of days": self.dates,
+            "These features are categories": self.categorical,
+            "These features are dates, counted in days": self.dates,
         }
         for heading, names in lists.items():
             if names:

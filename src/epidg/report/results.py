@@ -23,16 +23,24 @@ LAYOUT = 7  # of the report. Raise it when the same records give other files.
 
 
 class Results:
+    """What a study's runs have produced so far.
+
+    `complete` is true if every planned score exists. `has_ended` is true if nothing is waiting,
+    although some runs may have failed.
+    """
+
     def __init__(self, plan: Plan) -> None:
+        """Read the records of all the plan's runs. A damaged record counts as a failure."""
         self.plan, self.study = plan, plan.study
         self.records = Records(plan)
         self.runs: dict[str, RunRecord] = {}
-        self.damaged: dict[str, None] = {}  # messages. Each is a gap, and costs no other run.
+        self.damaged: dict[str, None] = {}  # the messages about records that cannot be read
         self.ablations = self.records.ablations()
         self.outcomes = [self._outcome(evaluation) for evaluation in self.ablations.evaluations]
         self.complete = all(outcome.score for outcome in self.outcomes)
         self.has_ended = all(outcome.score or outcome.failure for outcome in self.outcomes)
-        # Every trial's scores on the targets. The others are a figure's data, or rank trials.
+        # The scores on the targets, of every trial. This leaves out the data of figures, and the
+        # scores on held-out sources by which a search ranks its trials.
         self.scored = [
             (o.evaluation, s)
             for o in self.outcomes
@@ -42,6 +50,7 @@ class Results:
         self.failures = {o.evaluation.run.id: o.failure for o in self.outcomes if o.failure}
 
     def _outcome(self, evaluation: Evaluation) -> Outcome:
+        """Read one evaluation's score, or why it failed. Its run's record goes into `runs`."""
         records, run = self.records, evaluation.run
         if self.ablations.is_undecided(evaluation):
             search = self.ablations.search_for(evaluation)
@@ -70,8 +79,8 @@ class Results:
     def scores(self) -> "pd.DataFrame":
         """Return a row for each column of the tables, split, target and seed, finished or not.
 
-        Of a search, it holds the chosen trial. A `case` is a target, or a pair of a source and a
-        target where several single sources share their targets. An unfinished `score` is empty.
+        For a search, the row is that of the chosen trial. A row's `case` is its target, or a pair
+        like `a → b` if each source is trained on alone. Its `score` is empty until it has finished.
         """
         import pandas as pd  # a launch that finds nothing to do needs no pandas
 
@@ -80,12 +89,13 @@ class Results:
             e = outcome.evaluation
             trials[e.spec.label, e.scorer].setdefault((key_of(e), e.target), []).append(outcome)
         return pd.DataFrame(
-            self._row(column, self._oracle(found) if column.oracle else self._chosen(found))
+            self._row(column, self._oracle(tried) if column.oracle else self._chosen(tried))
             for column in self.plan.columns
-            for found in trials[column.spec.label, column.scorer].values()
+            for tried in trials[column.spec.label, column.scorer].values()
         )
 
     def _row(self, column: TableColumn, outcome: Outcome) -> Json:
+        """Return one row of `scores`."""
         evaluation, run = outcome.evaluation, outcome.evaluation.run
         return {
             "column": column.key,
@@ -100,13 +110,15 @@ class Results:
         }
 
     def case(self, sources: tuple[str, ...], target: str) -> str:
+        """Name a case: the target, or `source → target` if each source is trained on alone."""
         return f"{sources[0]} → {target}" if self.plan.by_source else target
 
     def chosen(self) -> list[Evaluation]:
-        """Return the finished evaluations that stand in the tables, without an oracle's."""
+        """Return the finished evaluations that the tables show, except those of oracles."""
         return list(self.scores.evaluation[self.scores.score.map(bool) & ~self.scores.oracle])
 
     def _chosen(self, trials: list[Outcome]) -> Outcome:
+        """Return the trial that the search chose. Until it has chosen, there is no score."""
         if not (choice := self.choices.get(key_of(trials[0].evaluation))):
             return trials[0]
         if ranking := choice.ranking:
@@ -115,6 +127,7 @@ class Results:
         return replace(trials[0], score=None, failure="Every trial failed." if all_failed else "")
 
     def _oracle(self, trials: list[Outcome]) -> Outcome:
+        """Return the trial that is best on the target. Until all have ended, there is no score."""
         metric = self.plan.metric
         if not all(trial.score or trial.failure for trial in trials):
             return replace(trials[0], score=None, failure="")
@@ -147,10 +160,10 @@ class Results:
 
     @cached_property
     def domains(self) -> dict[str, Json]:
-        """Return what preparation found in each domain that has been used."""
+        """Return the metadata, such as classes and counts, of each domain that has been used."""
         users = {d: e.run for e, _ in self.scored for d in (*e.run.sources, e.target)}
-        found = {d: self.records.domain(users[d], d) for d in self.plan.domains if d in users}
-        return {domain: metadata for domain, metadata in found.items() if metadata}
+        by_domain = {d: self.records.domain(users[d], d) for d in self.plan.domains if d in users}
+        return {domain: metadata for domain, metadata in by_domain.items() if metadata}
 
     @cached_property
     def stamp(self) -> str:

@@ -11,31 +11,32 @@ from epidg.records.choices import Choice, key_of
 from epidg.report.results import Results
 
 EXPLANATION = (
-    "Each method, split and seed has a search of its own. Under Sources is the score that the "
-    "choice is made on, with its range over the trials. The last three columns show how sensitive "
-    "the result is, and play no part in the choice: the mean over the split's targets for the "
-    "chosen trial, for the second best on the sources, and its standard deviation over all trials."
+    "Each method, split and seed has its own search, which chooses by the score on the sources. "
+    "In brackets are the lowest and the highest such score of all trials. The last three columns "
+    "play no part in the choice. They show how much it matters: the score on the targets of the "
+    "chosen trial, that of the second best trial, and the standard deviation over all trials."
 )
 _MOST_VALUES = 5  # of a setting, that a sentence lists
-_HEADER = ["Method", "Trained on", "Seed", "Trials", "Chosen", "Sources"]
-_ON_TARGETS = ["Target", "Runner-up", "S.d."]
+_HEADER = ["Method", "Trained on", "Seed", "Trials", "Chosen", "On the sources"]
+_ON_TARGETS = ["On the targets", "Second best", "Spread"]
 
 
 def sentence(results: Results) -> str:
+    """Describe the study's search: how many trials it has, and how the best one is chosen."""
     study = results.study
     searched, seed = [spec for spec in study.specs if spec.search], study.settings.seeds[0]
     budgets = {spec.title: len(study.trials(spec, seed)) for spec in searched}
     if not (study.search and budgets):
         return ""
-    how = "on source validation"
+    how = "judged on source validation"
     if study.search.select != "validation":
-        how = "by leaving out each source in turn"
+        how = "judged by leaving out each source in turn"
     is_grid = all(
         0 < spec.search.grid_size <= spec.search.budget for spec in searched if spec.search
     )
     text = (
-        f"A searched method's settings are the best of {plural(max(budgets.values()), 'trial')} "
-        f"({'a grid' if is_grid else 'random'}), chosen {how} for each split and seed."
+        f"For each split and seed, the search takes the best of "
+        f"{plural(max(budgets.values()), 'trial')} ({'a grid' if is_grid else 'random'}), {how}."
     )
     widest = max(budgets.values())
     if fewer := [f"{title} ({trials})" for title, trials in budgets.items() if trials < widest]:
@@ -44,8 +45,8 @@ def sentence(results: Results) -> str:
         text += f" {plural(failed, 'trial')} failed, and could not be chosen."
     if study.search.oracle:
         text += (
-            " An oracle chooses the trial on the target itself, so it is an upper bound and no "
-            "result of domain generalization."
+            " An oracle chooses the trial on the target itself. Its score is an upper bound, and "
+            "cannot be reached at a domain that is really unseen."
         )
     return text
 
@@ -63,7 +64,7 @@ def summary(results: Results) -> dict[str, str]:
         for name in spec.search.space if spec.search else []:
             tried = _values_tried([run.spec.value(name) for run in runs])
             picked = _values_chosen([run.spec.value(name) for run in best_runs])
-            sentences.append(f"For {name}, the search tries {tried}. {picked}")
+            sentences.append(f"The options for {name} were {tried}. {picked}")
         lines[spec.title] = " ".join(sentences)
     return lines
 
@@ -81,27 +82,28 @@ def _values_chosen(values: list[Any]) -> str:
     """Say in a sentence what a method's searches chose, given one value for each of them."""
     counts = Counter(map(setting_text, values))
     if not counts:
-        return "It has chosen none."
+        return "None has been chosen."
     commonest, times = counts.most_common(1)[0]
     if len(counts) == 1:
-        return f"It chose {commonest}." if times == 1 else f"It always chose {commonest}."
+        return f"The search {'chose' if times == 1 else 'always chose'} {commonest}."
     if times > len(values) / 2:
-        return f"It chose {commonest} in {times} of {len(values)} searches."
-    return f"Depending on the split and the seed, it chose {_values_tried(values)}."
+        return f"The search chose {commonest} in {times} of {len(values)} cases."
+    return f"Depending on the split and the seed, the search chose {_values_tried(values)}."
 
 
 def without_trials(results: Results) -> str:
-    """Name the methods that a study's search passes over, for the caption."""
+    """Name the methods that the search leaves alone, as a clause for the caption."""
     specs = results.study.specs
     titles = [
         spec.title for spec in specs if not (spec.search or spec.member or spec.settings_from)
     ]
     if not (results.study.search and titles):
         return ""
-    return f"no trials for {join_truncated(titles, 10)}, which no searched setting affects"
+    return f"there are no trials for {join_with_and(titles, 10)}, which no searched setting affects"
 
 
 def searched(results: Results) -> list[str]:
+    """Return the names of the settings that any method searches."""
     specs = results.study.specs
     return list(dict.fromkeys(name for spec in specs if spec.search for name in spec.search.space))
 
@@ -121,7 +123,7 @@ def trials(results: Results) -> pd.DataFrame:
 
 
 def chosen(results: Results) -> list[list[str]]:
-    """Return a header, then a line for each search."""
+    """Return a table of texts: a header, then each search's choice and how much that mattered."""
     scored = [
         (key_of(e), e.run.id, metrics.value(s, results.plan.metric)) for e, s in results.scored
     ]

@@ -90,14 +90,13 @@ def _where(answer: Answer) -> str:
 def _headline(answer: Answer, best: TableColumn) -> str:
     """Name the best method and its score, and say whether it beats the baseline."""
     score = f"{_score(answer, best)} {_where(answer)}"
+    name = f"{best.title} (with tuned settings)" if best.spec.search else best.title
     if len(answer.ranked) == 1:
-        text = f"{best.title} has {score}"
+        text = f"{name} has {score}"
     elif best == answer.baseline:
-        text = f"{best.title}, the baseline, did best, with {score}"
+        text = f"No method beat the baseline, {name}, which has {score}"
     else:
-        text = f"{best.title} did best, with {score}"
-    if best.spec.search:
-        text = f"After tuning, {text}"
+        text = f"{name} did best, with {score}"
     if _loses_to_the_majority(answer, best):
         return f"{text}, but always giving the commonest answer is at least as good."
     if best == answer.baseline or not (test := answer.compare(best, answer.baseline)):
@@ -155,7 +154,7 @@ def _cases_caught(answer: Answer, best: TableColumn) -> str:
 
 def _figure_to_quote(answer: Answer) -> str:
     """Start a sentence with the fair score, unless that prints like the best method's average."""
-    if not answer.best or answer.fair_score is None:
+    if not answer.best or len(answer.ranked) < 2 or answer.fair_score is None:
         return ""
     fair, average = f"{answer.fair_score:.1f}", f"{answer.cells[answer.best.key].mean:.1f}"
     return "" if fair == average else f"A fairer figure to quote is {fair}%"
@@ -167,7 +166,7 @@ def _what_auroc_is(answer: Answer) -> str:
         return ""
     return (
         "AUROC is not the share of cases that are caught. It is how often the model ranks a case "
-        "above a sample that is none, so guessing gives 50%."
+        "above a sample of another class, so guessing gives 50%."
     )
 
 

@@ -1,8 +1,12 @@
 """The one comparison behind every mark, verdict, plot and answer. docs/comparing.md explains it.
 
-An estimate is a score together with its dependence on the scored samples. It is a row of numbers:
-the score, the score plus a bound on any sampling error that the rest cannot show, and then the
-score without each block of samples. A mean or a minimum of such rows is an estimate too.
+An estimate is a row of numbers that holds a score and shows how much it depends on the samples:
+
+    [0]   the score
+    [1]   the score plus a bound on its standard error, or just the score if it has blocks
+    [2:]  the score without each block of samples in turn, for the jackknife
+
+The mean or the minimum of several estimates, taken number by number, is an estimate too.
 """
 
 from dataclasses import dataclass
@@ -16,17 +20,19 @@ from epidg.metrics import BLOCKS, limits, merit
 LEVEL = 0.05  # how often a claim may be false
 POWER = 0.8  # how often a difference of the size `detectable` is found
 WIDTH = 2 + BLOCKS  # of an estimate
-FEWEST_DOMAINS = 3  # for any statement about a new one
+FEWEST_DOMAINS = 3  # that it takes to say anything about a new domain
 
 
 class Noise(NamedTuple):
+    """One source of random error, such as the seeds or the samples."""
+
     standard_error: float
     degrees_of_freedom: float
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A difference with its interval. It has no interval if some noise could not be measured."""
+    """The difference between two methods. It has no interval if its noise cannot be measured."""
 
     difference: float
     seeds: int
@@ -35,22 +41,25 @@ class Comparison:
 
     @property
     def margin(self) -> float:
+        """Return half the width of the 95% interval, for the noise that makes it widest."""
         share = 1 - LEVEL / self.family / 2
         return max(float(stdtrit(df, share)) * error for error, df in self.noises)
 
     @property
     def interval(self) -> tuple[float, float] | None:
+        """Return the 95% interval of the difference, or None if it has none."""
         if not self.noises:
             return None
         return self.difference - self.margin, self.difference + self.margin
 
     @property
     def drawn(self) -> tuple[float, ...]:
-        """Return the ends of its line in a plot."""
+        """Return the interval's ends for a plot, cut off at -100 and 100."""
         return tuple(np.clip(self.interval or [self.difference] * 2, -100, 100).tolist())
 
     @property
     def p(self) -> float | None:
+        """Return the two-sided p-value with Bonferroni's correction, or None if there is none."""
         if not self.noises:
             return None
         tails = [stdtr(df, -abs(self.difference) / error) for error, df in self.noises if error]
@@ -74,8 +83,9 @@ class Comparison:
         return least if least <= 100 else None  # no two percentages differ by more
 
     def __str__(self) -> str:
+        """Write the difference and its interval, like `+4.0 [+1.2, +6.8]`."""
         if not self.interval or self.margin > 100:
-            return f"{self.difference:+z.1f} [no useful interval]"
+            return f"{self.difference:+z.1f} [too uncertain]"
         low, high = self.interval
         return f"{self.difference:+z.1f} [{low:+z.1f}, {high:+z.1f}]"
 
@@ -86,45 +96,56 @@ def ends(comparison: Comparison | None) -> tuple[float | None, float | None]:
 
 
 def estimate(score: float, without_each_block: np.ndarray) -> np.ndarray:
-    """If a block holds all of a class, every method scores 0 without it, and so they all tie.
+    """Make an estimate from a score and its values without each block of samples.
 
-    The whole difference on this domain then counts as noise.
+    If one block holds all of a class, a metric may be undefined without that block. It is taken as
+    0 for every method, so the whole difference on this domain counts as noise.
     """
     return np.concatenate([[score, score], np.nan_to_num(without_each_block)])
 
 
 def cautious_estimate(score: float, samples: int) -> np.ndarray:
-    """Bound the standard error of a score that has no blocks, after Agresti and Coull."""
+    """Make an estimate from a score without blocks, by Agresti and Coull's binomial error."""
     share = (min(abs(score), 100) / 100 * samples + 2) / (samples + 4)
     bound = 100 * np.sqrt(share * (1 - share) / samples)
     return np.array([score, score + bound, *[score] * BLOCKS])
 
 
-def margin_of(one: np.ndarray, samples: int) -> float:
+def margin_of(scored: np.ndarray, samples: int) -> float:
     """Return half the width of the interval of one model's estimate, from its samples alone."""
-    noises = [_jackknife(one[2:] - one[0]), Noise(150 / samples, BLOCKS - 1)]  # the rule of three
-    noises.append(Noise(abs(one[1] - one[0]), BLOCKS - 1))  # zero, unless the score has no blocks
+    # A model without a mistake on n samples may still be wrong on 3 in n: the rule of three.
+    noises = [_jackknife(scored[2:] - scored[0]), Noise(150 / samples, BLOCKS - 1)]
+    noises.append(
+        Noise(abs(scored[1] - scored[0]), BLOCKS - 1)
+    )  # zero, unless the score has no blocks
     return Comparison(0, 1, (_together(noises),)).margin
 
 
-def on_these_domains(ours: np.ndarray, theirs: np.ndarray, samples: int, family: int) -> Comparison:
-    """Compare two methods, each with an estimate for each seed, on the same `samples`."""
-    differences, seeds = ours - theirs, len(ours)
+def on_these_domains(
+    first: np.ndarray, second: np.ndarray, samples: int, family: int
+) -> Comparison:
+    """Compare two methods on the targets that they were scored on.
+
+    `first` and `second` hold an estimate for each seed, in the same order. `samples` is the number
+    of scored samples, and `family` the number of comparisons to correct for.
+    """
+    differences, seeds = first - second, len(first)
     mean = differences.mean(0)
     if seeds < 2:
         return Comparison(float(mean[0]), seeds)
     of_seeds = _noise_of_mean(differences[:, 0])
     # The errors of two bounded scores may be opposite, so their bounds add up.
-    bound = abs((ours + theirs)[:, 1] - (ours + theirs)[:, 0]).mean()
+    bound = abs((first + second)[:, 1] - (first + second)[:, 0]).mean()
     one_sample = 100 / max(1, samples)  # even if the methods agree on every sample that we have
     others = [_jackknife(mean[2:] - mean[0]), Noise(max(bound, one_sample), BLOCKS - 1)]
     return Comparison(float(mean[0]), seeds, (of_seeds, _together([of_seeds, *others])), family)
 
 
 def at_a_new_domain(differences: np.ndarray, here: Comparison) -> Comparison:
-    """Compare two methods' expected scores, from their differences by seed and held-out domain.
+    """Compare two methods at a new domain, from their differences by seed and target.
 
-    What is not clear on the domains that we have is not clear at the next one, so `here` counts.
+    `here` is their comparison on the known targets. The interval is never narrower than that one,
+    because what is unclear on the known domains cannot be clear at a new one.
     """
     seeds, domains = differences.shape
     if domains < FEWEST_DOMAINS or not here.noises:
@@ -135,8 +156,12 @@ def at_a_new_domain(differences: np.ndarray, here: Comparison) -> Comparison:
 
 
 def scores_of_choosing(scores: np.ndarray, metric: str = "accuracy") -> np.ndarray:
-    """From methods x seeds x domains, take on each domain the best method on the other ones."""
-    combine, chosen = np.min if metric == "worst_domain" else np.mean, []
+    """Score each domain with the method that is best on the other domains.
+
+    `scores` is methods x seeds x domains, and the result is seeds x domains.
+    """
+    combine = np.min if metric == "worst_domain" else np.mean
+    chosen = []
     for domain in range(scores.shape[2]):
         on_the_others = combine(np.delete(scores, domain, axis=2), axis=2).mean(1)
         chosen.append(scores[(merit(1, metric) * on_the_others).argmax(), :, domain])
@@ -146,10 +171,11 @@ def scores_of_choosing(scores: np.ndarray, metric: str = "accuracy") -> np.ndarr
 def range_at_a_new_domain(
     scores: np.ndarray, metric: str = "accuracy", sampling_margin: float = 0
 ) -> tuple[float, float]:
-    """From scores by seed and domain, give Student's prediction interval for one more model.
+    """Return the 95% prediction interval for one more model at one more domain.
 
-    A few domains' scores may lie close together by chance. So the interval is at least what
-    `sampling_margin` calls for, which is `margin_of` a score on a domain of the usual size.
+    `scores` is seeds x domains. A few domains' scores may lie close together by chance, so the
+    interval is never narrower than `sampling_margin` calls for. That is the `margin_of` a score on
+    a domain of the usual size.
     """
     seeds, domains = scores.shape
     # The new score is uncertain, and so is the mean of the known ones.
@@ -165,6 +191,7 @@ def range_at_a_new_domain(
 
 
 def _noise_of_mean(values: np.ndarray) -> Noise:
+    """Return the standard error of the mean of independent values."""
     return Noise(float(values.std(ddof=1) / np.sqrt(len(values))), len(values) - 1)
 
 
@@ -181,5 +208,5 @@ def _jackknife(changes: np.ndarray) -> Noise:
 def _together(noises: list[Noise]) -> Noise:
     """Add independent noises, with Welch and Satterthwaite's degrees of freedom."""
     variance = sum(error**2 for error, _ in noises)
-    unsteadiness = sum(error**4 / df for error, df in noises)
-    return Noise(float(np.sqrt(variance)), variance**2 / unsteadiness if unsteadiness else 1.0)
+    denominator = sum(error**4 / df for error, df in noises)
+    return Noise(float(np.sqrt(variance)), variance**2 / denominator if denominator else 1.0)

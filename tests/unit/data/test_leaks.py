@@ -42,7 +42,7 @@ def test_rows_that_a_source_has_are_not_scored_and_the_table_counts_them(random)
     assert {row["target"]: row["left_out"] for row in score_rows(results)} == dict(
         frame[in_two].site.value_counts()
     )
-    assert f"{in_two.sum()} samples left out" in make_table(results).caption
+    assert f"leave out {in_two.sum()} samples" in make_table(results).caption
     assert accuracy(results) < 62
 
 
@@ -165,10 +165,10 @@ def test_a_benchmarks_count_of_copied_images_from_earlier_rules_is_not_shown():
     [evaluation] = results.plan.evaluations
     file = results.records.path(evaluation.run, evaluation.name)
     write_json(file, score := read_json(file) | {"in_sources": 7})
-    assert "7 samples scored as published" in make_table(run_here()).caption
+    assert "the scores include 7 samples" in make_table(run_here()).caption
     del score["overlaps_version"]
     write_json(file, score)
-    assert "scored as published" not in make_table(run_here()).caption
+    assert "the scores include" not in make_table(run_here()).caption
 
 
 def test_a_benchmark_keeps_its_protocol_and_its_caption_counts_the_copies(random):
@@ -182,7 +182,7 @@ def test_a_benchmark_keeps_its_protocol_and_its_caption_counts_the_copies(random
     study(dataset="mine", targets="cam2")
     [row] = score_rows(results := run_here())
     assert (row["samples"], row["left_out"]) == (30, 0)
-    assert "5 samples scored as published, although a source" in make_table(results).caption
+    assert "the scores include 5 samples (" in make_table(results).caption
     assert not Path("data/trained_on").exists()  # until `epidg evaluate` needs it
     known = seen.look_up(*(run["weights_sha256"] for run in results.runs.values()), Path())
     assert [len(source.hashes) for source in known.sources.values()] == [30, 30]

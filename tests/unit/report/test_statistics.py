@@ -200,7 +200,11 @@ def test_a_baseline_that_wins_by_little_is_tied_and_few_domains_give_no_range(pr
     ("scores", "best", "tie"),
     [
         ({"agg": [69.96] * 3, "coral": [70.02] * 3}, "CORAL", "AGG (0.1 behind)"),
-        ({"agg": [70.0] * 3, "coral": [70.0] * 3}, "AGG", "CORAL (level)"),
+        (
+            {"agg": [70.0] * 3, "coral": [70.0] * 3},
+            "No method beat the baseline, AGG",
+            "CORAL (level)",
+        ),
         ({"agg": [70.02] * 3, "majority": [69.96] * 3}, "No method beats", "AGG (0.1 ahead)"),
     ],
 )

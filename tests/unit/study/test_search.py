@@ -178,7 +178,7 @@ def test_a_simple_baseline_gets_the_trials_of_the_settings_that_affect_it(projec
     table = make_table(run_here())
     assert "no trials for majority class" in table.caption.lower()
     assert "Logistic regression (2)" in table.details
-    assert "Logistic regression is logistic with network.scaling searched." in table.notes
+    assert "Logistic regression is run with network.scaling searched." in table.notes
 
 
 def test_a_note_says_what_differs_and_only_what_applies(project):
@@ -186,7 +186,7 @@ def test_a_note_says_what_differs_and_only_what_applies(project):
     raw = {"method": "logistic", "network": {"scaling": "none", "hidden": [3]}, "train": {"lr": 1}}
     study(methods={"logistic": {}, "raw": raw}, targets="west")
     table = make_table(run_here())
-    assert table.notes[0] == "raw is logistic with scaling none."
+    assert table.notes[0] == "raw is the method logistic with scaling none."
     assert "mlp" not in table.details and "steps" not in table.details
 
 

@@ -65,7 +65,9 @@ def _add_places(samples: list[Json], places: pd.DataFrame) -> None:
     """Give each sample a `place`: its line in the user's file, or else its name in its domain."""
     lines = dict(zip(places["sample"], places.place, strict=True))
     for sample in samples:
-        sample["place"] = lines.get(sample["sample"], f"{sample['sample']} of this domain")
+        name = sample["sample"]
+        within_domain = f"{name} of this domain" if name.startswith("row ") else name
+        sample["place"] = lines.get(name, within_domain)
 
 
 def _add_contents(

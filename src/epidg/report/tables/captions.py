@@ -1,4 +1,4 @@
-"""What a reader must know to trust a table. It is written from what ran."""
+"""A table's caption and the details of its protocol, written from what was really run."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -19,47 +19,50 @@ from epidg.training.settings import TrainSettings
 
 
 def caption(results: Results, metric: str, caveats: list[str]) -> str:
-    """Write one sentence on what is shown, and one on all that is reduced, replaced or quoted."""
+    """Say what a table shows, and add a sentence for each of the `caveats`."""
     dataset, settings = results.plan.dataset, results.study.settings
     seeds = len(settings.seeds)
     credit = f" ({dataset.credit})" if dataset.credit else ""
-    spread = "mean ± standard error over" if seeds > 1 else "no standard error from"
+    spread = f"as mean ± standard error over {seeds} seeds" if seeds > 1 else "from one seed"
     where = "unseen domains" if results.study.protocol.has_target else "the validation parts"
     first = (
         f"{sentence_case(metrics.title_of(metric))} (%){_positive(results, metric)} on "
-        f"{where} of {dataset.title}{credit}; {spread} n = {plural(seeds, 'seed')}."
+        f"{where} of {dataset.title}{credit}, {spread}."
     )
-    second = f"{sentence_case('; '.join(caveats))}." if caveats else ""
-    return " ".join(filter(None, [settings.note.strip(), first, second]))
+    further = [f"{sentence_case(caveat)}." for caveat in caveats]
+    return " ".join(filter(None, [settings.note.strip(), first, *further]))
 
 
 def caveats(results: Results) -> list[str]:
-    plan, found = results.plan, _overlap(results)
+    """List, as clauses, all that makes a study's scores differ from what a reader would expect."""
+    plan, clauses = results.plan, _overlap(results)
     if not plan.data.read_report:  # a benchmark's own note, as on how it differs from its paper's
-        found += [note.strip().rstrip(".") for note in plan.data.notes]
+        clauses += [note.strip().rstrip(".") for note in plan.data.notes]
     if (scaling := results.study.network.scaling) != "standard":
-        found.append(f"the features' scaling is {scaling.replace('tfidf', 'TF-IDF')}")
+        clauses.append(f"the features' scaling is {scaling.replace('tfidf', 'TF-IDF')}")
     if changes := changes_in(results.study.document):
-        found.append(f"these settings differ from the study's file: {', '.join(changes)}")
+        clauses.append(f"these settings differ from the study's file: {', '.join(changes)}")
     if is_stand_in(plan):
-        found.append("stand-in data: config/datasets.yaml changes this benchmark's sizes")
+        clauses.append("stand-in data is used: config/datasets.yaml changes this benchmark's sizes")
     if reduced := arithmetic(results.runs.values()):
-        found.append(f"trained {reduced}")
+        clauses.append(f"the models were trained {reduced}")
     if plan.unscored_domains:
-        found.append(f"not scored, and in no average: {join_truncated(plan.unscored_domains)}")
+        unscored = join_truncated(plan.unscored_domains)
+        clauses.append(f"these domains are not scored, and in no average: {unscored}")
     if without := searches.without_trials(results):
-        found.append(without)
+        clauses.append(without)
     if not results.study.protocol.has_target:
-        found.append(
+        clauses.append(
             "no domain is unseen, and the checkpoints were chosen on these very samples, so this "
             "says nothing of new domains"
         )
-    return found
+    return clauses
 
 
 def details(results: Results) -> str:
+    """Describe the protocol: the splits, the network, its training, and how models are chosen."""
     plan, study, train = results.plan, results.study, results.study.train
-    sentences = [f"{sentence_case(_protocol(results))}."]
+    sentences = [f"Protocol: {_protocol(results)}."]
     sentences += plan.data.notes if plan.data.read_report else []
     if networks := [spec for spec in study.specs if spec.trains_network]:
         whose = "" if len(networks) == len(study.specs) else ", for the methods that train one"
@@ -77,20 +80,23 @@ def details(results: Results) -> str:
 
 
 def _overlap(results: Results) -> list[str]:
-    meanings = {
-        "left_out": "left out, since a source has them, a copy or their group",
-        "in_sources": "scored as published, although a source has them or a copy",
+    """Count, as clauses, the targets' samples that the sources have too."""
+    templates = {
+        "left_out": "the scores leave out {} ({}), because the sources have the same sample, a "
+        "copy or the same group",
+        "in_sources": "as in the published benchmark, the scores include {} ({}) of which the "
+        "sources have a copy",
     }
-    found = []
-    for key, meaning in meanings.items():
-        scores = results.scores[["case", "score"]].to_numpy()
+    scores, clauses = results.scores[["case", "score"]].to_numpy(), []
+    for key, template in templates.items():
         if counts := {case: score[key] for case, score in scores if score.get(key)}:
-            listed = join_truncated((f"{case} {count:,}" for case, count in counts.items()), 8)
-            found.append(f"{plural(sum(counts.values()), 'sample')} {meaning} ({listed})")
-    return found
+            listed = join_truncated((f"{count:,} in {case}" for case, count in counts.items()), 8)
+            clauses.append(template.format(plural(sum(counts.values()), "sample"), listed))
+    return clauses
 
 
 def _positive(results: Results, metric: str) -> str:
+    """Say which class a metric such as sensitivity is about, as part of the caption."""
     if metric not in metrics.OF_THE_POSITIVE or not results.scored:
         return ""
     score = results.scored[0][1]
@@ -100,21 +106,25 @@ def _positive(results: Results, metric: str) -> str:
 
 
 def arithmetic(runs: Iterable[RunRecord]) -> str:
-    """Say how these runs' arithmetic is coarser than float32, if it is."""
+    """Say how these runs were computed, like `in bfloat16`, unless it was in plain float32."""
     kinds = {(run["device"], run["precision"]) for run in runs}
-    found = []
+    coarser = []
     if any(precision == "bfloat16" for _, precision in kinds):
-        found.append("in bfloat16")
+        coarser.append("in bfloat16")
     if ("cuda", "float32") in kinds:
-        found.append("with TF32 convolutions where the GPU has them")
-    if not found:
+        coarser.append("with TF32 convolutions where the GPU has them")
+    if not coarser:
         return ""
     if ("cpu", "float32") in kinds:
-        return f"partly {' or '.join(found)}, and partly in plain float32"
-    return f"{' or '.join(found)}, not in plain float32"
+        return f"partly {' or '.join(coarser)}, and partly in plain float32"
+    return f"{' or '.join(coarser)}, not in plain float32"
 
 
 def describe(network: NetworkSettings, images: bool, with_top: bool = True) -> str:
+    """Describe a network, like `resnet18, 224 px, torchvision's ImageNet weights`.
+
+    `with_top` also names the head that is trained on top of a frozen network.
+    """
     parts = [network.model if isinstance(network, Timm) else network.name]
     parts[0] += f" (this project's {network.code.file})" if network.code else ""
     if hidden := getattr(network, "hidden", None):
@@ -126,8 +136,9 @@ def describe(network: NetworkSettings, images: bool, with_top: bool = True) -> s
         changed = network.changed().keys() & FromScratch.__annotations__.keys()
         parts += [f"{key} {getattr(network, key)}" for key in sorted(changed)]
     if network.weights == "torchvision":
-        unknown = " (the Episodic paper's checkpoint is unknown)" * (network.name == "alexnet")
-        parts.append(f"torchvision's ImageNet weights{unknown}")
+        parts.append("torchvision's ImageNet weights")
+        if network.name == "alexnet":
+            parts[-1] += " (the Episodic paper's checkpoint is unknown)"
     else:
         parts.append(
             "not pretrained" if network.weights == "none" else f"weights {network.weights}"
@@ -141,6 +152,7 @@ def describe(network: NetworkSettings, images: bool, with_top: bool = True) -> s
 
 
 def _batch(train: TrainSettings) -> str:
+    """Describe what a training step sees, like `32 samples per source`."""
     if train.batches == "full":
         return "all training samples"
     aligned = ", aligned by class" if train.batches == "aligned" else ""
@@ -149,10 +161,11 @@ def _batch(train: TrainSettings) -> str:
 
 
 def _checkpoint(results: Results) -> str:
+    """Say how each run's checkpoint and threshold are chosen."""
     train = results.study.train
     if not results.plan.split.validates:
         return "The last step is the result, and nothing is held out for validation."
-    # Left out, `select_by` follows each split's own sources.
+    # If the study sets no `select_by`, each split takes the metric that suits its own sources.
     columns = [e for e in results.plan.evaluations if e.spec.train.select_by == train.select_by]
     chosen_by = sorted({evaluation.run.spec.train.select_by for evaluation in columns})
     how = f", by {' or '.join(metrics.title_of(name) for name in chosen_by)}" if chosen_by else ""
@@ -172,6 +185,7 @@ def _checkpoint(results: Results) -> str:
 
 
 def _protocol(results: Results) -> str:
+    """Say which domains are trained on, and how a target is scored if its classes are new."""
     splits = results.study.protocol.describe(results.plan.splits)
     if results.study.protocol.shares_classes:
         return splits
@@ -184,9 +198,13 @@ def _protocol(results: Results) -> str:
 
 
 def _split(results: Results) -> str:
+    """Say which samples are held out for validation and for testing."""
     split, sources = results.plan.split, set(chain(*results.plan.splits))
     given = {"val" in metadata["parts"] for d, metadata in results.domains.items() if d in sources}
     text = f"a random {split.validation:.0%} of each source, drawn for each seed"
     if split.use != "random" and given != {False}:
-        text = "the data's own split" + f" where it has one, else {text}" * (given != {True})
-    return text + f"; a random {split.test:.0%} of each domain is its test part" * bool(split.test)
+        elsewhere = "" if given == {True} else f" where it has one, else {text}"
+        text = f"the data's own split{elsewhere}"
+    if split.test:
+        text += f"; a random {split.test:.0%} of each domain is its test part"
+    return text

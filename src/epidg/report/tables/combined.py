@@ -14,7 +14,7 @@ from epidg.study.protocols import TableColumn
 
 
 def combined_table(studies: list[Results], metric: str, baseline: str = "") -> Table:
-    """Columns of different studies are one method if their labels are the same."""
+    """Make one table of several studies' averages. Methods are matched by their labels."""
     by_key: dict[str, TableColumn] = {}
     for results in studies:
         if not results.study.protocol.has_target:
@@ -24,8 +24,9 @@ def combined_table(studies: list[Results], metric: str, baseline: str = "") -> T
         raise UserError(f"--baseline: no column '{baseline}'. Choose from: {', '.join(by_key)}.")
 
     def row_of(name: str, estimates: pd.DataFrame, is_summary: bool = False) -> Row:
-        found = scores.cells(estimates)
-        cells = [found.get(key) or Cell(planned=1) for key in by_key]
+        """Make the row of one study, or of the average. A method that it lacks is `not run`."""
+        by_column = scores.cells(estimates)
+        cells = [by_column.get(key) or Cell(planned=1) for key in by_key]
         return Row(name, cells, is_summary, lower_is_better=metrics.lower_is_better(metric))
 
     frames = {results.plan.name: summary_of(results, metric) for results in studies}

@@ -50,6 +50,8 @@ _CSV_COLUMNS = (
 
 @dataclass(frozen=True)
 class Entry:
+    """One printed cell of a table: a name, a number of samples, or a score."""
+
     text: str
     cell: Cell | None = None
     is_best: bool = False
@@ -57,11 +59,14 @@ class Entry:
 
     @property
     def mark(self) -> str:
+        """Return the ▲ or ▼ that follows the text, or nothing."""
         return self.cell.mark if self.cell else ""
 
 
 @dataclass(frozen=True)
 class Line:
+    """One printed line of a table."""
+
     entries: list[Entry]
     is_summary: bool = False
     is_beside: bool = False  # it has the reference or the published figures of the line above
@@ -76,17 +81,20 @@ def lines_of(table: Table) -> list[Line]:
             lines += _lines([Entry(column.title)], [(row, row.cells[place]) for row in rows])
         sizes = Line([Entry("Samples"), *(Entry(row.size) for row in rows)], is_summary=True)
         return [*lines, sizes] if sized else lines
-    start = [Entry(table.corner), Entry("Samples")][: 1 + sized]
-    lines = [Line([*start, *(Entry(column.title) for column in table.columns)])]
+    header = [Entry(table.corner), Entry("Samples")] if sized else [Entry(table.corner)]
+    lines = [Line([*header, *(Entry(column.title) for column in table.columns)])]
     for row in rows:
-        start = [Entry(row.label), Entry(row.size, value=row.samples)][: 1 + sized]
+        start = [Entry(row.label)]
+        if sized:
+            start.append(Entry(row.size, value=row.samples))
         lines += _lines(start, [(row, cell) for cell in row.cells], row.is_summary)
     return lines
 
 
 def _lines(start: list[Entry], cells: list[tuple[Row, Cell]], summary: bool = False) -> list[Line]:
-    ours = [Entry(str(cell), cell, row.is_best(cell), cell.mean) for row, cell in cells]
-    lines = [Line([*start, *ours], summary)]
+    """Return a line of our scores after `start`, and lines of any reference or quoted ones."""
+    entries = [Entry(str(cell), cell, row.is_best(cell), cell.mean) for row, cell in cells]
+    lines = [Line([*start, *entries], summary)]
     beside = {
         "reference": [str(cell.reference or "") for _, cell in cells],
         "quoted": [cell.quotation for _, cell in cells],
@@ -104,6 +112,7 @@ def markdown_text(text: str, titles: Iterable[str] = ()) -> str:
 
 
 def _escape_markdown(text: str) -> str:
+    """Escape every character that Markdown would read as markup."""
     text = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
@@ -119,6 +128,7 @@ def latex_text(text: str, titles: Iterable[str] = ()) -> str:
 
 
 def _escape_latex(text: str) -> str:
+    """Escape every character that LaTeX would read as markup."""
     return "".join(_LATEX.get(char, char) for char in text)
 
 
@@ -129,7 +139,10 @@ def _titles(table: Table) -> list[str]:
 
 
 def _grid(table: Table, text: Callable[[str], str], bold: str, quoted: str) -> list[list[str]]:
+    """Return a table's cells as texts. `text` escapes, and `bold` and `quoted` are formats."""
+
     def shown(entry: Entry, line: Line) -> str:
+        """Return one entry's text, with its style and its mark."""
         style = bold if entry.is_best else quoted if line.is_beside and entry.text else "{}"
         return style.format(text(entry.text)) + (f" {text(entry.mark)}" if entry.mark else "")
 
@@ -137,6 +150,7 @@ def _grid(table: Table, text: Callable[[str], str], bold: str, quoted: str) -> l
 
 
 def markdown_grid(grid: list[list[str]]) -> str:
+    """Write rows of escaped texts as a Markdown table. The first row is the header."""
     alignment = ["left", *("right" for _ in grid[0][1:])]
     return str(
         tabulate.tabulate(grid[1:], grid[0], "pipe", disable_numparse=True, colalign=alignment)
@@ -206,7 +220,11 @@ def _tabular(table: Table) -> list[str]:
 
 
 def table_csv(table: Table) -> str:
-    """Write a line for each cell, unrounded. `method` is the label, and `title` the page's name."""
+    """Write a line for each cell of a table, unrounded.
+
+    `method` is the label, and `title` is the name on the page. `difference` is from the baseline,
+    and `from_quoted` is from the published figure.
+    """
     lines = []
     for row in table.rows:
         for column, cell in zip(table.columns, row.cells, strict=True):

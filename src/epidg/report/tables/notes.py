@@ -12,6 +12,7 @@ from epidg.study.specs import MethodSpec
 
 
 def notes(results: Results, labels: list[str]) -> list[str]:
+    """Return the notes under a table of these methods: on each method, the data and the runs."""
     specs = [results.study.by_label[label] for label in labels]
     lines = [_about_method(results, spec) for spec in specs]
     lines += dict.fromkeys(spec.kind.remark for spec in specs)
@@ -20,7 +21,7 @@ def notes(results: Results, labels: list[str]) -> list[str]:
 
 
 def _about_method(results: Results, spec: MethodSpec) -> str:
-    """Name what differs from the study's settings, if it applies to this method."""
+    """Say in a sentence how a method's settings differ from the study's, or nothing."""
     study = results.study
     if spec.method == "untrained":
         return f"{spec.title}: the original features alone, before any source was seen."
@@ -31,12 +32,12 @@ def _about_method(results: Results, spec: MethodSpec) -> str:
     if spec.is_affected_by("network.name") and (
         takes_features or (spec.trains_network and type(spec.network) is not type(study.network))
     ):
-        images, own_top = results.plan.data.kind == "images", spec.kind.needs_rows
-        parts.append(f"network {describe(spec.network, images, not own_top)}")
+        images, has_top = results.plan.data.kind == "images", spec.kind.needs_rows
+        parts.append(f"network {describe(spec.network, images, not has_top)}")
         compared["network"] = spec.network, spec.network.model_copy(update={"scaling": "standard"})
-    for part, (ours, shared) in compared.items():
-        usual = shared.model_dump()
-        for key, value in ours.model_dump().items():
+    for part, (of_method, of_study) in compared.items():
+        usual = of_study.model_dump()
+        for key, value in of_method.model_dump().items():
             if value != usual.get(key, value) and spec.is_affected_by(f"{part}.{key}"):
                 differing[key] = value
     space = spec.search.space if spec.search else {}
@@ -50,25 +51,31 @@ def _about_method(results: Results, spec: MethodSpec) -> str:
         trials = len(study.trials(spec.member, study.settings.seeds[0]))
         varied = ", ".join(spec.member.search.space)
         parts.append(f"{trials} runs of {spec.member.title} that differ in {varied}")
-    if not parts and spec.label == spec.method and not spec.kind.code:
-        return ""
-    what = f"this project's {spec.kind.code.file}" if spec.kind.code else spec.method
+    if spec.label == spec.method and not (spec.kind.code or spec.kind.is_domainbed):
+        return f"{spec.title} is run with {', '.join(parts)}." if parts else ""
+    what = (
+        f"this project's {spec.kind.code.file}" if spec.kind.code else f"the method {spec.method}"
+    )
     what = f"the DomainBed checkout's {spec.kind.title}" if spec.kind.is_domainbed else what
     return f"{spec.title} is {what}" + (f" with {', '.join(parts)}." if parts else ".")
 
 
 def _own_settings(spec: MethodSpec) -> Json:
-    """The many defaults are in the records. The Episodic paper's own weights are always named."""
+    """Return the settings of a method that are worth naming, which are those that it changes.
+
+    The loss weights of the Episodic paper's methods are named even if they are the defaults.
+    """
     if isinstance(spec.settings, EpisodicSettings):
         return {key: value for key, value in spec.settings.model_dump().items() if value}
     if spec.kind.is_domainbed:
-        own = {f"hparams.{k}": v for k, v in spec.settings.model_dump()["hparams"].items()}
-        return own | spec.settings.changed("algorithm", "hparams", "all_hparams")
+        hparams = {f"hparams.{k}": v for k, v in spec.settings.model_dump()["hparams"].items()}
+        return hparams | spec.settings.changed("algorithm", "hparams", "all_hparams")
     changed = spec.settings.changed()
     return {key: value for key, value in changed.items() if (key, value) != ("pretrain_steps", 0)}
 
 
 def _without_control(specs: list[MethodSpec]) -> str:
+    """Warn if MetaCNN has no plain network beside it, which would show what its block adds."""
     plain = [(c.network, c.train) for c in specs if c.method in ("agg", "erm")]
     alone = [c.title for c in specs if c.method == "metacnn" and (c.network, c.train) not in plain]
     if not alone:
@@ -80,6 +87,7 @@ def _without_control(specs: list[MethodSpec]) -> str:
 
 
 def _about_data(results: Results) -> list[str]:
+    """Note skipped samples, classes that no source has, and runs on differing copies of data."""
     lines = list(
         dict.fromkeys(r for metadata in results.domains.values() for r in metadata["remarks"])
     )
@@ -100,12 +108,13 @@ def _about_data(results: Results) -> list[str]:
         contents[evaluation.target, size].add(score["sha256"])
         for source, data in results.runs[evaluation.run.id]["data"].items():
             contents[source, size].add(data["sha256"])
-    if mixed := sorted({domain for (domain, _), found in contents.items() if len(found) > 1}):
+    if mixed := sorted({domain for (domain, _), digests in contents.items() if len(digests) > 1}):
         lines.append(f"Mixes runs on copies of the data that differ, in {join_truncated(mixed)}.")
     return lines
 
 
 def _about_runs(results: Results) -> list[str]:
+    """Note the devices that were used, and the runs that failed or are still waiting."""
     lines = []
     if not results.study.protocol.has_target:
         first = results.study.settings.seeds[0]
@@ -114,7 +123,7 @@ def _about_runs(results: Results) -> list[str]:
     # A method that fits once takes no steps, so its precision is not another choice of the same.
     stepped = [run for run in results.runs.values() if run.get("curve")] or results.runs.values()
     if kinds := sorted({f"{run['device']} in {run['precision']}" for run in stepped}):
-        lines.append(f"{'Mixes runs' if kinds[1:] else 'Trained'} on {' and '.join(kinds)}.")
+        lines.append(f"{'Mixes runs' if len(kinds) > 1 else 'Trained'} on {' and '.join(kinds)}.")
     if bounded := sum(not score["without_each_block"] for _, score in results.scored):
         lines.append(
             f"The tests are too cautious for {plural(bounded, 'score')} of an earlier release. "

@@ -1,7 +1,7 @@
 """A study's tables, laid out like the paper's: a row for each target, a column for each method."""
 
 from epidg import metrics
-from epidg.core.wording import join_truncated, sentence_case
+from epidg.core.wording import join_truncated, join_with_and, sentence_case
 from epidg.errors import UserError
 from epidg.metrics import TOO_FEW
 from epidg.report import scores
@@ -15,7 +15,10 @@ from epidg.study.protocols import TableColumn
 
 
 def make_table(results: Results, name: str = MAIN, metric: str = "", baseline: str = "") -> Table:
-    """`metric` and `baseline` take the place of the study's."""
+    """Make one of a study's tables, with its marks, caption and notes.
+
+    `metric` and `baseline`, if they are given, replace those of the study.
+    """
     plan, study = results.plan, results.study
     entry = study.settings.tables.get(name, TableEntry())
     metric = metric or entry.metric or plan.metric
@@ -64,9 +67,10 @@ def make_table(results: Results, name: str = MAIN, metric: str = "", baseline: s
 
 
 def beside_majority(results: Results, metric: str) -> tuple[str, float | None, dict[str, float]]:
-    """Return a metric, the majority class's mean of it, and each column's that has one.
+    """Return a metric, the majority class's average by it, and each method's average by it.
 
-    A constant answer can be perfect by some metrics, so those yield to the accuracy here.
+    A constant answer can be perfect by some metrics, such as sensitivity. For those, the metric
+    that is returned is accuracy.
     """
     if metric in ("calibration_error", "sensitivity", "specificity"):
         metric = "accuracy"
@@ -76,25 +80,29 @@ def beside_majority(results: Results, metric: str) -> tuple[str, float | None, d
 
 
 def _against_majority(results: Results, columns: list[TableColumn], metric: str) -> list[str]:
+    """Return a warning that names the methods that do not beat the majority class, if any."""
     metric, majority, means = beside_majority(results, metric)
     learners = [c for c in columns if not c.spec.kind.ignores_inputs and c.key in means]
     beaten = [c.title for c in learners if majority is not None and means[c.key] < majority + 0.05]
     if not beaten:
         return []
     return [
-        f"{join_truncated(beaten, 12)} {'do' if beaten[1:] else 'does'} not beat the "
+        f"{join_with_and(beaten, 12)} {'do' if len(beaten) > 1 else 'does'} not beat the "
         f"majority class: always answering the sources' commonest class gives "
         f"{majority:.1f}% {metrics.title_of(metric)}."
     ]
 
 
 def _about_undefined(results: Results, metric: str) -> str:
+    """Name the targets on which the metric cannot be computed, and say why."""
     why = {}
     for evaluation, score in results.scored:
         if metrics.value(score, metric) is None and "samples_by_class" in score:
             counts = zip(score["classes"], score["samples_by_class"], strict=True)
-            found = [name for name, number in counts if number]
-            why[evaluation.target] = f"only '{found[0]}'" if len(found) == 1 else "other classes"
+            present = [name for name, number in counts if number]
+            why[evaluation.target] = (
+                f"only '{present[0]}'" if len(present) == 1 else "other classes"
+            )
     if not why:
         return ""
     where = join_truncated((f"{target} ({classes})" for target, classes in why.items()), 10)

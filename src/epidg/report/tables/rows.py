@@ -18,14 +18,16 @@ VD_SCORE = "VD score"
 
 
 def main_entry(results: Results) -> TableEntry:
+    """Return the study's settings for its main table, or the defaults."""
     return results.study.settings.tables.get(MAIN, TableEntry())
 
 
 def layout_of(results: Results, entry: TableEntry) -> tuple[str, dict[str, list[str]]]:
-    """Say what the rows are, and list the cases that each of them averages."""
+    """Return the heading of a table's first column, and the cases that each row averages."""
     plan, splits = results.plan, results.plan.splits.items()
 
     def cases(wanted: list[str]) -> list[str]:
+        """Return the cases of these targets, in their order."""
         return [results.case(s, t) for t in wanted for s, targets in splits if t in targets]
 
     groups = {row: cases(grouped(plan.domains, names)) for row, names in entry.groups.items()}
@@ -41,6 +43,7 @@ def layout_of(results: Results, entry: TableEntry) -> tuple[str, dict[str, list[
 
 
 def by_row(results: Results, estimates: pd.DataFrame, entry: TableEntry) -> pd.DataFrame:
+    """Average the estimates of each method and seed over the cases of each row of a table."""
     pairs = [(row, case) for row, cases in layout_of(results, entry)[1].items() for case in cases]
     return scores.combined(pd.DataFrame(pairs, columns=["row", "case"]).merge(estimates), "row")
 
@@ -48,7 +51,10 @@ def by_row(results: Results, estimates: pd.DataFrame, entry: TableEntry) -> pd.D
 def summary_of(
     results: Results, metric: str, estimates: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """Estimate what a column is judged by: the main table's average, or else its worst target."""
+    """Return each method's overall estimate for each seed, by which methods are ranked.
+
+    It is the main table's average, or its worst row if the metric is `worst_domain`.
+    """
     estimates = scores.estimates(results, metric) if estimates is None else estimates
     return scores.across_domains(by_row(results, estimates, main_entry(results)), metric)
 
@@ -56,21 +62,24 @@ def summary_of(
 def rows_of(
     results: Results, entry: TableEntry, columns: list[TableColumn], metric: str
 ) -> list[Row]:
+    """Make a table's rows: the targets, their average, and any further summary."""
     frame = by_row(results, scores.estimates(results, metric), entry)
     with_sizes = entry.sizes or results.study.protocol.shows_sizes
     lower = metrics.lower_is_better(metric)
 
     def row_of(name: str, cells: list[Cell], is_summary: bool, sized: bool) -> Row:
+        """Make a row of these cells. If it is `sized`, it shows its number of samples."""
         samples = max(cell.samples for cell in cells) if sized else 0
         return Row(name, cells, is_summary, lower_is_better=lower, samples=samples)
 
     def summary(name: str, estimates: pd.DataFrame, sized: bool = False) -> Row:
-        found = scores.cells(estimates)
-        return row_of(name, [found[column.key] for column in columns], True, sized)
+        """Make a summary row from an estimate for each method and seed."""
+        by_column = scores.cells(estimates)
+        return row_of(name, [by_column[column.key] for column in columns], True, sized)
 
-    found = scores.cells(frame, ["row", "column"])
+    cells = scores.cells(frame, ["row", "column"])
     rows = [
-        row_of(name, [found[name, column.key] for column in columns], False, with_sizes)
+        row_of(name, [cells[name, column.key] for column in columns], False, with_sizes)
         for name in frame.row.unique()
     ]
     defined = frame.row[~frame.undefined].nunique()
@@ -89,9 +98,10 @@ def rows_of(
 
 
 def _decathlon(frame: pd.DataFrame) -> pd.DataFrame:
-    """The score is a sum over the targets, and so the mean of as many times each one's part."""
+    """Return the Visual Decathlon score, which is a sum of points over the targets."""
 
     def parts(accuracies: "pd.Series[float]") -> "pd.Series[float]":
+        """Return each target's points times the number of targets, so their mean is the sum."""
         pairs = zip(frame.row, accuracies, strict=True)
         points = pd.Series([decathlon_score({row: value}) for row, value in pairs], frame.index)
         return points.where(accuracies.notna()) * frame.row.nunique()
@@ -100,9 +110,9 @@ def _decathlon(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def covered(plan: Plan) -> str:
-    """Name the targets of a single source, if they are not all that the dataset has."""
+    """Say which targets a single-source average covers, if it is not all of the dataset's."""
     if not plan.protocol.one_source_at_a_time or not plan.unscored_domains:
         return ""
     scored = list(dict.fromkeys(target for targets in plan.splits.values() for target in targets))
     total = len(scored) + len(plan.unscored_domains)
-    return f"{len(scored)} of {total} targets" if scored[3:] else f"{', '.join(scored)} only"
+    return f"{len(scored)} of {total} targets" if len(scored) > 3 else f"{', '.join(scored)} only"
