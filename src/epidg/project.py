@@ -82,6 +82,8 @@ class Config(Settings):
     checkpoint_minutes: NonNegativeFloat = 10  # The number of minutes between a run's checkpoints.
     # Whether a CUDA GPU uses only kernels that repeat their results, which is slower. A CPU does.
     deterministic: bool = False
+    # Whether a launch and a dry run first time a few steps, to say what the work will cost.
+    estimate: bool = True
     tensorboard: bool = False  # Whether runs write their curves to `logs/tensorboard` as they go.
     mlflow: str = ""  # The address of an MLflow store or server that finished runs are logged to.
     # For each study, the settings that differ from its file's, like `{mine: [train.lr=1e-3]}`.

@@ -67,8 +67,10 @@ def test_a_wheel_makes_a_project_that_runs_rotated_mnist_offline(installed, monk
 
     said = snakemake("--config", "device=cpu", env=os.environ)
     assert "Nothing to be done" in said
-    for name in default_studies.CPU_SIZED + default_studies.PAPERS + default_studies.BY_NAME:
-        assert f"Run it with: epidg run {name}\n" in said
+    left_out = said[said.index("Left out") :].splitlines()
+    names = {name for line in left_out[1:] for name in line.partition(": ")[2].split(", ")}
+    assert names == set(default_studies.STOCK_STUDIES) - set(default_studies.BUILT_IN)
+    assert len(left_out) <= 5
 
 
 def follow(page, monkeypatch):

@@ -228,7 +228,8 @@ def test_domainbeds_protocol_runs_with_every_method(stock_project, server):
 
 
 def test_the_full_size_plan_appears_in_a_dry_run(stock_project):
-    said = snakemake(*(f"results/{name}/table.md" for name in PAPERS), "--dry-run")
+    tables = [f"results/{name}/table.md" for name in PAPERS]
+    said = snakemake(*tables, "--config", "estimate=false", "--dry-run")
     runs = {
         "ixmas": "1,200",
         "vlcs": 960,

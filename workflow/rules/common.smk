@@ -5,6 +5,7 @@ from epidg.workflow.process import fork_server
 fork_server.prepare(at_once=workflow.is_main_process)  # before the slow imports below
 gc.disable()  # imports make no garbage, and searching for it takes a fifth of their time
 
+from epidg.checks.estimate.before_launch import announce_cost
 from epidg.workflow.controller import Controller
 from epidg.workflow.launch import Launch
 from epidg.workflow.rules.data import Download, Features, Prepare, Pretrained, Pull
@@ -17,7 +18,7 @@ gc.freeze()
 gc.enable()
 
 launch = Launch(workflow, config)  # each study's plan, and what is left of it
-controller = Controller(launch)  # it starts and ends the launch
+controller = Controller(launch, announce_cost)  # it starts and ends the launch
 
 # Each rule has a class, which gives its inputs, its resources and its work.
 download, pull, pretrained = Download(launch), Pull(launch), Pretrained(launch)

@@ -9,7 +9,7 @@ import numpy as np
 from epidg.checks import own_code, study_data
 from epidg.checks.audit import Audit, audit
 from epidg.checks.estimate import advice
-from epidg.checks.estimate.cost import Sizes, expected_sizes
+from epidg.checks.estimate.sizes import Sizes, expected_sizes
 from epidg.cli.bar import progress_bar
 from epidg.core.wording import plural, size
 from epidg.data.prepare import Unreadable

@@ -57,6 +57,8 @@ def duration(seconds: float) -> str:
     """Format a time in a unit that suits it, such as "40 s", "12 min", "2.5 h" or "4 days"."""
     if seconds < 90:
         return f"{max(1, round(seconds))} s"
+    if seconds < 5 * 60:
+        return f"{round(seconds / 30) / 2:g} min"
     if seconds < 90 * 60:
         return f"{round(seconds / 60)} min"
     if seconds < 72 * 3600:
@@ -66,4 +68,6 @@ def duration(seconds: float) -> str:
 
 def size(byte_count: float) -> str:
     """Format a number of bytes, such as "350 MB" or "1.2 GB"."""
+    if 1e5 <= byte_count < 3e6:
+        return f"{round(byte_count / 1e6, 1):g} MB"
     return f"{byte_count / 1e9:.1f} GB" if byte_count >= 1e9 else f"{byte_count / 1e6:.0f} MB"

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum
 
 from epidg.core.files import fingerprint, read_json, write_json
 from epidg.core.wording import plural
@@ -34,28 +35,44 @@ STOCK_STUDIES = BUILT_IN + CPU_SIZED + PAPERS + BY_NAME
 _STOCK = "A stock benchmark, which runs when it is named."
 
 
+class Lack(Enum):
+    """What a study that is left out lacks. The values are the headings of the launch's list."""
+
+    GPU = "Need a GPU"
+    DOWNLOAD = "Need a download, which starts when you name them"
+    DATA = "Need data that is not here, or room for it"
+    NAME = "Run only when you name them"
+
+
 @dataclass(frozen=True)
 class StudyStatus:
+    """A study with its plan, or with the reason why it has none or is left out."""
+
     name: str
     plan: Plan | None
     error: UserError | None = None  # why there is no plan, unless none is needed
     left_out: str = ""  # why the bare command does not run it
+    lack: Lack = Lack.DATA  # the kind of that reason
 
     @property
     def command(self) -> str:
+        """Return the command that runs this study."""
         return f"epidg run {self.name}"
 
 
 def status_of(name: str, config: Config, accelerated: bool, named: bool = False) -> StudyStatus:
-    """`accelerated` says that there is a CUDA GPU or a cluster to train on."""
+    """Plan a study, and decide whether the bare command runs it on this machine.
+
+    `accelerated` says that there is a CUDA GPU or a cluster to train on.
+    """
     try:
         # Planning the thousands of runs of those in BY_NAME would slow every command down.
         by_name = BY_NAME if config.start_stock_studies else STOCK_STUDIES
         unstarted = name in by_name and not (named or (RESULTS / name).exists())
         if unstarted and isinstance(Study.named(name, config).source, str):
-            return StudyStatus(name, None, left_out=_STOCK)
+            return StudyStatus(name, None, left_out=_STOCK, lack=Lack.NAME)
         plan = Plan.named(name, config)
-        return StudyStatus(name, plan, left_out=_left_out(plan, config, accelerated))
+        return StudyStatus(name, plan, None, *_left_out(plan, config, accelerated))
     except Unavailable as error:
         return StudyStatus(name, None, error, str(error))
     except UserError as error:
@@ -76,10 +93,11 @@ def never_run(name: str, config: Config) -> StudyStatus | None:
     return None
 
 
-def _left_out(plan: Plan, config: Config, accelerated: bool) -> str:
+def _left_out(plan: Plan, config: Config, accelerated: bool) -> tuple[str, Lack]:
+    """Return why the bare command leaves a study out, and what it lacks. No text means it runs."""
     unfinished = Records(plan).unfinished()
     if not unfinished:
-        return ""
+        return "", Lack.DATA
     stock = plan.name if isinstance(plan.study.source, str) else ""  # else the user's own
     # No GPU makes up for data that only the user can bring.
     if (
@@ -87,18 +105,20 @@ def _left_out(plan: Plan, config: Config, accelerated: bool) -> str:
         and not accelerated
         and not (plan.dataset.by_content and plan.dataset.missing_everything())
     ):
-        return f"Full size ({plural(len(unfinished), 'run')}), and there is no CUDA GPU here."
+        runs = plural(len(unfinished), "run")
+        return f"Full size ({runs}), and there is no CUDA GPU here.", Lack.GPU
     by_name = stock in BY_NAME or (stock in CPU_SIZED and accelerated)
     if by_name or (stock in PAPERS and not config.reproduce_papers):
-        return _STOCK
+        return _STOCK, Lack.NAME
     domains = Work(plan).domains_to_prepare
     try:
         missing = plan.dataset.missing(domains) if domains else ""
         if missing and plan.dataset.download_size(domains) is not None:
-            return "" if accelerated else f"{missing} Naming the study starts the download."
+            reason = "" if accelerated else f"{missing} Naming the study starts the download."
+            return reason, Lack.DOWNLOAD
     except Unavailable as error:
-        return str(error)
-    return missing
+        return str(error), Lack.DATA
+    return missing, Lack.DATA
 
 
 def note_blocked(plan: Plan, reason: str) -> None:
@@ -107,10 +127,12 @@ def note_blocked(plan: Plan, reason: str) -> None:
 
 
 def blocked(plan: Plan) -> str:
+    """Return why the last launch of this plan could not get its data or weights, if it failed."""
     path = SCRATCH / "blocked" / f"{plan.name}.json"
     noted = read_json(path) if path.exists() else {}
     return str(noted["reason"]) if noted.get("plan") == _key(plan) else ""
 
 
 def _key(plan: Plan) -> str:
+    """Return a fingerprint that changes whenever the plan's runs do."""
     return fingerprint(list(plan.runs))

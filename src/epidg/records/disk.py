@@ -15,7 +15,10 @@ from epidg.records.pending import Work
 
 
 def lack_of_room(works: Iterable[Work]) -> str:
-    """Nothing, if it fits. Downloads of unknown size are not counted."""
+    """Return a message if the data will not fit on the disk, or else an empty text.
+
+    Downloads of unknown size are not counted.
+    """
     files: dict[Path, int] = {}  # studies may share them
     for work in works:
         files |= _to_write(work)
@@ -32,12 +35,20 @@ def lack_of_room(works: Iterable[Work]) -> str:
     return ""
 
 
-def _to_write(work: Work) -> dict[Path, int]:
-    plan, dataset = work.plan, work.plan.dataset
+def files_to_download(work: Work) -> dict[Path, int]:
+    """Return the bytes of a benchmark's missing downloads, by the folder that they go to."""
+    dataset = work.plan.dataset
     if not isinstance(dataset, Benchmark) or not (domains := work.domains_to_prepare):
         return {}
-    download = sum(filter(None, dataset.download_size(domains) or []))
-    files = {DOWNLOADS / dataset.folder: download, UNPACKED / dataset.folder: download}
+    return {DOWNLOADS / dataset.folder: sum(filter(None, dataset.download_size(domains) or []))}
+
+
+def _to_write(work: Work) -> dict[Path, int]:
+    """Return the bytes that downloading, unpacking and preparing a benchmark write, by path."""
+    plan, dataset = work.plan, work.plan.dataset
+    if not isinstance(dataset, Benchmark) or not (files := files_to_download(work)):
+        return {}
+    files[UNPACKED / dataset.folder] = sum(files.values())
     for needed in (needed for needed in work.inputs if needed.needs_preparing):
         expected = dataset.entry.domains[needed.domain] or 0
         samples = expected if isinstance(expected, int) else sum(expected.values())

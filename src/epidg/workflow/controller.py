@@ -1,6 +1,7 @@
 """How a launch starts and ends: what Snakemake's hooks call."""
 
 import atexit
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
@@ -26,7 +27,8 @@ from epidg.workflow.rules.train import Train
 
 
 class Controller:
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, announce_cost: Callable[[Launch], None]) -> None:
+        self._announce_cost = announce_cost
         self._launch, self._request, self._executor = launch, launch.request, launch.executor
         self._interrupts = interrupts.Interrupts(launch.executor, launch.is_controller)
         self._cluster_reasons: dict[str, str] = {}  # why it last ended or refused a job, by output
@@ -69,12 +71,17 @@ class Controller:
             default_studies.note_blocked(plan, "")
         self._store_parsed_tables()
         launch.folder.save(self._snapshot())
+        self.announce_cost()
         if machine.device == "cuda" and not machine.cluster:
             names = devices.visible_gpus()[: machine.gpus]
             self._executor.gpus = resources.Gpus(names, machine.jobs_per_gpu)
         self._monitor = terminal.Monitor(launch.folder)
         self._monitor.start()
         self._held.callback(self._monitor.stop)  # if Snakemake itself fails, it calls no `finish`
+
+    def announce_cost(self) -> None:
+        """Say what the remaining work will take. A dry run does this too."""
+        self._announce_cost(self._launch)
 
     def _store_parsed_tables(self) -> None:
         """Prepare the tables that planning has parsed, which each job would have to parse again."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from epidg.core.wording import plural
 from epidg.plan.plan import Plan
 from epidg.plan.runs import Evaluation, Run
 from epidg.project import Config
@@ -35,6 +36,11 @@ class Machine:
         """The submitting host's own devices say nothing about the nodes."""
         device = "cpu" if config.device == "cpu" else "cuda"
         return cls(4, 0, device, True, config.resources, scores_on_gpu=scores_on_gpu)
+
+    @property
+    def title(self) -> str:
+        """Say what the machine trains on, like "2 GPUs" or "8 cores"."""
+        return plural(self.gpus, "GPU") if self.gpus else plural(self.cores, "core")
 
     def at_once(self, threads: int = 1, shared: bool = True) -> int:
         """Return how many training jobs of this kind run at a time."""

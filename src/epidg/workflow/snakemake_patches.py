@@ -7,7 +7,7 @@ import logging
 import signal
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -35,6 +35,8 @@ class Listener(Protocol):
     """What is told of a launch's events."""
 
     def start(self) -> None: ...
+
+    def announce_cost(self) -> None: ...
 
     def job_failed(self, job: Any, message: str, cluster_log: str, was_submitted: bool) -> None: ...
 
@@ -146,6 +148,14 @@ def _add_hooks(workflow: Any, listener: Listener) -> None:
         finally:
             listener.finish(succeeded)
 
+    count_jobs, announce_once = workflow.dag.stats, cache(listener.announce_cost)
+
+    def count_jobs_of_dry_run() -> Any:
+        announce_once()  # a dry run calls no hook, but it counts the jobs once they are planned
+        return count_jobs()
+
+    if workflow.execution_settings and workflow.dryrun:
+        workflow.dag.stats = count_jobs_of_dry_run
     workflow._onstart = start
     workflow._onsuccess, workflow._onerror = partial(finish, True), partial(finish, False)
 

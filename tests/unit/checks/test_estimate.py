@@ -7,10 +7,12 @@ import pytest
 from helpers import CPU, feature_files, image_folders, plan_of, put, run_here, study
 
 from epidg.checks.estimate import timing
-from epidg.checks.estimate.cost import Estimate, Sizes, expected_sizes
+from epidg.checks.estimate.cost import Estimate, Overheads
+from epidg.checks.estimate.sizes import Sizes, expected_sizes
 from epidg.cli.check import examine
 from epidg.methods import METHODS
 from epidg.networks import NETWORKS
+from epidg.records.pending import Work
 from epidg.training.settings import TrainSettings
 from epidg.workflow.resources import Machine
 
@@ -32,8 +34,8 @@ def test_it_times_each_method_and_writes_nothing(project, capsys):
     examine("mine", estimate=True)
     said = capsys.readouterr().out
     assert re.search(r"agg +6 runs of \d+ \w+, in \d+ MB\n +tf_cnn +6 runs of", said)
-    assert re.search(r"dica +not timed: it is fitted at once", said)
-    assert re.search(r"Time: about .*the methods not timed\)\nMemory: about .*\nDisk: about", said)
+    assert re.search(r"dica +6 runs of", said)
+    assert re.search(r"Time: about [^(]*\nMemory: about .*\nDisk: about", said)
     assert not Path("results").exists() and not Path("data/prepared").exists()
 
 
@@ -57,7 +59,7 @@ def test_the_disk_is_what_the_study_then_takes(project, frozen):
         seeds=[0, 1],
         keep_weights="first_seed",
     )
-    found = Estimate(plan_of(), SIZES, Machine(2, 0, "cpu"))
+    found = Estimate(Work(plan_of()), SIZES, Machine(2, 0, "cpu"))
     run_here()
     for expected, pattern in ((found.models, "*.safetensors"), (found.data, "inputs.bin")):
         taken = sum(path.stat().st_size for path in Path().rglob(pattern))
@@ -72,7 +74,7 @@ def test_time_adds_up_steps_validations_and_scores_over_the_machine(project, mon
         runs_per_job=1,
     )
     monkeypatch.setattr(timing, "of_run", lambda *_: timing.Cost(1, 0, 0.5, 0.2, 1e9, 0, 0))
-    monkeypatch.setattr("epidg.checks.estimate.cost.START_UP", 0)
+    monkeypatch.setattr("epidg.checks.estimate.cost.OVERHEADS", Overheads(0, 0, 0, 0, 0, 0))
     monkeypatch.setattr(
         "epidg.training.inputs.loader.fits", lambda *_: False
     )  # the GPUs are pretended
@@ -82,7 +84,7 @@ def test_time_adds_up_steps_validations_and_scores_over_the_machine(project, mon
         (Machine(64, 0, "cpu"), run, 6),
         (Machine(64, 2, "cuda"), 3 * run, 2),
     ):
-        found = Estimate(plan_of(), SIZES, machine)
+        found = Estimate(Work(plan_of()), SIZES, machine)
         assert (found.seconds, found.at_once) == (pytest.approx(seconds), at_once)
 
 

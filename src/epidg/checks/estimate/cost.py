@@ -1,22 +1,26 @@
 """The time, memory and disk that a study's remaining jobs will take on this machine."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import chain
+from pathlib import Path
+from statistics import fmean
 
 import torch
 
 from epidg.checks.estimate import timing
+from epidg.checks.estimate.sizes import Sizes
 from epidg.core.files import fingerprint
 from epidg.core.own_code import user_traceback
 from epidg.core.progress import Progress, silent
-from epidg.data.benchmarks.benchmark import Benchmark
+from epidg.core.wording import join_truncated
 from epidg.data.samples import form_of
+from epidg.methods import METHODS
 from epidg.networks import NetworkSettings
-from epidg.plan.plan import Plan
-from epidg.plan.runs import Run
-from epidg.records.disk import sample_bytes
+from epidg.plan.runs import Evaluation, Run
+from epidg.records.disk import files_to_download, sample_bytes
 from epidg.records.pending import Work
 from epidg.study.specs import MethodSpec
 from epidg.training import devices
@@ -25,200 +29,275 @@ from epidg.training.settings import TrainSettings
 from epidg.workflow import faults, packs, resources
 from epidg.workflow.resources import Demand, Machine
 
-START_UP = 5  # seconds, for the launch's imports
-PROCESS = 0.5e9  # bytes, before it has any tensor
-SLACK = 1.4  # what the allocator holds, over what the tensors do
+PROCESS = 0.5e9  # bytes that a job holds before it has any tensor
+SLACK = 1.4  # the memory that the allocator holds, divided by that of the tensors
+FEW_STEPS = 1000  # in all the runs of a method. So few are not worth running a user's code for.
+RECORD_BYTES, REPORT_BYTES = 6e3, 0.8e6  # of one record or score, and of a study's tables and page
 
-Timed = tuple[Demand, float]  # a job, and its seconds
+TimedJob = tuple[Demand, float]  # what a job asks for, and its seconds
 
 
 @dataclass(frozen=True)
-class Sizes:
-    """Of the data. A domain of unknown size is absent."""
+class Overheads:
+    """The seconds of all that is not timed, on a machine whose `timing.slowness` is 1."""
 
-    parts: Mapping[str, Mapping[str, int]]  # samples, by domain and then `train`, `val` and `test`
-    classes: dict[str, int]  # by domain
-    width: int  # of a row of features
-
-    def total(self, domain: str) -> int:
-        return sum(self.parts.get(domain, {}).values())
-
-    def part(self, domain: str, name: str) -> int:
-        return self.parts.get(domain, {}).get(name, 0)
+    start_up: float = 4.0  # a launch's imports and planning
+    report: float = 2.0  # a study's tables and figures, and its part of the page
+    job: float = 0.1  # scheduling a job and starting its process
+    run: float = 0.08  # loading a run's data, and storing its model and record
+    score: float = 0.03  # loading a model, and storing its predictions and score
+    image: float = 0.002  # decoding one image
 
 
-def expected_sizes(plan: Plan) -> Sizes:
-    """For a benchmark that is not on disk yet, from its catalogue entry."""
-    assert isinstance(plan.dataset, Benchmark)
-    entry, split = plan.dataset.entry, plan.split
-    share = split.validation if split.validates else 0
-    parts = {}
-    for domain, expected in entry.domains.items():
-        given = {"train": expected} if isinstance(expected, int) else dict(expected or {})
-        if "train" in given and "val" not in given:
-            given["val"] = round(share * given["train"])
-            given["train"] -= given["val"]
-        if given:
-            parts[domain] = given
-    classes = len(entry.keep_classes or entry.class_names) or 10  # a head costs next to nothing
-    return Sizes(parts, dict.fromkeys(entry.domains, classes), math.prod(plan.data.shape or [0]))
-
-
-def _bytes(shape: tuple[int, ...]) -> int:
-    """Of a stored image, or row of features."""
-    return math.prod(shape) * (1 if form_of(shape) == "images" else 4)
+OVERHEADS = Overheads()
 
 
 @dataclass
-class Line:
-    """One column's runs."""
+class Column:
+    """What the remaining runs of one column of the table will take."""
 
-    seconds: list[float] = field(default_factory=list)
-    memory: float = 0
-    untimed: str = ""  # why, if it is
+    seconds: list[float] = field(default_factory=list)  # of each run
+    memory: float = 0  # the most bytes that one of them holds
+    untimed: str = ""  # why it could not be timed, if it could not
 
 
 class Estimate:
-    def __init__(
-        self, plan: Plan, sizes: Sizes, machine: Machine, progress: Progress = silent
-    ) -> None:
-        self._plan, self._sizes, self._progress = plan, sizes, progress
-        self._machine = machine
-        self._costs: dict[str, timing.Cost | None] = {}
-        self._backbones: dict[str, tuple[float, int, int]] = {}
-        self.lines: dict[str, Line] = {}
-        self.models = self.data = 0.0  # bytes on disk
-        self._checkpoint = 0
+    """Times a few steps of each method, and adds them up over the jobs that a launch would start."""
 
-        self._work, threads = Work(plan), torch.get_num_threads()
-        groups = [
-            g for g in packs.groups_of(self._work, machine) if any(map(self._work.needs_model, g))
-        ]
-        training = [resources.for_training(self._work, machine, group) for group in groups]
+    def __init__(
+        self,
+        work: Work,
+        sizes: Sizes,
+        machine: Machine,
+        progress: Progress = silent,
+        budget: float = math.inf,
+    ) -> None:
+        """Estimate `work`. With a `budget` in seconds, not every method need be timed.
+
+        Once the budget is spent, a method is taken to cost the mean of those with its network. One
+        of the user's own methods is then timed as AGG if it has only a few steps to take.
+        """
+        self._work, self._plan, self._sizes = work, work.plan, sizes
+        self._machine, self._progress = machine, progress
+        self._deadline = time.monotonic() + budget
+        self._slowness = timing.slowness()
+        self._costs: dict[str, timing.Cost | None] = {}  # by column
+        self._timed_by_network: dict[str, list[timing.Cost]] = {}
+        self._backbones: dict[str, timing.BackboneCost] = {}
+        self.columns: dict[str, Column] = {}  # by label
+        self.downloads = files_to_download(work)  # bytes, by path
+        self.stores: dict[Path, float] = {}  # bytes of prepared data and features, by path
+        self.models, self.records = 0.0, REPORT_BYTES  # bytes
+
+        groups = [g for g in packs.groups_of(work, machine) if any(map(work.needs_model, g))]
+        training = [resources.for_training(work, machine, group) for group in groups]
+        threads = torch.get_num_threads()
         try:
-            jobs = self._time_features() + list(map(self._time_training, groups, training))
-            jobs += self._time_scoring()
+            stages = [self._data_jobs(), list(map(self._training_job, groups, training))]
+            stages[-1] += self._scoring_jobs()
         finally:
             torch.set_num_threads(threads)
             torch.set_flush_denormal(False)
-        on_cores = sum(seconds * demand.threads for demand, seconds in jobs) / machine.cores
-        on_gpus = sum(seconds for demand, seconds in jobs if demand.gpu_slots) / max(
-            1, machine.gpus
-        )
-        self.models += sum(size for _, _, size in self._backbones.values())  # each is stored once
-        self.seconds = START_UP + max(on_cores, on_gpus, *(seconds for _, seconds in jobs))
+        self.start_up = self._slowness * OVERHEADS.start_up
+        self.seconds = self.start_up + self._slowness * OVERHEADS.report
+        self.seconds += sum(map(self._seconds_side_by_side, stages))
+        self.models += sum(backbone.model for backbone in self._backbones.values())  # stored once
         self.at_once = min(len(training), resources.at_once(training, machine))
-        self.checkpoints = self.at_once * self._checkpoint
-        self.memory = max((line.memory for line in self.lines.values()), default=0)  # of a job
+        largest = max((cost.checkpoint for cost in self._costs.values() if cost), default=0)
+        self.checkpoints = self.at_once * largest  # bytes, if the runs are long enough to save any
+        self.memory = max((column.memory for column in self.columns.values()), default=0)
 
-    def _time_features(self) -> list[Timed]:
-        """Time the frozen networks, and add up the stores that are yet to be written."""
-        demand, jobs, stores = resources.for_features(self._plan, self._machine), [], {}
+    @property
+    def data(self) -> float:
+        """Return the bytes of the prepared data and features that are yet to be written."""
+        return sum(self.stores.values())
+
+    @property
+    def longest_run(self) -> float:
+        """Return the seconds of the longest run."""
+        return max(chain([0.0], *(column.seconds for column in self.columns.values())))
+
+    def _seconds_side_by_side(self, jobs: list[TimedJob]) -> float:
+        """Return how long these jobs take when they share the machine's cores and GPUs."""
+        start = self._slowness * OVERHEADS.job
+        on_cores = sum((start + seconds) * demand.threads for demand, seconds in jobs)
+        on_gpus = sum(seconds for demand, seconds in jobs if demand.gpu_slots)
+        longest = max((seconds for _, seconds in jobs), default=0)
+        return max(on_cores / self._machine.cores, on_gpus / max(1, self._machine.gpus), longest)
+
+    def _data_jobs(self) -> list[TimedJob]:
+        """Time the decoding and the frozen networks, and add up the stores that they will write."""
+        plan, jobs = self._plan, []
+        demand = resources.for_features(plan, self._machine)
         devices.configure_cpu(demand.threads)
         for needed in self._work.inputs:
-            network, samples = (
-                self._plan.networks[needed.network_key],
-                self._sizes.total(needed.domain),
-            )
-            if needed.needs_preparing:
-                stores[needed.prepared] = samples * sample_bytes(
-                    self._plan, network, self._sizes.width
-                )
-            if network.frozen and not (needed.store in stores or needed.store.exists()):
-                pace, width, _ = self._backbone(network, demand)
-                stores[needed.store] = samples * _bytes((width,))
-                jobs.append((demand, samples * pace))
-        self.data = sum(stores.values())
+            network, samples = plan.networks[needed.network_key], self._sizes.total(needed.domain)
+            if needed.needs_preparing and needed.prepared not in self.stores:
+                each = sample_bytes(plan, network, self._sizes.width)
+                self.stores[needed.prepared] = samples * each
+                decoded = samples if plan.data.sample_kind.is_in_files else 0
+                seconds = decoded * self._slowness * OVERHEADS.image
+                preparing = resources.for_preparing(plan, self._machine)
+                jobs.append((preparing, seconds / preparing.threads))
+            if network.frozen and not (needed.store in self.stores or needed.store.exists()):
+                backbone = self._backbone(network, demand)
+                self.stores[needed.store] = samples * _stored_bytes((backbone.width,))
+                jobs.append((demand, samples * backbone.seconds))
         return jobs
 
-    def _time_training(self, runs: list[Run], demand: Demand) -> Timed:
+    def _training_job(self, runs: list[Run], demand: Demand) -> TimedJob:
+        """Time the job that trains or copies these runs, and add up their files."""
         devices.configure_cpu(demand.threads)
-        trained = (run for run in runs if run.id in self._work.to_train)
-        return demand, sum(self._training(run, demand) for run in trained)
+        records, seconds = self._work.records, 0.0
+        for run in filter(self._work.needs_model, runs):
+            seconds += self._slowness * OVERHEADS.run
+            self.records += RECORD_BYTES
+            if not (cost := self._cost(run, demand)):
+                continue
+            if not (records.is_spare(run) or records.weights(run).exists()):
+                self.models += cost.model
+            if run.id in self._work.to_train and not run.members:
+                of_run = self._training_seconds(run, cost) * (1 - self._share_done(run))
+                self.columns[run.spec.label].seconds.append(of_run)
+                seconds += of_run
+        return demand, seconds
 
-    def _time_scoring(self) -> list[Timed]:
-        jobs = []
-        for evaluation in filter(self._work.computes, chain(*self._work.to_score.values())):
-            demand = resources.for_scoring(self._work, self._machine, [evaluation])
-            devices.configure_cpu(demand.threads)
-            jobs.append((demand, self._scoring(evaluation.run, evaluation.target, demand)))
-        return jobs
-
-    def _training(self, run: Run, demand: Demand) -> float:
-        if run.members or not (cost := self._cost(run, demand)):
-            return 0
+    def _training_seconds(self, run: Run, cost: timing.Cost) -> float:
+        """Return the seconds of all of a run's steps and validations, or of its fitting."""
         spec, train = run.spec, run.spec.train
-        each = train.steps * cost.step + spec.settings.earlier_steps * cost.pretrain_step
+        if spec.kind.fits_once:
+            return cost.fit
+        per_sample = train.steps * cost.step + spec.settings.earlier_steps * cost.pretrain_step
+        batch = sum(self._batch(train, source) for source in run.sources)
         validated = sum(self._sizes.part(source, "val") for source in run.sources)
-        seconds = each * sum(self._batch(train, source) for source in run.sources)
-        seconds += cost.validation * validated * math.ceil(train.steps / train.validate_every)
-        self.lines[spec.label].seconds.append(seconds)
-        records = self._work.records
-        if not (records.is_spare(run) or records.weights(run).exists()):
-            self.models += cost.model
-        return seconds
+        validations = math.ceil(train.steps / train.validate_every)
+        return per_sample * batch + cost.validation * validated * validations
+
+    def _share_done(self, run: Run) -> float:
+        """Return the share of a run's steps that its checkpoint has behind it."""
+        earlier = run.spec.settings.earlier_steps
+        with suppress(Exception):  # if there is none, or it is damaged, the run starts again
+            state = torch.load(self._work.records.checkpoint(run), "cpu", mmap=True)
+            return float(earlier + state["done"]) / (earlier + run.spec.train.steps)
+        return 0
 
     def _batch(self, train: TrainSettings, source: str) -> int:
+        """Return the number of samples that one source gives to each step."""
         if train.batches == "full":
             return self._sizes.part(source, "train")
         return train.batch_per_domain
 
-    def _scoring(self, run: Run, target: str, demand: Demand) -> float:
-        if not (cost := self._cost(run, demand)):
-            return 0
+    def _scoring_jobs(self) -> list[TimedJob]:
+        """Time the scoring jobs, grouped as the launch groups them."""
+        work, jobs = self._work, []
+        is_packed = packs.needs_packs(work, self._machine)
+        for group in packs.groups_of(work, self._machine):
+            scores = [evaluation for run in group for evaluation in work.to_score[run.id]]
+            for job in [scores] if is_packed and scores else [[score] for score in scores]:
+                demand = resources.for_scoring(work, self._machine, job)
+                devices.configure_cpu(demand.threads)
+                jobs.append((demand, sum(self._scoring(score, demand) for score in job)))
+        return jobs
+
+    def _scoring(self, evaluation: Evaluation, demand: Demand) -> float:
+        """Return the seconds of one score, and add up its record and its predictions."""
+        target, seconds = evaluation.target, self._slowness * OVERHEADS.score
         scored = self._sizes.total(target)
         if self._plan.protocol.shares_classes:
             scored = self._sizes.part(target, "test") or scored
-        return scored * (cost.validation if demand.gpu_slots else cost.scoring)
+        probabilities = min(100, self._sizes.classes.get(target, 0))
+        self.records += RECORD_BYTES + scored * (8 + 5 * probabilities)
+        if self._work.computes(evaluation) and (cost := self._cost(evaluation.run, demand)):
+            seconds += scored * (cost.validation if demand.gpu_slots else cost.scoring)
+        return seconds
 
     def _cost(self, run: Run, demand: Demand) -> timing.Cost | None:
-        """One for each column, as it is written. A search's trials are scaled from that."""
+        """Return the cost of a run's column, or None if it fails. All trials share that cost."""
         label = run.spec.label
         if label not in self._costs:
-            spec, line = self._plan.study.by_label[label], self.lines.setdefault(label, Line())
+            spec, column = self._plan.study.by_label[label], Column()
             self._progress(f"timing {label}", len(self._costs), len(self._plan.study.specs))
-            self._costs[label], spec = None, spec.member or spec
-            if spec.kind.fits_once:
-                line.untimed = "it is fitted at once, without steps."
-                return None
+            self.columns[label], self._costs[label], spec = column, None, spec.member or spec
             try:
-                cost = self._costs[label] = self._timed(spec, demand)
+                cost = self._costs[label] = self._timed_or_assumed(spec, demand)
             except Exception as error:  # a run would fail too, and say more
-                line.untimed = faults.explain(error) or user_traceback(error) or f"{error!r:.200}"
+                column.untimed = faults.explain(error) or user_traceback(error) or f"{error!r:.200}"
                 return None
             rows = sum(self._sizes.part(source, "train") for source in run.sources)
-            kept = rows * _bytes(self._input(spec.network, demand))
-            line.memory = (
-                PROCESS + SLACK * cost.memory + kept * loader.fits(kept, self._device(demand))
-            )
-            self._checkpoint = max(self._checkpoint, cost.checkpoint)
+            data = rows * _stored_bytes(self._input_shape(spec.network, demand))
+            column.memory = PROCESS + SLACK * cost.memory
+            if loader.fits(data, self._device(demand)):
+                column.memory += data
         return self._costs[label]
 
+    def _timed_or_assumed(self, spec: MethodSpec, demand: Demand) -> timing.Cost:
+        """Time a column, unless the budget is spent and others with its network have been timed."""
+        if spec.kind.fits_once:
+            return self._timed(spec, demand)
+        others = self._timed_by_network.setdefault(spec.network_key, [])
+        if others and time.monotonic() > self._deadline:
+            step = fmean(cost.step for cost in others)
+            return replace(others[0], step=step, pretrain_step=step)
+        runs = sum(self._plan.runs[run].spec.label == spec.label for run in self._work.to_train)
+        is_brief = runs * spec.train.steps < FEW_STEPS and not spec.network.trains_large
+        if spec.own and is_brief and self._deadline < math.inf:
+            spec = replace(spec, method="agg", own=None, settings=METHODS["agg"].Settings())
+        others.append(self._timed(spec, demand))
+        return others[-1]
+
     def _timed(self, spec: MethodSpec, demand: Demand) -> timing.Cost:
+        """Time a column on random samples, with the sources of the study's largest split."""
         network, sources = spec.network, max(self._plan.splits, key=len)
-        shape = self._input(network, demand)
         classes = [self._sizes.classes[source] for source in sources]
         heads = [max(classes)] if self._plan.protocol.shares_classes else classes
         largest = max(1, *(self._batch(spec.train, source) for source in sources))
         train = spec.train.model_copy(update={"batch_per_domain": largest})
-        run = spec.kind, spec.settings, network, train
-        return timing.of_run(*run, shape, heads, len(sources), self._device(demand))
+        method = spec.kind, spec.settings, network, train
+        data = self._input_shape(network, demand), heads, len(sources)
+        part = "train" if spec.kind.fits_once else "val"
+        rows = round(fmean(self._sizes.part(d, part) for d in set(chain(*self._plan.splits))))
+        measure = timing.of_fit if spec.kind.fits_once else timing.of_run
+        return measure(*method, *data, self._device(demand), rows)
 
-    def _backbone(self, network: NetworkSettings, demand: Demand) -> tuple[float, int, int]:
+    def _backbone(self, network: NetworkSettings, demand: Demand) -> timing.BackboneCost:
+        """Time a frozen network, once for all the columns that share it."""
         if (key := fingerprint(network.backbone_identity())) not in self._backbones:
             self._progress(f"timing {network.name}", 0, 0)
-            self._backbones[key] = timing.of_frozen(
-                network, self._shape(network), self._device(demand)
-            )
+            shape = self._plan.data.input_shape(network, self._sizes.width)
+            self._backbones[key] = timing.of_frozen(network, shape, self._device(demand))
         return self._backbones[key]
 
     def _device(self, demand: Demand) -> torch.device:
+        """Return the device that a job with this demand runs on."""
         return torch.device(self._machine.device if demand.gpu_slots else "cpu")
 
-    def _input(self, network: NetworkSettings, demand: Demand) -> tuple[int, ...]:
-        """The shape of what training is given."""
-        return (self._backbone(network, demand)[1],) if network.frozen else self._shape(network)
-
-    def _shape(self, network: NetworkSettings) -> tuple[int, ...]:
-        """Return the shape in which this network gets one sample."""
+    def _input_shape(self, network: NetworkSettings, demand: Demand) -> tuple[int, ...]:
+        """Return the shape of a training sample, which for a frozen network is its features."""
+        if network.frozen:
+            return (self._backbone(network, demand).width,)
         return self._plan.data.input_shape(network, self._sizes.width)
+
+    def left_out(self) -> list[str]:
+        """Name the parts of the work whose time is not in the estimate."""
+        plan, parts = self._plan, []
+        if any(self.downloads.values()) or not all(map(Path.exists, self._work.pretrained)):
+            parts.append("downloading")
+        if plan.data.sample_kind.uses_codebooks:
+            parts.append("the tracks and the codebooks")
+        if not plan.protocol.shares_classes:
+            parts.append("the linear SVMs")
+        if any(not e.target or e.scorer == "weight_noise" for e in self._scores()):
+            parts.append("the figures' analyses")
+        parts += [label for label, column in self.columns.items() if column.untimed]
+        if unknown := [domain for domain in plan.domains if domain not in self._sizes.parts]:
+            parts.append(f"passes over {join_truncated(unknown)}, of unknown size")
+        return parts
+
+    def _scores(self) -> list[Evaluation]:
+        """Return the evaluations that are still to be scored."""
+        return list(chain(*self._work.to_score.values()))
+
+
+def _stored_bytes(shape: tuple[int, ...]) -> int:
+    """Return the bytes of one stored image, or of one row of features."""
+    return math.prod(shape) * (1 if form_of(shape) == "images" else 4)

@@ -29,19 +29,38 @@ from epidg.training.settings import TrainSettings
 # On a CPU a whole batch could take a minute, or all the memory. Larger ones are scaled from this.
 CPU_VALUES = 12 * 224 * 224 * 3
 SECONDS = 0.3  # for each thing timed, unless doing it once takes longer
+REFERENCE_SECONDS = 0.05  # that `slowness` takes on the machine where the overheads were measured
+FITTED_ROWS = 1000  # the most rows that a fit is timed on. Larger fits are scaled from that.
 
 
 @dataclass(frozen=True)
 class Cost:
-    """Seconds are for one sample: in a step, in validation, and in scoring on the CPU."""
+    """What one method takes in time, memory and disk."""
 
-    step: float
-    pretrain_step: float
-    validation: float
-    scoring: float
+    step: float  # seconds for one sample in a training step
+    pretrain_step: float  # the same in a step of pretraining
+    validation: float  # seconds to predict one sample on the training device
+    scoring: float  # the same on the CPU
     memory: float  # the most bytes that its tensors hold
     model: int  # bytes in its file
-    checkpoint: int
+    checkpoint: int  # bytes in its checkpoint
+    fit: float = 0  # seconds for a whole run, if the method is fitted without steps
+
+
+@dataclass(frozen=True)
+class BackboneCost:
+    """What a frozen network takes."""
+
+    seconds: float  # for one sample
+    width: int  # the number of features that it gives
+    model: int  # bytes in its file
+
+
+def slowness() -> float:
+    """Return how many times slower Python runs here and now than on the reference machine."""
+    started = time.perf_counter()
+    sum(number * number for number in range(1_000_000))
+    return (time.perf_counter() - started) / REFERENCE_SECONDS
 
 
 def of_run(
@@ -53,7 +72,12 @@ def of_run(
     classes: Sequence[int],
     sources: int,
     device: torch.device,
+    validation_rows: int = 0,
 ) -> Cost:
+    """Time a few steps of a method on random samples of this shape, and measure its memory.
+
+    `classes` has the number of classes of each head. `validation_rows` is that of one source.
+    """
     batch = whole = settings.batch_per_domain
     if device.type == "cpu":
         samples = CPU_VALUES // math.prod(shape)
@@ -63,11 +87,15 @@ def of_run(
     # The weights are random, and must not overflow. Compiling would take longer than all the rest.
     brief = settings.model_copy(update={"batch_per_domain": batch, "lr": 1e-9, "compile": "false"})
     with TemporaryDirectory() as folder:
-        split = noise_split(Path(folder), shape, classes, sources, min(batch * sources, 1024))
+        rows = batch * sources
+        if not network.trains_large:  # a few rows would take much longer each than many do
+            rows = max(rows, min(validation_rows, CPU_VALUES // 4 // math.prod(shape)))
+        split = noise_split(Path(folder), shape, classes, sources, min(rows, 1024))
         with (memory := _Memory()):
             loop = Loop(kind, method_settings, network, brief, split, 0, None, device)
 
         def phase(earlier: bool) -> tuple[float, float]:
+            """Return a step's seconds for one sample, and its peak bytes at the whole batch."""
             step = loop.stepper(earlier)
             run = partial(step.run, step.total - 1, earlier)  # the last step has every term on
             with memory:
@@ -89,30 +117,59 @@ def of_run(
         moments = 1 if settings.optimizer == "sgd" else 2
         checkpoint = model + (1 + moments) * _bytes(loop.method.parameters())
 
-        def predicting(where: torch.device) -> float:
-            predictor = nn.Sequential(loop.preprocess, loop.method.network).to(where).eval()
-            rows = max(split.validation, key=len)
-            return _seconds(lambda: outputs(predictor, rows, where), where) / len(rows)
-
-        validation = predicting(device)
-        scoring = validation if device.type == "cpu" else predicting(torch.device("cpu"))
+        validation = _predicting(loop, device)
+        scoring = validation if device.type == "cpu" else _predicting(loop, torch.device("cpu"))
     held = max(peak, earlier_memory) + model  # with the best weights so far
     return Cost(step, pretrain_step, validation, scoring, held, model, checkpoint)
 
 
+def of_fit(
+    kind: type[Method],
+    method_settings: MethodSettings,
+    network: NetworkSettings,
+    settings: TrainSettings,
+    shape: Sequence[int],
+    classes: Sequence[int],
+    sources: int,
+    device: torch.device,
+    training_rows: int,
+) -> Cost:
+    """Time a method that is fitted without steps, such as an SVM, on random samples.
+
+    `training_rows` is the number of one source. The time is taken to grow in proportion to it.
+    """
+    rows = max(2 * max(classes), min(training_rows, FITTED_ROWS // sources))
+    with TemporaryDirectory() as folder:
+        split = noise_split(Path(folder), shape, classes, sources, rows)
+        started = time.perf_counter()
+        loop = Loop(kind, method_settings, network, settings, split, 0, None, device)
+        loop.fit()
+        seconds = (time.perf_counter() - started) * max(1, training_rows / rows)
+        predicting = _predicting(loop, device)
+    model = _bytes(loop.method.network.state_dict().values())
+    return Cost(0, 0, predicting, predicting, model, model, 0, seconds)
+
+
+def _predicting(loop: Loop, device: torch.device) -> float:
+    """Return the seconds that a run's network takes to predict one sample on this device."""
+    predictor = nn.Sequential(loop.preprocess, loop.method.network).to(device).eval()
+    rows = max(loop.split.validation, key=len)
+    return _seconds(lambda: outputs(predictor, rows, device), device) / len(rows)
+
+
 @torch.no_grad()
-def of_frozen(
-    network: NetworkSettings, shape: Sequence[int], device: torch.device
-) -> tuple[float, int, int]:
-    """A frozen network's seconds for a sample, the width of its features, and its bytes."""
+def of_frozen(network: NetworkSettings, shape: Sequence[int], device: torch.device) -> BackboneCost:
+    """Time a frozen network on a few samples of this shape."""
     frozen = backbone(network, shape, Pretrained()).to(device)
     kind = torch.uint8 if form_of(shape) == "images" else torch.float32
     x = torch.ones(4 if device.type == "cpu" else 64, *shape, dtype=kind, device=device)
     width = frozen(x).shape[1]
-    return _seconds(lambda: frozen(x), device) / len(x), width, _bytes(frozen.parameters())
+    seconds = _seconds(lambda: frozen(x), device) / len(x)
+    return BackboneCost(seconds, width, _bytes(frozen.parameters()))
 
 
 def _seconds(work: Callable[[], object], device: torch.device) -> float:
+    """Call `work` several times, and return the median of the seconds that one call took."""
     times: list[float] = []
     together = 1 if device.type == "cpu" else 5  # a GPU works on one while the next is queued
     devices.wait_for(device)
@@ -127,6 +184,7 @@ def _seconds(work: Callable[[], object], device: torch.device) -> float:
 
 
 def _bytes(tensors: Iterable[Tensor]) -> int:
+    """Return the size of these tensors in bytes."""
     return sum(tensor.nbytes for tensor in tensors)
 
 
@@ -141,6 +199,7 @@ class _Memory(TorchDispatchMode):
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
+        """Run one of PyTorch's operations, and count the tensors that it returns."""
         result = func(*args, **kwargs or {})
         for tensor in result if isinstance(result, list | tuple) else [result]:
             if isinstance(tensor, Tensor) and tensor.layout == torch.strided:
@@ -148,6 +207,7 @@ class _Memory(TorchDispatchMode):
         return result
 
     def _count(self, storage: torch.UntypedStorage) -> None:
+        """Add a tensor's memory to the total, until it is freed."""
         if id(storage) not in self._sizes:  # views share theirs
             self._sizes[id(storage)] = storage.nbytes()
             self.held += storage.nbytes()
@@ -155,4 +215,5 @@ class _Memory(TorchDispatchMode):
             weakref.finalize(storage, self._free, id(storage))
 
     def _free(self, key: int) -> None:
+        """Take a freed tensor's memory off the total."""
         self.held -= self._sizes.pop(key)

@@ -1,7 +1,6 @@
 """What the user reads while a launch runs, and when it ends."""
 
 import sys
-import textwrap
 import threading
 import time
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from epidg.core import disk_faults
 from epidg.core.wording import join_truncated, plural, size
 from epidg.errors import UserError
 from epidg.plan.digests import changed_domains
-from epidg.records.default_studies import StudyStatus
+from epidg.records.default_studies import Lack, StudyStatus
 from epidg.records.pending import Work
 from epidg.workflow import faults
 from epidg.workflow.progress.activity import ProgressReader
@@ -85,11 +84,12 @@ def announce(work: Work, held: int) -> None:
 
 
 def list_left_out(studies: list[StudyStatus]) -> None:
+    """Name the studies that the bare command did not run, on one line for each thing they lack."""
     if studies:
-        say("\nLeft out:")
-    for study in studies:
-        reason = textwrap.indent(study.left_out, "    ").strip()
-        say(f"  {study.name}: {reason}\n    Run it with: {study.command}")
+        say("Left out (`epidg status` says why, and `epidg run NAME` starts one):")
+    for lack in Lack:
+        if names := [study.name for study in studies if study.lack is lack]:
+            say(f"  {lack.value}: {', '.join(names)}")
 
 
 def list_problems(problems: list[tuple[str, Problem]]) -> None:
