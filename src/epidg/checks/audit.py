@@ -12,20 +12,24 @@ from epidg.data.kinds import SampleKind
 from epidg.data.prepare import load_all, place_of
 from epidg.data.samples import name_key, natural
 
-_COMPARED_AT = 64  # pixels: a copy saved in another lossless format is result too
+# Images are compared at this size in pixels, so a copy in another lossless format is seen too.
+_COMPARED_AT = 64
 
 
 @dataclass
 class Audit:
+    """What was counted and noticed when every sample of a dataset was read."""
+
     counts: dict[str, Counter[str]] = field(default_factory=dict)  # by domain, then label
     manifests: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
-    spellings: dict[str, str] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)  # how the data writes each label
     unreadable: list[str] = field(default_factory=list)
     repeated: list[str] = field(default_factory=list)  # pairs of equal images within a domain
     width: int = 0  # of a row of features
 
     @property
     def labels(self) -> list[str]:
+        """Return the labels of all classes, sorted so that `2` comes before `10`."""
         return sorted(self.spellings, key=natural)
 
 
@@ -39,7 +43,7 @@ def audit(
     """Decode every sample of these domains. Count them, and list the unreadable and repeated."""
     result = Audit()
     for name in domains:
-        domain, kept, first = dataset.domain(name), [], dict[bytes, str]()
+        domain, kept, name_by_hash = dataset.domain(name), [], dict[bytes, str]()
         samples = domain.samples()
         keeps_empty = not dataset.skip_unreadable
         loaded = load_all(samples, kind, _COMPARED_AT, threads, dataset.levels, keeps_empty)
@@ -52,7 +56,9 @@ def audit(
             if not kind.is_in_files:
                 result.width = values.size
                 continue
-            original = first.setdefault(hashlib.sha256(values.tobytes()).digest(), sample.name)
+            original = name_by_hash.setdefault(
+                hashlib.sha256(values.tobytes()).digest(), sample.name
+            )
             if original != sample.name:
                 result.repeated.append(f"{name}/{original} = {name}/{sample.name}")
         domain = domain.take(kept)

@@ -29,7 +29,7 @@ LOW_DISK = 5e9  # bytes
 
 
 class Unready(str):
-    """A line that says what to mend."""
+    """A line of `epidg doctor` that describes a problem, and says how to mend it."""
 
 
 def examine() -> dict[str, str]:
@@ -52,30 +52,34 @@ def examine() -> dict[str, str]:
 
 
 def try_jobs(profile: str, say: Callable[[str], None]) -> dict[str, str]:
-    """Submit a job without a GPU and one with, as a launch does, and return a line for each.
+    """Submit a test job without a GPU and one with a GPU, and return a line on each.
 
-    `say` is given Slurm's reasons for keeping the jobs waiting.
+    They are submitted in the same way as a launch's jobs. `say` is called with Slurm's reasons for
+    keeping them waiting.
     """
     kinds = ["cpu"] if read_config().device == "cpu" else ["cpu", "gpu"]
     paths = _paths_that_jobs_read()
     remove(probe.FOLDER)
     probe.write_question(paths)
     answers = [str(probe.answer_file(kind)) for kind in kinds]
-    said, pipes = [], {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    output, pipes = [], {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with child_launch.started("snakemake", *answers, "--profile", profile, **pipes) as launch:
-        for line in launch.stdout or ():
-            said.append(line)
+        assert launch.stdout
+        for line in launch.stdout:
+            output.append(line)
             if line.startswith("Slurm "):  # why the jobs are kept waiting
                 say(line)
-    return {f"{kind.upper()} job": _job(kind, "".join(said)) for kind in kinds}
+    return {f"{kind.upper()} job": _job(kind, "".join(output)) for kind in kinds}
 
 
-def _job(kind: str, said: str) -> str:
-    """Describe what a job reported. If it left no report, quote the launch's output, `said`."""
+def _job(kind: str, output: str) -> str:
+    """Describe what a test job reported. If it left no report, quote the launch's `output`."""
     if not probe.answer_file(kind).exists():
-        errors = dict(re.findall(r"(?s)Error: (\w+)[^\n]* failed\.\n(.*?)(?=\n\nError: |$)", said))
+        errors = dict(
+            re.findall(r"(?s)Error: (\w+)[^\n]* failed\.\n(.*?)(?=\n\nError: |$)", output)
+        )
         # Jobs that failed alike share one error, and a launch that could not start has none.
-        shared = next(iter(errors.values()), said.strip().rpartition("\n")[2])
+        shared = next(iter(errors.values()), output.strip().rpartition("\n")[2])
         return Unready(errors.get(f"probe_{kind}", shared).strip())
     answer = read_json(probe.answer_file(kind))
     if answer["problems"]:

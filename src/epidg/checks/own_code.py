@@ -1,4 +1,4 @@
-"""Choose how the self-check tries a project's own methods and networks, for `epidg check`."""
+"""Run the self-check on a project's own methods and networks, for `epidg check`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,9 +28,8 @@ def try_networks(plan: Plan, width: int) -> Iterator[str]:
     `width` is the number of features in a row, or 0 if that is not known.
     """
     specs, code = plan.study.specs, plan.study.code
-    for network in {
-        spec.network.name: spec.network for spec in specs if spec.network.code
-    }.values():
+    networks = {spec.network.name: spec.network for spec in specs if spec.network.code}
+    for network in networks.values():
         shape = plan.data.input_shape(network, width)
         yield _passed(network.code, selfcheck.of_network(network, METHODS["agg"], code, shape))
 

@@ -1,4 +1,4 @@
-"""Copy a study's finished runs, as they are, to the checkout's `reference/`."""
+"""Copy a study's finished runs, unchanged, to the folder `reference/` of epidg's checkout."""
 
 import shutil
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from epidg.settings import keyword
 def missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:
     """List these methods' runs that are not yet in `reference/`, seed by seed."""
     for label in labels:
-        chosen(plan, Choice(label))  # which refuses an unknown one
+        chosen(plan, Choice(label))  # this raises an error if the label is unknown
     kept = Records(reference.stock_plan(plan.name, plan.study.document))
     return [
         Choice(e.spec.label, e.target, e.run.sources[0], seed, e.trial)

@@ -1,4 +1,4 @@
-"""What every method and network must do, tried on small generated data. `epidg check` runs this."""
+"""The self-check of `epidg check`: train a method or a network on small generated data."""
 
 import math
 import random
@@ -30,36 +30,46 @@ from epidg.training.settings import TrainSettings
 _TRAIN = TrainSettings(
     steps=100, batch_per_domain=8, optimizer="adam", lr=3e-3, validate_every=25, checkpoint="last"
 )
-# A network may be large.
+# A user's network may be large, so it takes only a few steps.
 _BRIEF = TrainSettings(steps=4, batch_per_domain=3, validate_every=2, checkpoint="last")
 
 
 def of_method(kind: type[Method], settings: MethodSettings, code: OwnCode) -> Iterator[str]:
-    """Yields each promise that it keeps, and raises UserError at the first that it breaks."""
+    """Check that a method learns, repeats exactly, resumes exactly, and saves and loads.
+
+    Yield a phrase such as "learns" for each check that passes, and raise UserError at the first
+    that fails.
+    """
     refuse_old_hook(kind)
     network = NETWORKS["mlp"].model_validate({"name": "mlp", "hidden": [32]})
     if settings.needs_pixels:
         network = NETWORKS["convnet"].model_validate({"name": "convnet", "hidden": [32]})
         network = network.model_copy(update={"image_size": 16})
     file = kind.code.file if kind.code else kind.title
-    # A foreign method's learning rate is the study's, and may not suit this little problem.
-    return _guarded(
-        file, _promises(kind, settings, network, _BRIEF if kind.is_domainbed else _TRAIN, code)
+    # A DomainBed algorithm takes the study's learning rate, with which it may not learn this data.
+    return _with_plain_errors(
+        file, _run_checks(kind, settings, network, _BRIEF if kind.is_domainbed else _TRAIN, code)
     )
 
 
 def of_network(
     network: NetworkSettings, kind: type[Method], code: OwnCode, shape: Sequence[int] = ()
 ) -> Iterator[str]:
-    """`shape` is that of the study's samples, if it is known."""
+    """Run the checks of `of_method` on a network, trained briefly with the method `kind`.
+
+    `shape` is the shape of the study's samples, if it is known.
+    """
     network = network.model_copy(update={"frozen": False})
     file = network.code.file if network.code else network.name
-    return _guarded(file, _promises(kind, kind.Settings(), network, _BRIEF, code, shape))
+    return _with_plain_errors(
+        file, _run_checks(kind, kind.Settings(), network, _BRIEF, code, shape)
+    )
 
 
-def _guarded(file: str, promises: Iterator[str]) -> Iterator[str]:
+def _with_plain_errors(file: str, checks: Iterator[str]) -> Iterator[str]:
+    """Yield the checks' phrases, and turn any error into a UserError that names the user's file."""
     try:
-        yield from promises
+        yield from checks
     except UserError as error:
         raise UserError(f"{file}: {error}") from None
     except Exception as error:
@@ -68,7 +78,7 @@ def _guarded(file: str, promises: Iterator[str]) -> Iterator[str]:
         ) from None
 
 
-def _promises(
+def _run_checks(
     kind: type[Method],
     settings: MethodSettings,
     network: NetworkSettings,
@@ -76,6 +86,7 @@ def _promises(
     code: OwnCode,
     shape: Sequence[int] = (),
 ) -> Iterator[str]:
+    """Run the four checks with these settings, and yield a phrase for each one that passes."""
     shape = shape or _example_shape(network)
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -83,6 +94,7 @@ def _promises(
         checkpoints = Checkpoints(folder / "checkpoint")
 
         def trained(progress: Progress = silent, saved: Checkpoints | None = None) -> loop.Trained:
+            """Train once with seed 0, after reseeding the global random generators at random."""
             for seed in (random.seed, np.random.seed):  # a method must not depend on these
                 seed()
             torch.seed()
@@ -107,6 +119,7 @@ def _promises(
         yield "repeats exactly"
 
         def stop(what: str, done: int, total: int) -> None:
+            """Interrupt the training once half of its steps are done."""
             if total and done > total // 2:
                 raise KeyboardInterrupt
 
@@ -127,7 +140,7 @@ def _promises(
                 yield "saves and loads"
                 return
         raise UserError(
-            "saved and loaded, it predicts otherwise. Build any change to the network in the "
+            "saved and loaded, it gives other predictions. Build any change to the network in the "
             "classmethod `predictor`, which loading calls too."
         )
 
@@ -140,13 +153,18 @@ def _example_shape(network: NetworkSettings) -> tuple[int, ...]:
 
 
 def _same(first: loop.Trained, second: loop.Trained) -> bool:
+    """Return True if two runs ended with exactly the same weights and loss curves."""
     one, other = first.method.state_dict(), second.method.state_dict()
     weights = all(torch.equal(one[name], other[name]) for name in one)
     return weights and first.history["curve"] == second.history["curve"]
 
 
 def _data(folder: Path, shape: Sequence[int], sources: int) -> Split:
-    """Three classes: a bar across, a bar down, or none; or a raised feature."""
+    """Generate sources with three easy classes in `folder`, and return their split.
+
+    An image has a horizontal bar, a vertical bar or no bar. In a row of features, each class has
+    one feature that is larger than the others.
+    """
     stores, labels, side, width = [], np.arange(30) % 3, shape[0], math.prod(shape)
     for source in range(sources):
         noise = np.random.default_rng(source)
@@ -155,7 +173,10 @@ def _data(folder: Path, shape: Sequence[int], sources: int) -> Split:
                 if form_of(shape) == "images":
                     row = noise.integers(0, 50, (side, side, 3), np.uint8)
                     bar = slice(side // 4, side // 2)
-                    row[[(bar,), (slice(None), bar), (slice(0),)][label]] += 200
+                    if label == 0:
+                        row[bar] += 200
+                    elif label == 1:
+                        row[:, bar] += 200
                 else:
                     raised = 3 * np.eye(3, width)[label]
                     row = (noise.normal(0.2 * source, 0.5, width) + raised).astype("f4")

@@ -38,7 +38,7 @@ def notes_on_overlap(plan: Plan, data: Audit) -> list[str]:
     ]
     if data.repeated:
         pairs = join_truncated(data.repeated, 3)
-        lines.append(f"some {plan.data.kind} are twice within a domain: {pairs}.")
+        lines.append(f"some {plan.data.kind} occur twice within a domain: {pairs}.")
     return lines
 
 

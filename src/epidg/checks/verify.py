@@ -1,4 +1,4 @@
-"""Check a study's results against their evidence. Each problem names its file."""
+"""Check a study's records against each other, its models and the reference runs."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -19,41 +19,43 @@ from epidg.settings import Settings
 from epidg.stages.runtime import CPU, Runtime
 from epidg.stages.scoring import Evaluator
 
-ROUNDING = 0.1  # points, or one sample: another processor may tip a near tie the other way
+ROUNDING = 0.1  # points that a score may move, because processors round differently
 _NO_PART_OF_A_FINGERPRINT = ("micro_batch", "compile", "winograd")
 
 
 class Verifier:
+    """Checks one study's stored results, and collects a message for each file with a problem."""
+
     def __init__(self, plan: Plan, progress: Progress = silent) -> None:
         self.plan, self.records, self._progress = plan, Records(plan), progress
         self.problems: list[str] = []
         self.checked: Counter[str] = Counter()  # how many things of each kind
-        self.unplanned: list[Path] = []  # records of runs that the study has no more
-        self._scores: list[tuple[Evaluation, Score]] = []  # the sound ones
+        self.unplanned: list[Path] = []  # records of runs that the study no longer plans
+        self._scores: list[tuple[Evaluation, Score]] = []  # those that passed `check_records`
 
     def check_records(self) -> None:
-        """Each run's record against its fingerprint, and each score against itself and its run."""
+        """Check that each run's record has the planned settings, and that its scores fit it."""
         root = self.plan.folder / "records"
         for folder in sorted(root.glob("*/*/seed*")):
             run = self.plan.runs.get(folder.relative_to(root).as_posix())
-            own = folder / f"{TRAINING}.json"
-            scores = sorted(set(folder.glob("*.json")) - {own, *folder.glob("*.failed.json")})
-            if not own.exists():
-                self.problems += [f"{file} has no {own.name} beside it." for file in scores]
+            run_file = folder / f"{TRAINING}.json"
+            scores = sorted(set(folder.glob("*.json")) - {run_file, *folder.glob("*.failed.json")})
+            if not run_file.exists():
+                self.problems += [f"{file} has no {run_file.name} beside it." for file in scores]
                 continue
-            with self._reading(own):
-                record = read_as(RunRecord, own)
+            with self._reading(run_file):
+                record = read_as(RunRecord, run_file)
                 if run:
                     self.checked["runs"] += 1
-                    self._note(own, _against_fingerprint(self.plan, run, record))
+                    self._note(run_file, _against_fingerprint(self.plan, run, record))
                 else:
-                    self.unplanned.append(own)
+                    self.unplanned.append(run_file)
                 for file in scores:
                     with self._reading(file):
                         self._check_score(file, record, run)
 
     def check_models(self) -> None:
-        """Each model on disk against its record's digest, and its scores where the data is."""
+        """Check each model's checksum, and compute its scores again if the data is on disk."""
         scorer = Evaluator(self.plan, CPU)
         sound = set()
         for run in filter(self.records.has_model, self.plan.runs.values()):
@@ -70,11 +72,16 @@ class Verifier:
                     self._note(file, _against_model(score, scorer.score(evaluation)))
 
     def check_against_reference(self, tolerance: float) -> None:
-        """A run is compared with the reference run of the same fingerprint, of whichever study."""
-        ours = [Records(plan) for name in reference.names() if (plan := reference.plan_of(name))]
+        """Note each accuracy that is more than `tolerance` points from its reference run's.
+
+        The reference run is the one with the same fingerprint, in any study of `reference/`.
+        """
+        references = [
+            Records(plan) for name in reference.names() if (plan := reference.plan_of(name))
+        ]
         for evaluation, score in self._scores:
             run, name = evaluation.run, evaluation.name
-            if not (records := next((r for r in ours if r.has(run, name)), None)):
+            if not (records := next((r for r in references if r.has(run, name)), None)):
                 continue
             self.checked["compared"] += 1
             with self._reading(records.path(run, name)):
@@ -88,21 +95,22 @@ class Verifier:
                     )
 
     def _check_score(self, file: Path, record: RunRecord, run: Run | None) -> None:
-        score, found = read_as(Score, file), []
+        """Check that a score's numbers agree, and that it is of the right model and target."""
+        score, faults = read_as(Score, file), []
         self.checked["scores"] += 1
         if score.get("weights_sha256", record["weights_sha256"]) != record["weights_sha256"]:
-            found.append("it is the score of another model than its run's")
-        found += contradictions(score)
+            faults.append("it is the score of another model than its run's")
+        faults += contradictions(score)
         planned = self.plan.evaluations_of[run.id] if run else []
         evaluation = next((e for e in planned if e.name == file.stem), None)
         if evaluation and score.get("target", "") != evaluation.target:
-            found.append(f"it is a score on '{score.get('target')}', not '{evaluation.target}'")
-        self._note(file, found)
-        if evaluation and "accuracy" in score and not found:
+            faults.append(f"it is a score on '{score.get('target')}', not '{evaluation.target}'")
+        self._note(file, faults)
+        if evaluation and "accuracy" in score and not faults:
             self._scores.append((evaluation, score))
 
     def _make_inputs(self, evaluation: Evaluation) -> bool:
-        """Prepare what it reads, and return False if that would need a download."""
+        """Prepare the data that an evaluation reads. Return False if that needs a download."""
         plan, runtime = self.plan, Runtime(progress=self._progress)
         inputs = [plan.input_of(evaluation.run, domain) for domain in evaluation.reads]
         network = evaluation.run.spec.network
@@ -119,15 +127,17 @@ class Verifier:
         stages.features(plan, runtime, inputs)
         return True
 
-    def _note(self, file: Path, found: list[str]) -> None:
-        if found:
+    def _note(self, file: Path, faults: list[str]) -> None:
+        """Add one message about a file that lists these faults, if there are any."""
+        if faults:
             self.problems.append(
-                f"{file}: {'; '.join(found)}. Restore it from git or a copy, or delete it and it "
+                f"{file}: {'; '.join(faults)}. Restore it from git or a copy, or delete it and it "
                 "will be made again."
             )
 
     @contextmanager
     def _reading(self, file: Path) -> Iterator[None]:
+        """Note an error in the block as a problem of this file, so that the checks go on."""
         try:
             yield
         except UserError as error:
@@ -137,7 +147,7 @@ class Verifier:
 
 
 def _against_fingerprint(plan: Plan, run: Run, record: RunRecord) -> list[str]:
-    """The plan has made this run's name from these values, so its record must hold the same."""
+    """List each value in which a run's record differs from what the study plans for that run."""
     spec = run.spec
     digests = plan.data_of(run.seed).digests
     pairs = {
@@ -173,6 +183,7 @@ def _against_fingerprint(plan: Plan, run: Run, record: RunRecord) -> list[str]:
 
 
 def _against_model(recorded: Score, again: Score) -> list[str]:
+    """Return a message if a score that was computed again differs from the recorded one."""
     allowed = max(ROUNDING, 100 / again["samples"]) + 1e-9
     if abs(recorded["accuracy"] - again["accuracy"]) <= allowed:
         return []

@@ -13,7 +13,10 @@ from epidg.core.progress import Progress
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """It is drawn only when the work reports, so it never writes over a debugger's prompt."""
+    """Show a progress bar during the block, and yield the function that updates it.
+
+    The bar is drawn only when that function is called, so it never writes over a debugger's prompt.
+    """
     console, drawn = Console(stderr=True), time.monotonic()
     bar = Bar(
         console=console,
@@ -27,6 +30,7 @@ def progress_bar() -> Iterator[Progress]:
         task = bar.add_task("")
 
         def progress(what: str, done: int, total: int) -> None:
+            """Show that `done` of `total` are finished. A log file gets one line a minute."""
             nonlocal drawn
             bar.update(task, description=what.replace("[", r"\["), completed=done, total=total)
             if time.monotonic() - drawn < (0.1 if console.is_terminal else 60):

@@ -67,15 +67,13 @@ def examine(name: str, estimate: bool = False, changes: Sequence[str] = ()) -> N
     )
     parts = study_data.parts_of(plan, audited)
     print(f"\n{_counts(plan, audited, parts)}\n")
-    for note in [
-        *plan.data.summary_lines(50),
-        *(f"Skipped: {problem}" for problem in audited.unreadable),
-    ]:
-        print(note)
-    for line in study_data.notes_on_overlap(plan, audited) + study_data.notes_on_classes(
-        plan, audited
-    ):
-        print(f"Note: {line}")
+    for line in plan.data.summary_lines(50):
+        print(line)
+    for problem in audited.unreadable:
+        print(f"Skipped: {problem}")
+    notes = study_data.notes_on_overlap(plan, audited) + study_data.notes_on_classes(plan, audited)
+    for note in notes:
+        print(f"Note: {note}")
     if estimate:
         part_sizes = {domain: Counter(rows) for domain, rows in parts.items()}
         classes = {domain: len(counts) for domain, counts in audited.counts.items()}

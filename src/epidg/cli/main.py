@@ -26,10 +26,11 @@ Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, like train.lr=1e-3."),
 ]
-Encoding = Annotated[str, typer.Option(help="Of a text table, such as cp1251.")]
+Encoding = Annotated[str, typer.Option(help="The encoding of a text table, such as cp1251.")]
 
 
 def main() -> None:
+    """Run the `epidg` command. Print a user's mistake or a disk's fault without a traceback."""
     wait_briefly()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # it carries CSV and tables, whatever the locale
@@ -45,7 +46,9 @@ def main() -> None:
 
 
 @app.callback(invoke_without_command=True)
-def options(version: Annotated[bool, typer.Option("--version", help="Print it.")] = False) -> None:
+def options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
     """Domain generalization, from raw data to finished tables."""
     if version:
         print(f"epidg {__version__}")
@@ -185,21 +188,26 @@ def _for_snakemake(
             flags[given[-1] + 1 : given[-1] + 1] = settings
         else:
             flags += ["--config", *settings]
-    targets += [str(project.PAGE)] if targets else []
+    if targets:
+        targets.append(str(project.PAGE))
     return [*targets, *flags]
 
 
 @app.command()
 def train(
     study: str,
-    method: Annotated[str, typer.Argument(help="Its label in the study.")],
+    method: Annotated[str, typer.Argument(help="The method's label in the study.")],
     target: Annotated[str, typer.Option(help="By default the study's first.")] = "",
     seed: Annotated[int | None, typer.Option(help="By default the study's first.")] = None,
-    source: Annotated[str, typer.Option(help="If the target has several single sources.")] = "",
-    trial: Annotated[int, typer.Option(help="Of a search, from 0.")] = 0,
+    source: Annotated[
+        str, typer.Option(help="The source, if the target has several runs from one source each.")
+    ] = "",
+    trial: Annotated[int, typer.Option(help="The trial of a search, counted from 0.")] = 0,
     device: Annotated[str, typer.Option(help="auto, cuda, mps or cpu")] = "",
-    threads: Annotated[int | None, typer.Option(min=1, help="For a large network.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Even if it is finished.")] = False,
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="CPU threads for a large network.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Train a finished run again.")] = False,
     changes: Changes = None,
 ) -> None:
     """Train and score one run in this process, without Snakemake."""
@@ -214,7 +222,9 @@ def train(
 
 
 @app.command()
-def status(as_json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False) -> None:
+def status(
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
+) -> None:
     """Show what is done, running, failed or left out, and why."""
     _enter_project()
     from epidg.cli.status import show
@@ -250,8 +260,10 @@ def table(
     ] = "",
     baseline: Annotated[str, typer.Option(help="The column to test against.")] = "",
     output: Annotated[Path | None, typer.Option("--output", "-o", help=".md, .tex or .csv")] = None,
-    targets: Annotated[bool, typer.Option("--targets", help="One study's, in columns.")] = False,
-    bare: Annotated[bool, typer.Option("--bare", help="A LaTeX tabular and no more.")] = False,
+    targets: Annotated[
+        bool, typer.Option("--targets", help="Show one study's targets as columns.")
+    ] = False,
+    bare: Annotated[bool, typer.Option("--bare", help="Write only a LaTeX tabular.")] = False,
 ) -> None:
     """Print the table of methods by studies, or by targets, from the finished runs."""
     output = output and output.resolve()
@@ -267,7 +279,9 @@ def predict(
     model: Path,
     inputs: Inputs,
     device: Device = "auto",
-    probabilities: Annotated[bool, typer.Option("--probabilities", help="Of each class.")] = False,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add each class's probability.")
+    ] = False,
     id_column: Annotated[str, typer.Option("--id", help="A column that names the rows.")] = "",
     encoding: Encoding = "auto",
 ) -> None:
@@ -281,7 +295,8 @@ def predict(
 def evaluate(
     model: Path,
     data: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="In any layout that a study reads.")
+        Path,
+        typer.Argument(metavar="INPUT", help="Labelled data, in any layout that a study reads."),
     ],
     label: Label = "",
     domain: DomainColumn = "",
@@ -314,7 +329,9 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help=".pt2, .onnx or .safetensors")
     ] = None,
-    features: Annotated[bool, typer.Option("--features", help="In place of logits.")] = False,
+    features: Annotated[
+        bool, typer.Option("--features", help="Output features instead of logits.")
+    ] = False,
 ) -> None:
     """Write a program that runs without epidg, or a whole model that needs no other file."""
     from epidg.cli import use
@@ -406,7 +423,7 @@ def clean(
     studies: Studies = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Also those that may only seem unplanned.")
+        bool, typer.Option("--force", help="Also list runs that are kept only out of caution.")
     ] = False,
 ) -> None:
     """List the runs that no study plans any more."""
@@ -417,10 +434,10 @@ def clean(
 
 
 def _enter_project() -> None:
-    """Commands work from any folder inside a project."""
+    """Change to the project's root folder, so that commands work from any folder inside it."""
     os.chdir(project.find_root() or ".")
 
 
 def _study(word: str) -> str:
-    """A study's name, or its file as the shell completes it."""
+    """Return the name of the study that `word` gives by its name or by its file's path."""
     return project.study_file(Path(word).stem if word.endswith((".yaml", ".yml")) else word).stem

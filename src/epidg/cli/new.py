@@ -1,4 +1,4 @@
-"""`epidg new`: a study of the user's data, with every role spelt out."""
+"""`epidg new`: write a study of the user's data, and say how the data was read."""
 
 from collections import defaultdict
 from pathlib import Path

@@ -9,20 +9,21 @@ from epidg.training import devices
 
 
 def report(names: list[str]) -> None:
+    """Write the tables and figures of these studies, or of all started ones, and then the page."""
     config = read_config()
     accelerated = config.device != "cpu" and bool(devices.visible_gpus())
-    standings = [status_of(name, config, accelerated, name in names) for name in study_files()]
-    for study in standings:
+    statuses = [status_of(name, config, accelerated, name in names) for name in study_files()]
+    for study in statuses:
         if study.error and study.name in names:
             raise study.error
-    studies = [overview(study) for study in standings]
-    for found in studies:
-        started = found.results and (found.results.scored or found.results.failures)
-        if found.results and (found.name in names if names else started):
-            plan = found.results.plan
+    summaries = [overview(study) for study in statuses]
+    for summary in summaries:
+        started = summary.results and (summary.results.scored or summary.results.failures)
+        if summary.results and (summary.name in names if names else started):
+            plan = summary.results.plan
             plan.keep_data_out_of_git()
-            outputs.write(found.results)
-            runs = found.counts()
+            outputs.write(summary.results)
+            runs = summary.counts()
             print(f"{plan.folder / 'table.md'}: {runs['done']}/{runs['total']} runs")
-    page.write(studies)
+    page.write(summaries)
     print(PAGE)

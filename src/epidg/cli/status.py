@@ -1,4 +1,4 @@
-"""`epidg status`."""
+"""`epidg status`: print what is finished, running, failed or left out."""
 
 import json
 import textwrap

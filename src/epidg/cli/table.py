@@ -19,10 +19,11 @@ def show(
 ) -> None:
     """Print the studies' table, or write it to `output` in the format that its ending names."""
     writers = {".md": formats.markdown, ".tex": _latex, ".csv": formats.table_csv}
-    writers = {".tex": formats.tabular} if bare else writers
+    if bare:
+        writers = {".tex": formats.tabular}
     if output and output.suffix.lower() not in writers:
         raise UserError(f"{output}: name a file that ends in {', '.join(writers)}.")
-    if targets and names[1:]:
+    if targets and len(names) > 1:
         raise UserError("--targets shows one study's targets. Name one study.")
     table = table_of(names, metric, baseline, targets)
     if output:

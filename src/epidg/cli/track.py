@@ -15,7 +15,11 @@ from epidg.workflow.progress.launch_dir import sole_controller
 
 
 def run_for_sharing(arguments: list[str]) -> int:
-    """Launch Snakemake. Whoever has a study of their own does not mean to share the examples."""
+    """Launch Snakemake, and return its exit status.
+
+    If the project has a study of its own, no stock study is started, because the user does not mean
+    to share the examples.
+    """
     if study_files().keys() - set(STOCK_STUDIES):
         arguments = [*arguments, "--config", "start_stock_studies=false"]
     with child_launch.started("snakemake", *arguments) as launch:

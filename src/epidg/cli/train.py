@@ -39,8 +39,9 @@ def train_one(
     else:
         devices.configure_cpu(1)  # as in a launch, since more would change a small run's bytes
     print(f"{plan.name}: {run.id}", flush=True)
-    for line in plan.data.summary_lines() if plan.data.read_report else ():
-        print(f"    {line}", flush=True)
+    if plan.data.read_report:
+        for line in plan.data.summary_lines():
+            print(f"    {line}", flush=True)
     plan.record_start()
     forced = [run.id] if force else []
     # A figure's score may need a second run's model, and this command trains one run.
@@ -73,7 +74,7 @@ def _score_line(evaluation: Evaluation, score: Score, metric: str) -> str:
     """Give a score in the study's metric, like `west: 81.25 (AUROC)`."""
     value = metrics.value(score, metric)
     figure = "undefined" if value is None else f"{value:.2f}"
-    # One target's share in `worst_domain` is its accuracy.
+    # For the metric `worst_domain`, the score of one target is its accuracy.
     about = [metrics.title_of(metrics.stored_as(metric))]
     if evaluation.scorer != "accuracy":
         about.append(evaluation.scorer)

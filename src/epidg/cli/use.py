@@ -23,7 +23,8 @@ def predict(
     """Print each sample's predicted class and its probability as CSV."""
     reading = ModelOnFiles(model, paths, device, _say, id_column, encoding)
     header, classes = [id_column or "input", "prediction", "confidence"], reading.model.classes
-    header += [f"p({name})" for name in classes] if probabilities else []
+    if probabilities:
+        header += [f"p({name})" for name in classes]
     for origins, logits in reading.outputs(reading.model):
         lines = []
         predicted = reading.model.decision.classes(logits)

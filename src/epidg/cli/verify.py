@@ -10,7 +10,10 @@ from epidg.records import reference
 
 
 def verify_all(names: list[str], tolerance: float) -> bool:
-    """With no names: every study that has results, and all reference runs."""
+    """Verify these studies, print each problem, and return True if there was none.
+
+    Without names, it verifies every study that has results, and all reference runs.
+    """
     config, problems = read_config(), []
     for name in reference.names():
         if (not names or name in names) and (plan := reference.plan_of(name)):
@@ -34,6 +37,7 @@ def verify_all(names: list[str], tolerance: float) -> bool:
 
 
 def _verify_reference(plan: Plan) -> list[str]:
+    """Check the records of a study's reference runs, print their count, and return the problems."""
     verifier = Verifier(plan)
     verifier.check_records()
     print(f"reference/{plan.name}: checked {_records(verifier)}.")
@@ -42,6 +46,7 @@ def _verify_reference(plan: Plan) -> list[str]:
 
 
 def _verify_study(plan: Plan, tolerance: float) -> list[str]:
+    """Check a study's records, models and scores, print their counts, and return the problems."""
     with progress_bar() as progress:
         verifier = Verifier(plan, progress)
         verifier.check_records()
@@ -62,5 +67,6 @@ def _verify_study(plan: Plan, tolerance: float) -> list[str]:
 
 
 def _records(verifier: Verifier) -> str:
+    """Say how many records were checked, like "the records of 3 runs and 3 scores"."""
     runs, scores = verifier.checked["runs"], verifier.checked["scores"]
     return f"the records of {plural(runs, 'run')} and {plural(scores, 'score')}"

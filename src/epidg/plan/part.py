@@ -25,7 +25,7 @@ def evaluations_in(part: Part, plan: Plan) -> list[Evaluation]:
     seeds = _named(map(str, part.seeds), map(str, plan.study.settings.seeds), "seed", str, plan)
 
     def is_wanted(evaluation: Evaluation) -> bool:
-        """Return True if the evaluation is of a chosen method and seed, and serves a chosen target."""
+        """Return True if the evaluation has a chosen method and seed, and a chosen target."""
         if evaluation.spec.label not in labels or str(evaluation.run.seed) not in seeds:
             return False
         if evaluation.target and not evaluation.cv_fold_of:

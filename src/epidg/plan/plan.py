@@ -114,7 +114,7 @@ class Plan(Design):
 
     @cached_property
     def users_of(self) -> dict[str, list[Evaluation]]:
-        """Map each run's id to the evaluations that need its model, be they of another run."""
+        """Map each run's id to the evaluations that need its model, including other runs'."""
         users = {run: list(evaluations) for run, evaluations in self.evaluations_of.items()}
         for evaluation in self.evaluations:
             if evaluation.partner:

@@ -1,4 +1,4 @@
-"""Which trial of a search stands in the table. Nothing here reads a target's score."""
+"""Choose the trial of a search that the table shows. Nothing here reads a target's score."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -15,6 +15,8 @@ Key = tuple[str, tuple[str, ...], int]  # a column's label, the sources and the 
 
 @dataclass(frozen=True)
 class Outcome:
+    """A planned evaluation, with its score or the reason why it failed."""
+
     evaluation: Evaluation
     score: Score | None
     failure: str  # why there is no score, if it was tried
@@ -22,7 +24,7 @@ class Outcome:
 
 @dataclass
 class Choice:
-    """One search: of one method, on one split, with one seed."""
+    """The trials of one search, which is for one method, one split and one seed."""
 
     runs: dict[int, Run] = field(default_factory=dict)  # by trial
     scores: dict[int, float] = field(default_factory=dict)  # on the sources
@@ -35,7 +37,10 @@ class Choice:
 
     @property
     def ranking(self) -> list[int]:
-        """Best first, and the earlier of equals. Empty until every trial has ended."""
+        """Return the trials from best to worst, or an empty list until all of them have ended.
+
+        Failed trials are left out. Of two equal trials, the earlier comes first.
+        """
         if len(self.scores) + len(self.failed) < len(self.runs):
             return []
         metric = self.runs[0].spec.train.select_by
@@ -43,6 +48,7 @@ class Choice:
 
 
 def key_of(evaluation: Evaluation) -> Key:
+    """Return the label, sources and seed that identify the search an evaluation belongs to."""
     return (
         evaluation.spec.label,
         evaluation.cv_fold_of or evaluation.run.sources,
@@ -51,9 +57,10 @@ def key_of(evaluation: Evaluation) -> Key:
 
 
 class Ablations:
-    """Which of a plan's runs count, given what the searches that ablations follow have chosen.
+    """Tells which of a plan's runs and evaluations count, given what the searches have chosen.
 
-    A plan lists an ablation once for each trial, because the choice is made after training.
+    A plan lists an ablation once for each trial of the search that it follows, because the choice
+    is made after training. Only the chosen trial counts.
     """
 
     def __init__(self, plan: Plan, searches: dict[Key, Choice]) -> None:
@@ -73,7 +80,7 @@ class Ablations:
         return self._searches[followed_key(evaluation)]
 
     def _counts(self, evaluation: Evaluation) -> bool:
-        """Keep an ablation's chosen trial. Until there is one, its first trial holds the place."""
+        """Return False for an ablation's unchosen trials. Before the choice, the first counts."""
         if not evaluation.spec.settings_from:
             return True
         return evaluation.trial == next(iter(self.search_for(evaluation).ranking), 0)
@@ -85,25 +92,28 @@ def followed_key(ablation: Evaluation) -> Key:
 
 
 def choices(outcomes: Iterable[Outcome], runs: dict[str, RunRecord]) -> dict[Key, Choice]:
-    """`runs` are the finished runs' records."""
-    own: dict[tuple[Key, int], Outcome] = {}
+    """Group the outcomes by search, and find each trial's score on the sources.
+
+    `runs` has the records of the finished runs, by their ids.
+    """
+    trials: dict[tuple[Key, int], Outcome] = {}
     held_out: dict[tuple[Key, int], list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         evaluation = outcome.evaluation
         if evaluation.cv_fold_of:
             held_out[key_of(evaluation), evaluation.trial].append(outcome)
         elif evaluation.spec.search:
-            own.setdefault((key_of(evaluation), evaluation.trial), outcome)
+            trials.setdefault((key_of(evaluation), evaluation.trial), outcome)
 
-    found: dict[Key, Choice] = defaultdict(Choice)
-    for (key, trial), outcome in own.items():
-        choice, run, others = found[key], outcome.evaluation.run, held_out[key, trial]
+    searches: dict[Key, Choice] = defaultdict(Choice)
+    for (key, trial), outcome in trials.items():
+        choice, run, folds = searches[key], outcome.evaluation.run, held_out[key, trial]
         choice.runs[trial], metric = run, run.spec.train.select_by
-        if any(other.failure for other in others) or (run.id not in runs and outcome.failure):
+        if any(fold.failure for fold in folds) or (run.id not in runs and outcome.failure):
             choice.failed.add(trial)
-        elif run.id in runs and not others:
+        elif run.id in runs and not folds:
             choice.scores[trial] = score_of(runs[run.id]["selected"])
-        elif run.id in runs and all(other.score for other in others):
-            values = (metrics.value(other.score or {}, metric) or 0 for other in others)
+        elif run.id in runs and all(fold.score for fold in folds):
+            values = (metrics.value(fold.score or {}, metric) or 0 for fold in folds)
             choice.scores[trial] = metrics.across_domains(values, metric)
-    return dict(found)
+    return dict(searches)

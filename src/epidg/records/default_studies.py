@@ -1,4 +1,7 @@
-"""Which studies the bare command runs on this machine, and why it leaves out the others."""
+"""Which studies `epidg run` takes when none is named, and why it leaves out the others.
+
+The "bare command" is `epidg run` or `snakemake` without a study's name.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -122,12 +125,12 @@ def _left_out(plan: Plan, config: Config, accelerated: bool) -> tuple[str, Lack]
 
 
 def note_blocked(plan: Plan, reason: str) -> None:
-    """Remember, for `status` and the page, why the study's data or weights were not to be had."""
+    """Store why a study's data or weights could not be fetched, for `status` and the report."""
     write_json(SCRATCH / "blocked" / f"{plan.name}.json", {"plan": _key(plan), "reason": reason})
 
 
 def blocked(plan: Plan) -> str:
-    """Return why the last launch of this plan could not get its data or weights, if it failed."""
+    """Return why the last launch of this plan could not get its data or weights, or ""."""
     path = SCRATCH / "blocked" / f"{plan.name}.json"
     noted = read_json(path) if path.exists() else {}
     return str(noted["reason"]) if noted.get("plan") == _key(plan) else ""

@@ -14,7 +14,7 @@ from epidg.settings import keyword
 
 @dataclass(frozen=True)
 class Choice:
-    """Which of a study's runs. What is not given is the study's first."""
+    """Names one run of a study. For a field that is left empty, the study's first value is used."""
 
     method: str
     target: str = ""
@@ -24,11 +24,15 @@ class Choice:
 
 
 def chosen(plan: Plan, choice: Choice) -> list[Evaluation]:
-    """Return the evaluations of one run, without those on targets other than a chosen one."""
+    """Return the evaluations of the run that `choice` names, or raise UserError if there is none.
+
+    If it names a target, the evaluations on other targets are left out.
+    """
     evaluations = Records(plan).ablations().evaluations
     matching = [e for e in evaluations if not e.cv_fold_of]
 
     def narrow(what: str, wanted: object, values: Callable[[Evaluation], list[str]]) -> None:
+        """Keep the evaluations whose `values` include `wanted`, or raise UserError if none does."""
         nonlocal matching
         key = keyword if what == "method" else name_key
         known = dict.fromkeys(value for e in matching for value in values(e) if value)

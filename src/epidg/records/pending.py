@@ -26,9 +26,10 @@ class Work:
     ) -> None:
         """Find what the records lack.
 
-        The runs in `retrain` and `rescore` are redone even if they are finished, and those in
-        `held` are left alone. If `only` has evaluations, just those are wanted. With `every_trial`,
-        an ablation is wanted at all trials, and not only at the one that its search has chosen.
+        The runs in `retrain` and `rescore` are redone even if they are finished. Those in `held`
+        are skipped, because other jobs are working on them. If `only` has evaluations, just those
+        are wanted. With `every_trial`, an ablation is wanted at all trials, and not only at the one
+        that its search has chosen.
         """
         self.plan, self.retrain, self.rescore, self.only = plan, retrain, rescore, only
         self.records, self._others = Records(plan), reuse.other_studies(plan)
@@ -133,6 +134,7 @@ class Work:
         return run.id in self.to_train or run.id in self.to_copy
 
     def needs_score(self, evaluation: Evaluation) -> bool:
+        """Return True if this evaluation is still to be computed, or copied from another study."""
         return any(e.name == evaluation.name for e in self.to_score.get(evaluation.run.id, ()))
 
     def computes(self, evaluation: Evaluation) -> bool:
@@ -146,6 +148,7 @@ class Work:
         return list(dict.fromkeys(self.plan.input_of(*read) for read in self._reads()))
 
     def _reads(self) -> Iterator[tuple[Run, str]]:
+        """Yield a run and a domain for each time that this work reads data."""
         for run_id, scores in self.to_score.items():
             run = self.plan.runs[run_id]
             if run_id in self.to_train:
@@ -174,5 +177,6 @@ class Work:
 
     @cached_property
     def domains_to_prepare(self) -> list[str]:
+        """Return the domains that this work reads and that have not been prepared yet."""
         absent = {needed.domain for needed in self.inputs if needed.needs_preparing}
         return [domain for domain in self.plan.domains if domain in absent]

@@ -1,4 +1,4 @@
-"""Which code made a record."""
+"""The versions and the git commit that a record notes, to say which code made it."""
 
 import json
 import platform
@@ -15,6 +15,7 @@ from epidg.project import STOCK
 
 
 def versions() -> Json:
+    """Return the versions of epidg, PyTorch and Python, and epidg's commit."""
     return {
         "epidg": __version__,
         "commit": commit(),
@@ -25,7 +26,10 @@ def versions() -> Json:
 
 @cache
 def commit() -> str | None:
-    """epidg's git commit, with `-dirty` if its source has been edited since. A wheel has none."""
+    """Return epidg's git commit, or None if it is unknown, as it is for a wheel.
+
+    It ends in `-dirty` if the source has been edited since.
+    """
     if not (STOCK / ".git").exists():
         with suppress(PackageNotFoundError):  # the source may only be on PYTHONPATH
             origin = json.loads(distribution("epidg").read_text("direct_url.json") or "{}")
@@ -41,7 +45,7 @@ def commit() -> str | None:
 
 @cache
 def is_known(commit: str | None) -> bool:
-    """Return True if it is the full hash of a commit that the checkout has."""
+    """Return True if `commit` is the full hash of a commit in epidg's checkout."""
     try:
         return commit == _git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")
     except (OSError, subprocess.CalledProcessError):
@@ -49,5 +53,6 @@ def is_known(commit: str | None) -> bool:
 
 
 def _git(*arguments: str) -> str:
+    """Run git in epidg's checkout, and return what it printed."""
     command = ["git", "--no-optional-locks", "-C", str(STOCK), *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()

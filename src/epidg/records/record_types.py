@@ -21,6 +21,8 @@ EMPTY_DICT: Any = Field(default={})
 
 
 class SourceData(TypedDict):
+    """A source domain's checksums, and how many of its samples trained and validated a run."""
+
     digest: str  # in the run's fingerprint
     sha256: str  # of the prepared samples
     train: int
@@ -62,7 +64,7 @@ class Score(TypedDict, total=False):
     in_sources: int  # a benchmark's samples that a source has too, and that are still scored
     overlaps_version: int  # of the rules that counted those
     unseen_class_samples: Annotated[int, Field(default=0)]
-    # Of predictions. Rows of numbers are stored as texts, to keep the file short.
+    # The next keys describe predictions. A row of numbers is one text, to keep the file short.
     accuracy: float
     metrics: Annotated[dict[str, float | None], EMPTY_DICT]
     without_each_block: Annotated[dict[str, str], EMPTY_DICT]
@@ -72,7 +74,7 @@ class Score(TypedDict, total=False):
     samples_by_class: list[int]
     confusion: list[str]
     curves: dict[str, str]
-    # Of a linear SVM.
+    # The next keys describe a linear SVM.
     c: float
     part: str
 
@@ -96,6 +98,7 @@ def read_as(kind: type[T], path: Path) -> T:
 
 
 def curve_points(record: RunRecord) -> Iterator[tuple[int, str, float]]:
+    """Yield the step, the curve's name and the value of each point of a run's curves."""
     for point in record["curve"]:
         for name, value in point.items():
             if name != "step":
@@ -109,6 +112,7 @@ def curve_points(record: RunRecord) -> Iterator[tuple[int, str, float]]:
 
 
 def flat_settings(record: RunRecord) -> Json:
+    """Return all of a run's settings in one dict, with keys like `train.lr`."""
     parts = {
         "settings": record["settings"],
         "network": record["network"],

@@ -40,27 +40,32 @@ class Entry(Settings):
 
 
 class Entries(Settings):
+    """The content of `reference/scoreboard.yaml`."""
+
     format: int
     tables: list[Entry]
 
 
 def scoreboard() -> list[Entry]:
+    """Read the tables that the scoreboard lists."""
     document = Document(FOLDER / "scoreboard.yaml")
     return document.parse(Entries, document.content).tables
 
 
 def names() -> list[str]:
+    """List the studies that have reference runs."""
     return sorted(file.parent.name for file in FOLDER.glob(f"*/{STUDY_FILE}"))
 
 
 @cache
 def plan_of(name: str) -> Plan | None:
+    """Return the plan of a study's reference runs, or None if it has none."""
     file = FOLDER / name / STUDY_FILE
     return stock_plan(name, Document(file)) if file.exists() else None
 
 
 def stock_plan(name: str, document: Document) -> Plan:
-    """Planned from the package alone: a project's own methods and datasets have no say."""
+    """Plan a study in `reference/`, ignoring the project's own methods and datasets."""
     study = Study(name, document, OwnCode({}))
     entry = catalog.stock_entry(study.source) if isinstance(study.source, str) else None
     if entry is None or entry.by_content:
@@ -71,6 +76,6 @@ def stock_plan(name: str, document: Document) -> Plan:
 
 @cache
 def stamp() -> str:
-    """Changes when runs are added, so that reports are made again."""
+    """Return a fingerprint of `reference/`. When it changes, the reports are made again."""
     files = [*FOLDER.rglob("*.json"), *FOLDER.rglob("*.yaml")]
     return fingerprint(sorted((str(f.relative_to(FOLDER)), f.stat().st_size) for f in files))

@@ -1,4 +1,4 @@
-"""A run that one study of the project has finished is copied to another, not trained again.
+"""Copy a run that another study of the project has finished, so that it is not trained again.
 
 A run's name holds all that its weights depend on, so equal names are the same run. It is copied,
 so that each study's folder can be shared or deleted on its own.
@@ -16,12 +16,13 @@ from epidg.training.models import backbones
 
 
 def other_studies(plan: Plan) -> list[Records]:
+    """Return, for each other study with results, what it has stored of this plan's runs."""
     names = sorted(folder.parent.name for folder in RESULTS.glob("*/records"))
     return [Records(plan, name) for name in names if name != plan.name]
 
 
 def study_with_same_run(run: Run, others: list[Records]) -> Records | None:
-    """The study to copy from. One whose model is on disk comes first."""
+    """Return a study from which the run can be copied, or None. One with its model is preferred."""
     finished = [other for other in others if other.has(run) and _names_alike(other, run)]
     with_model = [other for other in finished if other.has_model(run)]
     without = [other for other in finished if other.is_tracked(run) or is_enough(other, run)]
@@ -29,20 +30,25 @@ def study_with_same_run(run: Run, others: list[Records]) -> Records | None:
 
 
 def _names_alike(origin: Records, run: Run) -> bool:
-    """A run's name does not hold those of the features, but its model does."""
-    ours = origin.plan.data.schema.feature_names
-    return not ours or (origin.domain(run, run.sources[0]) or {}).get("feature_names", ours) == ours
+    """Return True if the other study's features have the same names as this study's.
+
+    The names are stored in the model, but are no part of the run's fingerprint.
+    """
+    names = origin.plan.data.schema.feature_names
+    return (
+        not names or (origin.domain(run, run.sources[0]) or {}).get("feature_names", names) == names
+    )
 
 
 def is_enough(origin: Records, run: Run) -> bool:
-    """Whether it has all the scores, so that its model is not needed."""
+    """Return True if a study has every score that needs this run, so the model can be absent."""
     serves_another = any(user.run is not run for user in origin.plan.users_of[run.id])
     serves_another |= bool(origin.plan.built_from[run.id])
     return not (serves_another or origin.unscored(run))
 
 
 def copy_run(plan: Plan, run: Run) -> bool:
-    """False if no other study has it."""
+    """Copy a run's record and model from another study. Return False if none has the run."""
     records = Records(plan)
     if not (origin := study_with_same_run(run, other_studies(plan))):
         return False
@@ -50,9 +56,9 @@ def copy_run(plan: Plan, run: Run) -> bool:
         origin.verify(run)
     records.forget(run)
     if origin.has_model(run) and (backbone := backbones.file_for(origin.weights(run))):
-        own = records.weights_folder / backbones.FOLDER / backbone.name
-        if not own.exists():
-            _copy(backbone, own)
+        copy = records.weights_folder / backbones.FOLDER / backbone.name
+        if not copy.exists():
+            _copy(backbone, copy)
     _copy(origin.weights(run), records.weights(run))
     _copy(pointer_of(origin.weights(run)), pointer_of(records.weights(run)))
     for source in run.sources:
@@ -63,7 +69,7 @@ def copy_run(plan: Plan, run: Run) -> bool:
 
 
 def copy_score(plan: Plan, evaluation: Evaluation) -> bool:
-    """False if no other study has scored the very same model."""
+    """Copy a score from a study that has the very same model. Return False if none has it."""
     records, run, name = Records(plan), evaluation.run, evaluation.name
     for origin in other_studies(plan):
         if not origin.has(run, name) or not origin.has(run):
@@ -83,6 +89,7 @@ def copy_score(plan: Plan, evaluation: Evaluation) -> bool:
 
 
 def _copy(source: Path, target: Path) -> None:
+    """Copy a file atomically. Do nothing if it does not exist."""
     if source.exists():
         with atomic(target) as partial:
             shutil.copyfile(source, partial)

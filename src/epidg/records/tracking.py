@@ -1,4 +1,4 @@
-"""Log a run's settings, curves and scores to MLflow, from its records. That never fails the run."""
+"""Log a run's settings, curves and scores to MLflow. An error there never fails the run."""
 
 import logging
 import os
@@ -22,15 +22,18 @@ Point = tuple[int, str, float]  # a step, a curve's name and its value
 
 
 def require_extra() -> None:
+    """Raise UserError if MLflow is not installed."""
     if not find_spec("mlflow"):
         raise UserError("`mlflow` needs its extra. In epidg's checkout: pip install '.[mlflow]'")
 
 
 def log_run(uri: str, plan: Plan, run: Run) -> None:
+    """Log a finished run's settings and curves to the MLflow store at `uri`."""
     _tolerating(uri, lambda client: _run_id(client, plan, run))
 
 
 def log_score(uri: str, plan: Plan, evaluation: Evaluation) -> None:
+    """Log an evaluation's metrics to the MLflow store at `uri`."""
     score = Records(plan).score(evaluation)
     if not score or "accuracy" not in score:
         return
@@ -45,6 +48,7 @@ def log_score(uri: str, plan: Plan, evaluation: Evaluation) -> None:
 
 
 def _tolerating(uri: str, work: Callable[[Any], object]) -> None:
+    """Call `work` with an MLflow client. If that fails, log a warning and carry on."""
     # MLflow would wait for minutes on a server that is down.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "10")
@@ -64,7 +68,7 @@ def _tolerating(uri: str, work: Callable[[Any], object]) -> None:
 
 
 def _run_id(client: Any, plan: Plan, run: Run) -> str:
-    """Find the model's run in the study's experiment, or create it with its settings and curves."""
+    """Return the id of a model's MLflow run. If there is none, create it with its curves."""
     from mlflow.entities import Param
 
     record = Records(plan).read(run)
@@ -72,8 +76,8 @@ def _run_id(client: Any, plan: Plan, run: Run) -> str:
     experiment = client.get_experiment_by_name(plan.name)
     experiment_id = experiment.experiment_id if experiment else client.create_experiment(plan.name)
     model = fingerprint([run.id, record["weights_sha256"]])
-    if found := client.search_runs([experiment_id], f"tags.model = '{model}'", max_results=1):
-        return str(found[0].info.run_id)
+    if existing := client.search_runs([experiment_id], f"tags.model = '{model}'", max_results=1):
+        return str(existing[0].info.run_id)
     run_id = client.create_run(experiment_id, tags={"model": model}, run_name=run.id).info.run_id
     settings = {"method": run.spec.label, "sources": "+".join(run.sources), "seed": run.seed}
     params = [
@@ -86,6 +90,7 @@ def _run_id(client: Any, plan: Plan, run: Run) -> str:
 
 
 def _log(client: Any, run_id: str, points: list[Point]) -> None:
+    """Add these points to the metrics of an MLflow run."""
     from mlflow.entities import Metric
 
     now = int(1000 * time.time())

@@ -1,4 +1,4 @@
-"""The project's memory of which samples each model was trained or validated on.
+"""Store which samples each model was trained or validated on.
 
 `epidg evaluate` needs it to leave those samples out. It could give the samples away, so it is no
 part of a model, and git ignores its folder.
@@ -37,12 +37,17 @@ class Source:
 
 @dataclass(frozen=True)
 class TrainedOn:
+    """The samples that a model was trained or validated on, by source domain."""
+
     sources: dict[str, Source]
     groups_span_domains: bool
 
 
 def keep(plan: Plan, run: Run, split: Split, digest: str) -> None:
-    """Remember a run's samples, unless they were deleted and only frozen features are left."""
+    """Store which samples a run used, under the `digest` of its model.
+
+    Nothing is stored if the prepared samples were deleted and only their frozen features are left.
+    """
     if not (FOLDER / ".gitignore").exists():  # an older project's own .gitignore lacks the folder
         write_text(FOLDER / ".gitignore", "*\n")
     sources: Json = {}
@@ -63,7 +68,7 @@ def keep(plan: Plan, run: Run, split: Split, digest: str) -> None:
 
 
 def read(project: Path, digest: str) -> TrainedOn | None:
-    """Return what the project knows of the model with this digest, if it knows all its sources."""
+    """Return the samples that the model with this digest used, or None if a file is missing."""
     folder = project / FOLDER
     if not (file := folder / f"{digest}.json").exists():
         return None
@@ -76,6 +81,7 @@ def read(project: Path, digest: str) -> TrainedOn | None:
 
 
 def _describe_samples(store: Store, file: Path) -> None:
+    """Write the hashes, groups and thumbnails of a store's samples to `file`, unless it exists."""
     with sole_writer(file):
         if file.exists():
             return
@@ -86,6 +92,7 @@ def _describe_samples(store: Store, file: Path) -> None:
 
 
 def _read_source(file: Path, rows: np.ndarray) -> Source:
+    """Read the hashes, groups and thumbnails of the samples that are True in `rows`."""
     with suppress(ValueError, EOFError, BadZipFile), np.load(file) as samples:
         thumbnails = samples["thumbnails"]
         return Source(

@@ -17,10 +17,14 @@ from epidg.training.models import backbones
 
 
 class Sweep:
-    """What may be deleted from these studies' folders, or from all if none is named."""
+    """Finds the runs and leftover files that `epidg clean` may delete."""
 
     def __init__(self, names: list[str], config: Config, force: bool = False) -> None:
-        """With `force`, lost data or another study's error is no reason to keep a run."""
+        """Search the folders of the named studies, or of all studies if none is named.
+
+        With `force`, a run is not kept just because its data is missing or another study has an
+        error.
+        """
         self._config, self._force, self._files = config, force, study_files()
         self._plans: dict[tuple[str, str], list[Plan]] = {}
         self.runs: list[StoredRun] = []
@@ -42,6 +46,7 @@ class Sweep:
             _remove_with_empty_parents(path)
 
     def _sweep(self, folder: str, stored: list[StoredRun]) -> None:
+        """Add the unneeded runs and files of one study's folder to those that may be deleted."""
         plans = self._plans_of(folder, folder) if folder in self._files else []
         if not plans:
             self.notes.append(
@@ -82,6 +87,7 @@ class Sweep:
         return self._plans[name, folder]
 
     def _note_variants(self, folder: str, plans: list[Plan], stored: list[StoredRun]) -> None:
+        """Add a note on each set of runs that is kept only because it was made with `--set`."""
         for file, plan in zip(variants.files_of(folder), plans[1:], strict=False):
             only_here = plan.runs.keys() - plans[0].runs.keys()
             if count := sum(run.id in only_here for run in stored):
@@ -136,7 +142,10 @@ class Sweep:
             ) from None
 
     def _may_share_data(self, name: str, titles: set[str]) -> bool:
-        """Rule out a study of another benchmark, because planning every stock study is slow."""
+        """Return False if the study reads a benchmark whose title is not among `titles`.
+
+        Such a study need not be planned, and planning every stock study would be slow.
+        """
         study = Study.named(name, self._config)
         if not (titles and isinstance(study.source, str)):
             return True
@@ -144,7 +153,11 @@ class Sweep:
 
 
 def _refuse_absent_domains(plan: Plan, unplanned: list[StoredRun]) -> None:
-    """A file that is away for a moment would make every run of its study look unplanned."""
+    """Raise UserError if these runs used a domain that the data now lacks.
+
+    Otherwise a file that is moved away for a moment would make all runs of its study look
+    unplanned.
+    """
     used: set[str] = set()
     for file in (file for run in unplanned for file in run.record.parent.glob("*.json")):
         with suppress(UserError):

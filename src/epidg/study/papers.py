@@ -29,6 +29,8 @@ class Stated(Settings):
 
 
 class PublishedTable(Stated):
+    """A table's figures as a paper prints them, and the data and settings behind them."""
+
     name: str
     source: str = ""  # where the figures were read, if not in the paper itself
     study: str  # the stock study that reproduces it
@@ -44,6 +46,7 @@ class PublishedTable(Stated):
     claims: list[Claim] = []
 
     def cited(self, paper: "Paper") -> str:
+        """Say where the figures come from, like "Table 4 of" followed by the paper."""
         return f"{self.name} of {self.source or paper.source}"
 
 
@@ -83,6 +86,8 @@ class Exhibit(Settings):
 
 
 class Paper(Settings):
+    """A paper's tables and figures, and the studies that make them."""
+
     title: str
     source: str
     short: str  # what the manual calls it, like "Episodic"
@@ -97,11 +102,13 @@ class Paper(Settings):
 
 @cache
 def papers() -> dict[str, Paper]:
+    """Read the papers that come with epidg, by their files' names."""
     documents = map(Document, sorted((STOCK / PAPERS).glob("*.yaml")))
     return {document.path.stem: document.parse(Paper, document.content) for document in documents}
 
 
 def published_tables() -> dict[str, tuple[Paper, PublishedTable]]:
+    """Return each published table with its paper, by a name like `episodic/table4`."""
     return {
         f"{paper_name}/{name}": (paper, table)
         for paper_name, paper in papers().items()

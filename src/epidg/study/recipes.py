@@ -65,19 +65,24 @@ def _recipe(identity: Identity) -> Json:
         recipe["train"]["batch_per_domain"] = max(2, 512 // len(kept))
     baselines = ["majority", "logistic"] + (["boosting"] if identity.kind == "features" else [])
     several = ["coral", "groupdro"] if len(kept) > 2 else ["mixup"]
-    several += ["epi_fcr"] if len(kept) > 2 and "folds" not in recipe else []
+    if len(kept) > 2 and "folds" not in recipe:
+        several.append("epi_fcr")
     return recipe | {"methods": [*baselines, "erm", *several], "tables": {"main": {"sizes": True}}}
 
 
 def _scaling(domains: list[np.ndarray]) -> Json:
-    """Standardising would blow up the rare words of sparse counts."""
-    rows = np.concatenate([own[:500].reshape(len(own[:500]), -1) for own in domains])
+    """Return the `scaling` setting that suits sparse features, or nothing for all others.
+
+    The default, standardising, would give the rare words of sparse counts huge values.
+    """
+    rows = np.concatenate([domain[:500].reshape(len(domain[:500]), -1) for domain in domains])
     if not is_sparse(rows) or not (rows >= 0).all():
         return {}
     return {"scaling": "tfidf" if (rows == rows.round()).all() else "none"}
 
 
 def _network(identity: Identity) -> Json:
+    """Return the network and the number of steps that suit this kind of sample."""
     if identity.kind == "images":  # its features are computed once, so that a laptop will do
         network = {"name": "resnet18", "weights": "torchvision", "frozen": True, "top": [128]}
         return {"network": network, "train": {"steps": 500}, "keep_weights": "first_seed"}

@@ -29,12 +29,13 @@ class Axis(Settings):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
+        """Refuse an axis unless it has exactly one of a list and the two kinds of range."""
         if sum(map(bool, (self.choice, self.uniform, self.log_uniform))) != 1:
             raise ValueError("give a list, `{uniform: [a, b]}` or `{log_uniform: [a, b]}`.")
         return self
 
     def at(self, share: float) -> Any:
-        """The value that a uniform draw from [0, 1) stands for."""
+        """Return the value of the setting for `share`, a uniform random number in [0, 1)."""
         if self.choice:
             return self.choice[int(share * len(self.choice))]
         low, high = self.uniform or self.log_uniform
@@ -44,7 +45,10 @@ class Axis(Settings):
 
 
 def _flat(given: Any) -> Any:
-    """`train: {lr: [...]}` is `train.lr: [...]`."""
+    """Rewrite a search space with dotted keys, and with each bare list as a `choice`.
+
+    For example, `train: {lr: [1, 2]}` becomes `train.lr: {choice: [1, 2]}`.
+    """
     if not isinstance(given, dict):
         return given
     flat: Json = {}
@@ -58,7 +62,10 @@ def _flat(given: Any) -> Any:
 
 
 def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    """Return a list as it is, None as an empty list, and any other value as a list of one."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 Space = Annotated[dict[str, Axis], BeforeValidator(_flat)]
@@ -79,6 +86,7 @@ class SearchSettings(Settings):
 
     @model_validator(mode="after")
     def _shared_settings_only(self) -> Self:
+        """Refuse a key of `space` that is not under `train` or `network`."""
         for key in self.space:
             if key.partition(".")[0] not in PARTS:
                 raise Refused(
@@ -91,18 +99,19 @@ class SearchSettings(Settings):
 
 @dataclass(frozen=True)
 class Search:
-    """One method's."""
+    """One method's search: the settings to vary, and the number of trials."""
 
     space: dict[str, Axis]
     trials: int | None
 
     @property
     def grid_size(self) -> int:
-        """Zero if an axis is a range."""
+        """Return the number of combinations of values, or 0 if any setting has a range."""
         return math.prod(len(axis.choice) for axis in self.space.values())
 
     @property
     def budget(self) -> int:
+        """Return the number of trials, which by default is the size of the grid."""
         return self.trials or self.grid_size
 
     def values(self, seed: int, key_of: Callable[[Json], str] = fingerprint) -> list[Json]:
@@ -140,5 +149,6 @@ class Search:
         return chosen
 
     def _grid(self) -> list[Json]:
+        """List every combination of the values."""
         points = product(*(axis.choice for axis in self.space.values()))
         return [dict(zip(self.space, point, strict=True)) for point in points]

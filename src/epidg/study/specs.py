@@ -49,9 +49,9 @@ class MethodSpec:
     @property
     def searches_its_own(self) -> bool:
         """Return True if its search has a setting that other methods do not share."""
-        return any(
-            key.partition(".")[0] not in PARTS for key in (self.search.space if self.search else ())
-        )
+        if not self.search:
+            return False
+        return any(key.partition(".")[0] not in PARTS for key in self.search.space)
 
     @property
     def trains_network(self) -> bool:

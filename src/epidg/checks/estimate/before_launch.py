@@ -1,7 +1,7 @@
-"""What a dry run, and the start of a launch, say about the time and the disk that are left to spend.
+"""Print the time and the disk that are left to spend, in a dry run and at the start of a launch.
 
-The steps are timed in a process of their own. So the launch holds no GPU, and survives a method
-that crashes.
+The steps are timed in a separate process, so that the launch itself holds no GPU and survives a
+method that crashes.
 """
 
 import os

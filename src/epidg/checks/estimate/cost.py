@@ -62,7 +62,7 @@ class Column:
 
 
 class Estimate:
-    """Times a few steps of each method, and adds them up over the jobs that a launch would start."""
+    """Times a few steps of each method, and adds them up over the jobs that are left."""
 
     def __init__(
         self,

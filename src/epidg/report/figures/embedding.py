@@ -1,6 +1,5 @@
 """Each method's features in two dimensions: coloured by class, and below that by domain."""
 
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes

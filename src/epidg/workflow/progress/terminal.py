@@ -74,8 +74,9 @@ def announce(work: Work, held: int) -> None:
             parts.append(f"{plural(unknown, 'file')} of unknown size")
         line += f"; to download: {' and '.join(parts)}"
     say(line)
-    for line in plan.data.summary_lines() if plan.data.read_report else ():
-        say(f"    {line}")
+    if plan.data.read_report:
+        for line in plan.data.summary_lines():
+            say(f"    {line}")
     if changed := changed_domains(plan.study, plan.data):
         say(
             f"    {join_truncated(changed)}: the data or its columns' names have changed since the "
