@@ -24,7 +24,7 @@ rule built_in:
 
 
 rule prepared:
-    """All that those studies must download and decode, so that compute nodes can be offline."""
+    """Download and decode the studies' data, so that compute nodes can be offline."""
     input:
         targets.prepared,
 

@@ -98,7 +98,7 @@ def test_the_wait_for_an_earlier_launchs_jobs_outlasts_a_restart_of_slurm(projec
 
 def test_doctors_job_names_what_its_node_lacks(project, monkeypatch):
     def line(kind):
-        probe.look_around(LaunchDir("now"), Runtime(), kind)
+        probe.check_node(LaunchDir("now"), Runtime(), kind)
         return doctor._job(kind, "")
 
     monkeypatch.setattr("torch.cuda.device_count", lambda: 0)

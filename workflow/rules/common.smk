@@ -32,4 +32,4 @@ probe_cpu, probe_gpu = Probe(launch, "cpu"), Probe(launch, "gpu")
 HASH = "[0-9a-f]{12}"
 RUN = "{method}/{sources}/seed{seed}-{hash}"
 STORE = "{dataset}/{domain}-{hash}"
-FLAGS = str(launch.folder.flags)  # they are new in each launch
+FLAGS = str(launch.folder.flags)  # the outputs of jobs that make no file of their own

@@ -1,5 +1,5 @@
 rule download:
-    """A study's datasets. Compute nodes are often offline, so it runs here."""
+    """Download a study's data. It runs in the controller, as compute nodes are often offline."""
     output:
         touch(f"{FLAGS}/downloaded/{{study}}"),
     log:
@@ -14,7 +14,7 @@ rule download:
 
 
 rule pull:
-    """The models that a new score needs, and that only DVC has."""
+    """Fetch from DVC the models that a new score needs."""
     output:
         touch(f"{FLAGS}/pulled/{{study}}"),
     log:
@@ -26,6 +26,7 @@ rule pull:
 
 
 rule pretrained:
+    """Download a network's pretrained weights."""
     output:
         update("data/pretrained/{weights}.safetensors"),
     log:
@@ -49,7 +50,7 @@ rule prepare:
         f"logs/prepared/{STORE}.log",
     wildcard_constraints:
         hash=HASH,
-    priority: 2  # it takes all cores, and would wait long for them once runs have begun
+    priority: 2  # It needs many cores, and would wait long for them once training has begun.
     threads: prepare.threads
     resources:
         **prepare.resources,

@@ -1,5 +1,5 @@
 rule table:
-    """A study's results, tables and figures, from its records."""
+    """Write a study's results, tables and figures from its records."""
     input:
         scores=table.scores,
         later=table.later_scores,
@@ -24,7 +24,7 @@ rule table:
 
 
 rule page:
-    """All studies on one page."""
+    """Write the page that shows all studies."""
     input:
         page.tables,
         page.further_files,

@@ -1,8 +1,8 @@
-# A model's file is no output: `keep_weights` may drop it, or DVC may not have pulled it yet.
+# A model's file is not an output, since `keep_weights` may delete it, or only DVC may have it.
 
 
 rule train:
-    """One method on one split with one seed. The target is no input, so it cannot leak."""
+    """Train one method on one split with one seed. The target domain is never an input."""
     input:
         sources=train.sources,
         weights=train.weights,
@@ -43,8 +43,9 @@ rule evaluate:
         evaluate.run(wildcards, output, log, threads, resources)
 
 
-# A pack is many jobs of one of those rules as one: on a cluster, where each job waits in a queue,
-# and in sweeps too large to plan job by job. It writes the same records, and its output is a flag.
+# A pack does the work of many `train` or `evaluate` jobs in one job. Packs are used on a cluster,
+# where each job waits in the queue, and in studies that are too large to plan job by job. A pack
+# writes the same records as the single jobs would, but its declared output is an empty flag file.
 
 
 use rule train as train_pack with:

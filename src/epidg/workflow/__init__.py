@@ -1,1 +1,1 @@
-"""What the rules in `workflow/rules/` call: their inputs, tasks and resources, and the executor."""
+"""Run studies with Snakemake. The rules in the checkout's `workflow/rules/` call this package."""

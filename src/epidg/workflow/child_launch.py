@@ -11,11 +11,14 @@ from typing import Any
 
 @contextmanager
 def started(*arguments: str, **options: Any) -> Iterator["subprocess.Popen[str]"]:
-    """Run `python -m` with these arguments. After Ctrl-C or SIGTERM, stop it and wait for it."""
+    """Start `python -m` with these arguments, and yield the process. `options` go to `Popen`.
+
+    Leaving the block waits for the process. On Ctrl-C, SIGTERM or an error, it is stopped first.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     takes_sigterm = is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     with subprocess.Popen([sys.executable, "-m", *arguments], text=True, **options) as launch:
-        if takes_sigterm:  # which would end this process alone
+        if takes_sigterm:  # By default, SIGTERM would end only this process.
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(130))
         try:
             yield launch

@@ -142,7 +142,7 @@ class Controller:
         reports, failed = self._monitor.reader.reports, list(launch.workflow.scheduler.failed)
         ours = [job for job in failed if launch.rules.kind_of(job)]
         problems = failures.collect(launch, reports, ours, self._cluster_reasons)
-        problems += failures.redraw(launch, problems, str(PAGE) in reports)
+        problems += failures.update_tables(launch, problems, str(PAGE) in reports)
         errors = []
         for name, problem in problems:
             if problem.unavailable and name in self._request.unnamed:

@@ -1,4 +1,4 @@
-"""After the last job: account for those that failed, and leave no outdated table standing."""
+"""After the last job, explain the jobs that failed, and bring the tables up to date."""
 
 from pathlib import Path
 from typing import Any
@@ -18,26 +18,35 @@ from epidg.workflow.progress.reports import Problem, Report, Task
 from epidg.workflow.rules.evaluate import Evaluate
 from epidg.workflow.rules.train import Train
 
-Problems = list[tuple[str, Problem]]  # each with its study
+Problems = list[tuple[str, Problem]]  # Each problem comes with the name of its study.
 DATA_STAGES = ("download", "fetch_weights", "prepare", "features")
 
 
 def collect(
     launch: Launch, reports: dict[str, Report], given_up: list[Any], cluster_reasons: dict[str, str]
 ) -> Problems:
-    """Return the problems in the jobs' reports, and those of our jobs that Snakemake gave up."""
+    """Return all the problems of a launch, each with the study that it affects.
+
+    `reports` and `cluster_reasons` are keyed by a job's output. `given_up` holds the jobs that
+    Snakemake counts as failed, which may have died without reporting a problem. A study whose data
+    could not be made gets a note that says why, for `epidg status`.
+    """
     for job in given_up:
         output = str(job.output[0])
         report = reports.setdefault(
             output, Report(output, launch.rules.kind_of(job), job.wildcards.get("study", ""))
         )
         if not (report.state == "ended" and report.problems):
-            unsettled = _runs_and_scores(launch, job)[report.settled :] or [Task(report.study)]
-            _add_death(report, unsettled[0], Path(job.log[0]), cluster_reasons.get(output, ""))
+            remaining = _runs_and_scores(launch, job)[report.settled :] or [Task(report.study)]
+            _report_early_end(
+                report, remaining[0], Path(job.log[0]), cluster_reasons.get(output, "")
+            )
     problems = []
-    for report in (report for report in reports.values() if report.problems):
+    for report in reports.values():
+        if not report.problems:
+            continue
         studies = [report.study]
-        if report.stage in DATA_STAGES:  # several studies may have waited for it
+        if report.stage in DATA_STAGES:  # Several studies may need the same data.
             plans = launch.readers_of(Path(report.output)) or [launch.plan(report.study)]
             for plan in plans:
                 note_blocked(plan, report.problems[0].reason)
@@ -47,22 +56,24 @@ def collect(
 
 
 def _runs_and_scores(launch: Launch, job: Any) -> list[Task]:
-    """Return the training or scoring that one of Snakemake's jobs stands for, if any."""
-    rule = {"train": Train, "evaluate": Evaluate}.get(
-        launch.rules.kind_of(job).removesuffix("_pack")
-    )
+    """Return the tasks of a training or scoring job. Return an empty list for any other job."""
+    kind = launch.rules.kind_of(job).removesuffix("_pack")
+    rule = {"train": Train, "evaluate": Evaluate}.get(kind)
     return rule(launch).tasks(job.wildcards) if rule else []
 
 
-def _add_death(report: Report, task: Task, log: Path, by_cluster: str) -> None:
-    """Explain a job that never came to its end: it was killed, or it crashed outside Python."""
+def _report_early_end(report: Report, task: Task, log: Path, cluster_reason: str) -> None:
+    """Add a problem to the report of a job that was stopped or killed, or crashed outside Python.
+
+    `task` is what the job was doing. `cluster_reason` is the scheduler's message, if there is one.
+    """
     if report.state == "stopped":
-        reason = f"{by_cluster or 'A signal stopped the job.'} The same command carries on."
+        reason = f"{cluster_reason or 'A signal stopped the job.'} The same command carries on."
         report.problems.append(Problem(report.run or report.stage, reason))
         return
     reason = faults.why_killed(report.exit_status)
-    if by_cluster:  # a job that never started was not killed
-        reason = f"{by_cluster} {reason}" if report.attempts else by_cluster
+    if cluster_reason:  # A job with no attempt never started, so it was not killed.
+        reason = f"{cluster_reason} {reason}" if report.attempts else cluster_reason
     if report.attempts and log.exists() and not disk_faults.try_writing():
         reason = "\n".join([reason, *log.read_text(errors="replace").splitlines()[-3:]])
     report.fail(task, reason)
@@ -76,17 +87,20 @@ def was_edited(plan: Plan, config: Config) -> bool:
         return True
 
 
-def redraw(launch: Launch, problems: Problems, page_is_written: bool) -> Problems:
-    """Write the tables that Snakemake skips after a failure. Return the unreadable records."""
-    held_up = {study for study, problem in problems if problem.what in DATA_STAGES}
+def update_tables(launch: Launch, problems: Problems, page_is_written: bool) -> Problems:
+    """Write the tables and the page that Snakemake skipped because a job failed.
+
+    Return a problem for each record that could not be read.
+    """
+    without_data = {study for study, problem in problems if problem.what in DATA_STAGES}
     unwritable = {study for study, problem in problems if problem.what == "table"}
     damaged = []
     for plan in map(launch.plan, launch.packs):
         if plan.name in unwritable:
-            continue  # its own job has tried, and said why
+            continue  # The table's job has already tried, and has reported why it failed.
         results = Results(plan)
         damaged += [(plan.name, Problem("reading a record", why)) for why in results.damaged]
-        if plan.name in held_up and not results.scored:
+        if plan.name in without_data and not results.scored:
             stamps.discard(plan)
         elif not stamps.is_current(results):
             launch_stages.table(plan, Runtime())

@@ -1,4 +1,4 @@
-"""Put the machine's faults into words that name the cure."""
+"""Error messages for faults of the machine, such as too little memory. Each says what to do."""
 
 import signal
 from pathlib import Path
@@ -43,7 +43,7 @@ def explain(error: BaseException | None) -> str:
         if isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error):
             return OUT_OF_MEMORY
         if isinstance(error, ValueError) and "more than 1 value per channel" in text:
-            return BATCH_OF_ONE  # PyTorch has no class of error for it
+            return BATCH_OF_ONE  # PyTorch has no exception class for this error.
         if isinstance(error, OSError) and error.strerror:
             return f"{error.strerror}: {error.filename or 'a file'}. Mend that, and run it again."
         error = error.__context__
@@ -64,8 +64,11 @@ def why_killed(exit_status: int | None) -> str:
     )
 
 
-def never_began(by_cluster: str, cluster_log: Path) -> str:
-    """Describe a cluster's job that ended before it began its work, as it does without Python."""
+def never_began(cluster_reason: str, cluster_log: Path) -> str:
+    """Describe a cluster job that ended before its work began, and quote the end of its log.
+
+    That happens, for example, when the node cannot find Python.
+    """
     lines = cluster_log.read_text(errors="replace").splitlines() if cluster_log.is_file() else []
     advice = "It never began its work. Check that the project and Python are on every node."
-    return "\n".join([f"{by_cluster} {advice}", *lines[-3:]])
+    return "\n".join([f"{cluster_reason} {advice}", *lines[-3:]])

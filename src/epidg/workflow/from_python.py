@@ -1,4 +1,4 @@
-"""`epidg.run`: write a study's file, launch it and wait."""
+"""The work behind `epidg.run`: write a study's file, launch the study and wait for it."""
 
 import subprocess
 import sys
@@ -28,9 +28,10 @@ FRAMES = Path("data/frames")
 
 
 def run(study: str | Json, data: pd.DataFrame | None, name: str, project: Path) -> pd.DataFrame:
-    """Do the work of `epidg.run`, whose docstring explains the arguments."""
+    """Run a study and return its scores. The docstring of `epidg.run` explains the arguments."""
     if not (root := find_root(project)):
-        new_project.create(root := project.resolve(), only_to_run=True)
+        root = project.resolve()
+        new_project.create(root, only_to_run=True)
     with chdir(root):
         gitignore.update()
         if isinstance(study, str) and data is None:
@@ -40,7 +41,7 @@ def run(study: str | Json, data: pd.DataFrame | None, name: str, project: Path) 
             if data is not None:
                 if isinstance(given := content.get("dataset", {}), str):
                     raise UserError(f"The study has `dataset: {given}` and `data` too. Remove one.")
-                content["dataset"] = given | {"path": _saved(data).as_posix()}
+                content["dataset"] = given | {"path": _save_frame(data).as_posix()}
             is_new = not (isinstance(study, str) or "extends" in content)
             if is_new and isinstance(content.get("dataset"), dict):
                 content |= _usual_settings(content)
@@ -51,7 +52,11 @@ def run(study: str | Json, data: pd.DataFrame | None, name: str, project: Path) 
 
 
 def _starting_from(name: str) -> Json:
-    """Return the keys of a study that is like the named one. `extends` reads only its file."""
+    """Return the content of a new study that has the same settings as the named one.
+
+    That is usually just `extends: NAME`. But `extends` ignores the `set:` of config/config.yaml, so
+    a study that is changed there has all its settings copied.
+    """
     config = read_config()
     if not config.set.get(name):
         return {"extends": study_file(name).stem}
@@ -60,25 +65,29 @@ def _starting_from(name: str) -> Json:
 
 
 def _usual_settings(content: Json) -> Json:
-    """Return what `epidg new` would write for the network, training and methods that it lacks."""
+    """Return defaults for whichever of `network`, `train` and `methods` a study leaves out.
+
+    They are the ones that `epidg new` would write.
+    """
     needed = [key for key in ("network", "train", "methods") if key not in content]
     usual = recipe_for(content["dataset"]) if needed else {}
-    if "train" in needed:  # left out, it follows the study's metric and each split
+    if "train" in needed:  # Without `select_by`, the study's metric and its splits decide.
         del usual["train"]["select_by"]
     return {key: usual[key] for key in needed}
 
 
 def launch(name: str, flags: Sequence[str] = ()) -> None:
     """Run `epidg run NAME FLAGS` in another process and wait. Raise an error if it fails."""
-    plan = Plan.named(name, read_config())  # so that a mistake is raised here, with its message
+    # Plan here first, so that a mistake in the study raises an error with its own message.
+    plan = Plan.named(name, read_config())
     with child_launch.started("epidg", "run", plan.name, *flags, stderr=subprocess.PIPE) as process:
-        for line in process.stderr or ():  # a notebook shows only what Python itself prints
+        for line in process.stderr or ():  # A notebook shows only what Python itself prints.
             print(line, end="", file=sys.stderr, flush=True)
     if process.returncode:
         raise UserError(f"{name} did not finish: see above. Its finished runs are kept.")
 
 
-def _saved(data: pd.DataFrame) -> Path:
+def _save_frame(data: pd.DataFrame) -> Path:
     """Save the table as Parquet and return its path. The same table always gets the same name."""
     with tempfile.TemporaryDirectory() as folder:
         pq.write_table(arrow_table(data), file := Path(folder, "data"))

@@ -1,4 +1,4 @@
-"""What Snakemake's own process does when it is signalled. A job's part is in training/signals.py.
+"""Handle the signals that Snakemake's process receives. training/signals.py handles a job's.
 
 SIGINT, SIGTERM  stop the jobs, and end within a minute
 SIGUSR1          have the jobs save a checkpoint
@@ -18,25 +18,30 @@ from epidg.workflow.process.executor import Executor
 from epidg.workflow.progress import terminal
 
 EXIT_STATUS = 130
-LAST_SECONDS = 50  # from the signal until whatever still runs is killed
+LAST_SECONDS = 50  # This long after the signal, whatever still runs is killed.
 _STOPPED = "Stopped. The same command carries on."
 
 
 class Interrupts:
+    """Passes signals on to the jobs. `received` is True after Ctrl-C or SIGTERM."""
+
     def __init__(self, executor: Executor, is_controller: bool) -> None:
         self._executor, self._is_controller = executor, is_controller
         self.received = False
 
     def listen(self) -> None:
+        """Install the signal handlers, if this is the main thread."""
         if threading.current_thread() is not threading.main_thread():
-            return  # Python allows no handlers here, so they are left to the program that runs us
+            return  # Python allows no handlers in other threads.
         signal.signal(signal.SIGINT, self._stop)
         snakemake_patches.handle_sigterm(self._stop)
         signal.signal(signal.SIGUSR1, lambda number, _: self._executor.send(number))
         signal.signal(signal.SIGTSTP, self._pause)
 
     def _stop(self, number: int, _: object) -> None:
-        is_first, self.received = not self.received, True
+        """Stop the jobs. In the controller, also end the launch within `LAST_SECONDS`."""
+        is_first = not self.received
+        self.received = True
         self._executor.stop(number)
         # A cluster's job must stay until its checkpoint is saved, or the scheduler would kill it.
         if is_first and self._is_controller:
@@ -44,16 +49,17 @@ class Interrupts:
             timer = threading.Timer(LAST_SECONDS, _kill_everything)
             timer.daemon = True
             timer.start()
-            raise SystemExit(EXIT_STATUS)  # on which Snakemake cancels a cluster's jobs
+            raise SystemExit(EXIT_STATUS)  # Snakemake then cancels its jobs on a cluster.
 
     def _pause(self, *_: object) -> None:
+        """Pause the jobs and this process. When this process is resumed, resume the jobs too."""
         self._executor.send(signal.SIGSTOP)
         os.kill(os.getpid(), signal.SIGSTOP)
         self._executor.send(signal.SIGCONT)
 
 
 def _kill_everything() -> None:
-    """End a launch that is held up by something other than our jobs, such as a user's rule."""
+    """Kill all child processes and exit at once. A user's rule, for example, may never end."""
     try:
         terminal.say(f"Some work had not ended after {LAST_SECONDS} seconds, and was killed.")
         terminal.say(_STOPPED)

@@ -1,7 +1,7 @@
 """One start of Snakemake: its studies, and what is left to do in each.
 
-On a cluster every job parses the Snakefile again, and there the plans come from the snapshot that
-the controller has saved.
+The controller is the Snakemake process that the user started. On a cluster, each job starts
+Snakemake again, and reads the plans from the snapshot that the controller has saved.
 """
 
 import atexit
@@ -29,11 +29,13 @@ from epidg.workflow.request import Request
 from epidg.workflow.resources import Machine
 from epidg.workflow.snakemake_patches import StockRules, explain_disk_faults
 
-_NAME = "EPIDG_LAUNCH"  # tells a cluster's job which launch it belongs to
+_NAME = "EPIDG_LAUNCH"  # This environment variable tells a cluster job the name of its launch.
 
 
 class Launch:
-    on_planning: Callable[[], None]  # the controller sets it, and each input function calls it
+    """The state that all rules share: the plans, the remaining work and the machine."""
+
+    on_planning: Callable[[], None]  # The controller sets this, and each input function calls it.
 
     @plain_errors
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
@@ -49,27 +51,31 @@ class Launch:
         self.request = Request(workflow, self.rules, settings)
         self.works: dict[str, Work] = {}  # by study
         self.packs: dict[str, Packs] = {}  # the jobs of each study whose table is asked for
-        self.cluster_reasons: dict[str, str] = {}  # why it last ended or refused a job, by output
         if self.is_controller:
             atexit.register(shutil.rmtree, self.folder.path, ignore_errors=True)
 
     @plain_errors
     def runs(self, study: str, method: str = "") -> list[str]:
-        """For a user's rules: return the names of a study's runs, or of those under one label."""
+        """Return the names of a study's runs, for use in a user's own rules.
+
+        If `method` is the label of one of the study's methods, return only that method's runs.
+        """
         plan = self.plan(study)
         if method and method not in plan.study.by_label:
             raise UserError(f"{plan.study.file} has no method '{method}'.")
         evaluations = Records(plan).ablations().evaluations
-        found = (e for e in evaluations if not e.cv_fold_of and method in ("", e.spec.label))
-        return list(dict.fromkeys(e.run.id for e in found))
+        chosen = (e for e in evaluations if not e.cv_fold_of and method in ("", e.spec.label))
+        return list(dict.fromkeys(e.run.id for e in chosen))
 
     def plan(self, study: str) -> Plan:
+        """Return a study's plan. A cluster job gets it as it was when the launch started."""
         if self.is_controller or study not in self.folder.snapshot["studies"]:
             return self.request.plan(study)
         return self.folder.plan(study)
 
     @plain_errors
     def work(self, study: str) -> Work:
+        """Return what this launch has to train and score for a study."""
         if study not in self.works:
             plan = self.plan(study)
             if self.is_controller:
@@ -82,26 +88,29 @@ class Launch:
 
     @cached_property
     def machine(self) -> Machine:
+        """Return the machine or the cluster that the jobs run on."""
         if self.is_controller:
             return self.request.machine
         return Machine.of_cluster(self.folder.config, self.folder.snapshot["scores_on_gpu"])
 
     @cached_property
     def orphans(self) -> dict[str, set[str]]:
+        """Return the Slurm jobs that a killed launch left, as `orphans.alive` gives them."""
         return orphans.alive()
 
     def held(self, plan: Plan) -> set[str]:
-        """Return the plan's runs that the cluster's jobs of an earlier launch are still doing."""
+        """Return the ids of the plan's runs that must wait for a killed launch's Slurm jobs."""
         return orphans.held(plan, set().union(*self.orphans.values()))
 
     @cached_property
     def covered(self) -> list[Work]:
-        """Return the work of the studies that a target such as `all` stands for."""
+        """Return the remaining work of each study that a target such as `all` includes."""
         works = [self.work(name) for name in self.request.covered]
         if self.request.is_bare and not self.request.only_shows:
-            atexit.register(self.request.list_left_out)  # no hook runs if nothing is to be done
+            # Snakemake calls none of its hooks when there is nothing to do.
+            atexit.register(self.request.list_left_out)
         return works
 
     def readers_of(self, file: Path) -> list[Plan]:
-        """Return the plans whose remaining work needs a store or pretrained weights."""
+        """Return the plans whose remaining work reads this store or file of pretrained weights."""
         return [work.plan for work in self.works.values() if file in work.files]

@@ -1,4 +1,4 @@
-"""The stages that only a launch has. Those from a download to a score are in `runs/stages.py`."""
+"""The stages that only a launch needs. The others, such as `train`, are in `epidg.stages`."""
 
 import logging
 from pathlib import Path
@@ -14,7 +14,7 @@ from epidg.workflow.progress.launch_dir import LaunchDir
 
 
 def pull(plan: Plan, runtime: Runtime, models: list[Path]) -> None:
-    """Fetch models with DVC. If that fails, only the scores that need them do."""
+    """Fetch models with DVC. A failure is only a warning, since not every score needs them."""
     runtime.progress("pulling models with DVC", 0, 0)
     if failure := pointers.pull(models):
         logging.getLogger("epidg").warning("`dvc pull` failed: %s", failure)
@@ -22,14 +22,17 @@ def pull(plan: Plan, runtime: Runtime, models: list[Path]) -> None:
 
 def table(plan: Plan, runtime: Runtime) -> None:
     """Write a study's results, tables and figures."""
-    from epidg.report import outputs  # which imports pandas and matplotlib
+    from epidg.report import outputs  # It imports pandas and matplotlib, which is slow.
 
     runtime.progress("writing the table", 0, 0)
     outputs.write(Results(plan))
 
 
 def page(folder: LaunchDir, runtime: Runtime) -> None:
-    """Write the page. This launch's studies appear as they were planned, the others as they are."""
+    """Write results/index.html, which shows all studies.
+
+    This launch's studies are shown with the settings that they had when it started.
+    """
     from epidg.report.html.page import write
 
     runtime.progress("writing the page", 0, 0)

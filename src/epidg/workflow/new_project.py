@@ -1,4 +1,4 @@
-"""`epidg init`: a project with the checkout's layout, which runs the installed package's rules."""
+"""Create a project for `epidg init`. It has the checkout's layout, and uses the installed rules."""
 
 import shutil
 import subprocess
@@ -30,12 +30,16 @@ _FOR_DVC = (
     ".dvcignore",
     ".gitattributes",
 )
-# Of the dvc.yaml that tracked no models. It is replaced, unless the user has edited it.
+# The SHA-256 of an earlier release's dvc.yaml, which tracked no models. We replace that file.
 _EARLIER_DVC_YAML = "df7d15cd7be95853baad5fe702ea945ce67e5a5fcce22f17344fb23b8d6dcd69"
 
 
 def create(directory: Path, only_to_run: bool = False) -> None:
-    """With `only_to_run`: without the stock studies, a git repository and DVC."""
+    """Create a project in `directory`, and keep any files that are already there.
+
+    With `only_to_run`, write only what a launch needs: no stock studies, git repository or DVC
+    files.
+    """
     copied = [
         path
         for folder in (STUDIES, "profiles")
@@ -80,7 +84,7 @@ def create(directory: Path, only_to_run: bool = False) -> None:
 
 
 def _start_git(directory: Path) -> None:
-    """DVC needs a git repository. One around the project will do."""
+    """Run `git init`, which DVC needs, unless the folder is already inside a repository."""
     if not shutil.which("git"):
         print("git is not installed. To share models with DVC, install it and run `git init`.")
     elif subprocess.run(["git", "rev-parse"], cwd=directory, capture_output=True).returncode:

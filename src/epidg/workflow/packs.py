@@ -1,4 +1,8 @@
-"""Deal a study's remaining runs and scores to jobs. Where jobs are dear, several share a pack."""
+"""Divide a study's remaining runs and scores among jobs.
+
+A pack is one job that does several runs or scores. Packs are used on a cluster, where each job
+waits in the queue, and in a study with more jobs than Snakemake can plan quickly.
+"""
 
 from math import ceil
 from pathlib import Path
@@ -10,20 +14,24 @@ from epidg.records.records import TRAINING
 from epidg.workflow.progress.launch_dir import LaunchDir
 from epidg.workflow.resources import Machine
 
-MAX_JOBS = 250  # of a study on one machine. Snakemake takes milliseconds to plan each.
-_MAX_PACKED = 50
+MAX_JOBS = 250  # Above this, a study on one machine is packed, since each job takes time to plan.
+_MAX_PACKED = 50  # runs in one pack
 
 
 class Packs:
-    """The outputs of one study's jobs. Each is a record, or the flag of a pack."""
+    """The output files of one study's jobs.
+
+    A single job's output is its record. A pack's output is an empty flag file.
+    """
 
     def __init__(self, folder: LaunchDir, machine: Machine) -> None:
         self._folder, self._machine = folder, machine
         self.training: dict[str, Path] = {}  # by run
         self.scoring: list[Path] = []
-        self.searching: list[Path] = []  # those of both kinds that ablations wait for
+        self.searching: list[Path] = []  # the outputs of the searches that ablations wait for
 
     def add(self, work: Work) -> None:
+        """Divide this work among jobs, and note each job's output."""
         is_packed = needs_packs(work, self._machine)
         for group in groups_of(work, self._machine):
             if trained := [(run.id, "") for run in group if work.needs_model(run)]:
@@ -34,7 +42,10 @@ class Packs:
             self.scoring += [self._output(work, "evaluate", job) for job in jobs]
 
     def _output(self, work: Work, rule: str, records: list[tuple[str, str]]) -> Path:
-        """Name the output of the job that writes these records, each given by run and score."""
+        """Return the output of the job that writes these records. If it is a pack, register it.
+
+        Each record is a run's id and a score's name. The name is empty for training.
+        """
         # A pack succeeds even if a run in it fails, so a failed trial holds up no ablation.
         is_awaited = any(run_id in work.awaited for run_id, _ in records)
         if len(records) == 1 and not is_awaited:
@@ -49,40 +60,51 @@ class Packs:
 
 
 def needs_packs(work: Work, machine: Machine) -> bool:
+    """Return True on a cluster, or if the work would take more than `MAX_JOBS` single jobs."""
     return machine.cluster or len(work.to_train) + sum(map(len, work.to_score.values())) > MAX_JOBS
 
 
 def groups_of(work: Work, machine: Machine) -> list[list[Run]]:
-    """Return the runs that share each training job."""
+    """Divide the remaining runs into groups. Each group is trained in one job."""
     runs = [run for run in work.plan.runs.values() if run.id in work.to_score]
     if not needs_packs(work, machine):
         return [[run] for run in runs]
     # Runs that are built from others are kept apart, or two packs could wait for each other.
-    plain, built = [run for run in runs if not run.members], [run for run in runs if run.members]
+    plain = [run for run in runs if not run.members]
+    built = [run for run in runs if run.members]
     size = work.plan.study.settings.runs_per_job
-    return _grouped(plain, size, machine) + _grouped(built, size, machine)
+    return _group_by_length(plain, size, machine) + _group_by_length(built, size, machine)
 
 
-def _grouped(runs: list[Run], size: int | None, machine: Machine) -> list[list[Run]]:
+def _group_by_length(runs: list[Run], size: int | None, machine: Machine) -> list[list[Run]]:
+    """Divide runs into groups of at most `size`, or by their length if no size is given.
+
+    Short runs share jobs. A long run gets its own, unless that makes too many jobs on one machine.
+    """
     if size:
-        return _dealt(runs, ceil(len(runs) / size))
+        return _split_evenly(runs, ceil(len(runs) / size))
     short = [run for run in runs if run.spec.network.is_short]
     long = [run for run in runs if not run.spec.network.is_short]
     if machine.cluster or 2 * len(long) <= MAX_JOBS:
-        return [[run] for run in long] + _filled(short, machine)
+        return [[run] for run in long] + _fill_packs(short, machine)
     large = [run for run in long if run.spec.network.trains_large]
     small = [run for run in long if not run.spec.network.trains_large]
-    return _filled(large, machine) + _filled(small, machine) + _filled(short, machine)
+    return _fill_packs(large, machine) + _fill_packs(small, machine) + _fill_packs(short, machine)
 
 
-def _filled(runs: list[Run], machine: Machine) -> list[list[Run]]:
+def _fill_packs(runs: list[Run], machine: Machine) -> list[list[Run]]:
+    """Divide runs into few packs of at most `_MAX_PACKED`.
+
+    On one machine, the number of packs is a multiple of the number of jobs that run at a time, so
+    that no core or GPU is idle at the end.
+    """
     count = ceil(len(runs) / _MAX_PACKED)
-    if runs and not machine.cluster:  # keep every core or GPU busy to the end
+    if runs and not machine.cluster:
         at_once = machine.at_once(shared=not runs[0].spec.network.trains_large)
         count = min(len(runs), ceil(count / at_once) * at_once)
-    return _dealt(runs, count)
+    return _split_evenly(runs, count)
 
 
-def _dealt(runs: list[Run], count: int) -> list[list[Run]]:
-    """Deal them like cards, so that each pack gets its share of the slow methods."""
+def _split_evenly(runs: list[Run], count: int) -> list[list[Run]]:
+    """Put the runs into `count` groups in turn, so that each gets its share of slow methods."""
     return [runs[start::count] for start in range(count)]

@@ -1,6 +1,7 @@
 """What a launch was asked for: which studies, on what machine, and what to redo.
 
-All of it is lazy, because Snakemake knows its targets only after it has parsed the rules.
+Everything is worked out on first use, because Snakemake knows its targets only after it has
+parsed the rules.
 """
 
 import os
@@ -21,15 +22,20 @@ from epidg.workflow.snakemake_patches import StockRules
 
 
 class Request:
+    """Reads the studies, the machine and the forced rules from Snakemake's command line."""
+
     def __init__(self, workflow: Any, rules: StockRules, config: Config) -> None:
         self._workflow, self._rules, self.config = workflow, rules, config
         self._statuses: dict[str, StudyStatus] = {}
-        self.plans: dict[str, Plan] = {}  # of the studies that any rule has asked about
-        self.unnamed: set[str] = set()  # those of them that nobody asked for by name
-        self.is_bare = False  # whether it covers all that this machine can run
+        self.plans: dict[str, Plan] = {}  # by study, for those that a rule has asked about
+        self.unnamed: set[str] = (
+            set()
+        )  # the studies that are run although the user did not name them
+        self.is_bare = False  # True if the launch runs every study that this machine can run.
 
     @cached_property
     def _targets(self) -> list[str]:
+        """Return the rules and files on the command line, with paths relative to the project."""
         return [os.path.relpath(target) for target in self._workflow.dag_settings.targets]
 
     @property
@@ -39,16 +45,26 @@ class Request:
 
     @cached_property
     def covered(self) -> list[str]:
-        """Return the studies of a target that names none, such as `all`."""
-        found = (re.match(rf"{RESULTS}/([^/]+)/", target) for target in self._targets)
+        """Return the names of the studies that a target such as `all` includes.
+
+        These are the studies that the user named. With the target `all` or no name, they are also
+        all those that this machine can run and has room for.
+        """
+        matches = (re.match(rf"{RESULTS}/([^/]+)/", target) for target in self._targets)
         named = {study_file(name).stem for name in self.config.studies}
         self.is_bare = not named and self._rules.name("all") in self._targets
-        named |= {match[1] for match in found if match}
+        named |= {match[1] for match in matches if match}
         if self._rules.name("built_in") in self._targets:
             named |= study_files().keys() & BUILT_IN
         self.is_bare |= not named
+        if self.is_bare:
+            self._add_unnamed(sorted(study_files().keys() - named))
+        return sorted(named | self.unnamed)
+
+    def _add_unnamed(self, names: list[str]) -> None:
+        """Add to `unnamed` each of these studies that this machine can run and has room for."""
         works: list[Work] = []
-        for name in sorted(study_files().keys() - named) if self.is_bare else ():
+        for name in names:
             study = self.status(name)
             if study.error and not isinstance(study.error, Unavailable):
                 raise study.error
@@ -59,22 +75,24 @@ class Request:
                 else:
                     works.append(work)
                     self.unnamed.add(name)
-        return sorted(named | self.unnamed)
 
     def status(self, name: str) -> StudyStatus:
+        """Return a study's plan, or the reason why it is left out or cannot be planned."""
         if name not in self._statuses:
             self._statuses[name] = status_of(name, self.config, self.accelerated)
         return self._statuses[name]
 
     def leave_out(self, name: str, reason: str) -> None:
-        """Drop a study that nobody has named, and whose data turned out not to be available."""
+        """Mark a study as left out, because its data turned out not to be available."""
         self._statuses[name] = replace(self.status(name), left_out=reason)
 
     def list_left_out(self) -> None:
+        """Print the studies that this launch did not run."""
         statuses = map(self.status, study_files())
         terminal.list_left_out([s for s in statuses if s.left_out or s.name not in self.covered])
 
     def plan(self, name: str) -> Plan:
+        """Return a study's plan, which is made only once in a launch."""
         if name not in self.plans:
             known = self._statuses[name].plan if name in self._statuses else None
             self.plans[name] = known or Plan.named(name, self.config)
@@ -82,20 +100,25 @@ class Request:
         return self.plans[name]
 
     def forced(self, plan: Plan) -> tuple[set[str], set[str]]:
-        """Return the runs to train again, and those to score again."""
+        """Return the ids of the runs to train again, and of those to score again.
+
+        They follow from Snakemake's options `--forcerun`, `--force` and `--forceall`.
+        """
         settings = self._workflow.dag_settings
-        words = {*map(os.path.relpath, settings.forcerun)}
-        words.update(self._targets if settings.forcetargets else ())
-        if settings.forceall or self._rules.name("train") in words:
+        forced = {*map(os.path.relpath, settings.forcerun)}
+        forced.update(self._targets if settings.forcetargets else ())
+        if settings.forceall or self._rules.name("train") in forced:
             return set(plan.runs), set(plan.runs)
-        found = (re.fullmatch(f"{re.escape(str(plan.folder))}/records/(.+)/(.+)", w) for w in words)
-        files = [(match[1], match[2]) for match in found if match]
-        scores_all = self._rules.name("evaluate") in words
+        record = re.compile(f"{re.escape(str(plan.folder))}/records/(.+)/(.+)")
+        matches = map(record.fullmatch, forced)
+        files = [(match[1], match[2]) for match in matches if match]
+        scores_all = self._rules.name("evaluate") in forced
         rescore = set(plan.runs) if scores_all else {run for run, _ in files}
         return {run for run, file in files if file == "run.json"}, rescore
 
     @cached_property
     def machine(self) -> Machine:
+        """Return the cluster, or else this machine, whose GPUs it registers with Snakemake."""
         workflow = self._workflow
         if workflow.non_local_exec:
             return Machine.of_cluster(self.config, self._can_score_on_gpu())
@@ -109,7 +132,11 @@ class Request:
         return replace(machine, gpus=allowed)
 
     def _can_score_on_gpu(self) -> bool:
-        """Return False if the profile moves only `train` to the GPUs' partition, by its rule."""
+        """Return True if the cluster's profile lets a scoring job ask for a GPU.
+
+        It does not if it gives `train` a partition of its own, and leaves `evaluate` in the default
+        one, which may have no GPUs.
+        """
         defaults = self._rules.default_resources()
         if "gpu_partition" in defaults or "slurm_partition" in self._rules.overrides("evaluate"):
             return True
@@ -117,4 +144,5 @@ class Request:
 
     @property
     def accelerated(self) -> bool:
+        """Return True if the jobs run on a cluster or on a CUDA GPU."""
         return self.machine.cluster or self.machine.device == "cuda"

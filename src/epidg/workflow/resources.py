@@ -16,16 +16,19 @@ from epidg.training import devices
 
 @dataclass(frozen=True)
 class Machine:
+    """The computer or the cluster that runs a launch's jobs."""
+
     cores: int
-    gpus: int  # that Snakemake hands out. A cluster's scheduler hands out its own.
+    gpus: int  # It is 0 for a cluster, whose scheduler assigns the GPUs itself.
     device: str
     cluster: bool = False
     resources: Resources = Resources()
     jobs_per_gpu: int = 1
-    scores_on_gpu: bool = True  # large networks
+    scores_on_gpu: bool = True  # whether large networks are scored on a GPU
 
     @classmethod
     def here(cls, cores: int, config: Config) -> "Machine":
+        """Describe this computer, of which the launch may use `cores` cores."""
         device = devices.choose(config.device)
         gpus = {"cuda": len(devices.visible_gpus()), "mps": 1, "cpu": 0}[device]
         sharers = config.jobs_per_gpu if device == "cuda" else 1
@@ -33,7 +36,7 @@ class Machine:
 
     @classmethod
     def of_cluster(cls, config: Config, scores_on_gpu: bool) -> "Machine":
-        """The submitting host's own devices say nothing about the nodes."""
+        """Describe a cluster. We assume that it has CUDA GPUs, unless `device` is `cpu`."""
         device = "cpu" if config.device == "cpu" else "cuda"
         return cls(4, 0, device, True, config.resources, scores_on_gpu=scores_on_gpu)
 
@@ -43,7 +46,7 @@ class Machine:
         return plural(self.gpus, "GPU") if self.gpus else plural(self.cores, "core")
 
     def at_once(self, threads: int = 1, shared: bool = True) -> int:
-        """Return how many training jobs of this kind run at a time."""
+        """Return how many jobs with `threads` threads run at a time. `shared` jobs share GPUs."""
         by_cores = max(1, self.cores // threads)
         by_gpus = self.gpus * self.jobs_per_gpu if shared else self.gpus
         return min(by_cores, by_gpus or by_cores)
@@ -51,9 +54,9 @@ class Machine:
 
 @dataclass(frozen=True, order=True)
 class Demand:
-    """What a job asks for. A pack asks for the greatest of its runs' demands."""
+    """The resources that a job asks for. A pack asks for those of its most demanding run."""
 
-    gpu_slots: int = 0  # a GPU has one for each job that may share it
+    gpu_slots: int = 0  # Each GPU has `jobs_per_gpu` slots.
     threads: int = 1
     whole_gpus: int = 0
     mem_mb: int = 4000  # enough for a job that finds nothing to do
@@ -61,26 +64,25 @@ class Demand:
 
 
 def for_preparing(plan: Plan, machine: Machine) -> Demand:
+    """Return the resources of a job that prepares a domain. Decoding files gets many cores."""
     if not plan.data.sample_kind.is_in_files:  # there is nothing to decode
         return _demand("prepare", plan, machine, threads=1, gpu=False)
-    return _demand(
-        "prepare", plan, machine, None if machine.cluster else min(16, machine.cores), False
-    )
+    return _demand("prepare", plan, machine, _many_threads(machine), gpu=False)
 
 
 def for_features(plan: Plan, machine: Machine) -> Demand:
-    return _demand(
-        "features", plan, machine, None if machine.cluster else min(16, machine.cores), True
-    )
+    """Return the resources of a job that computes a frozen network's features."""
+    return _demand("features", plan, machine, _many_threads(machine), gpu=True)
 
 
 def for_training(work: Work, machine: Machine, runs: list[Run]) -> Demand:
+    """Return the resources of a job that trains these runs. Copying a run needs no GPU."""
     demands = []
     kinds = {
         (r.spec.network.trains_large, r.spec.kind.fits_once, r.id in work.to_train) for r in runs
     }
     for large, fits_once, is_trained in kinds:
-        gpu = large or not fits_once  # scikit-learn would leave it idle
+        gpu = large or not fits_once  # A scikit-learn model would leave a GPU idle.
         threads = _threads(work, machine, large)
         demand = _demand("train", work.plan, machine, threads, gpu, shares=not large)
         demands.append(demand if is_trained else replace(demand, gpu_slots=0, whole_gpus=0))
@@ -88,10 +90,10 @@ def for_training(work: Work, machine: Machine, runs: list[Run]) -> Demand:
 
 
 def for_scoring(work: Work, machine: Machine, evaluations: list[Evaluation]) -> Demand:
+    """Return the resources of a job that computes these scores. Only large networks get a GPU."""
     demands = []
-    for large, is_computed in {
-        (e.run.spec.network.trains_large, work.computes(e)) for e in evaluations
-    }:
+    kinds = {(e.run.spec.network.trains_large, work.computes(e)) for e in evaluations}
+    for large, is_computed in kinds:
         gpu = large and machine.scores_on_gpu  # a small network is scored in a moment
         threads = _threads(work, machine, large)
         demand = _demand("evaluate", work.plan, machine, threads, gpu, shares=True)
@@ -99,9 +101,18 @@ def for_scoring(work: Work, machine: Machine, evaluations: list[Evaluation]) -> 
     return max(demands, default=Demand())
 
 
+def _many_threads(machine: Machine) -> int | None:
+    """Return this machine's cores, up to 16. On a cluster return None, for the rule's default."""
+    return None if machine.cluster else min(16, machine.cores)
+
+
 def _threads(work: Work, machine: Machine, large: bool) -> int | None:
+    """Return the threads for training or scoring a network, or None for the rule's default.
+
+    A small network gets one thread. Large networks divide this machine's cores among them.
+    """
     if not large:
-        return 1  # more would gain little, and change a small run's bytes
+        return 1  # More threads would gain little, and would change the rounding of the results.
     sharers = 2 * machine.gpus or len(work.to_score) or 1
     return None if machine.cluster else max(1, machine.cores // sharers)
 
@@ -109,16 +120,20 @@ def _threads(work: Work, machine: Machine, large: bool) -> int | None:
 def _demand(
     rule: str, plan: Plan, machine: Machine, threads: int | None, gpu: bool, shares: bool = False
 ) -> Demand:
-    """Apply `resources:` to our own choice. A study's request comes before the project's."""
-    ours = threads or DEFAULTS[rule]["threads"]
-    asked = dict(DEFAULTS[rule], threads=ours, gpu=int(gpu))
+    """Return a job's resources: these defaults, changed by the user's `resources:` settings.
+
+    A study's settings override the project's. With `shares`, the job may share its GPU with others.
+    """
+    default_threads = threads or DEFAULTS[rule]["threads"]
+    asked = dict(DEFAULTS[rule], threads=default_threads, gpu=int(gpu))
     for resources in (machine.resources, plan.study.settings.resources):
         asked |= getattr(resources, rule).changed()
     gpus = 0 if machine.device == "cpu" else asked["gpu"]
     is_shared = shares and machine.jobs_per_gpu > 1
     return Demand(
         gpu_slots=gpus if is_shared else gpus * machine.jobs_per_gpu,
-        threads=asked["threads"] if machine.cluster else ours,  # one machine's jobs share its cores
+        # On one machine, the setting is ignored, because the jobs divide its cores among them.
+        threads=asked["threads"] if machine.cluster else default_threads,
         whole_gpus=0 if is_shared else gpus,
         mem_mb=asked["mem_mb"],
         minutes=asked["minutes"],
@@ -132,7 +147,7 @@ def at_once(training: list[Demand], machine: Machine) -> int:
 
 
 class Gpus:
-    """Snakemake counts GPUs, but does not say which one is free."""
+    """Assigns this machine's GPUs to jobs. Snakemake only counts them."""
 
     def __init__(self, names: list[str], slots: int) -> None:
         self._slots, self._free = slots, dict.fromkeys(names, slots)
@@ -140,7 +155,10 @@ class Gpus:
 
     @contextmanager
     def claim(self, shared: bool) -> Iterator[str]:
-        """Yield the emptiest one, as CUDA_VISIBLE_DEVICES spells it: one of its slots, or all."""
+        """Wait for a GPU, reserve it during the block, and yield its name in CUDA_VISIBLE_DEVICES.
+
+        A `shared` job takes one slot of the least busy GPU. Any other job takes a whole GPU.
+        """
         wanted = 1 if shared else self._slots
         with self._queue, self._released:  # without a queue, small jobs could starve a large one
             self._released.wait_for(lambda: max(self._free.values()) >= wanted)

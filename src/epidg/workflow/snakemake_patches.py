@@ -1,6 +1,7 @@
 """All the code that relies on Snakemake's internals. Check it when you upgrade Snakemake.
 
-The settings are made from here, because each project has its own copy of the profile.
+Some of Snakemake's settings are changed here and not in the profile, because each project has its
+own copy of the profile, which an upgrade of epidg does not reach.
 """
 
 import logging
@@ -17,12 +18,13 @@ from epidg.core import disk_faults
 from epidg.workflow.process.executor import JobFailed
 from epidg.workflow.progress import terminal
 
+# The rules whose outputs are marked with `update()`.
 _WITH_UPDATE = ("pretrained", "prepare", "features", "train", "evaluate")
 _RULES = (
     *_WITH_UPDATE,
     *("download", "pull", "train_pack", "evaluate_pack", "table", "page", "probe_cpu", "probe_gpu"),
 )
-# Snakemake's functions that log again and again, even when quiet. They would bury the progress.
+# These functions of Snakemake log many lines even with `--quiet`, which would hide the progress.
 _CHATTY = (
     *("schedule", "job_selector", "restore_output", "postprocess", "handle_touch"),
     "_io_read",  # it warns of each of its own files that a full disk left empty
@@ -32,7 +34,7 @@ DOWNLOADS_AT_ONCE = 3  # Snakemake has five threads for jobs that reserve no cor
 
 
 class Listener(Protocol):
-    """What is told of a launch's events."""
+    """The methods that `adapt` has Snakemake call during a launch. `Controller` has them."""
 
     def start(self) -> None: ...
 
@@ -44,10 +46,13 @@ class Listener(Protocol):
 
 
 class StockRules:
-    """Our rules. Another workflow's `use rule * from epidg as epidg_*` gives them other names."""
+    """Finds epidg's own rules and their jobs in a workflow.
+
+    The rules may have other names there, after `use rule * from epidg as epidg_*`.
+    """
 
     def __init__(self, workflow: Any) -> None:
-        """Call it while the Snakefile is being parsed."""
+        """Note the rules' names. This must happen while the Snakefile is being parsed."""
         self._workflow = workflow
         self.are_a_module = not workflow.modifier.is_main_snakefile()
         self.name: Callable[[str], str] = workflow.modifier.modify_rulename
@@ -55,13 +60,18 @@ class StockRules:
         self._checkpoints = workflow.globals["checkpoints"]
 
     def kind_of(self, job: Any) -> str:
-        """Return our own name of the job's rule, or nothing if it runs none of our stages."""
+        """Return epidg's name for the job's rule, such as "train", or "" if it runs no stage."""
         return "" if job.is_group() else self._kinds.get(job.rule.name, "")
 
     def jobs_to_run(self, *kinds: str) -> list[Any]:
+        """Return the jobs of these rules, such as "train", that Snakemake has decided to run."""
         return [job for job in self._workflow.dag.needrun_jobs() if self.kind_of(job) in kinds]
 
     def checkpoint(self, rule: str, **wildcards: str) -> Any:
+        """Return a finished Snakemake checkpoint job.
+
+        If it has not finished, Snakemake runs it, and then calls the input function again.
+        """
         return getattr(self._checkpoints, rule).get(**wildcards)
 
     def share_overrides(self, rule: str, like: str) -> None:
@@ -70,6 +80,7 @@ class StockRules:
             self._workflow.get_rule(self.name(rule)).resources.update(self.overrides(kind))
 
     def default_resources(self) -> Any:
+        """Return the `default-resources` of the profile or the command line."""
         return self._workflow.resource_settings._parsed_default_resources
 
     def overrides(self, rule: str) -> Any:
@@ -83,6 +94,7 @@ def force(workflow: Any, output: Path) -> None:
 
 
 def cancel_retries(job: Any) -> None:
+    """Keep Snakemake from trying a failed job again."""
     job.attempt = job.restart_times + 1
 
 
@@ -92,7 +104,10 @@ def set_resources(job: Any, resources: dict[str, Any]) -> None:
 
 
 def handle_sigterm(handler: Callable[[int, object], None]) -> None:
-    """Replace Snakemake's handler too, which waits for every job to finish and can deadlock."""
+    """Install a handler for SIGTERM, and keep Snakemake from installing its own.
+
+    Snakemake's handler waits for every job to finish, and can deadlock.
+    """
     from snakemake.scheduling.job_scheduler import JobScheduler
 
     JobScheduler.exit_gracefully = staticmethod(handler)
@@ -100,22 +115,27 @@ def handle_sigterm(handler: Callable[[int, object], None]) -> None:
 
 
 def explain_disk_faults() -> None:
-    """Say in one sentence that the disk is full or read-only, in place of each traceback."""
+    """Replace Snakemake's tracebacks about a full or read-only disk by one sentence."""
 
     def is_about_something_else(record: logging.LogRecord) -> bool:
         if sentence := disk_faults.explain(sys.exception()):
             terminal.say_once(f"Error: {sentence}")
         return not sentence or logger.isEnabledFor(logging.DEBUG)
 
-    logging.raiseExceptions = False  # or each line that its log file cannot take would be one
+    # Otherwise each line that cannot be written to the log file would print a traceback.
+    logging.raiseExceptions = False
     logger.addFilter(is_about_something_else)
 
 
 def adapt(workflow: Any, rules: StockRules, listener: Listener) -> None:
-    """Call it once, from an input function: what it changes exists only once jobs are planned."""
+    """Change Snakemake's settings, hooks and logging to suit epidg's rules.
+
+    Call this once, from an input function. Some of the objects that it changes do not exist until
+    Snakemake plans the jobs.
+    """
     if settings := workflow.execution_settings:
         settings.use_threads = True  # our rules only wait for a process of their own
-        settings.keep_metadata = True  # which `--report` needs
+        settings.keep_metadata = True  # `--report` needs the metadata.
     if "downloads" not in workflow.global_resources:
         workflow.register_resource("downloads", DOWNLOADS_AT_ONCE)
     _trust_our_outputs(workflow, rules)
@@ -126,6 +146,7 @@ def adapt(workflow: Any, rules: StockRules, listener: Listener) -> None:
 
 
 def uses_slurm(workflow: Any) -> bool:
+    """Return True if the jobs are submitted through Snakemake's Slurm plugin."""
     return bool(workflow.executor_plugin and workflow.executor_plugin.name == "slurm")
 
 
@@ -135,7 +156,11 @@ def replace_executor(workflow: Any, executor: type) -> None:
 
 
 def _add_hooks(workflow: Any, listener: Listener) -> None:
-    """Snakemake keeps one hook of each kind, which is the user's, and ignores those of a module."""
+    """Have Snakemake call the listener when the launch starts and ends, and in a dry run.
+
+    The user's `onstart`, `onsuccess` and `onerror` are still called. We cannot declare such hooks
+    in our rules, because Snakemake keeps only one of each, and ignores those of a module.
+    """
     onstart, onsuccess, onerror = workflow._onstart, workflow._onsuccess, workflow._onerror
 
     def start(log: str) -> None:
@@ -161,10 +186,11 @@ def _add_hooks(workflow: Any, listener: Listener) -> None:
 
 
 def _trust_our_outputs(workflow: Any, stock: StockRules) -> None:
-    """Stop Snakemake from deleting, restoring or doubting our outputs.
+    """Stop Snakemake from deleting or restoring our outputs, and from calling them outdated.
 
-    We write them atomically, so a job that fails or is killed cannot damage them. The settings
-    `ignore-incomplete`, `keep-incomplete` and `rerun-triggers` would hold for other rules too.
+    We write them atomically, so a job that fails or is killed cannot damage them. Snakemake's
+    settings `ignore-incomplete`, `keep-incomplete` and `rerun-triggers` would affect the user's
+    rules too.
     """
     persistence = workflow.persistence
     rules = [workflow.get_rule(stock.name(rule)) for rule in _WITH_UPDATE]
@@ -178,6 +204,7 @@ def _trust_our_outputs(workflow: Any, stock: StockRules) -> None:
         return any(rule.is_producer(str(path)) for rule in rules)
 
     def of_others(changes: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap one of Snakemake's checks for changes, so that it finds none in our jobs."""
         return lambda job, file=None: () if stock.kind_of(job) else changes(job, file=file)
 
     persistence.incomplete = incomplete_of_others
@@ -188,7 +215,10 @@ def _trust_our_outputs(workflow: Any, stock: StockRules) -> None:
 
 
 def _report_failure(workflow: Any, listener: Listener, record: logging.LogRecord) -> bool:
-    """Pass a job's failure on, before it is retried. Snakemake tells of it only in its log."""
+    """If this log record reports a failed job, tell the listener. Always return True.
+
+    This is a logging filter, because only Snakemake's log reports a failure before the retry.
+    """
     event = vars(record)
     if event.get("event") != LogEvent.JOB_ERROR:
         return True
@@ -201,7 +231,7 @@ def _report_failure(workflow: Any, listener: Listener, record: logging.LogRecord
 
 
 def _is_worth_printing(rules: StockRules, record: logging.LogRecord) -> bool:
-    """Hide Snakemake's chatter, and its tracebacks of errors that we explain ourselves."""
+    """Return False for Snakemake's repeated messages, and for errors that we explain ourselves."""
     if logger.isEnabledFor(logging.DEBUG):
         return True
     error = sys.exception()

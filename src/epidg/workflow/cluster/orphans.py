@@ -1,4 +1,4 @@
-"""Slurm jobs that have outlived their controller.
+"""Find orphans: the Slurm jobs that are still queued or running after their launch was killed.
 
 A new launch leaves their runs alone and does everything else. Once they have ended, it does what
 they left undone.
@@ -18,11 +18,15 @@ from epidg.workflow.progress.launch_dir import LAUNCHES, LaunchDir
 
 
 def describe(ids: Iterable[str]) -> str:
+    """Return a sentence that lists these Slurm jobs as left from an earlier launch."""
     return f"Jobs of an earlier launch are still on the cluster: {' '.join(ids)}."
 
 
 def alive() -> dict[str, set[str]]:
-    """Return the fingerprints of the runs and stores that each job is making, by Slurm's id."""
+    """Return the jobs that killed launches of this project left in Slurm's queue.
+
+    Each job's id maps to the fingerprints of the runs or stores that the job is making.
+    """
     # A launch that ends removes its folder, so one that is left was killed.
     earlier = [LaunchDir(file.parent.name) for file in LAUNCHES.glob("*/plan.json")]
     if not (any(folder.snapshot["cluster"] for folder in earlier) and shutil.which("squeue")):
@@ -37,22 +41,26 @@ def alive() -> dict[str, set[str]]:
             f"{error} Try again, or if they are gone, delete {LAUNCHES}."
         ) from None
     packs = {name: records for folder in earlier for name, records in folder.packs.items()}
-    found = {}
+    orphans = {}
     for job, comment, folder in (line.strip().split("|", 2) for line in queue):
         # Snakemake's Slurm plugin puts a job's wildcards in its comment.
         names = _fingerprints(comment) if Path(folder) == Path.cwd() else set()
         packed = (run_id for name in names for run_id, _ in packs.get(name, ()))
         if names:
-            found[job] = names | _fingerprints(" ".join(packed))
-    return found
+            orphans[job] = names | _fingerprints(" ".join(packed))
+    return orphans
 
 
 def _fingerprints(text: str) -> set[str]:
+    """Return the fingerprints in a text. Each is 12 hexadecimal digits."""
     return set(re.findall(r"(?<![0-9a-f])[0-9a-f]{12}(?![0-9a-f])", text))
 
 
 def held(plan: Plan, fingerprints: set[str]) -> set[str]:
-    """Return the plan's runs that must wait for such jobs. All of a study's wait for its data."""
+    """Return the ids of the plan's runs that have one of these fingerprints.
+
+    If one of the fingerprints is that of the plan's prepared data, return all its runs.
+    """
     if not fingerprints:
         return set()
     if fingerprints & _fingerprints(" ".join(needed.prepared.name for needed in plan.inputs)):
@@ -61,7 +69,10 @@ def held(plan: Plan, fingerprints: set[str]) -> set[str]:
 
 
 def wait_for(ids: set[str], interrupted: Callable[[], bool]) -> None:
-    """Return when these jobs have ended. Slurm may be restarted meanwhile."""
+    """Wait until these Slurm jobs have ended, or until `interrupted()` is True.
+
+    If Slurm does not answer, keep asking for `PATIENCE_HOURS`.
+    """
     pause, answered_at = 1.0, time.monotonic()
     while not interrupted():
         try:

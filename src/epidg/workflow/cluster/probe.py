@@ -1,4 +1,4 @@
-"""What a job of `epidg doctor --profile` checks on its node, against the host that submitted it."""
+"""The checks that a job of `epidg doctor --profile` makes on its compute node."""
 
 import os
 import platform
@@ -22,23 +22,27 @@ QUESTION = FOLDER / "question.json"
 
 
 def answer_file(kind: str) -> Path:
+    """Return the file in which the "cpu" or the "gpu" job writes what it has found."""
     return FOLDER / f"{kind}.json"
 
 
 def write_question(paths: list[Path]) -> None:
-    """Note this host's Python environment, and the paths that the jobs must be able to read."""
+    """Save this host's Python environment and these paths, for the jobs to check."""
     write_json(QUESTION, {"environment": _environment(), "paths": list(map(str, paths))})
 
 
-def look_around(folder: LaunchDir, runtime: Runtime, kind: str) -> None:
-    """Write this node's name, its GPU's name, and a sentence for each thing that is wrong."""
+def check_node(folder: LaunchDir, runtime: Runtime, kind: str) -> None:
+    """Check this node's paths, Python environment, locks and GPU, and write the answer file.
+
+    The file holds the node's name, the GPU's name, and a sentence for each problem.
+    """
     question, problems, gpu = read_json(QUESTION), [], ""
     if unreadable := [path for path in question["paths"] if not os.access(path, os.R_OK)]:
         problems.append(f"It cannot read {join_truncated(unreadable)}. Mount the same paths there.")
-    for name, ours in _environment().items():
-        if ours != (expected := question["environment"][name]):
+    for name, here in _environment().items():
+        if here != (expected := question["environment"][name]):
             problems.append(
-                f"It has {name} {ours}, and the submitting host has {expected}. Put the Python "
+                f"It has {name} {here}, and the submitting host has {expected}. Put the Python "
                 "environment on a file system that they share."
             )
     if not is_project_locked():  # the controller that is waiting for this job holds the lock
@@ -52,6 +56,7 @@ def look_around(folder: LaunchDir, runtime: Runtime, kind: str) -> None:
 
 
 def _environment() -> Json:
+    """Return the versions of Python, epidg and the main packages."""
     packages = {name: version(name) for name in ("torch", "torchvision", "numpy", "snakemake")}
     python = f"{platform.python_version()} in {sys.prefix}"
     return {"Python": python, "epidg": __version__, **packages}

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-PATIENCE_HOURS = 12  # without an answer from Slurm, or with no job of ours let into its queue
+# A launch gives up after Slurm has not answered, or has accepted none of its jobs, for this long.
+PATIENCE_HOURS = 12
 ENDS = (
     *("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "PREEMPTED"),
     *("NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY", "DEADLINE"),
@@ -29,33 +30,36 @@ class NoAnswer(Exception):
 
 @dataclass(frozen=True)
 class JobState:
+    """What Slurm says about one job."""
+
     state: str
     partitions: str = ""
     reason: str = "None"  # why it is pending
 
     @property
     def has_ended(self) -> bool:
-        """A job that Slurm has requeued is pending again, so it has not ended."""
+        """Return True if the job is over. A requeued job is pending again, so it is not over."""
         return self.state in ENDS
 
     @property
     def waits_unusually(self) -> bool:
+        """Return True if the job is pending for another reason than waiting for its turn."""
         return self.state == "PENDING" and self.reason not in _USUAL_WAITS
 
     @property
     def can_never_start(self) -> bool:
-        """Many clusters accept a job that asks for more than its partition allows, and keep it."""
-        has_choice = "," in self.partitions  # then the reason may hold for only one of them
+        """Return True if the job asks for more than is allowed, so it would be pending for ever."""
+        has_choice = "," in self.partitions  # The reason may then apply to only one partition.
         return self.waits_unusually and not has_choice and bool(_NEVER_STARTS.search(self.reason))
 
     @property
     def failed_to_launch(self) -> bool:
-        """Slurm holds such a job until someone releases it."""
+        """Return True if a node could not start the job. Slurm then keeps it pending."""
         return self.waits_unusually and "launch failed" in self.reason.replace("_", " ")
 
 
 def ask(*command: str) -> list[str]:
-    """Run one of Slurm's commands, and return the lines that it prints."""
+    """Run one of Slurm's commands, and return the lines that it prints. Raises NoAnswer."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -66,9 +70,10 @@ def ask(*command: str) -> list[str]:
 
 
 def states(name: str, ids: Collection[str], clusters: Collection[str] = ()) -> dict[str, JobState]:
-    """Return the states of these jobs, which all have this name. One that Slurm forgot is absent.
+    """Return the state of each job in `ids`, all of which have the job name `name`.
 
-    The queue comes first, because accounting lags behind it and many clusters have none.
+    A job that Slurm no longer knows is left out. `squeue` is asked before `sacct`, because
+    accounting lags behind the queue, and some clusters have none.
     """
     where = [f"--clusters={','.join(clusters)}"] if clusters else []
     everything = ["--all", "--array", "--states=all"]
@@ -77,12 +82,14 @@ def states(name: str, ids: Collection[str], clusters: Collection[str] = ()) -> d
     )
     rows = [line.strip().split("|", 3) for line in lines if "|" in line]
     known = {job: JobState(*fields) for job, *fields in rows if job in ids}
-    if forgotten := [job for job in ids if job not in known]:  # a few minutes after their end
+    # The queue forgets a job a few minutes after its end.
+    if forgotten := [job for job in ids if job not in known]:
         known |= _from_accounting(forgotten, where)
     return known
 
 
 def _from_accounting(ids: list[str], where: list[str]) -> dict[str, JobState]:
+    """Return the states of those jobs that `sacct` lists as ended. `where` names the clusters."""
     options = ["--noheader", "--allocations", "--parsable2", "--format=JobID,State", *where]
     try:
         lines = ask("sacct", f"--jobs={','.join(ids)}", *options)
@@ -98,14 +105,19 @@ def will_pass(refusal: str) -> bool:
 
 
 def resources_to_submit(resources: Mapping[str, Any]) -> dict[str, Any]:
-    """Give the profile's settings for GPUs to a job that asks for one, and to no other job."""
+    """Return a job's resources as they are given to the Slurm plugin.
+
+    A job that asks for a GPU gets the profile's `gpu_partition`, and its `gpu_model` or `gres`. Any
+    other job gets none of them.
+    """
     chosen = dict(resources)
     has_gpu_gres = str(chosen.get("gres", "")).startswith("gpu")
     gpu_partition = chosen.pop("gpu_partition", None)
     if not chosen.get("gpu", has_gpu_gres):
         unwanted = ["gpu_model", "gres"] if has_gpu_gres else ["gpu_model"]
     else:
-        unwanted = ["gpu_model", "gpu"] if has_gpu_gres else []  # or it would ask in two ways
+        # sbatch must not get both `--gres` and `--gpus`.
+        unwanted = ["gpu_model", "gpu"] if has_gpu_gres else []
         if gpu_partition:
             chosen["slurm_partition"] = gpu_partition
     return {name: value for name, value in chosen.items() if name not in unwanted}

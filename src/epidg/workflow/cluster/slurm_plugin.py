@@ -1,4 +1,4 @@
-"""Snakemake's Slurm plugin, with a way round each of its faults. Only a Slurm launch imports this.
+"""Snakemake's Slurm plugin, with workarounds for its faults. Only a Slurm launch imports this.
 
 pyproject.toml pins the plugin. tests/slurm/test_plugin.py has a test for each fault, which fails
 once the plugin is mended, and names the method here that can then go.
@@ -22,6 +22,8 @@ from epidg.workflow.progress import terminal
 
 
 class Executor(plugin.Executor):  # type: ignore[misc]
+    """Submits jobs to Slurm and follows them. It overrides the plugin's faulty methods."""
+
     def __init__(self, workflow: Any, logger: Any) -> None:
         self._refused: deque[Any] = deque()  # the jobs to submit again at the next status check
         self._obstacle = ""  # Slurm's last refusal or error
@@ -31,7 +33,10 @@ class Executor(plugin.Executor):  # type: ignore[misc]
     # Submitting
 
     def run_jobs(self, jobs: list[Any]) -> None:
-        """The plugin would ask for `--gpus=a100:0`, and knows no partition for GPU jobs alone."""
+        """Submit jobs, and give the profile's GPU settings only to those that ask for a GPU.
+
+        The plugin would ask for `--gpus=a100:0`, and has no separate partition for GPU jobs.
+        """
         for job in jobs:
             snakemake_patches.set_resources(
                 job, slurm.resources_to_submit(dict(job.resources.items()))
@@ -39,18 +44,25 @@ class Executor(plugin.Executor):  # type: ignore[misc]
         super().run_jobs(jobs)
 
     def get_account_arg(self, job: Any) -> Iterator[str]:
-        """Leave the account to sbatch. The plugin's own check fails when accounting is down."""
+        """Yield sbatch's option for the account, without checking that the account exists.
+
+        The plugin's own check fails while accounting is down.
+        """
         account = job.resources.get("slurm_account")
         yield f" -A {shlex.quote(str(account))}" if account else ""
 
     def run_job(self, job: Any) -> None:
-        if self._refused:  # it would be refused too
+        """Submit a job, or queue it behind the jobs that Slurm has refused for now."""
+        if self._refused:
             self._refused.append(job)
         else:
             super().run_job(job)
 
     def _report_job_error_threadsafe(self, job_info: Any, msg: str) -> None:
-        """Wait out a refusal that will pass. The plugin would count it as a failure of the job."""
+        """Handle a failed submission. If the refusal is temporary, keep the job to submit later.
+
+        The plugin would count every refusal as a failure of the job.
+        """
         refusal = " ".join(re.split(r"\s+sbatch call:", msg)[0].split())
         if slurm.will_pass(refusal):
             self._obstacle = refusal
@@ -60,6 +72,7 @@ class Executor(plugin.Executor):  # type: ignore[misc]
             super()._report_job_error_threadsafe(job_info, refusal)
 
     def _submit_refused_jobs(self) -> None:
+        """Submit the refused jobs again, in order, until Slurm refuses one."""
         while self.wait and (waiting := len(self._refused)):
             super().run_job(self._refused.popleft())
             if len(self._refused) >= waiting:  # it was refused again
@@ -112,7 +125,9 @@ class Executor(plugin.Executor):  # type: ignore[misc]
         elif status.can_never_start:
             self.cancel_jobs([job_info])
             never = f"It could never start in the partition {status.partitions}: {status.reason}."
-            self.report_job_error(SubmittedJobInfo(job_info.job), never)  # as a refusal is
+            self.report_job_error(
+                SubmittedJobInfo(job_info.job), never
+            )  # with no id, like a refusal
         elif status.failed_to_launch:
             self.cancel_jobs([job_info])
             self.report_job_error(job_info, f"{job} could not be started on its node.")
@@ -125,6 +140,7 @@ class Executor(plugin.Executor):  # type: ignore[misc]
         return False
 
     def _give_up(self, unanswered: list[Any]) -> None:
+        """Fail these jobs and all the refused ones, because we have waited too long for Slurm."""
         reason = f"The launch has waited {slurm.PATIENCE_HOURS} hours for Slurm. {self._obstacle}"
         for job in unanswered:
             self.report_job_error(SubmittedJobInfo(job), reason)
@@ -134,22 +150,29 @@ class Executor(plugin.Executor):  # type: ignore[misc]
     # Ending
 
     async def sleep(self) -> None:
-        """Wake when the launch ends. The plugin would sleep on, for up to three minutes."""
+        """Sleep until the next status check, or until the launch ends.
+
+        The plugin would delay the end of the launch by up to three minutes.
+        """
         seconds = self.workflow.executor_settings.init_seconds_before_status_checks
         deadline = time.monotonic() + seconds
         while self.wait and time.monotonic() < deadline:
             await asyncio.sleep(0.2)
 
     def cancel(self) -> None:
-        """The plugin would miss the jobs that are being submitted or checked at this moment."""
+        """Cancel all jobs, after any submission or status check in progress has finished.
+
+        The plugin would miss the jobs that are being submitted or checked at this moment.
+        """
         self.wait = False
         self._job_submission_executor.shutdown(cancel_futures=True)
         self.wait_thread.join()
         super().cancel()
 
     def cancel_jobs(self, active_jobs: list[Any]) -> None:
+        """Cancel these jobs. If Slurm does not answer, print the command to cancel them later."""
         try:
             super().cancel_jobs(active_jobs)
-        except plugin.WorkflowError as error:  # which would end the launch with a traceback
+        except plugin.WorkflowError as error:  # It would end the launch with a traceback.
             ids = " ".join(job_info.external_jobid for job_info in active_jobs)
             terminal.say(f"Warning: {error}. When Slurm answers again, type: scancel {ids}")

@@ -1,7 +1,8 @@
 """Run a rule's stage in a process of its own, and wait for it.
 
-A task that fails is not tried again. One whose process is killed or stopped is, from its
-checkpoint: by Snakemake's `retries`, or at once in a pack, whose other runs must not fail with it.
+A task that raises an error is not tried again. A task whose process is killed or stopped continues
+from its checkpoint when Snakemake retries the job. In a pack, a killed task is retried at once, so
+that the pack's other runs do not fail with it.
 """
 
 import math
@@ -21,23 +22,26 @@ from epidg.workflow.progress.launch_dir import LaunchDir
 from epidg.workflow.progress.reports import Report, Task
 from epidg.workflow.resources import Gpus
 
-MAX_STALLS = 3
+MAX_STALLS = 3  # A task fails after this many attempts that saved no new checkpoint.
 SIGTERM_SECONDS = 40  # for a job to finish its step and save a checkpoint
 
 
 class JobFailed(Exception):
-    """The job's report says why."""
+    """Tells Snakemake that a job has failed. The reason is in the job's report."""
 
 
 class Executor:
+    """Starts the process of each job on this machine, waits for it, and passes signals to it."""
+
     def __init__(self, folder: LaunchDir) -> None:
         self._folder = folder
         self._running: set[BaseProcess] = set()
         self._deadline = math.inf  # when the jobs that still run are killed
-        self.gpus: Gpus | None = None  # unless a cluster's scheduler hands them out
+        self.gpus: Gpus | None = None  # None without CUDA, and on a cluster
 
     @property
     def stopping(self) -> bool:
+        """Return True once `stop` has been called."""
         return self._deadline < math.inf
 
     def run(
@@ -50,9 +54,10 @@ class Executor:
         resources: Mapping[str, int],
         is_pack: bool = False,
     ) -> None:
-        """Call `stage` for each task. The other arguments are those of Snakemake's job.
+        """Call `stage` for each task in a new process, and wait. Raise JobFailed if it fails.
 
-        A pack goes on after a task has failed, and still succeeds.
+        A pack goes on after a task has failed, and still succeeds. `output`, `log`, `threads` and
+        `resources` are those of Snakemake's job.
         """
         if not tasks:
             return
@@ -67,9 +72,10 @@ class Executor:
             threads = max(1, threads)  # a download reserves no core
             name = self._folder.name
             job = Job(stage, tasks, report, name, log, threads, uses_gpu, environment)
-            self._finish(job, is_pack or len(tasks) > 1)
+            self._run_until_done(job, is_pack or len(tasks) > 1)
 
-    def _finish(self, job: Job, is_pack: bool) -> None:
+    def _run_until_done(self, job: Job, is_pack: bool) -> None:
+        """Start processes until each task has finished or failed, or else raise JobFailed."""
         while (settled := job.report.settled) < len(job.tasks):
             if not self.stopping:
                 self._attempt(job)
@@ -89,14 +95,14 @@ class Executor:
         """Start a process on the tasks that are left, and wait for it to end."""
         task = job.tasks[job.report.settled]
         job.report.begin(task)
-        if job.report.stalls >= MAX_STALLS:  # or it would use up all its retries
+        if job.report.stalls >= MAX_STALLS:  # More attempts would probably end the same way.
             status = job.report.exit_status
             cause = faults.STOPPED_EACH_TIME if status == STOPPED else faults.why_killed(status)
             job.report.fail(task, f"It got no further in {MAX_STALLS} attempts. {cause}")
             job.report.exit_status = None
             return
         job.report.exit_status = None
-        self._folder.write(job.report)  # if all is killed, this says which run it was
+        self._folder.write(job.report)  # If we are killed too, this still names the run.
         with _process_group() as job.process_group:
             process = fork_server.new_process(do_job, job, job.uses_gpu)
             process.start()
@@ -136,8 +142,8 @@ class Executor:
 def _process_group() -> Iterator[int]:
     """Yield a new process group, which is killed at the end of the block or when we are killed.
 
-    A job joins it, so nothing that a method starts can outlive the launch. Its first member is a
-    shell that waits for our end of a pipe to close, which needs no help from a job that hangs.
+    A job joins the group, so nothing that a method starts can outlive the launch. The group's first
+    member is a shell that kills the group when our end of a pipe closes, even if the job hangs.
     """
     script = "trap '' HUP INT TERM USR1; read -r line; kill -s KILL 0"
     with subprocess.Popen(script, shell=True, stdin=subprocess.PIPE, process_group=0) as guard:

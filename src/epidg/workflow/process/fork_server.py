@@ -21,9 +21,10 @@ _starting = threading.Lock()
 
 
 def prepare(at_once: bool) -> None:
-    """With `at_once`, start the server now, so that it loads PyTorch while the caller plans.
+    """Set this process up to start jobs. With `at_once`, also start the fork server now.
 
-    A cluster's job starts it only when it is needed, because one of its two Snakemakes never is.
+    The server then loads PyTorch while the caller plans. Otherwise it starts with the first job.
+    That suits a Slurm job, which runs two nested Snakemakes, of which only the inner one works.
     """
     # A scheduler signals every process of a job, and this signal is meant for training alone.
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
@@ -33,20 +34,22 @@ def prepare(at_once: bool) -> None:
 
 @cache
 def _start() -> None:
+    """Start the fork server, once, and arrange for it to be killed when this process exits."""
     multiprocessing.set_forkserver_preload(["epidg.workflow.process.preload"])
     # The server needs this helper. Python 3.12 fails at exit if anything else has reaped it.
     tracker: Any = resource_tracker._resource_tracker
     tracker.ensure_running()
-    if tracker._pid:  # or else it belongs to the process that started us
+    if tracker._pid:  # Without a pid, the tracker belongs to the process that started us.
         atexit.register(_stop_tracker, tracker)
     _choose_folder_for_socket()
     earlier = set(psutil.Process().children())
     forkserver.ensure_running()
-    for helper in set(psutil.Process().children()) - earlier:
-        atexit.register(_end, helper)
+    for server in set(psutil.Process().children()) - earlier:
+        atexit.register(_kill_server, server)
 
 
 def _choose_folder_for_socket() -> None:
+    """Put the server's socket in /tmp if TMPDIR is too long for the path of a socket."""
     usual = tempfile.gettempdir()
     if len(os.fsencode(usual)) > _LONGEST_TMPDIR:
         tempfile.tempdir = "/tmp"
@@ -55,21 +58,25 @@ def _choose_folder_for_socket() -> None:
 
 
 def _stop_tracker(tracker: Any) -> None:
-    """It waits for all that we have forked, which includes any daemon that a method has started."""
+    """Stop multiprocessing's resource tracker, and kill it if that takes over three seconds.
+
+    The tracker waits for all our descendants, and a method may have started one that never ends.
+    """
     signal.signal(signal.SIGALRM, lambda *_: os.kill(tracker._pid, signal.SIGKILL))
     signal.alarm(3)
     tracker._stop()
     signal.alarm(0)
 
 
-def _end(helper: psutil.Process) -> None:
-    """It would end by itself, but only after its imports, and after the launch."""
+def _kill_server(server: psutil.Process) -> None:
+    """Kill the fork server. Left alone, it would finish its imports first, after the launch."""
     with suppress(psutil.NoSuchProcess):
-        helper.kill()
-        helper.wait()
+        server.kill()
+        server.wait()
 
 
 def new_process(target: Callable[..., None], argument: object, uses_gpu: bool) -> BaseProcess:
+    """Return a process, not yet started, that will call `target(argument)`."""
     if uses_gpu and sys.platform == "darwin":  # Metal does not work in a forked process
         return multiprocessing.get_context("spawn").Process(target=target, args=[argument])
     with _starting:

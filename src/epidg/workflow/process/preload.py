@@ -7,7 +7,7 @@ import signal
 
 from epidg.core.threads import wait_briefly
 
-# Its jobs stop by themselves. If it died first, the launch would lose track of them.
+# The jobs handle these signals. If the server died of one, the launch would lose track of the jobs.
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 signal.signal(signal.SIGUSR1, signal.SIG_IGN)

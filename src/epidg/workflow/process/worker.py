@@ -25,13 +25,13 @@ from epidg.workflow.progress.reports import Report, Task
 
 Stage = Callable[..., None]
 STOPPED = 75  # the exit status after a signal, when the checkpoint is saved
-_EXIT_SECONDS = 3  # for threads and processes that a method has left running
+_EXIT_SECONDS = 3  # how long to wait for threads and processes that a method has left running
 _LIBRARIES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
 
 
 @dataclass
 class Job:
-    """All that the process is given."""
+    """Everything that a job's process needs to do its work."""
 
     stage: Stage
     tasks: list[Task]  # several if it is a pack
@@ -41,11 +41,14 @@ class Job:
     threads: int
     uses_gpu: bool
     environment: dict[str, str]
-    process_group: int = 0  # which the executor kills when the job ends
+    process_group: int = 0  # The executor kills this group when the job ends.
 
 
 def do_job(job: Job) -> None:
-    """Do the tasks that are left. A failure ends the process, as it may have spoilt the GPU."""
+    """Do the job's remaining tasks, and write its report. This runs in the job's own process.
+
+    The process ends after the first task that fails, because the GPU may then be in a bad state.
+    """
     _set_up(job)
     folder, report = LaunchDir(job.launch), job.report
     reporter = _Reporter(folder, report)
@@ -65,15 +68,18 @@ def do_job(job: Job) -> None:
         report.fail(task, _reason(error, job.log), isinstance(error, Unavailable))
     finally:
         reporter.save()
-        signal.alarm(_EXIT_SECONDS)  # which ends the process, where Python would wait for them
+        # At exit, Python waits for a method's threads and processes. The alarm ends that wait.
+        signal.alarm(_EXIT_SECONDS)
 
 
 def _set_up(job: Job) -> None:
+    """Give this process the job's process group, signals, log file, environment and threads."""
     try:
         os.setpgid(0, job.process_group)
     except PermissionError:  # the group is gone, because the launch has just been killed
         sys.exit(STOPPED)
-    for number in (signal.SIGTTIN, signal.SIGTTOU):  # so a prompt fails, and does not pause the job
+    # If a method asks for input at the terminal, it should fail, and not pause the job.
+    for number in (signal.SIGTTIN, signal.SIGTTOU):
         signal.signal(number, signal.SIG_IGN)
     requests.listen()
     with open(job.log, "a") as log:
@@ -91,13 +97,18 @@ def _set_up(job: Job) -> None:
 
 
 def _do_task(job: Job, task: Task, folder: LaunchDir, reporter: "_Reporter") -> None:
+    """Call the job's stage for one task, on the device that the job was given."""
     device = allotted_device(folder.snapshot["device"]) if job.uses_gpu else CPU
     runtime = Runtime(device, reporter, job.threads, folder.config)
-    job.stage(folder.plan(task.study) if task.study else folder, runtime, **task.arguments)
+    plan_or_folder = folder.plan(task.study) if task.study else folder
+    job.stage(plan_or_folder, runtime, **task.arguments)
 
 
 def allotted_device(kind: str) -> torch.device:
-    """Return the GPU that this job was given. Never fall back on the CPU while we hold a GPU."""
+    """Return the device of this kind, such as "cuda". Raise UserError if the GPU is unusable.
+
+    Falling back on the CPU would keep a GPU reserved and idle for hours.
+    """
     if kind != "cuda":
         return torch.device(kind)
     problem = devices.cuda_problem() if devices.visible_gpus() else faults.NO_GPU
@@ -119,8 +130,10 @@ class _Reporter(logging.Handler):
         self._first, self._since, self._saved = 0, 0.0, 0.0
 
     def __call__(self, what: str, done: int, total: int) -> None:
+        """Note that `done` of `total` units of `what` are finished. Save about once a second."""
         now, report = time.monotonic(), self._report
-        if changed := what != report.doing or done < report.done:
+        changed = what != report.doing or done < report.done
+        if changed:
             self._since, self._first = now, done
         report.doing, report.done, report.total = what, done, total
         report.pace = (now - self._since) / (done - self._first) if done > self._first else 0
@@ -128,12 +141,14 @@ class _Reporter(logging.Handler):
             self.save()
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Print a log message to the job's log. Add it to the report too if it is a warning."""
         print(record.getMessage(), flush=True)
         if record.levelno >= logging.WARNING:
             self._report.warnings.append(record.getMessage())
             self.save()  # the job may be about to wait
 
     def save(self) -> None:
+        """Write the report to the launch's folder."""
         self._saved = time.monotonic()
         with suppress(OSError):  # on a full disk, the stage will say so
             self._folder.write(self._report)
@@ -153,6 +168,7 @@ def _reason(error: BaseException, log: str) -> str:
 
 
 def _no_breakpoint(*_: object, **__: object) -> None:
+    """Stand in for `breakpoint()`, and raise an error that says how to debug the run."""
     caller = traceback.extract_stack()[-2]
     raise UserError(
         f"{caller.filename}:{caller.lineno}: breakpoint() has no terminal in a launch. Debug this "

@@ -12,6 +12,8 @@ from epidg.workflow.progress.reports import Report
 
 @dataclass(frozen=True)
 class Activity:
+    """A launch's progress at one moment. As a string, it is the line in the terminal."""
+
     trained: int
     to_train: int
     seconds_left: float | None
@@ -29,6 +31,7 @@ class Activity:
 
 
 def describe(report: Report) -> str:
+    """Say in a few words what a running job is doing, and how far it is."""
     what = f"{report.study}: {report.doing}" if report.study else report.doing
     if report.stage == "train":
         what += f" {report.run.partition('/')[0]}"
@@ -41,17 +44,20 @@ def describe(report: Report) -> str:
 
 
 class ProgressReader:
+    """Reads the reports that a launch's jobs write."""
+
     def __init__(self, folder: LaunchDir) -> None:
         self.folder = folder
         self.reports: dict[str, Report] = {}  # by the jobs' outputs
         self._ended: set[Path] = set()
 
     def now(self) -> Activity:
-        """Read the reports again. Only those of running jobs are opened."""
+        """Return the launch's progress now. Reports of jobs that have ended are read only once."""
         for file in set((self.folder.path / "progress").glob("[!.]*")) - self._ended:
             if report := self.folder.read(file):
                 self.reports[report.output] = report
-                self._ended |= {file} if report.state == "ended" else set()
+                if report.state == "ended":
+                    self._ended.add(file)
         training = [
             (runs, self.reports.get(output) or Report(output, study=study))
             for output, (study, runs) in self.folder.snapshot["training"].items()
@@ -64,31 +70,36 @@ class ProgressReader:
         )
 
     def _seconds_left(self, training: list[tuple[list[str], Report]]) -> float | None:
-        """Estimate it from the time of each method's runs, or of its study's until it has begun."""
+        """Estimate the seconds until all training has ended. Return None if we cannot yet.
+
+        `training` has each job's runs and its report. A run is assumed to take as long as the
+        measured runs of its method, or else those of its study, or else all of them.
+        """
         times: dict[tuple[str, ...], list[float]] = defaultdict(list)
         for _, report in training:
             measured = dict(report.seconds)
             if report.run and report.pace:
                 measured.setdefault(report.run, report.pace * report.total)
             for run, seconds in measured.items():
-                for kind in _kinds(report.study, run):
-                    times[kind].append(seconds)
+                for group in _groups_of_run(report.study, run):
+                    times[group].append(seconds)
         if not times:
             return None
-        means = {kind: fmean(values) for kind, values in times.items()}
+        means = {group: fmean(values) for group, values in times.items()}
         left = []
         for runs, report in training:
-            each = [
-                next(means[kind] for kind in _kinds(report.study, run) if kind in means)
+            estimates = [
+                next(means[group] for group in _groups_of_run(report.study, run) if group in means)
                 for run in runs[report.settled :]
             ]
-            if each and report.state == "running":
-                left.append(sum(each) - each[0] * report.done / (report.total or 1))
+            if estimates and report.state == "running":
+                left.append(sum(estimates) - estimates[0] * report.done / (report.total or 1))
         if not left:
             return None
         running = sum(report.state == "running" and bool(report.run) for _, report in training)
         return max(*left, sum(left) / max(1, self.folder.snapshot["at_once"] or running))
 
 
-def _kinds(study: str, run: str) -> list[tuple[str, ...]]:
+def _groups_of_run(study: str, run: str) -> list[tuple[str, ...]]:
+    """Return keys for the runs of the same method, those of the same study, and all runs."""
     return [(study, run.partition("/")[0]), (study,), ()]

@@ -1,4 +1,4 @@
-"""A launch's scratch folder, through which its jobs and `epidg status` know of it.
+"""A launch's scratch folder, which the controller, its jobs and `epidg status` all read.
 
 plan.json        the studies as they were at the start, so that later edits reach no job
 packs.json       the runs or scores in each pack
@@ -27,7 +27,10 @@ _CURRENT = SCRATCH / "current.json"
 
 @contextmanager
 def sole_controller() -> Iterator[None]:
-    """Hold the project's lock, which dies with this process."""
+    """Hold the project's lock during the block. Raise UserError if another process has it.
+
+    The lock is also released if this process is killed.
+    """
     try:
         with locks.without_waiting(LOCK):
             yield
@@ -38,10 +41,13 @@ def sole_controller() -> Iterator[None]:
 
 
 def is_project_locked() -> bool:
+    """Return True if a launch, or a command such as `epidg clean`, holds the project's lock."""
     return locks.is_taken(LOCK)
 
 
 class Snapshot(TypedDict):
+    """What the controller decided at the start of a launch. It is stored in plan.json."""
+
     config: Json
     studies: dict[str, Json]  # each plan's snapshot
     forced: dict[str, list[list[str]]]  # by study: the runs to train again, and to score again
@@ -54,6 +60,8 @@ class Snapshot(TypedDict):
 
 
 class LaunchDir:
+    """Reads and writes the files in one launch's scratch folder."""
+
     def __init__(self, name: str) -> None:
         self.name, self.path = name, LAUNCHES / name
         self.flags = self.path / "flags"
@@ -61,13 +69,14 @@ class LaunchDir:
 
     @classmethod
     def running(cls) -> "LaunchDir | None":
-        """Return the folder of the controller that is alive now, if one is."""
+        """Return the folder of the launch that is running now, or None."""
         if not (_CURRENT.exists() and is_project_locked()):
             return None
         folder = cls(read_json(_CURRENT)["launch"])
         return folder if (folder.path / "plan.json").exists() else None
 
     def save(self, snapshot: Snapshot) -> None:
+        """Write the snapshot and the packs, and mark this launch as the current one."""
         self.save_packs()
         write_json(self.path / "plan.json", dict(snapshot))
         write_json(_CURRENT, {"launch": self.name})
@@ -78,6 +87,7 @@ class LaunchDir:
 
     @cached_property
     def config(self) -> Config:
+        """Return the machine's settings as they were when the launch started."""
         return Config.model_validate(self.snapshot["config"])
 
     def plan(self, study: str) -> Plan:
@@ -88,7 +98,10 @@ class LaunchDir:
 
     @cached_property
     def packs(self) -> dict[str, list[tuple[str, str]]]:
-        """Return each pack's runs, with the name of a score or else "". Planning adds to them."""
+        """Return the records that each pack writes, by the pack's name. Planning adds to it.
+
+        Each record is a run's id and a score's name. The name is empty for training.
+        """
         file = self.path / "packs.json"
         return read_json(file)["packs"] if file.exists() else {}
 
@@ -96,13 +109,16 @@ class LaunchDir:
         write_json(self.path / "packs.json", {"packs": self.packs})
 
     def report_of(self, output: str) -> Report | None:
+        """Return the report of the job that makes this output, or None if it has written none."""
         return self.read(self.path / "progress" / fingerprint(output))
 
     def write(self, report: Report) -> None:
+        """Save a job's report, in place of its earlier one."""
         write_json(self.path / "progress" / fingerprint(report.output), asdict(report))
 
     @staticmethod
     def read(file: Path) -> Report | None:
+        """Return the report in this file, or None if the file cannot be opened."""
         try:
             content = read_json(file)
         except OSError:  # not there yet, or just replaced on a network file system

@@ -11,28 +11,32 @@ from epidg.records.records import TRAINING, StoredRun
 class Task:
     """One call of a stage."""
 
-    study: str  # whose plan the stage is given. With none, it is given the launch's folder.
+    study: str  # The stage gets this study's plan, or the launch's folder if this is empty.
     arguments: Json = field(default_factory=dict)
 
     @property
     def run(self) -> str:
+        """Return the id of the run that is trained or scored, or "" for any other stage."""
         return str(self.arguments.get("run_id", ""))
 
     @property
     def score(self) -> str:
+        """Return the name of the score that is computed, or "" for any other stage."""
         return str(self.arguments.get("name", ""))
 
 
 @dataclass
 class Problem:
-    what: str  # a run, or else a stage
+    """A failure that is reported to the user at the end of the launch."""
+
+    what: str  # the run that failed, or else the stage
     reason: str
-    unavailable: bool = False
+    unavailable: bool = False  # True if the data is not on disk and has no known source.
 
 
 @dataclass
 class Report:
-    """It outlives an attempt at the job, so that the next attempt carries on."""
+    """A job's progress and problems. It is kept between attempts, so that a retry carries on."""
 
     output: str
     stage: str = ""
@@ -43,13 +47,14 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     exit_status: int | None = None  # of its last process. That of a signal is negative.
-    # The rest is of the present task.
+    # The remaining fields describe the current task.
     run: str = ""
     doing: str = "starting"
     done: int = 0
     total: int = 0
     pace: float = 0  # seconds for each unit of what it is doing, once that is known
-    attempts: list[int] = field(default_factory=list)  # the checkpoint's time at the start of each
+    # For each attempt, the modification time of the checkpoint that it started from, or 0.
+    attempts: list[int] = field(default_factory=list)
 
     @property
     def stalls(self) -> int:
@@ -57,23 +62,20 @@ class Report:
         return self.attempts.count(self.attempts[-1]) - 1
 
     def begin(self, task: Task) -> None:
+        """Note the start of an attempt at this task, and reset the progress."""
         checkpoint = StoredRun(task.study, task.run).checkpoint
         self.attempts.append(checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0)
-        self.state, self.run, self.doing, self.done, self.pace = (
-            "running",
-            task.run,
-            "starting",
-            0,
-            0,
-        )
+        self.state, self.run = "running", task.run
+        self.doing, self.done, self.pace = "starting", 0, 0
 
     def succeed(self, task: Task, seconds: float) -> None:
+        """Note that this task has finished, after this many seconds."""
         if task.run and not task.score:
             self.seconds[task.run] = seconds
         self.settled, self.attempts = self.settled + 1, []
 
     def fail(self, task: Task, reason: str, unavailable: bool = False) -> None:
-        """Give the task up. The reason is stored too, so that the table can explain its gap."""
+        """Note that this task has failed. Store the reason with its run, for the table to show."""
         stored, name = StoredRun(task.study, task.run), task.score or TRAINING
         leaves_no_gap = task.arguments.get("force") and stored.record.with_stem(name).exists()
         if task.run and not leaves_no_gap:

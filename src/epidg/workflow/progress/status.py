@@ -10,7 +10,10 @@ from epidg.workflow.progress.launch_dir import LaunchDir
 
 
 def now() -> tuple[list[Json], Activity | None]:
-    """Return each study's state, counts of runs and failures, and the launch if one is running."""
+    """Return a summary of each study, and the progress of the running launch or else None.
+
+    A summary holds the study's state, its counts of runs, and its failures.
+    """
     config, folder = read_config(), LaunchDir.running()
     activity = ProgressReader(folder).now() if folder else None
     accelerated = config.device != "cpu" and bool(devices.visible_gpus())

@@ -1,8 +1,9 @@
 """What the rules' classes share.
 
-Records decide what is finished, and not the times of files, which do not travel with a project.
-So a finished job's inputs are `ancient`, and those that are no longer on disk are left out. An
-output that exists but is outdated, such as a table with a new score to show, is forced.
+Records decide what is finished, and not the times of files, which a copy does not keep.
+So a finished job's inputs are marked `ancient`, which makes Snakemake ignore their times, and those
+that are no longer on disk are left out. If an output exists but is outdated, such as a table with a
+new score to show, we force Snakemake to make it again.
 """
 
 import os
@@ -29,7 +30,10 @@ R = TypeVar("R", bound="Rule")
 
 
 class Rule:
-    """A subclass names its `stage`, lists its `tasks`, and has a method for each of its inputs."""
+    """Gives one Snakemake rule its inputs, its resources and its work.
+
+    A subclass names its `stage` function, lists its `tasks`, and has a method for each input.
+    """
 
     stage: Stage
 
@@ -49,7 +53,7 @@ class Rule:
 
     @property
     def resources(self) -> dict[str, Callable[[Wildcards], int]]:
-        """Return the rest of the demand, under the names that Snakemake's plugins know."""
+        """Return a function for each entry of the rule's `resources:`, such as `mem_mb`."""
         return {
             "gpu": lambda wildcards: self.demand(wildcards).whole_gpus,
             "gpu_slots": lambda wildcards: self.demand(wildcards).gpu_slots,
@@ -73,9 +77,10 @@ class Rule:
 def input_function(
     method: Callable[[R, Wildcards], list[str]],
 ) -> Callable[[R, Wildcards], list[str]]:
-    """Mark a method that lists a rule's input files.
+    """Decorate a method that lists a rule's input files.
 
-    Only the controller calls it. A cluster's job starts after its inputs have been made.
+    In a cluster job, the method returns no files, because the controller has already had them made.
+    The first call also lets the controller attach itself to Snakemake.
     """
 
     @wraps(method)
@@ -92,13 +97,17 @@ class RecordRule(Rule):
 
     @plain_errors
     def records(self, wildcards: Wildcards) -> list[tuple[str, str]]:
-        """Return the run of each record that the job writes, with its score's name or else ""."""
+        """Return the records that the job writes, each as a run's id and a score's name.
+
+        The name is empty for training. A stored record that no study plans any more is left out.
+        """
         if pack := wildcards.get("pack"):
             return self.launch.folder.packs[pack]
         run_id = "{method}/{sources}/seed{seed}-{hash}".format(**wildcards)
         score = wildcards.get("score", "")
         plan = self.launch.work(wildcards.study).plan
-        if plan.evaluation(run_id, score) if score else run_id in plan.runs:
+        is_planned = plan.evaluation(run_id, score) if score else run_id in plan.runs
+        if is_planned:
             return [(run_id, score)]
         record = StoredRun(plan.name, run_id).record.with_stem(score or TRAINING)
         if not record.exists():
@@ -111,8 +120,11 @@ class RecordRule(Rule):
         packed = packs.training if packs else {}
         return [packed.get(run.id) or work.records.path(run) for run in runs]
 
-    def after_pulling(self, work: Work, records: list[Path]) -> list[str]:
-        """Have these records written anew, and return the study's `pull` flag if they need it."""
+    def force_after_pull(self, work: Work, records: list[Path]) -> list[str]:
+        """Force Snakemake to write these records again, even if they exist.
+
+        Return the output of the study's `pull` job if models must first come from DVC, or else [].
+        """
         for record in filter(Path.exists, records):
             snakemake_patches.force(self.launch.workflow, record)
         if records and work.to_pull:
@@ -121,16 +133,21 @@ class RecordRule(Rule):
 
 
 def input_files(paths: Iterable[Path | None], needed: bool = True) -> list[str]:
-    """Return each path once. If they are not `needed`, Snakemake neither makes nor dates them."""
+    """Return the paths as a rule's inputs, without duplicates and without None.
+
+    If they are not `needed`, return only those that exist, marked `ancient`. Snakemake then neither
+    makes them nor compares their times.
+    """
     names = dict.fromkeys(str(path) for path in paths if path)
     return list(names) if needed else [ancient(name) for name in names if os.path.exists(name)]
 
 
 def distinct(files: list[str]) -> list[str]:
-    """Return each input once. If any run of a pack needs a file, it is not `ancient`."""
+    """Remove duplicate inputs. A file that is listed both plain and `ancient` stays plain."""
     needed_first = sorted(files, key=lambda file: type(file) is not str)
     return list(dict.fromkeys(needed_first))
 
 
 def unplanned(file: Path) -> UserError:
+    """Return the error for a file that was asked for, but that no study makes."""
     return UserError(f"No study plans {file}. `snakemake --summary` lists the files.")

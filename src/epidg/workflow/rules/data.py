@@ -15,17 +15,21 @@ from epidg.workflow.rules.base import Rule, Wildcards, input_files, input_functi
 
 
 class Download(Rule):
+    """Downloads and unpacks the domains that a study has yet to prepare."""
+
     stage = staticmethod(stages.download)
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
         request, study = self.launch.request, wildcards.study
-        # Without a GPU, the bare command only unpacks what the user has put on the disk.
+        # Without a GPU, a study that the user did not name only unpacks what is on the disk.
         allowed = request.accelerated or study not in request.unnamed
         domains = self.launch.work(study).domains_to_prepare
         return [Task(study, {"domains": domains, "allowed": allowed})]
 
 
 class Pull(Rule):
+    """Fetches from DVC the models that a study's remaining work needs."""
+
     stage = staticmethod(launch_stages.pull)
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
@@ -34,6 +38,8 @@ class Pull(Rule):
 
 
 class Pretrained(Rule):
+    """Downloads one file of pretrained weights."""
+
     stage = staticmethod(stages.fetch_weights)
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
@@ -65,11 +71,13 @@ class StoreRule(Rule):
 
 
 class Prepare(StoreRule):
+    """Decodes one domain into a store."""
+
     stage = staticmethod(stages.prepare)
 
     @input_function
     def downloads(self, wildcards: Wildcards) -> list[str]:
-        """Wait for the study's `download` job, if its dataset has files to download."""
+        """Return the output of the study's `download` job, if it has files to download."""
         if not (missing := self.missing_store(wildcards)):
             return []
         plan, _ = missing
@@ -77,7 +85,7 @@ class Prepare(StoreRule):
         return [str(self.launch.folder.flags / "downloaded" / plan.name)] if has_files else []
 
     def demand(self, wildcards: Wildcards) -> resources.Demand:
-        """Ask for many cores if there are images or videos to decode."""
+        """Return the job's resources, with many cores if it decodes images or videos."""
         if not (missing := self.missing_store(wildcards)):
             return resources.Demand()
         plan, _ = missing
@@ -85,6 +93,8 @@ class Prepare(StoreRule):
 
 
 class Features(StoreRule):
+    """Stores a frozen network's features of one domain."""
+
     stage = staticmethod(stages.features)
 
     @input_function
@@ -102,7 +112,7 @@ class Features(StoreRule):
         return input_files([plan.pretrained(plan.networks[needed.network_key])])
 
     def demand(self, wildcards: Wildcards) -> resources.Demand:
-        """Ask for a GPU and several cores."""
+        """Return the job's resources: a GPU and several cores."""
         if not (missing := self.missing_store(wildcards)):
             return resources.Demand()
         plan, _ = missing
@@ -110,7 +120,7 @@ class Features(StoreRule):
 
 
 def _plan_that_makes(file: Path, launch: Launch) -> Plan:
-    """Choose among the plans that share a store or pretrained weights."""
+    """Return a plan that needs this store or file of weights. Several studies may share it."""
     names = launch.works if launch.is_controller else launch.folder.snapshot["studies"]
     plans = launch.readers_of(file) or [p for p in map(launch.plan, names) if file in p.files]
     if not plans:

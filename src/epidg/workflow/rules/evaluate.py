@@ -8,6 +8,8 @@ from epidg.workflow.rules.base import RecordRule, Wildcards, distinct, input_fil
 
 
 class Evaluate(RecordRule):
+    """Scores a trained run on one target, or several runs in a pack."""
+
     stage = staticmethod(stages.evaluate)
 
     def evaluations(self, wildcards: Wildcards) -> list[Evaluation]:
@@ -18,7 +20,7 @@ class Evaluate(RecordRule):
 
     @input_function
     def runs(self, wildcards: Wildcards) -> list[str]:
-        """Return the trained runs whose models are scored."""
+        """Return the outputs of the jobs that train the models to be scored."""
         work, files = self.launch.work(wildcards.study), []
         for evaluation in self.evaluations(wildcards):
             trained = self.training_outputs(work, evaluation.models)
@@ -27,7 +29,7 @@ class Evaluate(RecordRule):
 
     @input_function
     def targets(self, wildcards: Wildcards) -> list[str]:
-        """Return the prepared domains that they are scored on."""
+        """Return the prepared domains that the models are scored on."""
         work, files = self.launch.work(wildcards.study), []
         for e in self.evaluations(wildcards):
             stores = [work.plan.input_of(e.run, domain).store for domain in e.reads]
@@ -45,17 +47,18 @@ class Evaluate(RecordRule):
 
     @input_function
     def pulled(self, wildcards: Wildcards) -> list[str]:
-        """Wait for DVC, if it holds a model that is to be scored."""
+        """Return the output of the `pull` job, if a model to be scored must come from DVC."""
         work = self.launch.work(wildcards.study)
         unscored = filter(work.needs_score, self.evaluations(wildcards))
-        return self.after_pulling(work, [work.records.path(e.run, e.name) for e in unscored])
+        return self.force_after_pull(work, [work.records.path(e.run, e.name) for e in unscored])
 
     def demand(self, wildcards: Wildcards) -> resources.Demand:
-        """Ask for a GPU and several cores only if the network is large."""
+        """Return the job's resources. Only a large network gets a GPU and several cores."""
         work = self.launch.work(wildcards.study)
         return resources.for_scoring(work, self.launch.machine, self.evaluations(wildcards))
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
+        """Return a task for each score that the job computes."""
         work, evaluations = self.launch.work(wildcards.study), self.evaluations(wildcards)
         # A pack keeps its finished tasks, because its report counts on their order.
         return [

@@ -8,7 +8,9 @@ from epidg.workflow.rules.base import Rule, Wildcards, input_function
 
 
 class Probe(Rule):
-    stage = staticmethod(probe.look_around)
+    """Checks one compute node. `kind` is "cpu" or "gpu", and `answer` is the job's output."""
+
+    stage = staticmethod(probe.check_node)
 
     def __init__(self, launch: Launch, kind: str) -> None:
         super().__init__(launch)
@@ -16,10 +18,15 @@ class Probe(Rule):
 
     @input_function
     def question(self, wildcards: Wildcards) -> list[str]:
+        """Return the file that tells the job what to check."""
         return [str(probe.QUESTION)]
 
     def demand(self, wildcards: Wildcards) -> Demand:
-        """Ask for no `gpu_slots`, or an unusable GPU would end the job before it had answered."""
+        """Return the job's resources: five minutes, and a GPU for the "gpu" job.
+
+        It asks for no `gpu_slots`. With those, an unusable GPU would end the job before it
+        answered.
+        """
         return Demand(whole_gpus=int(self._kind == "gpu"), minutes=5)
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:

@@ -21,6 +21,8 @@ _OUTPUTS_OF_TABLE = ("table.md", "figures/targets.png", "figures/curves.png")
 
 
 class Table(Rule):
+    """Writes one study's tables and figures. Its inputs make Snakemake plan the study's jobs."""
+
     stage = staticmethod(launch_stages.table)
 
     def __init__(self, launch: Launch) -> None:
@@ -29,7 +31,7 @@ class Table(Rule):
 
     @input_function
     def scores(self, wildcards: Wildcards) -> list[str]:
-        """Return the outputs of the study's scoring jobs. Asking for them plans all its work."""
+        """Divide the study's remaining work among jobs, and return the scoring jobs' outputs."""
         launch, work = self.launch, self.launch.work(wildcards.study)
         plan, records, results = work.plan, work.records, Results(work.plan)
         if plan.name not in launch.packs:
@@ -50,7 +52,8 @@ class Table(Rule):
     def later_scores(self, wildcards: Wildcards) -> list[str]:
         """Return the outputs of the jobs that can only be planned after others have ended.
 
-        They do what the jobs of an earlier launch have left undone, and then the ablations.
+        Such jobs do what a killed launch's Slurm jobs have left undone, or run the ablations that
+        use the result of a search.
         """
         launch, study, waited = self.launch, wildcards.study, []
         if launch.held(launch.work(study).plan):
@@ -84,11 +87,13 @@ class Table(Rule):
 
 
 class Page(Rule):
+    """Writes results/index.html."""
+
     stage = staticmethod(launch_stages.page)
 
     @input_function
     def tables(self, wildcards: Wildcards) -> list[str]:
-        """Return this launch's tables. The page is also written if another study has changed."""
+        """Return this launch's tables. Also force the page to be written if it is outdated."""
         tables, request, studies = _tables_of(self.launch), self.launch.request, []
         for name in study_files():
             unread = None if name in request.plans else never_run(name, request.config)
@@ -99,7 +104,7 @@ class Page(Rule):
 
     @input_function
     def further_files(self, wildcards: Wildcards) -> list[str]:
-        """For `--report`: return the tables and figures that only some studies have."""
+        """Return the tables and figures that only some studies have, for Snakemake's `--report`."""
         if not self.launch.request.only_shows:
             return []
         return [
@@ -119,11 +124,12 @@ class Targets(Rule):
 
     @input_function
     def tables(self, wildcards: Wildcards) -> list[str]:
+        """Return the table of each study in this launch."""
         return _tables_of(self.launch)
 
     @input_function
     def prepared(self, wildcards: Wildcards) -> list[str]:
-        """Return what needs the network or decoding. A frozen network's features need neither."""
+        """Return the outputs that need a download or decoding: stores, weights and DVC's models."""
         files: list[Path] = []
         for work in self.launch.covered:
             files += [needed.prepared for needed in work.inputs if needed.needs_preparing]
@@ -134,4 +140,5 @@ class Targets(Rule):
 
 
 def _tables_of(launch: Launch) -> list[str]:
+    """Return the path of table.md for each study in this launch."""
     return [str(work.plan.folder / "table.md") for work in launch.covered]

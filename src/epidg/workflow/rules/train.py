@@ -8,6 +8,8 @@ from epidg.workflow.rules.base import RecordRule, Wildcards, distinct, input_fil
 
 
 class Train(RecordRule):
+    """Trains one run, or several in a pack."""
+
     stage = staticmethod(stages.train)
 
     def runs(self, wildcards: Wildcards) -> list[Run]:
@@ -33,7 +35,7 @@ class Train(RecordRule):
 
     @input_function
     def members(self, wildcards: Wildcards) -> list[str]:
-        """Return the runs that a method such as DiWA is built from."""
+        """Return the outputs of the jobs that train the runs which DiWA and the like combine."""
         work, files = self.launch.work(wildcards.study), []
         for run in self.runs(wildcards):
             members = self.training_outputs(work, run.members)
@@ -42,17 +44,18 @@ class Train(RecordRule):
 
     @input_function
     def pulled(self, wildcards: Wildcards) -> list[str]:
-        """Wait for DVC, if it holds a model that is to be copied from another study."""
+        """Return the output of the `pull` job, if a model to be copied must come from DVC."""
         work = self.launch.work(wildcards.study)
         unfinished = filter(work.needs_model, self.runs(wildcards))
-        return self.after_pulling(work, [work.records.path(run) for run in unfinished])
+        return self.force_after_pull(work, [work.records.path(run) for run in unfinished])
 
     def demand(self, wildcards: Wildcards) -> resources.Demand:
-        """Ask for a GPU unless the model is shallow, and for several cores if it is large."""
+        """Return the job's resources: a GPU except for shallow models, and cores for large ones."""
         work = self.launch.work(wildcards.study)
         return resources.for_training(work, self.launch.machine, self.runs(wildcards))
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
+        """Return a task for each run that the job trains or copies."""
         work, runs = self.launch.work(wildcards.study), self.runs(wildcards)
         # A pack keeps its finished tasks, because its report counts on their order.
         return [
