@@ -3,7 +3,7 @@
 import pytest
 from helpers import put
 
-from epidg.cli import doctor
+from epidg.checks import machine
 from epidg.core.files import read_json, write_json
 from epidg.stages.runtime import Runtime
 from epidg.workflow.cluster import orphans, probe, slurm
@@ -99,19 +99,19 @@ def test_the_wait_for_an_earlier_launchs_jobs_outlasts_a_restart_of_slurm(projec
 def test_doctors_job_names_what_its_node_lacks(project, monkeypatch):
     def line(kind):
         probe.check_node(LaunchDir("now"), Runtime(), kind)
-        return doctor._job(kind, "")
+        return machine._job(kind, "")
 
     monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
     table = put("data/patients.csv", "")
     probe.write_question([table])
     with sole_controller():
-        assert not isinstance(line("cpu"), doctor.Unready)
+        assert not isinstance(line("cpu"), machine.Unready)
         assert "cannot use it" in line("gpu")
 
     table.unlink()
     question = read_json(probe.QUESTION)
     question["environment"]["torch"] = "1.0"
     write_json(probe.QUESTION, question)
-    assert isinstance(unready := line("cpu"), doctor.Unready)
+    assert isinstance(unready := line("cpu"), machine.Unready)
     assert "cannot read data/patients.csv" in unready and "host has 1.0" in unready
     assert "does not see the submitting host's locks" in unready

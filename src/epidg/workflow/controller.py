@@ -1,4 +1,4 @@
-"""How a launch starts and ends: what Snakemake's hooks call."""
+"""Start and end a launch. Snakemake's hooks call this in the process that the user started."""
 
 import atexit
 from collections.abc import Callable
@@ -27,34 +27,41 @@ from epidg.workflow.rules.train import Train
 
 
 class Controller:
+    """Checks the project before the first job, follows the jobs, and reports how they ended."""
+
     def __init__(self, launch: Launch, announce_cost: Callable[[Launch], None]) -> None:
         self._announce_cost = announce_cost
         self._launch, self._request, self._executor = launch, launch.request, launch.executor
         self._interrupts = interrupts.Interrupts(launch.executor, launch.is_controller)
-        self._cluster_reasons: dict[str, str] = {}  # why it last ended or refused a job, by output
-        self._held = ExitStack()  # what is given up when this process ends
-        launch.on_planning = cache(self._take_over)
+        # Why the cluster last ended or refused each job, by the job's output.
+        self._cluster_reasons: dict[str, str] = {}
+        self._cleanup = ExitStack()  # the lock and the monitor, until this process ends
+        launch.on_planning = cache(self._attach_to_snakemake)
 
-    def _take_over(self) -> None:
-        """Hook into Snakemake. A launch that plans none of our rules is left as it is."""
+    def _attach_to_snakemake(self) -> None:
+        """Install our hooks, signal handlers and Slurm executor.
+
+        This happens when the first of our rules is planned, so a launch that runs only the user's
+        own rules is not changed.
+        """
         workflow = self._launch.workflow
         snakemake_patches.adapt(workflow, self._launch.rules, self)
         self._interrupts.listen()
         if snakemake_patches.uses_slurm(workflow):
-            from epidg.workflow.cluster import slurm_plugin  # which needs the extra `slurm`
+            from epidg.workflow.cluster import slurm_plugin  # It needs the extra `slurm`.
 
             snakemake_patches.replace_executor(workflow, slurm_plugin.Executor)
 
     @plain_errors
     def start(self) -> None:
-        """Take the project's lock, and write down what planning has found."""
+        """Lock the project, check the disk, save the plans and start showing the progress."""
         launch, machine = self._launch, self._launch.machine
         try:
-            self._held.enter_context(sole_controller())
+            self._cleanup.enter_context(sole_controller())
         except UserError:
             atexit.unregister(self._request.list_left_out)
             raise
-        atexit.register(self._held.close)
+        atexit.register(self._cleanup.close)
         if self._request.config.mlflow:
             tracking.require_extra()
         if not has_flock(SCRATCH):
@@ -77,14 +84,18 @@ class Controller:
             self._executor.gpus = resources.Gpus(names, machine.jobs_per_gpu)
         self._monitor = terminal.Monitor(launch.folder)
         self._monitor.start()
-        self._held.callback(self._monitor.stop)  # if Snakemake itself fails, it calls no `finish`
+        # If Snakemake itself fails, it does not call `finish`.
+        self._cleanup.callback(self._monitor.stop)
 
     def announce_cost(self) -> None:
         """Say what the remaining work will take. A dry run does this too."""
         self._announce_cost(self._launch)
 
     def _store_parsed_tables(self) -> None:
-        """Prepare the tables that planning has parsed, which each job would have to parse again."""
+        """Write the stores of the datasets that planning has already read into memory.
+
+        Otherwise each `prepare` job would have to parse the same table again.
+        """
         for job in self._launch.rules.jobs_to_run("prepare"):
             if missing := Prepare(self._launch).missing_store(job.wildcards):
                 plan, needed = missing
@@ -93,17 +104,19 @@ class Controller:
                         stages.prepare(plan, Runtime(), [needed])
 
     def _snapshot(self) -> Snapshot:
-        launch, machine, training, demands = self._launch, self._launch.machine, {}, []
+        """Return the plans and settings that the jobs and `epidg status` will read."""
+        launch, machine = self._launch, self._launch.machine
+        training, job_resources = {}, []
         for job in launch.rules.jobs_to_run("train", "train_pack"):
             study, runs = job.wildcards.study, Train(launch).runs(job.wildcards)
             training[str(job.output[0])] = study, [run.id for run in runs]
-            demands.append(resources.for_training(launch.work(study), machine, runs))
+            job_resources.append(resources.for_training(launch.work(study), machine, runs))
         return {
             "config": self._request.config.changed(),
             "studies": {name: plan.snapshot() for name, plan in self._request.plans.items()},
             "forced": {name: [[*w.retrain], [*w.rescore]] for name, w in launch.works.items()},
             "training": training,
-            "at_once": 0 if machine.cluster else resources.at_once(demands, machine),
+            "at_once": 0 if machine.cluster else resources.at_once(job_resources, machine),
             "accelerated": self._request.accelerated,
             "cluster": machine.cluster,
             "scores_on_gpu": machine.scores_on_gpu,
@@ -111,10 +124,14 @@ class Controller:
         }
 
     def job_failed(self, job: Any, message: str, cluster_log: str, was_submitted: bool) -> None:
-        """Cancel the retries of a job that would fail again, and say what a cluster has said."""
+        """Handle a failed job: cancel retries that cannot help, and note the cluster's reason.
+
+        `message` and `cluster_log` come from the scheduler. `was_submitted` is False if it refused
+        the job.
+        """
         launch, output = self._launch, str(job.output[0])
         report = launch.folder.report_of(output)
-        if report and report.state == "ended" and report.problems:  # as when its loss was NaN
+        if report and report.state == "ended" and report.problems:  # A NaN loss, say, would recur.
             snakemake_patches.cancel_retries(job)
         elif launch.machine.cluster and not job.is_local:
             if not was_submitted:
@@ -129,6 +146,7 @@ class Controller:
             self._cluster_reasons[output] = message
 
     def wait_for_orphans(self) -> None:
+        """Wait until the Slurm jobs of a killed launch have ended, or this launch is stopped."""
         orphans.wait_for(set(self._launch.orphans), lambda: self._executor.stopping)
 
     @plain_errors
@@ -137,11 +155,11 @@ class Controller:
         launch = self._launch
         self._monitor.stop()
         self._executor.close()
-        if self._interrupts.received:  # its jobs have died, but none has failed
+        if self._interrupts.received:  # Jobs that we stopped ourselves are not failures.
             raise SystemExit(interrupts.EXIT_STATUS)
         reports, failed = self._monitor.reader.reports, list(launch.workflow.scheduler.failed)
-        ours = [job for job in failed if launch.rules.kind_of(job)]
-        problems = failures.collect(launch, reports, ours, self._cluster_reasons)
+        our_failed = [job for job in failed if launch.rules.kind_of(job)]
+        problems = failures.collect(launch, reports, our_failed, self._cluster_reasons)
         problems += failures.update_tables(launch, problems, str(PAGE) in reports)
         errors = []
         for name, problem in problems:
@@ -153,10 +171,12 @@ class Controller:
         self._point_to_results()
         if errors:
             raise SystemExit(1)
-        if not succeeded and failed and ours == failed:
-            raise SystemExit(0)  # all that failed were unnamed studies whose data has no source
+        if not succeeded and failed and our_failed == failed:
+            # Only studies that nobody named have failed, and only because their data has no source.
+            raise SystemExit(0)
 
     def _point_to_results(self) -> None:
+        """Print the paths of the tables, and warn of studies that were edited during the launch."""
         plans = [self._launch.plan(name) for name in self._launch.packs]
         tables = [plan.folder / "table.md" for plan in plans]
         if tables and (made := [str(path) for path in (*tables, PAGE) if path.exists()]):

@@ -28,9 +28,7 @@ class Request:
         self._workflow, self._rules, self.config = workflow, rules, config
         self._statuses: dict[str, StudyStatus] = {}
         self.plans: dict[str, Plan] = {}  # by study, for those that a rule has asked about
-        self.unnamed: set[str] = (
-            set()
-        )  # the studies that are run although the user did not name them
+        self.unnamed: set[str] = set()  # the studies that run although nobody named them
         self.is_bare = False  # True if the launch runs every study that this machine can run.
 
     @cached_property

@@ -53,7 +53,7 @@ class Machine:
 
 
 @dataclass(frozen=True, order=True)
-class Demand:
+class JobResources:
     """The resources that a job asks for. A pack asks for those of its most demanding run."""
 
     gpu_slots: int = 0  # Each GPU has `jobs_per_gpu` slots.
@@ -63,42 +63,42 @@ class Demand:
     minutes: int = 10
 
 
-def for_preparing(plan: Plan, machine: Machine) -> Demand:
+def for_preparing(plan: Plan, machine: Machine) -> JobResources:
     """Return the resources of a job that prepares a domain. Decoding files gets many cores."""
     if not plan.data.sample_kind.is_in_files:  # there is nothing to decode
-        return _demand("prepare", plan, machine, threads=1, gpu=False)
-    return _demand("prepare", plan, machine, _many_threads(machine), gpu=False)
+        return _with_settings("prepare", plan, machine, threads=1, gpu=False)
+    return _with_settings("prepare", plan, machine, _many_threads(machine), gpu=False)
 
 
-def for_features(plan: Plan, machine: Machine) -> Demand:
+def for_features(plan: Plan, machine: Machine) -> JobResources:
     """Return the resources of a job that computes a frozen network's features."""
-    return _demand("features", plan, machine, _many_threads(machine), gpu=True)
+    return _with_settings("features", plan, machine, _many_threads(machine), gpu=True)
 
 
-def for_training(work: Work, machine: Machine, runs: list[Run]) -> Demand:
+def for_training(work: Work, machine: Machine, runs: list[Run]) -> JobResources:
     """Return the resources of a job that trains these runs. Copying a run needs no GPU."""
-    demands = []
+    requests = []
     kinds = {
         (r.spec.network.trains_large, r.spec.kind.fits_once, r.id in work.to_train) for r in runs
     }
     for large, fits_once, is_trained in kinds:
         gpu = large or not fits_once  # A scikit-learn model would leave a GPU idle.
         threads = _threads(work, machine, large)
-        demand = _demand("train", work.plan, machine, threads, gpu, shares=not large)
-        demands.append(demand if is_trained else replace(demand, gpu_slots=0, whole_gpus=0))
-    return max(demands, default=Demand())
+        request = _with_settings("train", work.plan, machine, threads, gpu, shares=not large)
+        requests.append(request if is_trained else replace(request, gpu_slots=0, whole_gpus=0))
+    return max(requests, default=JobResources())
 
 
-def for_scoring(work: Work, machine: Machine, evaluations: list[Evaluation]) -> Demand:
+def for_scoring(work: Work, machine: Machine, evaluations: list[Evaluation]) -> JobResources:
     """Return the resources of a job that computes these scores. Only large networks get a GPU."""
-    demands = []
+    requests = []
     kinds = {(e.run.spec.network.trains_large, work.computes(e)) for e in evaluations}
     for large, is_computed in kinds:
         gpu = large and machine.scores_on_gpu  # a small network is scored in a moment
         threads = _threads(work, machine, large)
-        demand = _demand("evaluate", work.plan, machine, threads, gpu, shares=True)
-        demands.append(demand if is_computed else replace(demand, gpu_slots=0, whole_gpus=0))
-    return max(demands, default=Demand())
+        request = _with_settings("evaluate", work.plan, machine, threads, gpu, shares=True)
+        requests.append(request if is_computed else replace(request, gpu_slots=0, whole_gpus=0))
+    return max(requests, default=JobResources())
 
 
 def _many_threads(machine: Machine) -> int | None:
@@ -117,9 +117,9 @@ def _threads(work: Work, machine: Machine, large: bool) -> int | None:
     return None if machine.cluster else max(1, machine.cores // sharers)
 
 
-def _demand(
+def _with_settings(
     rule: str, plan: Plan, machine: Machine, threads: int | None, gpu: bool, shares: bool = False
-) -> Demand:
+) -> JobResources:
     """Return a job's resources: these defaults, changed by the user's `resources:` settings.
 
     A study's settings override the project's. With `shares`, the job may share its GPU with others.
@@ -130,7 +130,7 @@ def _demand(
         asked |= getattr(resources, rule).changed()
     gpus = 0 if machine.device == "cpu" else asked["gpu"]
     is_shared = shares and machine.jobs_per_gpu > 1
-    return Demand(
+    return JobResources(
         gpu_slots=gpus if is_shared else gpus * machine.jobs_per_gpu,
         # On one machine, the setting is ignored, because the jobs divide its cores among them.
         threads=asked["threads"] if machine.cluster else default_threads,
@@ -140,10 +140,10 @@ def _demand(
     )
 
 
-def at_once(training: list[Demand], machine: Machine) -> int:
+def at_once(training: list[JobResources], machine: Machine) -> int:
     """Return how many of these training jobs run at a time."""
-    threads = max((demand.threads for demand in training), default=1)
-    return machine.at_once(threads, not any(demand.whole_gpus for demand in training))
+    threads = max((request.threads for request in training), default=1)
+    return machine.at_once(threads, not any(request.whole_gpus for request in training))
 
 
 class Gpus:

@@ -24,7 +24,7 @@ from epidg.records.pending import Work
 from epidg.records.records import Records
 from epidg.workflow.packs import Packs
 from epidg.workflow.progress.launch_dir import LaunchDir
-from epidg.workflow.resources import Demand, Machine, at_once, for_features, for_preparing
+from epidg.workflow.resources import JobResources, Machine, at_once, for_features, for_preparing
 
 TRAIN = {"steps": 30, "batch_per_domain": 8, "lr": 0.01, "validate_every": 10}
 PINNED = json.loads(Path(__file__).with_name("stock_fingerprints.json").read_text())
@@ -166,11 +166,11 @@ def test_a_cluster_gets_few_jobs_with_the_resources_that_the_study_asks_for(proj
     study(network=network, seeds=list(range(20)), resources={"train": {"minutes": 5}})
     config = Config(resources={"train": {"minutes": 9, "mem_mb": 100}, "prepare": {"threads": 3}})
     plan, cluster = plan_of(), Machine(4, 0, "cuda", True, config.resources)
-    assert for_preparing(plan, cluster) == Demand(0, 3, 0, 8000, 240)
-    assert for_features(plan, cluster) == Demand(1, 4, 1, 8000, 240)
+    assert for_preparing(plan, cluster) == JobResources(0, 3, 0, 8000, 240)
+    assert for_features(plan, cluster) == JobResources(1, 4, 1, 8000, 240)
     training = [(len(runs), demand) for runs, demand in training_jobs(plan, cluster)]
-    assert training == [(30, Demand(1, 1, 1, 100, 5))] * 2
-    assert set(scoring_demands(plan, cluster)) == {Demand(0, 1, 0, 16000, 240)}
+    assert training == [(30, JobResources(1, 1, 1, 100, 5))] * 2
+    assert set(scoring_demands(plan, cluster)) == {JobResources(0, 1, 0, 16000, 240)}
     packs = Packs(folder := LaunchDir("now"), cluster)
     packs.add(Work(plan))
     assert len(packs.scoring) == 2 and [len(pack) for pack in folder.packs.values()] == [30] * 4

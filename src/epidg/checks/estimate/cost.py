@@ -27,14 +27,14 @@ from epidg.training import devices
 from epidg.training.inputs import loader
 from epidg.training.settings import TrainSettings
 from epidg.workflow import faults, packs, resources
-from epidg.workflow.resources import Demand, Machine
+from epidg.workflow.resources import JobResources, Machine
 
 PROCESS = 0.5e9  # bytes that a job holds before it has any tensor
 SLACK = 1.4  # the memory that the allocator holds, divided by that of the tensors
 FEW_STEPS = 1000  # in all the runs of a method. So few are not worth running a user's code for.
 RECORD_BYTES, REPORT_BYTES = 6e3, 0.8e6  # of one record or score, and of a study's tables and page
 
-TimedJob = tuple[Demand, float]  # what a job asks for, and its seconds
+TimedJob = tuple[JobResources, float]  # what a job asks for, and its seconds
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class Estimate:
                 jobs.append((demand, samples * backbone.seconds))
         return jobs
 
-    def _training_job(self, runs: list[Run], demand: Demand) -> TimedJob:
+    def _training_job(self, runs: list[Run], demand: JobResources) -> TimedJob:
         """Time the job that trains or copies these runs, and add up their files."""
         devices.configure_cpu(demand.threads)
         records, seconds = self._work.records, 0.0
@@ -199,7 +199,7 @@ class Estimate:
                 jobs.append((demand, sum(self._scoring(score, demand) for score in job)))
         return jobs
 
-    def _scoring(self, evaluation: Evaluation, demand: Demand) -> float:
+    def _scoring(self, evaluation: Evaluation, demand: JobResources) -> float:
         """Return the seconds of one score, and add up its record and its predictions."""
         target, seconds = evaluation.target, self._slowness * OVERHEADS.score
         scored = self._sizes.total(target)
@@ -211,7 +211,7 @@ class Estimate:
             seconds += scored * (cost.validation if demand.gpu_slots else cost.scoring)
         return seconds
 
-    def _cost(self, run: Run, demand: Demand) -> timing.Cost | None:
+    def _cost(self, run: Run, demand: JobResources) -> timing.Cost | None:
         """Return the cost of a run's column, or None if it fails. All trials share that cost."""
         label = run.spec.label
         if label not in self._costs:
@@ -230,7 +230,7 @@ class Estimate:
                 column.memory += data
         return self._costs[label]
 
-    def _timed_or_assumed(self, spec: MethodSpec, demand: Demand) -> timing.Cost:
+    def _timed_or_assumed(self, spec: MethodSpec, demand: JobResources) -> timing.Cost:
         """Time a column, unless the budget is spent and others with its network have been timed."""
         if spec.kind.fits_once:
             return self._timed(spec, demand)
@@ -245,7 +245,7 @@ class Estimate:
         others.append(self._timed(spec, demand))
         return others[-1]
 
-    def _timed(self, spec: MethodSpec, demand: Demand) -> timing.Cost:
+    def _timed(self, spec: MethodSpec, demand: JobResources) -> timing.Cost:
         """Time a column on random samples, with the sources of the study's largest split."""
         network, sources = spec.network, max(self._plan.splits, key=len)
         classes = [self._sizes.classes[source] for source in sources]
@@ -259,7 +259,7 @@ class Estimate:
         measure = timing.of_fit if spec.kind.fits_once else timing.of_run
         return measure(*method, *data, self._device(demand), rows)
 
-    def _backbone(self, network: NetworkSettings, demand: Demand) -> timing.BackboneCost:
+    def _backbone(self, network: NetworkSettings, demand: JobResources) -> timing.BackboneCost:
         """Time a frozen network, once for all the columns that share it."""
         if (key := fingerprint(network.backbone_identity())) not in self._backbones:
             self._progress(f"timing {network.name}", 0, 0)
@@ -267,11 +267,11 @@ class Estimate:
             self._backbones[key] = timing.of_frozen(network, shape, self._device(demand))
         return self._backbones[key]
 
-    def _device(self, demand: Demand) -> torch.device:
+    def _device(self, demand: JobResources) -> torch.device:
         """Return the device that a job with this demand runs on."""
         return torch.device(self._machine.device if demand.gpu_slots else "cpu")
 
-    def _input_shape(self, network: NetworkSettings, demand: Demand) -> tuple[int, ...]:
+    def _input_shape(self, network: NetworkSettings, demand: JobResources) -> tuple[int, ...]:
         """Return the shape of a training sample, which for a frozen network is its features."""
         if network.frozen:
             return (self._backbone(network, demand).width,)

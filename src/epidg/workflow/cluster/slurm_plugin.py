@@ -125,9 +125,8 @@ class Executor(plugin.Executor):  # type: ignore[misc]
         elif status.can_never_start:
             self.cancel_jobs([job_info])
             never = f"It could never start in the partition {status.partitions}: {status.reason}."
-            self.report_job_error(
-                SubmittedJobInfo(job_info.job), never
-            )  # with no id, like a refusal
+            # Without its Slurm id, the job counts as refused, and is not tried again.
+            self.report_job_error(SubmittedJobInfo(job_info.job), never)
         elif status.failed_to_launch:
             self.cancel_jobs([job_info])
             self.report_job_error(job_info, f"{job} could not be started on its node.")

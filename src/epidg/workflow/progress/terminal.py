@@ -27,16 +27,21 @@ T = TypeVar("T")
 
 
 def say(text: str) -> None:
+    """Print a line to stderr at once."""
     print(text, file=sys.stderr, flush=True)
 
 
 @cache
 def say_once(text: str) -> None:
+    """Print a line to stderr, unless this function has already printed the same line."""
     say(text)
 
 
 def plain_errors(function: Callable[P, T]) -> Callable[P, T]:
-    """Snakemake would wrap the message in a traceback. It lets SystemExit pass."""
+    """Decorate a function so that a UserError or OSError prints its message and exits with 1.
+
+    Snakemake would print a traceback for any exception other than SystemExit.
+    """
 
     @wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -51,6 +56,10 @@ def plain_errors(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def announce(work: Work, held: int) -> None:
+    """Print how many runs a study has to train and score, and what it must download.
+
+    `held` is the number of its runs that are left to the Slurm jobs of a killed launch.
+    """
     plan = work.plan
     if unsound := work.records.unsound_models():
         say(
@@ -85,7 +94,7 @@ def announce(work: Work, held: int) -> None:
 
 
 def list_left_out(studies: list[StudyStatus]) -> None:
-    """Name the studies that the bare command did not run, on one line for each thing they lack."""
+    """Print the studies that a launch did not run, grouped by the reason."""
     if studies:
         say("Left out (`epidg status` says why, and `epidg run NAME` starts one):")
     for lack in Lack:
@@ -94,7 +103,7 @@ def list_left_out(studies: list[StudyStatus]) -> None:
 
 
 def list_problems(problems: list[tuple[str, Problem]]) -> None:
-    """Runs that failed for one reason are listed as one."""
+    """Print each study's problems. Runs that failed for the same reason share one message."""
     alike: dict[tuple[str, str], list[str]] = {}
     for study, problem in problems:
         if disk_faults.is_sentence(problem.reason):
@@ -108,13 +117,17 @@ def list_problems(problems: list[tuple[str, Problem]]) -> None:
 
 
 class Monitor(threading.Thread):
-    """Shows the progress: on one line in a terminal, and on ever rarer new lines in a log file."""
+    """A thread that prints the launch's progress, failures and warnings.
+
+    In a terminal, the progress is one line that is updated. In a log file, it is a new line every
+    10 seconds at first, and later every 10 minutes.
+    """
 
     def __init__(self, folder: LaunchDir) -> None:
         super().__init__(daemon=True)
         self.reader = ProgressReader(folder)
         self._stopped = threading.Event()
-        self._said: set[str] = set()
+        self._printed_topics: set[str] = set()
 
     def run(self) -> None:
         started = printed = time.monotonic()
@@ -131,12 +144,14 @@ class Monitor(threading.Thread):
                     say(str(activity))
 
     def stop(self) -> None:
+        """End the thread, read the jobs' last reports, and print any warnings that are left."""
         self._stopped.set()
         self.join()
         self.reader.now()
         self._say_warnings()
 
     def _say_failures(self) -> None:
+        """Print the first line of each new reason for which a run has failed."""
         of_runs = [report for report in self.reader.reports.values() if report.run]
         for report in of_runs:
             for problem in report.problems:
@@ -147,11 +162,13 @@ class Monitor(threading.Thread):
                     self._say_once(line, f"{report.study}: {problem.what} failed: {line}")
 
     def _say_warnings(self) -> None:
+        """Print each new warning in the jobs' reports."""
         for report in self.reader.reports.values():
             for warning in report.warnings:
                 self._say_once(warning, f"Warning: {warning}")
 
     def _say_once(self, topic: str, text: str) -> None:
-        if topic not in self._said:
-            self._said.add(topic)
+        """Print `text`, unless something has already been printed for this `topic`."""
+        if topic not in self._printed_topics:
+            self._printed_topics.add(topic)
             say(text)

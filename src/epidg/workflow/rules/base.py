@@ -23,7 +23,7 @@ from epidg.workflow.launch import Launch
 from epidg.workflow.process.worker import Stage
 from epidg.workflow.progress.reports import Task
 from epidg.workflow.progress.terminal import plain_errors
-from epidg.workflow.resources import Demand
+from epidg.workflow.resources import JobResources
 
 Wildcards = Any
 R = TypeVar("R", bound="Rule")
@@ -44,21 +44,21 @@ class Rule:
         """Return the arguments of each call of the stage. A finished job has no task."""
         raise NotImplementedError
 
-    def demand(self, wildcards: Wildcards) -> Demand:
+    def job_resources(self, wildcards: Wildcards) -> JobResources:
         """Return the cores, GPU, memory and time that the job asks for."""
-        return Demand()
+        return JobResources()
 
     def threads(self, wildcards: Wildcards) -> int:
-        return self.demand(wildcards).threads
+        return self.job_resources(wildcards).threads
 
     @property
     def resources(self) -> dict[str, Callable[[Wildcards], int]]:
         """Return a function for each entry of the rule's `resources:`, such as `mem_mb`."""
         return {
-            "gpu": lambda wildcards: self.demand(wildcards).whole_gpus,
-            "gpu_slots": lambda wildcards: self.demand(wildcards).gpu_slots,
-            "mem_mb": lambda wildcards: self.demand(wildcards).mem_mb,
-            "runtime": lambda wildcards: self.demand(wildcards).minutes,
+            "gpu": lambda wildcards: self.job_resources(wildcards).whole_gpus,
+            "gpu_slots": lambda wildcards: self.job_resources(wildcards).gpu_slots,
+            "mem_mb": lambda wildcards: self.job_resources(wildcards).mem_mb,
+            "runtime": lambda wildcards: self.job_resources(wildcards).minutes,
         }
 
     def run(

@@ -84,10 +84,10 @@ class Prepare(StoreRule):
         has_files = isinstance(plan.dataset, Benchmark) and plan.dataset.entry.files
         return [str(self.launch.folder.flags / "downloaded" / plan.name)] if has_files else []
 
-    def demand(self, wildcards: Wildcards) -> resources.Demand:
+    def job_resources(self, wildcards: Wildcards) -> resources.JobResources:
         """Return the job's resources, with many cores if it decodes images or videos."""
         if not (missing := self.missing_store(wildcards)):
-            return resources.Demand()
+            return resources.JobResources()
         plan, _ = missing
         return resources.for_preparing(plan, self.launch.machine)
 
@@ -111,10 +111,10 @@ class Features(StoreRule):
         plan, needed = missing
         return input_files([plan.pretrained(plan.networks[needed.network_key])])
 
-    def demand(self, wildcards: Wildcards) -> resources.Demand:
+    def job_resources(self, wildcards: Wildcards) -> resources.JobResources:
         """Return the job's resources: a GPU and several cores."""
         if not (missing := self.missing_store(wildcards)):
-            return resources.Demand()
+            return resources.JobResources()
         plan, _ = missing
         return resources.for_features(plan, self.launch.machine)
 

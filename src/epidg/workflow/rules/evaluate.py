@@ -52,7 +52,7 @@ class Evaluate(RecordRule):
         unscored = filter(work.needs_score, self.evaluations(wildcards))
         return self.force_after_pull(work, [work.records.path(e.run, e.name) for e in unscored])
 
-    def demand(self, wildcards: Wildcards) -> resources.Demand:
+    def job_resources(self, wildcards: Wildcards) -> resources.JobResources:
         """Return the job's resources. Only a large network gets a GPU and several cores."""
         work = self.launch.work(wildcards.study)
         return resources.for_scoring(work, self.launch.machine, self.evaluations(wildcards))

@@ -3,7 +3,7 @@
 from epidg.workflow.cluster import probe
 from epidg.workflow.launch import Launch
 from epidg.workflow.progress.reports import Task
-from epidg.workflow.resources import Demand
+from epidg.workflow.resources import JobResources
 from epidg.workflow.rules.base import Rule, Wildcards, input_function
 
 
@@ -21,13 +21,13 @@ class Probe(Rule):
         """Return the file that tells the job what to check."""
         return [str(probe.QUESTION)]
 
-    def demand(self, wildcards: Wildcards) -> Demand:
+    def job_resources(self, wildcards: Wildcards) -> JobResources:
         """Return the job's resources: five minutes, and a GPU for the "gpu" job.
 
         It asks for no `gpu_slots`. With those, an unusable GPU would end the job before it
         answered.
         """
-        return Demand(whole_gpus=int(self._kind == "gpu"), minutes=5)
+        return JobResources(whole_gpus=int(self._kind == "gpu"), minutes=5)
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
         return [Task("", {"kind": self._kind})]

@@ -49,7 +49,7 @@ class Train(RecordRule):
         unfinished = filter(work.needs_model, self.runs(wildcards))
         return self.force_after_pull(work, [work.records.path(run) for run in unfinished])
 
-    def demand(self, wildcards: Wildcards) -> resources.Demand:
+    def job_resources(self, wildcards: Wildcards) -> resources.JobResources:
         """Return the job's resources: a GPU except for shallow models, and cores for large ones."""
         work = self.launch.work(wildcards.study)
         return resources.for_training(work, self.launch.machine, self.runs(wildcards))
