@@ -1,8 +1,8 @@
 """A project's own code: `methods/<name>.py`, `networks/<name>.py` and `metrics/<name>.py`.
 
-A file defines one thing. Its code, and that of the project's modules which it imports, is part
-of its runs' fingerprints. Comments, docstrings, layout and titles are not. A launch keeps the
-texts that it planned with, so an edit cannot reach jobs that are waiting.
+A file defines one method, network or metric. Its code, and that of the project's modules which it
+imports, is part of its runs' fingerprints. Comments, docstrings, layout and titles are not. A
+launch keeps the texts that it planned with, so a later edit does not change the waiting jobs.
 
 results/<study>/code/<outline digest>.json   the digest that this code's results are stored under
 """
@@ -75,7 +75,7 @@ class OwnCode:
         self._frozen, self._project = frozen, project
         self.used: dict[str, str] = dict(frozen or {})  # texts, by file
         self._codes: dict[str, Code] = {}
-        self.checkouts: dict[str, None] = {}  # of DomainBed, that the project's studies name
+        self.checkouts: dict[str, None] = {}  # the DomainBed checkouts that the studies name
 
     def files(self, folder: str) -> dict[str, str]:
         """Return the paths of a folder's Python files, by the names that a study uses for them."""
@@ -112,14 +112,14 @@ class OwnCode:
         return code.outline_digest
 
     def record_digests(self, study_folder: Path) -> None:
-        """Write down the digest of each file in use, so that it outlasts an edit of a comment."""
+        """Save the digest of each file in use, so that editing a comment does not change it."""
         for code in self._codes.values():
             note = study_folder / "code" / f"{code.outline_digest}.json"
             if not note.exists():
                 write_json(note, {"digest": code.digest})
 
     def find(self, folder: str, name: str, base: type[T]) -> type[T] | None:
-        """Return the subclass of `base` that the file with this name defines, if it exists."""
+        """Return the subclass of `base` that `<folder>/<name>.py` defines, or None if no file."""
         if not (code := self.source(folder, name)):
             return None
         if code not in _DEFINED:
@@ -137,26 +137,33 @@ _DEFINED: dict[Code, type[Any]] = {}
 
 
 def _define(code: Code, base: type[Any]) -> type[Any]:
-    """Run a file, and return its one subclass of `base` that it does not subclass again."""
+    """Run a file, and return the subclass of `base` that it defines.
+
+    Classes that serve as a base for another class in the file do not count. Exactly one must
+    remain.
+    """
     module = code.run()
     defined: set[type[Any]] = {
         kind
         for kind in vars(module).values()
         if isinstance(kind, type) and issubclass(kind, base) and kind.__module__ == module.__name__
     }
-    last = [kind for kind in defined if defined.isdisjoint(kind.__subclasses__())]
-    if len(last) != 1:
-        names = join_truncated(sorted(kind.__name__ for kind in last)) or "none"
+    leaves = [kind for kind in defined if defined.isdisjoint(kind.__subclasses__())]
+    if len(leaves) != 1:
+        names = join_truncated(sorted(kind.__name__ for kind in leaves)) or "none"
         raise UserError(
             f"{code.file} should define one subclass of {base.__name__}, but defines {names}. "
             "Give each a file of its own."
         )
-    last[0].code = code
-    return last[0]
+    leaves[0].code = code
+    return leaves[0]
 
 
 def user_traceback(error: BaseException) -> str:
-    """Describe an error with the line of the project's code that caused it, or else return ""."""
+    """Describe an error with the line of the project's code that raised it.
+
+    Return "" if none of the project's code is in the traceback.
+    """
     places = [
         f"{frame.f_code.co_filename}:{line}"
         for frame, line in traceback.walk_tb(error.__traceback__)

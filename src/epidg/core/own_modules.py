@@ -1,7 +1,7 @@
 """The project's modules that an own method or network imports, such as `methods/_losses.py`.
 
 They are found by reading import statements, and run from texts in memory, as members of a private
-package. So every command imports them alike, and two versions of a module never meet.
+package. So every command imports them in the same way, and two versions of a module never mix.
 """
 
 import ast
@@ -23,7 +23,10 @@ PREFIX = "epidg_own_"
 
 
 def reached_from(start: str, text_of: Callable[[str], str | None]) -> dict[str, str]:
-    """The texts of a file and of all that it imports from the project, directly or not."""
+    """Return the texts of the file `start` and of the project's files that it imports.
+
+    Indirect imports count too. `text_of` returns a file's text, or None if the project lacks it.
+    """
     texts: dict[str, str] = {}
     waiting = [start]
     while waiting:
@@ -36,11 +39,11 @@ def reached_from(start: str, text_of: Callable[[str], str | None]) -> dict[str, 
 
 @lru_cache(maxsize=256)
 def _imported_files(file: str, text: str) -> list[str]:
-    """Every file that its imports could mean, if the project has it."""
+    """Return the paths of all files that this file's imports could mean, existing or not."""
     files = []
     try:
         statements = list(ast.walk(ast.parse(text)))
-    except SyntaxError:  # running it names the line
+    except SyntaxError:  # it is reported, with its line, when the file is run
         return []
     for statement in statements:
         if isinstance(statement, ast.Import):
@@ -59,11 +62,12 @@ def _imported_files(file: str, text: str) -> list[str]:
 
 
 def package_of(texts: dict[str, str]) -> str:
-    """The name of a package that has these files."""
+    """Make these texts (by file name) importable as a private package, and return its name."""
     return _Package(PREFIX + fingerprint(texts), texts).name
 
 
 def load(file: str, texts: dict[str, str]) -> ModuleType:
+    """Run `file` as a module, and return it. `texts` holds it and the files that it may import."""
     package = _Package(PREFIX + fingerprint([file, texts]), texts)
     # Not by `import_module`, since a file's name may be no module's, like `my.method.py`.
     folder, _, name = file.removesuffix(".py").rpartition("/")
@@ -76,12 +80,15 @@ def load(file: str, texts: dict[str, str]) -> ModuleType:
 
 
 class _Package(MetaPathFinder, Loader):
+    """An import hook that serves a private package's modules from texts in memory."""
+
     def __init__(self, name: str, texts: dict[str, str]) -> None:
         self.name, self._texts = name, texts
         self._top_level = {file.removesuffix(".py").partition("/")[0] for file in texts}
-        sys.meta_path.insert(0, self)  # for good: a function may import when it is called
+        sys.meta_path.insert(0, self)  # never removed, since a function may import much later
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        """Tell Python's import system how to load a module, or return None if it is not ours."""
         first, *rest = fullname.split(".")
         place = "/".join(rest)
         if first != self.name:
@@ -99,6 +106,7 @@ class _Package(MetaPathFinder, Loader):
             self.run(file, module)
 
     def run(self, file: str, module: ModuleType) -> None:
+        """Execute a file's text in `module`, so that it imports the project's files from here."""
         text = self._texts[file]
         linecache.cache[file] = len(text), None, text.splitlines(True), file  # for tracebacks
         module.__file__ = file
@@ -113,6 +121,7 @@ class _Package(MetaPathFinder, Loader):
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
+        """Act as `__import__`, but take the project's modules from this private package."""
         top = name.partition(".")[0]
         if level or top not in self._top_level:
             return builtins.__import__(name, globals, locals, fromlist, level)

@@ -1,1 +1,1 @@
-"""Sources -> samples -> one memory-mapped store per domain -> splits -> batches."""
+"""Read datasets, store each domain as a memory-mapped array, and draw splits and batches."""

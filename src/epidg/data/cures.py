@@ -1,4 +1,4 @@
-"""Errors about a user's data that a setting would settle, and that setting as a line to paste."""
+"""Errors in a user's data that a setting can resolve. The message gives the line to paste."""
 
 import json
 from typing import Any
@@ -26,7 +26,10 @@ class NeedsSetting(UserError):
         super().__init__(" ".join([problem, *(f"{sentence}." for sentence in sentences)]))
 
     def given(self, written: Json, place: str = IN_THE_STUDY) -> "NeedsSetting":
-        """Add to each cure what the study has under that key, so that it can replace that line."""
+        """Return this error with each cure merged into the settings that the user has `written`.
+
+        The suggested line can then replace the user's line without losing what that line says.
+        """
         cures = {
             case: {key: _merged(written.get(key), value, key) for key, value in setting.items()}
             for case, setting in self.cures.items()
@@ -35,6 +38,7 @@ class NeedsSetting(UserError):
 
 
 def _as_line(setting: Json) -> str:
+    """Format a setting as one line of YAML, such as `missing: [-999]`."""
     line = inline_yaml(setting)
     if "`" in line:  # it would seem to end the line in the message
         line = json.dumps(setting, ensure_ascii=False).replace("`", "\\u0060")
@@ -42,6 +46,7 @@ def _as_line(setting: Json) -> str:
 
 
 def _merged(old: Any, new: Any, key: str) -> Any:
+    """Combine the old and the suggested value of the setting `key`. Lists and dicts are joined."""
     if key == "missing" and isinstance(old, list) and isinstance(new, dict):
         new = [mark for marks in new.values() for mark in marks]  # a list holds for every column
     if isinstance(old, list) and isinstance(new, list):
@@ -56,6 +61,7 @@ def _merged(old: Any, new: Any, key: str) -> Any:
 
 
 def _without(names: str | list[str] | None, ignored: set[str]) -> str | list[str] | None:
+    """Remove the ignored columns from a list of names, or return None for one ignored name."""
     if isinstance(names, list):
         return [name for name in names if name.casefold() not in ignored]
     return None if names is None or names.casefold() in ignored else names

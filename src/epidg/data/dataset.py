@@ -29,27 +29,27 @@ VERSION = 1  # of reading, resizing and splitting. Raising it prepares and train
 
 @dataclass(frozen=True)
 class Identity:
-    """Enough to plan and to name every run, with no data on disk."""
+    """A summary of a dataset that is enough to plan and name every run without the data."""
 
     kind: str  # the name of its kind of sample
     digests: dict[str, str]  # by domain
     notes: list[str] = field(default_factory=list)  # for the caption: what was left out, and so on
     shape: list[int] = field(default_factory=list)  # of a row or a window, if it is known
     read_report: Json = field(default_factory=dict)  # how own data was read: see `ReadReport`
-    counts: dict[str, dict[str, int]] = field(
-        default_factory=dict
-    )  # own data's, by domain and label
-    has_test_parts: bool = False  # whether the data names any
+    # The number of samples by domain and label. Only the user's own data has it.
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)
+    has_test_parts: bool = False  # whether the data itself marks some samples for testing
     # By a domain and another one: which samples the other has too, as compressed flags.
     overlaps: dict[str, dict[str, str]] = field(default_factory=dict)
     # By a domain and another one that share groups: whether the data itself gives both of them a
     # validation part, with each shared group on the same side in both.
     shared_groups: dict[str, dict[str, bool]] = field(default_factory=dict)
-    hashes_rows: bool = True  # also those of large domains, as the first releases did
-    schema: InputSchema = field(default_factory=InputSchema)  # for reading new data alike
+    hashes_rows: bool = True  # whether even large domains are hashed row by row, as they once were
+    schema: InputSchema = field(default_factory=InputSchema)  # to read new data in the same way
 
     @classmethod
     def from_json(cls, stored: Json) -> "Identity":
+        """Read an identity that this or an earlier release has stored."""
         fields = dict(stored)
         report = fields.pop("account", {})
         # The first releases had no `schema`, but stored these two parts of it.
@@ -89,7 +89,7 @@ class Identity:
         )
 
     def shareable(self) -> "Identity":
-        """Return it as it may be committed or sent, which is without the names of files."""
+        """Return a copy without the names of files, which is safe to commit or to send."""
         read_report = self.read_report and asdict(
             ReadReport.from_json(self.read_report).shareable()
         )
@@ -97,8 +97,10 @@ class Identity:
 
     def seen_in(self, sources: Iterable[str], target: str) -> np.ndarray:
         """Return the rows of the target that these sources have too."""
-        known = self.overlaps.get(target, {})
-        rows = [unpacked_flags(known[name]) for name in sources if name in known]
+        flags_by_source = self.overlaps.get(target, {})
+        rows = [
+            unpacked_flags(flags_by_source[name]) for name in sources if name in flags_by_source
+        ]
         return np.unique(np.concatenate(rows)) if rows else np.arange(0)
 
     def for_seed(self, seed: int) -> "Identity":
@@ -108,11 +110,12 @@ class Identity:
 
 
 def packed_flags(flags: np.ndarray) -> str:
+    """Compress an array of booleans into a text that JSON can hold."""
     return b64encode(zlib.compress(np.packbits(flags).tobytes())).decode()
 
 
 def unpacked_flags(packed: str) -> np.ndarray:
-    """Return the places of the flags that were set."""
+    """Return the positions that were True in the array that `packed_flags` compressed."""
     raw = zlib.decompress(b64decode(packed))
     return np.flatnonzero(np.unpackbits(np.frombuffer(raw, np.uint8)))
 
@@ -123,7 +126,9 @@ def _prepared(*identity: object) -> str:
 
 
 class Dataset(ABC):
-    name: str  # a folder name
+    """The base class of the benchmarks and of the user's own data."""
+
+    name: str  # of the folder that holds its prepared stores
     title: str
     credit: str = ""
     settings_place: str = IN_THE_STUDY  # for messages that name a setting as the cure
@@ -131,9 +136,9 @@ class Dataset(ABC):
     show_samples: bool = True
     skip_unreadable: bool = False
     keep_case: bool = False
-    levels: Sequence[int] = ()  # of 16-bit images: black and white. `identity` finds them.
+    levels: Sequence[int] = ()  # the values of black and white in 16-bit images. Set by `identity`.
     per_seed: bool = False  # whether each seed generates samples of its own
-    seed: int = 0  # the one that `samples` generates them for
+    seed: int = 0  # the seed for which a `per_seed` dataset generates its samples
 
     @property
     def is_in_memory(self) -> bool:
@@ -141,6 +146,7 @@ class Dataset(ABC):
         return False
 
     def for_seed(self, seed: int) -> Self:
+        """Return the dataset as this seed generates it. Most datasets are the same for all."""
         if not self.per_seed:
             return self
         dataset = copy.copy(self)
@@ -148,24 +154,30 @@ class Dataset(ABC):
         return dataset
 
     @abstractmethod
-    def identity(self) -> Identity: ...
+    def identity(self) -> Identity:
+        """Return the summary by which runs on this data are planned and named."""
 
     @abstractmethod
     def samples(self, domain: str) -> list[Sample]:
-        """In an order that depends on neither the packaging nor the file system."""
+        """Return a domain's samples, in the same order for every packaging and file system."""
 
     def domain(self, name: str) -> Domain:
+        """Return a domain's samples as columns."""
         return Domain.of(self.samples(name))
 
     @abstractmethod
     def missing(self, domains: list[str]) -> str:
-        """Why these domains cannot be read from this disk as it is, or nothing if they can."""
+        """Return a message that says why these domains are not on disk, or "" if they are."""
 
     def missing_everything(self) -> bool:
+        """Return True if the dataset as a whole cannot be read from this disk."""
         return bool(self.missing([]))
 
     def download_size(self, domains: list[str]) -> list[int | None] | None:
-        """The bytes of each file that `fetch` would get. None if one cannot be downloaded."""
+        """Return the size in bytes of each file that `fetch` would download.
+
+        An unknown size is None. The whole result is None if a missing file cannot be downloaded.
+        """
         return None if self.missing(domains) else []
 
     @abstractmethod
@@ -173,12 +185,13 @@ class Dataset(ABC):
         """Download and unpack what is missing, or raise Unavailable or DownloadFailed."""
 
     def remarks(self, domain: str) -> list[str]:
-        """What a table's reader should know about the copy that `samples` has just read."""
+        """Return notes for the results about the copy of a domain that `samples` has read."""
         return []
 
     def column_metadata(self, domain: str) -> Json:
-        """For its store: the `feature_names` and the `categories`, if there are any."""
+        """Return the `feature_names` and `categories` for a domain's store, if it has any."""
         return {}
 
     def store_path(self, identity: Identity, domain: str, image_size: int | Framing) -> Path:
+        """Return the folder of a domain's prepared store, whether or not it exists yet."""
         return PREPARED / self.name / f"{slug(domain)}-{identity.prepared(domain, image_size)}"

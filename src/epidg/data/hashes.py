@@ -17,15 +17,19 @@ _UNSAVED: dict[Path, Json] = {}
 
 
 def stamp(file: Path) -> list[int]:
-    """With ctime, which also moves when a tool changes a file and restores its mtime."""
+    """Return a file's size, mtime and ctime, which together show whether it has changed.
+
+    The ctime changes even when a tool edits a file and then restores its mtime.
+    """
     status = os.stat(file)
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 class Hashes:
-    """A cache, which may be lost at any time."""
+    """A cache on disk of files' digests and other slow results. It is safe to delete."""
 
     def __init__(self, *name: object) -> None:
+        """Open the cache that the values in `name` identify."""
         self._path = SCRATCH.absolute() / "hashes" / f"{fingerprint(name)}.json"
         self._before: Json = {}
         with suppress(OSError, UserError, KeyError):
@@ -33,6 +37,7 @@ class Hashes:
         self._now: Json = {}
 
     def recall(self, key: str, stamps: object) -> Json | None:
+        """Return the value cached under `key`, or None if it was cached with other `stamps`."""
         entry = self._before.get(key)
         if entry is None or entry[0] != stamps:
             return None
@@ -40,18 +45,23 @@ class Hashes:
         return dict(entry[1])
 
     def remember(self, key: str, stamps: object, value: Json) -> Json:
+        """Cache a value for as long as `stamps` stay the same, and return the value."""
         self._now[key] = [stamps, value]
         return value
 
     def of(self, file: Path) -> str:
+        """Return a file's SHA-256, or "unreadable". An unchanged file is not read again."""
         try:
             stamps = stamp(file)
-            known = self.recall(str(file), stamps)
-            return str((known or self.remember(str(file), stamps, {"sha": sha256(file)}))["sha"])
+            entry = self.recall(str(file), stamps)
+            if not entry:
+                entry = self.remember(str(file), stamps, {"sha": sha256(file)})
+            return str(entry["sha"])
         except OSError:
-            return "unreadable"  # preparation names it, together with all the others
+            return "unreadable"  # preparing the data reports all unreadable files together
 
     def of_samples(self, domain: Domain) -> list[str]:
+        """Return the SHA-256 of the content of each of a domain's samples."""
         return list(map(self._of_content, domain.contents))
 
     def _of_content(self, content: Content) -> str:
@@ -62,6 +72,7 @@ class Hashes:
         return hashlib.sha256(raw).hexdigest()
 
     def save(self) -> None:
+        """Write the entries that were used to disk, if they have changed. A failure is ignored."""
         if self._now != self._before:
             with suppress(OSError):
                 write_json(self._path, {"entries": self._now})
@@ -90,7 +101,10 @@ def digest_of_columns(domain: Domain) -> str:
 
 
 def digest_of(domain: Domain, samples: list[str], keep_case: bool = False) -> str:
-    """Hash each sample's `[name, label, part, group, digest]` as JSON."""
+    """Return a domain's digest, which covers each sample's name, label, part, group and content.
+
+    `samples` holds the digests of the contents, as `Hashes.of_samples` returns them.
+    """
     digest = hashlib.sha256()
     rows = zip(domain.names, domain.labels, domain.parts, domain.groups, samples, strict=True)
     for name, label, *rest in rows:

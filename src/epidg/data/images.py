@@ -1,4 +1,4 @@
-"""Any ordinary image as the RGB pixels that a viewer would show."""
+"""Decode an image file into the RGB pixels that an image viewer would show."""
 
 import io
 import warnings
@@ -28,18 +28,21 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class Framing(NamedTuple):
-    """How an image becomes a square. A bare number is the size, with the rest as by default."""
+    """How an image is made square. Where a plain number is allowed instead, it is the `size`."""
 
     size: int
-    crop: float | None = None  # the middle square's share of the shorter side; None squashes all
+    # The side of the central square that is kept, as a share of the image's shorter side.
+    # With None, the whole image is squashed into a square.
+    crop: float | None = None
     interpolation: str = "bilinear"
 
 
 class BadImage(BadSample):
-    """The message says what is wrong with it."""
+    """An image cannot be decoded. The message says why."""
 
 
 def is_image(name: str) -> bool:
+    """Return True if a file name ends like an image's, even in a format that we cannot read."""
     suffix = name[name.rfind(".") :].lower()
     return suffix in SUFFIXES or suffix in FOREIGN_SUFFIXES
 
@@ -71,19 +74,29 @@ def decode(
 
 
 def levels_of(files: Iterable[Path]) -> list[int]:
-    """Return the range that 16-bit images use, in round figures, or nothing if it is wide."""
-    ends: list[int] = []
+    """Return the values to show as black and white if these files are dim 16-bit images.
+
+    Return [] if there are no 16-bit images, or if they use a quarter or more of the full range.
+    """
+    extremes: list[int] = []
     for file in files:
-        with suppress(Exception), Image.open(file, formats=_FORMATS) as image:  # decoding names it
+        # A damaged file is reported later, when it is decoded.
+        with suppress(Exception), Image.open(file, formats=_FORMATS) as image:
             if image.mode.startswith("I") and image.width * image.height <= MAX_PIXELS:
-                ends += [int(np.min(values := np.asarray(image))), int(np.max(values))]
-    if not ends or not 0 < max(ends) - min(ends) < 65536 / 4:
+                values = np.asarray(image)
+                extremes += [int(values.min()), int(values.max())]
+    if not extremes:
         return []
-    step = 2 ** max(0, (max(ends) - min(ends)).bit_length() - 1)  # few images can move these
-    return [min(ends) // step * step, (max(ends) // step + 1) * step - 1]
+    darkest, brightest = min(extremes), max(extremes)
+    if not 0 < brightest - darkest < 65536 / 4:
+        return []
+    # Round outwards to a power of two, so that adding a few images seldom changes the result.
+    step = 2 ** ((brightest - darkest).bit_length() - 1)
+    return [darkest // step * step, (brightest // step + 1) * step - 1]
 
 
 def _resized(image: Image.Image, framing: int | Framing, levels: Sequence[int]) -> np.ndarray:
+    """Convert an image to RGB, and crop and resize it to a square array of bytes."""
     size, crop, interpolation = Framing(framing) if isinstance(framing, int) else framing
     box = None
     if crop:
@@ -94,10 +107,13 @@ def _resized(image: Image.Image, framing: int | Framing, levels: Sequence[int]) 
 
 
 def _rgb(image: Image.Image, levels: Sequence[int]) -> Image.Image:
+    """Convert an image of any mode to 8-bit RGB. Transparent areas become white."""
     if image.mode == "F" or image.mode.startswith("I"):
         # Pillow would clip these at 255, which turns a 16-bit image white.
         values = np.asarray(image, dtype=np.float64)
-        white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
+        white = 65535
+        if image.mode == "F":
+            white = 1 if values.max() <= 1 else 255
         if not (values.min() >= 0 and values.max() <= white):
             raise BadImage("its values have no known range: save it with 8 or 16 bits")
         black, white = levels if levels and image.mode != "F" else (0, white)

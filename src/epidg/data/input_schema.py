@@ -15,6 +15,8 @@ GapMarks = list[str] | dict[str, list[str]]
 
 @dataclass(frozen=True)
 class InputSchema:
+    """The shape and the columns of a model's input, and the settings for reading its cells."""
+
     shape: tuple[int, ...] = ()  # of one sample as the model takes it. Training fills it in.
     feature_names: list[str] = field(default_factory=list)  # empty if the data names none
     # The features that are categories, by their places. Training fills in each one's values.
@@ -46,11 +48,11 @@ class InputSchema:
         return {"missing": self.missing, "date_order": self.date_order}
 
     def to_json(self) -> Json:
-        """Return its part of a model's metadata, without the keys that have nothing to say."""
+        """Return the schema as a part of a model's metadata. Empty values are left out."""
         reading: Json = {"levels": self.levels, "missing": self.missing}
         if self.date_order != "auto":
             reading["date_order"] = self.date_order
-        return _filled(
+        return _without_empty_values(
             {
                 "input_shape": list(self.shape),
                 "feature_names": self.feature_names,
@@ -59,11 +61,11 @@ class InputSchema:
                     str(place): {text: category_code(text) for text in texts}
                     for place, texts in self.categories.items()
                 },
-                "reading": _filled(reading),
-                "dataset": _filled(self.label_settings | {"columns": self.roles}),
+                "reading": _without_empty_values(reading),
+                "dataset": _without_empty_values(self.label_settings | {"columns": self.roles}),
             }
         )
 
 
-def _filled(content: Json) -> Json:
+def _without_empty_values(content: Json) -> Json:
     return {key: value for key, value in content.items() if value}

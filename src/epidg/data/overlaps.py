@@ -1,4 +1,4 @@
-"""What the domains of the user's own data have in common. It is found when a study is planned."""
+"""Find the samples and groups that the domains of the user's own data have in common."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,7 +26,10 @@ def between(
     groups_span_domains: bool,
     skip_unreadable: bool,
 ) -> Json:
-    """Return the fields `overlaps` and `shared_groups` of the data's `Identity`."""
+    """Find the samples and groups that each pair of domains shares.
+
+    The result holds the fields `overlaps` and `shared_groups` of the data's `Identity`.
+    """
     same_group: leaks.Overlaps = {}
     if groups_span_domains:
         same_group = leaks.of_groups({name: domain.groups for name, domain in domains.items()})
@@ -51,10 +54,11 @@ def _shared_groups(
     domains: dict[str, Domain], same_group: leaks.Overlaps
 ) -> dict[str, dict[str, bool]]:
     """For each pair of domains that share groups, say whether their given splits agree on them."""
+    if not same_group:
+        return {}
     validated = {
         name: {group for group, part in zip(d.groups, d.parts, strict=True) if part == "val"}
         for name, d in domains.items()
-        if same_group
     }
     agreement: dict[str, dict[str, bool]] = defaultdict(dict)
     for (name, other), flags in same_group.items():
@@ -68,6 +72,7 @@ def _shared_groups(
 def _of_images(
     domains: dict[str, Domain], same_group: leaks.Overlaps, hashes: Hashes, levels: Sequence[int]
 ) -> leaks.Overlaps:
+    """Flag the images whose file, copy or group is in another domain too."""
     readable, thumbnails = {}, {}
     for name, domain in domains.items():
         loaded = list(load_all(domain.samples(), IMAGES, leaks.THUMBNAIL, _THREADS, levels))
@@ -79,6 +84,7 @@ def _of_images(
 
 
 def _identical_files(domains: dict[str, Domain], hashes: Hashes) -> leaks.Overlaps:
+    """Flag the samples whose file has exactly the same bytes as one in another domain."""
     return leaks.of_keys({name: np.array(hashes.of_samples(d)) for name, d in domains.items()})
 
 

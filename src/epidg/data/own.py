@@ -1,4 +1,4 @@
-"""The user's own data. Its identity is its content."""
+"""The user's own dataset. It is identified by its content, so a changed file gives new runs."""
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
@@ -26,8 +26,10 @@ from epidg.data.samples import Content, Domain, Sample, name_key, natural
 from epidg.errors import Unavailable
 from epidg.project import user_path
 
-MANY_ROWS = 20_000  # in a domain. Fewer keep the digests of the first releases, row by row.
-_RULES = 2  # Raise it when the same files may be read otherwise, so that no cache is trusted.
+# A domain with more rows is hashed column by column, which is faster. A smaller one is hashed row
+# by row, so that it keeps the digest that the first releases gave it.
+MANY_ROWS = 20_000
+_RULES = 2  # Raise it when the same files may be read differently, so that caches are dropped.
 
 
 class OwnSettings(TableSettings):
@@ -54,22 +56,29 @@ class OwnSettings(TableSettings):
         return stated | self.changed("show_samples", "positive")
 
     def numbers_groups_by_domain(self) -> bool:
+        """Return True if the same name stands for different groups in different domains."""
         return not self.groups_span_domains
 
     def mapped_labels(self) -> set[str]:
-        """Return the labels that `label_map` gives, in any domain."""
-        entries = (e.values() if isinstance(e, dict) else [e] for e in self.label_map.values())
-        return {name_key(label) for entry in entries for label in entry if label}
+        """Return the new labels that `label_map` gives, in any domain."""
+        new_labels: list[str | None] = []
+        for entry in self.label_map.values():
+            if isinstance(entry, dict):
+                new_labels += entry.values()
+            else:
+                new_labels.append(entry)
+        return {name_key(label) for label in new_labels if label}
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Tell which domains a study may train on. Only those have a say in how the data is read."""
+    """The domains that a study may train on. Only their rows decide how the data is read."""
 
     named: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
 
     def __call__(self, domain: str) -> bool:
+        """Return True if some run of the study trains on this domain."""
         if self.named:
             return name_key(domain) in map(name_key, self.named)
         # Of several targets, each is a source for the runs that are scored on another.
@@ -78,12 +87,14 @@ class Sources:
 
 @dataclass
 class Contents:
+    """A dataset as it was read: its domains, and the text of each category's code."""
+
     domains: dict[str, Domain]
     categories: dict[int, dict[float, str]] = field(default_factory=dict)  # by column, then code
 
 
 def _kind_and_shape(sample: Content) -> tuple[SampleKind, list[int]]:
-    """Tell the data's kind from one sample. Also return a row's or a window's shape, or []."""
+    """Return the kind of a sample, and its shape if it is a row or a window (or else [])."""
     if isinstance(sample, np.ndarray) and sample.shape and sample.dtype != np.uint8:
         return kinds.KINDS["windows" if sample.ndim == 2 else "features"], list(sample.shape)
     kind = kinds.of_file(sample.name) if isinstance(sample, Path) else kinds.IMAGES
@@ -101,8 +112,9 @@ class OwnData(Dataset):
         hashes_rows: bool = False,
         schema: InputSchema | None = None,
     ) -> None:
-        """With `as_images`, arrays of pixels are images: the study's network needs those.
+        """Describe the data. No file is read until it is needed.
 
+        With `as_images`, arrays of pixels are read as images, for a network that needs images.
         With a model's `schema`, this is new data for that model, and not the data of a study.
         """
         self._schema = schema
@@ -129,6 +141,7 @@ class OwnData(Dataset):
 
     @property
     def domains(self) -> dict[str, Domain]:
+        """Return the samples of each domain. The first use reads the data."""
         return self._contents.domains
 
     @property
@@ -145,22 +158,25 @@ class OwnData(Dataset):
 
     @property
     def is_in_memory(self) -> bool:
-        is_read = "_contents" in vars(self)
-        domains = self._contents.domains.values() if is_read else ()
-        return is_read and all(isinstance(domain.contents, np.ndarray) for domain in domains)
+        if "_contents" not in vars(self):  # the data has not been read yet
+            return False
+        return all(isinstance(domain.contents, np.ndarray) for domain in self.domains.values())
 
     @property
     def holds_pixels(self) -> bool:
-        """Return True if its arrays have a short first or last axis, like colours."""
+        """Return True if samples look like images: three axes, with 1 or 3 colours at one end."""
         first = next(iter(self._contents.domains.values())).contents[0]
-        return np.ndim(first) == 3 and bool({1, 3} & set(np.shape(first)[::2]))  # type: ignore[arg-type]
+        shape = first.shape if isinstance(first, np.ndarray) else ()
+        return len(shape) == 3 and (shape[0] in (1, 3) or shape[-1] in (1, 3))
 
     def column_metadata(self, domain: str) -> Json:
-        metadata: Json = {"feature_names": names} if (names := self._report.feature_keys) else {}
+        metadata: Json = {}
+        if self._report.feature_keys:
+            metadata["feature_names"] = self._report.feature_keys
         for column, texts in self._contents.categories.items():
             codes = np.unique(np.asarray(self.domain(domain).contents)[:, column]).tolist()
-            found = sorted(name_key(texts[code]) for code in codes if code in texts)
-            metadata.setdefault("categories", {})[str(column)] = found
+            categories = sorted(name_key(texts[code]) for code in codes if code in texts)
+            metadata.setdefault("categories", {})[str(column)] = categories
         return metadata
 
     def category_spellings(self) -> dict[int, dict[float, str]]:
@@ -179,11 +195,15 @@ class OwnData(Dataset):
             asdict(self._sources),
             self._hashes_rows,
         )
-        # Feature files are slow to parse, so what they came to is remembered as a whole.
-        files = [self.path] if self.path.is_file() else sum(listing(self.path), [])
-        stamps = [[str(file), *stamp(file)] for file in files if file.exists()]
-        if found := hashes.recall("identity", stamps):
-            return Identity.from_json(found)
+        # Feature files are slow to parse, so their whole identity is cached.
+        if self.path.is_file():
+            paths = [self.path]
+        else:
+            subfolders, files = listing(self.path)
+            paths = subfolders + files
+        stamps = [[str(path), *stamp(path)] for path in paths if path.exists()]
+        if cached := hashes.recall("identity", stamps):
+            return Identity.from_json(cached)
         identity = self._identify(hashes)
         if self.is_in_memory:
             hashes.remember("identity", stamps, identity.to_json())
@@ -191,6 +211,7 @@ class OwnData(Dataset):
         return identity
 
     def _identify(self, hashes: Hashes) -> Identity:
+        """Read and hash all the data, and return its identity."""
         domains, report = self._contents.domains, replace(self._report)
         first = next(iter(domains.values())).contents[0]
         kind, shape = _kind_and_shape(first)
@@ -198,18 +219,20 @@ class OwnData(Dataset):
             shape = [int(np.prod(shape))]
             report.remarks = [*report.remarks, "Each sample is flattened to a row of features."]
         hashes_columns = not (kind.is_in_files or self._hashes_rows)
-        digests = {
-            name: digest_of_columns(domain)
-            if hashes_columns and len(domain.labels) > MANY_ROWS
-            else digest_of(domain, hashes.of_samples(domain), self.keep_case)
-            for name, domain in domains.items()
-        }
+        digests = {}
+        for name, domain in domains.items():
+            if hashes_columns and len(domain.labels) > MANY_ROWS:
+                digests[name] = digest_of_columns(domain)
+            else:
+                digests[name] = digest_of(domain, hashes.of_samples(domain), self.keep_case)
         # This decodes every image, so it is done again only when the samples have changed.
-        found = hashes.recall("overlaps", digests) or self._overlaps(kind, hashes)
-        self.levels = hashes.remember("overlaps", digests, found)["levels"]
-        for salt in filter(None, ["skip" * self.skip_unreadable, self.levels]):
-            digests = {domain: fingerprint([digest, salt]) for domain, digest in digests.items()}
+        shared = hashes.recall("overlaps", digests) or self._overlaps(kind, hashes)
+        self.levels = hashes.remember("overlaps", digests, shared)["levels"]
+        # These two change what is stored of the same files, so the digests must cover them.
+        if self.skip_unreadable:
+            digests = {name: fingerprint([digest, "skip"]) for name, digest in digests.items()}
         if self.levels:
+            digests = {name: fingerprint([digest, self.levels]) for name, digest in digests.items()}
             black, white = self.levels
             report.remarks = [
                 *report.remarks,
@@ -223,13 +246,14 @@ class OwnData(Dataset):
             asdict(report),
             counts={name: self._count_labels(domain) for name, domain in domains.items()},
             has_test_parts=any("test" in domain.parts for domain in domains.values()),
-            overlaps=found["overlaps"],
-            shared_groups=found["shared_groups"],
+            overlaps=shared["overlaps"],
+            shared_groups=shared["shared_groups"],
             hashes_rows=self._hashes_rows,
             schema=self._make_schema(),
         )
 
     def _make_schema(self) -> InputSchema:
+        """Return what a model must know to read new data as this data was read."""
         report, changed = self._report, self.settings.changed()
         roles = self.settings.columns.changed("features", "categorical", "ignore")
         if "group" in report.roles:  # it may have been found by its values
@@ -249,12 +273,13 @@ class OwnData(Dataset):
         )
 
     def _overlaps(self, kind: SampleKind, hashes: Hashes) -> Json:
+        """Return what the domains have in common, and the `levels` of 16-bit images."""
         domains, levels = self._contents.domains, []
         if kind is kinds.IMAGES:
-            contents = (
-                c for name in filter(self._sources, domains) for c in domains[name].contents
-            )
-            levels = images.levels_of(content for content in contents if isinstance(content, Path))
+            files: list[Path] = []
+            for source in filter(self._sources, domains):
+                files += [file for file in domains[source].contents if isinstance(file, Path)]
+            levels = images.levels_of(files)
         span, skip = self.settings.groups_span_domains, self.skip_unreadable
         return overlaps.between(domains, kind, hashes, levels, span, skip) | {"levels": levels}
 
@@ -272,6 +297,7 @@ class OwnData(Dataset):
             raise error.given(self.settings.written()) from None
 
     def _read(self) -> Contents:
+        """Read the tables or class folders, then map and check their labels."""
         report, settings, path = self._report, self.settings, self.path
         files = layout.table_files(path, settings, report)
         contents = self._read_tables(files) if files else self._read_folders()
@@ -289,7 +315,7 @@ class OwnData(Dataset):
             for domain in domains.values():
                 number_rows(domain)
         labels.align_numbering(domains, settings.first_label, path, report)
-        labels.refuse_cut_groups(domains, path, report)
+        labels.refuse_groups_in_two_parts(domains, path, report)
         contents.domains = {name: domains[name] for name in sorted(domains, key=natural)}
         return contents
 
@@ -298,6 +324,7 @@ class OwnData(Dataset):
         return Contents({name: Domain.of(samples) for name, samples in folders.items()})
 
     def _read_tables(self, files: list[Path]) -> Contents:
+        """Read table or array files, by the model's schema if there is one."""
         from epidg.data.readers import reading  # pyarrow is slow to import
 
         if schema := self._schema:

@@ -19,6 +19,8 @@ from epidg.errors import UserError
 
 
 class Unreadable(UserError):
+    """Some samples cannot be decoded. `problems` has a line for each of them."""
+
     def __init__(self, dataset: Dataset, kind: SampleKind, problems: list[str]) -> None:
         super().__init__(
             f"{plural(len(problems), kind.name.removesuffix('s'))} cannot be read:\n  "
@@ -38,7 +40,10 @@ def prepare(
     threads: int = 1,
     progress: Progress = silent,
 ) -> None:
-    """Make the stores that are missing. Unreadable files are named for all domains at once."""
+    """Write each domain's store at its path in `stores`, unless it exists already.
+
+    The unreadable files of all domains are reported together, in one `Unreadable` error.
+    """
     problems: list[str] = []
     for domain, path in stores.items():
         with sole_writer(path):
@@ -62,17 +67,18 @@ def _prepare_domain(
     progress: Progress,
 ) -> None:
     """Decode one domain and write its store at `path`, or raise `Unreadable`."""
-    read, problems, blank = dataset.domain(domain), list[str](), 0
+    data, blank_count = dataset.domain(domain), 0
+    problems: list[str] = []
     columns = dataset.column_metadata(domain)
     with writing(path) as store:
-        if not kind.is_in_files and isinstance(read.contents, np.ndarray):
-            rows = read.contents.reshape(len(read.contents), -1)
+        if not kind.is_in_files and isinstance(data.contents, np.ndarray):
+            rows = data.contents.reshape(len(data.contents), -1)
             if is_sparse(rows) and "categories" not in columns:
                 store.add_sparse(rows)
             else:
                 store.add_all(rows)
         else:
-            samples, kept = read.samples(), []
+            samples, kept = data.samples(), []
             keeps_empty = not dataset.skip_unreadable
             loaded = load_all(samples, kind, image_size, threads, dataset.levels, keeps_empty)
             for row, values in enumerate(loaded):
@@ -81,23 +87,24 @@ def _prepare_domain(
                 else:
                     store.add(values)
                     kept.append(row)
-                    blank += kind.is_blank(values, dataset.by_content)
+                    if kind.is_blank(values, dataset.by_content):
+                        blank_count += 1
                 progress(f"preparing {domain}", row + 1, len(samples))
             if problems and not (dataset.skip_unreadable and kept):
                 raise Unreadable(dataset, kind, problems)
-            read = read.take(kept)
-        keys = {label: name_key(label, dataset.keep_case) for label in dict.fromkeys(read.labels)}
-        labels = list(map(keys.__getitem__, read.labels))
+            data = data.take(kept)
+        keys = {label: name_key(label, dataset.keep_case) for label in dict.fromkeys(data.labels)}
+        labels = [keys[label] for label in data.labels]
         remarks = dataset.remarks(domain)
-        if blank:
-            remarks = [*remarks, kind.remark_on_blanks(domain, blank)]
+        if blank_count:
+            remarks = [*remarks, kind.remark_on_blanks(domain, blank_count)]
         store.describe(
-            {"name": read.names, "label": labels, "part": read.parts, "group": read.groups},
+            {"name": data.names, "label": labels, "part": data.parts, "group": data.groups},
             {
                 "domain": domain,
                 "classes": {key: spelling for spelling, key in keys.items()},
                 "counts": Counter(labels),
-                "parts": Counter(filter(None, read.parts)),
+                "parts": Counter(filter(None, data.parts)),
                 "skipped": problems,
                 "remarks": remarks,
                 "sha256": store.digest.hexdigest(),
@@ -119,9 +126,9 @@ def load_all(
     levels: Sequence[int] = (),
     keeps_empty: bool = False,
 ) -> Iterator[np.ndarray | str]:
-    """Yield each sample's values, or what is wrong with it. Decoding releases the GIL.
+    """Decode samples in threads, and yield each one's values, or a text that says why it failed.
 
-    With `keeps_empty`, an empty sample, such as a clip in which nothing moves, is no problem.
+    With `keeps_empty`, an empty sample, such as a clip in which nothing moves, is no failure.
     """
 
     def load(sample: Sample) -> np.ndarray | str:
@@ -133,12 +140,16 @@ def load_all(
         except BadSample as problem:
             return str(problem)
 
+    def load_chunk(chunk: list[Sample]) -> list[np.ndarray | str]:
+        return [load(sample) for sample in chunk]
+
+    # Threads are enough, because decoding releases the GIL. Only a few chunks wait in memory.
     size = kind.samples_per_task
     with ThreadPoolExecutor(threads) as pool:
-        ahead: deque[Future[list[np.ndarray | str]]] = deque()
+        pending: deque[Future[list[np.ndarray | str]]] = deque()
         for start in range(0, len(samples), size):
-            ahead.append(pool.submit(list, map(load, samples[start : start + size])))
-            if len(ahead) > 2 * threads:
-                yield from ahead.popleft().result()
-        while ahead:
-            yield from ahead.popleft().result()
+            pending.append(pool.submit(load_chunk, samples[start : start + size]))
+            if len(pending) > 2 * threads:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()

@@ -24,7 +24,7 @@ class ReadReport:
     dates: list[str] = field(default_factory=list)
     date_orders: list[str] = field(default_factory=list)  # `day` or `month`, whichever is first
     gaps: list[str] = field(default_factory=list)  # the features with missing values
-    doubts: dict[str, list[str]] = field(default_factory=dict)  # the features that each is about
+    doubts: dict[str, list[str]] = field(default_factory=dict)  # for each doubt, its features
     encodings: list[str] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=dict)  # files, rows, columns; by reason
     remarks: list[str] = field(default_factory=list)

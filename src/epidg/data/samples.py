@@ -1,4 +1,4 @@
-"""What every reader yields, and how names are matched and ordered."""
+"""The types that hold samples, and the rules for matching and sorting names."""
 
 import hashlib
 import re
@@ -19,9 +19,12 @@ Content = Path | bytes | np.ndarray | Callable[[], bytes | np.ndarray]
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})  # in any letter case
 
-FEW_CATEGORIES = 50  # Of a column with more, a model knows only those that have
-LEAST_CATEGORY_ROWS = 3  # this many training rows.
+# If a column has more than FEW_CATEGORIES categories, a model knows only those with at least
+# LEAST_CATEGORY_ROWS training rows.
+FEW_CATEGORIES = 50
+LEAST_CATEGORY_ROWS = 3
 
+# The part of a split that each usual name stands for.
 PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "crossval", "dev"], "val"),
@@ -43,6 +46,8 @@ class EmptySample(BadSample):
 
 @dataclass(slots=True)
 class Sample:
+    """One labelled sample of a domain."""
+
     name: str  # within its domain: `dog/056_0001.jpg`, or a row's number
     label: str
     content: Content
@@ -52,7 +57,7 @@ class Sample:
 
 @dataclass
 class Numbered(Sequence[str]):
-    """Names like `row 7`, which are written only when they are needed."""
+    """A sequence of names like `row 7`, each of which is built only when it is asked for."""
 
     start: str
     numbers: np.ndarray
@@ -69,7 +74,7 @@ class Numbered(Sequence[str]):
 
 @dataclass
 class Domain:
-    """All of a domain's samples, as columns: half a million objects would take too long."""
+    """A domain's samples as columns, which is much faster than an object for each sample."""
 
     names: Sequence[str]
     labels: list[str]
@@ -82,6 +87,7 @@ class Domain:
 
     @classmethod
     def of(cls, samples: list[Sample]) -> "Domain":
+        """Turn a list of samples into columns."""
         keys = ("name", "label", "content", "part", "group")
         return cls(*([getattr(sample, key) for sample in samples] for key in keys))
 
@@ -89,6 +95,8 @@ class Domain:
         return list(map(Sample, self.names, self.labels, self.contents, self.parts, self.groups))
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Domain":
+        """Return a new domain with only these rows."""
+
         def taken(column: Any) -> Any:
             if column is None:
                 return None
@@ -99,7 +107,9 @@ class Domain:
 
 def form_of(shape: Sequence[int]) -> Form:
     """Return the form of a sample with this shape, which its number of axes tells."""
-    return "features" if len(shape) == 1 else "windows" if len(shape) == 2 else "images"
+    if len(shape) == 1:
+        return "features"
+    return "windows" if len(shape) == 2 else "images"
 
 
 def category_code(text: str) -> float:
@@ -111,11 +121,14 @@ def category_code(text: str) -> float:
 
 
 def name_key(name: str, keep_case: bool = False) -> str:
-    """`Real World` and `real_world` are one name, as are the two Unicode forms of `café`."""
+    """Return the form in which names are compared, so that `Real World` equals `real_world`.
+
+    The two Unicode spellings of an accented letter, as in `café`, become equal too.
+    """
     text = re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).strip())
     return text if keep_case else text.casefold()
 
 
 def natural(name: str) -> tuple[list[str], str]:
-    """A sort key that puts 2 before 10, and is the same on every file system."""
+    """Return a sort key that puts `img2` before `img10`, and is the same on every file system."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name_key(name)).split("/"), name

@@ -17,7 +17,7 @@ from epidg.data.store import Store
 from epidg.errors import UserError
 from epidg.settings import Refused, Settings
 
-MOST_CATEGORIES = 100  # of one column, that a model knows
+MOST_CATEGORIES = 100  # A model knows at most this many categories of one column.
 
 Manifest = dict[str, np.ndarray]  # a store's columns, such as `label`, `part` and `group`
 
@@ -43,11 +43,12 @@ class SplitSettings(Settings):
         return self
 
     def for_deployment(self) -> Self:
-        """Give the test parts to training, since a model for deployment is not tested."""
+        """Return settings that train on the test parts too, as a model for deployment does."""
         return self.model_copy(update={"use": "no_test", "test": 0.0})
 
     @property
     def validates(self) -> bool:
+        """Return True if a validation part is held out."""
         return self.use != "train_only"
 
 
@@ -63,34 +64,38 @@ class Rows:
         return len(self.index)
 
     def without(self, rows: np.ndarray) -> "Rows":
+        """Return a copy without these rows of the store."""
         kept = ~np.isin(self.index, rows)
         return Rows(self.store, self.index[kept], self.labels[kept])
 
 
 @dataclass(frozen=True)
 class Split:
-    """All that training is given. It has no way to reach a target domain."""
+    """The sources' training and validation rows. Training gets only this, and never a target."""
 
     domains: list[str]
     train: list[Rows]
-    validation: list[Rows]  # empty with `split: train_only`. A tiny source's rows may be none.
+    validation: list[Rows]  # empty with `split: train_only`. A tiny source may have 0 rows here.
     classes: list[dict[str, str]]  # label -> spelling, in the order of the logits; one per head
     shape: Sequence[int] = ()  # of a sample, if the network is to see more than a stored row
-    schema: InputSchema = field(default_factory=InputSchema)  # for the model to read new data alike
+    schema: InputSchema = field(default_factory=InputSchema)  # to read new data in the same way
     positive: int = 1  # the place of the positive class, if there are two
 
     def categories(self) -> dict[int, list[str]]:
-        """List, by column, those that occur in the training rows.
+        """Return the categories that the model will know, by the position of their column.
 
-        Of a column with many, they are the common ones and the gap, so the rare ones are pooled.
+        They are those in the training rows. If a column has many, only the common ones and "" (a
+        gap) are listed, so that the rare ones are treated as one.
         """
-        found: dict[int, Counter[str]] = defaultdict(Counter)
+        counts_by_column: dict[int, Counter[str]] = defaultdict(Counter)
         for rows in self.train:
             for column, texts in rows.store.metadata.get("categories", {}).items():
                 codes = Counter(rows.store.inputs[rows.index, int(column)].tolist())
-                found[int(column)] += Counter({text: codes[category_code(text)] for text in texts})
+                counts_by_column[int(column)] += Counter(
+                    {text: codes[category_code(text)] for text in texts}
+                )
         known = {}
-        for column, counts in sorted(found.items()):
+        for column, counts in sorted(counts_by_column.items()):
             common = [
                 text
                 for text, rows in counts.most_common(MOST_CATEGORIES)
@@ -107,7 +112,11 @@ def split_sources(
     shared_classes: bool = True,
     jointly: bool = False,
 ) -> Split:
-    """With `jointly`, a group that is in several sources gets the same part in all of them."""
+    """Split each source domain into training and validation rows, and number the classes.
+
+    Without `shared_classes`, each source gets its own list of classes. With `jointly`, a group that
+    is in several sources gets the same part in all of them.
+    """
     manifests = {store.domain: store.manifest for store in stores}
     if jointly:
         parts_by_source = joint_parts(manifests, settings, seed)
@@ -133,12 +142,13 @@ def split_sources(
 
 
 def target_rows(store: Store, settings: SplitSettings, seed: int, classes: list[str]) -> Rows:
-    """A target is scored on its test part, or on all of it if it has none."""
+    """Return the rows on which a target is scored: its test part, or all if it has none."""
     test = parts_of(store.domain, store.manifest, settings, seed) == "test"
     return select(store, np.flatnonzero(test) if test.any() else np.arange(len(store)), classes)
 
 
 def classes_of(stores: list[Store]) -> dict[str, str]:
+    """Return all the stores' labels in sorted order, each with its spelling in the data."""
     spellings: dict[str, str] = {}
     for store in stores:
         spellings = store.spellings | spellings
@@ -146,12 +156,14 @@ def classes_of(stores: list[Store]) -> dict[str, str]:
 
 
 def select(store: Store, index: np.ndarray, classes: list[str]) -> Rows:
+    """Return the store's rows at `index`, with each label as its position in `classes` or -1."""
     number = {label: i for i, label in enumerate(classes)}
     labels = [number.get(label, -1) for label in store.manifest["label"][index]]
     return Rows(store, index, np.array(labels, dtype=np.int64))
 
 
 def need(domain: str, parts: np.ndarray, part: str) -> np.ndarray:
+    """Return the positions of the rows in this part, or raise a UserError if there are none."""
     index = np.flatnonzero(parts == part)
     if not len(index):
         raise UserError(
@@ -162,7 +174,10 @@ def need(domain: str, parts: np.ndarray, part: str) -> np.ndarray:
 
 
 def parts_of(domain: str, manifest: Manifest, settings: SplitSettings, seed: int) -> np.ndarray:
-    """`train`, `val` or `test` for each row. Only `no_test` gives up the data's test part."""
+    """Return the part of each of a domain's rows: `train`, `val` or `test`.
+
+    The parts that the data gives are used as `settings.use` says, and missing ones are drawn.
+    """
     parts = _before_validation(domain, manifest, settings, seed)
     if settings.validates and not (parts == "val").any():
         pool = np.flatnonzero(parts == "train")
@@ -173,11 +188,11 @@ def parts_of(domain: str, manifest: Manifest, settings: SplitSettings, seed: int
 def joint_parts(
     manifests: dict[str, Manifest], settings: SplitSettings, seed: int
 ) -> dict[str, np.ndarray]:
-    """Like `parts_of` for each source, but no group is both trained on and validated on.
+    """Return the part of each row of each source, with no group in both `train` and `val`.
 
-    Sources that come with a validation part keep it. The others follow them, and draw in turn
-    from the groups that have no side yet. Where two given splits disagree about a group, its
-    validation rows get the part `unused`.
+    Sources that come with a validation part keep it. The others follow them, and draw in turn from
+    the groups that have no part yet. Where two given splits disagree about a group, its validation
+    rows get the part `unused`.
     """
     parts = {
         d: _before_validation(d, manifest, settings, seed) for d, manifest in manifests.items()
@@ -242,9 +257,14 @@ def _before_validation(
 def _drawn(
     domain: str, manifest: Manifest, pool: np.ndarray, part: str, share: float, seed: int
 ) -> np.ndarray:
-    """Draw about `share` of each class from `pool`, in whole groups, and never all of a class."""
+    """Draw about `share` of each class from the rows in `pool`, and return the drawn rows.
+
+    A group is drawn whole or not at all, and a class is never drawn completely. `part` is the name
+    of the part that the rows are drawn for.
+    """
     labels, groups = manifest["label"][pool], manifest["group"][pool]
     random = seeds.generator(seed, "split", name_key(domain), part)
+    # A unit is what is drawn together: a group's rows, or one row that has no group.
     units: dict[str | int, list[int]] = defaultdict(list)
     for row, group in enumerate(groups):
         units[group or row].append(row)
@@ -261,5 +281,7 @@ def _drawn(
         for unit in stratum[1:]:
             if len(drawn) + len(unit) / 2 <= wanted:
                 drawn += unit
-    spare = [unit for stratum in strata.values() for unit in stratum[1:]] or members[1:]
-    return pool[drawn or min(spare, key=len, default=[])]
+    if not drawn:  # the share is less than one group, so take the smallest that can be spared
+        spare = [unit for stratum in strata.values() for unit in stratum[1:]] or members[1:]
+        drawn = min(spare, key=len, default=[])
+    return pool[drawn]

@@ -4,7 +4,7 @@ inputs.bin        the samples, back to back: uint8 H x W x 3, or float32 feature
                   features are compressed rows: the rows' ends, the columns, then the values
 inputs.sha256     the file's digest, where `store.json` has another: for sparse or frozen features
 hashes.npy        a hash of each sample, once a run has asked for them
-manifest.parquet  a row for each: name, label, part, group
+manifest.parquet  a row for each sample: name, label, part, group
 store.json        format version, shape, type, the classes' spellings, what was skipped
 """
 
@@ -33,7 +33,7 @@ def is_sparse(rows: np.ndarray) -> bool:
 
 
 class SparseRows:
-    """Stands in for an array of features, and fills in the zeros of just the rows that are read."""
+    """A sparse matrix on disk that is indexed like an array, and returns dense rows."""
 
     def __init__(self, file: Path, shape: tuple[int, int]) -> None:
         from scipy.sparse import csr_array
@@ -47,6 +47,8 @@ class SparseRows:
 
 
 class Store:
+    """A prepared domain on disk. `inputs` holds its samples, and `manifest` describes them."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
@@ -71,6 +73,7 @@ class Store:
 
     @cached_property
     def manifest(self) -> dict[str, np.ndarray]:
+        """Return the columns `name`, `label`, `part` and `group`, with a text for each sample."""
         import pyarrow.parquet as pq
 
         try:
@@ -81,7 +84,7 @@ class Store:
 
     @cached_property
     def hashes(self) -> np.ndarray:
-        """Return each sample's hash. They are kept in the store from the first time on."""
+        """Return a hash of each sample. The first call saves them in the store's folder."""
         file = self.path / "hashes.npy"
         with suppress(OSError, ValueError, EOFError):
             return np.asarray(np.load(file))
@@ -93,12 +96,15 @@ class Store:
         return hashes
 
     def verify(self) -> None:
-        """The samples are read again only if their file has been written since the last time."""
-        own = self.path / "inputs.sha256"
-        if own.exists():
-            expected = own.read_text()
+        """Raise a UserError if the samples do not match their digest.
+
+        The samples are read again only if their file has changed since the last check.
+        """
+        digest_file = self.path / "inputs.sha256"
+        if digest_file.exists():
+            expected = digest_file.read_text()
         elif "input_shape" in self.metadata:
-            return  # features from before they had a digest
+            return  # an earlier release stored frozen features without a digest
         else:
             expected = self.metadata["sha256"]
         hashes = Hashes("store", str(self.path))
@@ -119,15 +125,21 @@ def opened(path: Path) -> Store:
 
 
 class StoreWriter:
+    """Writes a store's files: first add the samples, and then call `describe`."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._inputs = (folder / "inputs.bin").open("wb")
-        self._count, self.digest, self._layout = 0, hashlib.sha256(), {"sparse": False}
+        self._count = 0
+        self._layout = {"sparse": False}
+        self.digest = hashlib.sha256()
 
     def add(self, row: np.ndarray) -> None:
+        """Append one sample."""
         self.add_all(row[None])
 
     def add_all(self, rows: np.ndarray) -> None:
+        """Append an array of samples."""
         raw = np.ascontiguousarray(rows).data
         self._inputs.write(raw)
         self.digest.update(raw)
@@ -135,7 +147,7 @@ class StoreWriter:
         self._shape, self._dtype = rows.shape[1:], rows.dtype.name
 
     def add_sparse(self, rows: np.ndarray) -> None:
-        """Write all of a domain's rows. The digest stays that of the rows with their zeros."""
+        """Write all of a domain's rows as a sparse matrix. `digest` is that of the dense rows."""
         from scipy.sparse import csr_array
 
         matrix = csr_array(rows)
@@ -149,6 +161,7 @@ class StoreWriter:
         self._layout = {"sparse": True}
 
     def describe(self, manifest: Mapping[str, Iterable[str]], metadata: Json) -> None:
+        """Write `manifest.parquet` and `store.json` for the samples that were added."""
         import pyarrow as pa
         import pyarrow.compute as pc
         import pyarrow.parquet as pq
@@ -168,6 +181,7 @@ class StoreWriter:
         write_json(self._folder / "store.json", metadata | layout | self._layout)
 
     def add_digest(self) -> None:
+        """Write the samples' digest to `inputs.sha256`, where `Store.verify` looks first."""
         (self._folder / "inputs.sha256").write_text(self.digest.hexdigest())
 
     def close(self) -> None:
@@ -176,7 +190,7 @@ class StoreWriter:
 
 @contextmanager
 def writing(path: Path) -> Iterator[StoreWriter]:
-    """The store appears at `path` only when it is complete."""
+    """Yield a writer for a new store, which appears at `path` only when it is complete."""
     with atomic(path) as partial:
         partial.mkdir()
         writer = StoreWriter(partial)

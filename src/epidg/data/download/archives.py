@@ -1,8 +1,9 @@
-"""Unpack zip and tar archives: inside their own folder only, and up to a limit."""
+"""Unpack zip and tar archives safely: never outside the given folder, and up to a size limit."""
 
 import gzip
 import lzma
 import shutil
+import stat
 import tarfile
 import zipfile
 import zlib
@@ -30,7 +31,7 @@ def is_archive(name: str) -> bool:
 
 
 def unpack(archive: Path, folder: Path, max_bytes: float, progress: Progress = silent) -> None:
-    """`folder` appears only when it is complete."""
+    """Unpack an archive into `folder`, unless that exists. It appears only when it is complete."""
     with sole_writer(folder):
         if folder.exists():
             return
@@ -46,12 +47,15 @@ def unpack(archive: Path, folder: Path, max_bytes: float, progress: Progress = s
 
 
 class _Unpacker:
+    """Unpacks an archive and those inside it, and counts their bytes and files against limits."""
+
     def __init__(self, archive: Path, max_bytes: float, progress: Progress) -> None:
         self.archive, self.max_bytes, self.progress = archive, max_bytes, progress
         self.bytes = self.members = 0
 
     def extract(self, archive: Path, folder: Path, levels: int) -> None:
-        inner = []
+        """Write an archive's files into `folder`. If `levels` > 1, unpack inner archives too."""
+        inner: list[Path] = []
         with archive.open("rb") as raw:
             total = archive.stat().st_size
             for name, content in self._files(raw):
@@ -64,35 +68,40 @@ class _Unpacker:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("wb") as file:
                     shutil.copyfileobj(content, file)
-                inner += [path] if is_archive(name) and levels > 1 else []
+                if is_archive(name) and levels > 1:
+                    inner.append(path)
                 self.progress(f"unpacking {archive.name}", raw.tell(), total)
         for path in dict.fromkeys(inner):
             self.extract(path, path.parent, levels - 1)
             path.unlink()
 
     def _files(self, raw: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
-        """Plain files only. No link is ever made, so none can lead a later file astray."""
+        """Yield the name and the content of each plain file in a zip or tar archive.
+
+        Links are refused, because a link could send a later file outside the folder.
+        """
         is_zip = raw.read(2) == b"PK"
         raw.seek(0)
         if is_zip:
             with zipfile.ZipFile(raw) as zipped:
                 files = [info for info in zipped.infolist() if not info.is_dir()]
-                self._admit(sum(info.file_size for info in files), len(files))
+                self._count_against_limits(sum(info.file_size for info in files), len(files))
                 for info in files:
-                    if info.external_attr >> 28 == 0xA:
+                    if stat.S_ISLNK((info.external_attr >> 16) & 0xFFFF):  # the Unix mode
                         raise self._refusal(f"'{info.filename}' is a link")
                     with zipped.open(info) as content:  # yields no more than its declared size
                         yield info.filename, content
             return
         with tarfile.open(fileobj=raw) as tar:
             for member in tar:
-                self._admit(member.size, 1)
+                self._count_against_limits(member.size, 1)
                 if member.isfile() and (stream := tar.extractfile(member)):
                     yield member.name, stream
                 elif not member.isdir():
                     raise self._refusal(f"'{member.name}' is a link or a device")
 
-    def _admit(self, byte_count: int, members: int) -> None:
+    def _count_against_limits(self, byte_count: int, members: int) -> None:
+        """Add bytes and files to the totals, and raise a UserError if a total is too large."""
         self.bytes += byte_count
         self.members += members
         if self.bytes > self.max_bytes:

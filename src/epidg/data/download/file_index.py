@@ -10,37 +10,39 @@ from epidg.data.images import is_image
 from epidg.data.readers.folders import is_junk
 from epidg.data.samples import name_key
 
-_DEPTH = 5
+_DEPTH = 5  # the levels of folders that are searched
 _ENOUGH_IMAGES = 20  # a folder with this many holds nothing else of interest
 
 
 class FileIndex:
+    """A list of the files and folders under some root folders, which patterns can search."""
+
     def __init__(self, roots: list[Path]) -> None:
         self.roots = roots
 
     def find(self, *patterns: str) -> Path | None:
+        """Return the first path that `find_all` would return, or None."""
         return next(iter(self.find_all(*patterns)), None)
 
     def find_all(self, *patterns: str) -> list[Path]:
-        """Paths that end like a pattern, in any letter case. A pattern for a folder ends in `/`.
+        """Return the paths whose last parts match one of the glob patterns, in any letter case.
 
-        Earlier roots come first, and within a root the shallower paths.
+        A pattern for a folder ends in `/`. Earlier roots come first, and within a root the
+        shallower paths.
         """
         wanted = [(name_key(p).rstrip("/").split("/")[::-1], p.endswith("/")) for p in patterns]
-        return [
-            path
-            for path, names, is_folder in self._entries
-            if any(
-                is_folder == folder
-                and len(names) >= len(parts)
-                and all(map(fnmatchcase, names, parts))
-                for parts, folder in wanted
-            )
-        ]
+        matches = []
+        for path, names, is_folder in self._entries:
+            for parts, wants_folder in wanted:
+                can_match = is_folder == wants_folder and len(names) >= len(parts)
+                if can_match and all(map(fnmatchcase, names, parts)):
+                    matches.append(path)
+                    break
+        return matches
 
     @cached_property
     def _entries(self) -> list[tuple[Path, tuple[str, ...], bool]]:
-        """Each path with its names from the last to the first. Images are not listed."""
+        """List (path, its parts from last to first, is it a folder) for all but the images."""
         entries: list[tuple[Path, tuple[str, ...], bool]] = []
         for root in self.roots:
             queue: deque[tuple[Path, tuple[str, ...]]] = deque([(root, ())])
@@ -55,15 +57,17 @@ class FileIndex:
 
 
 def _scan(folder: Path) -> list[os.DirEntry[str]]:
-    found, images = [], 0
+    """List a folder's entries by name, without images, system files and download receipts."""
+    kept, image_count = [], 0
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                images += is_image(entry.name)
-                if images > _ENOUGH_IMAGES:
-                    break
-                if not (is_junk(entry.name) or is_image(entry.name)):
-                    found.append(entry)
+                if is_image(entry.name):
+                    image_count += 1
+                    if image_count > _ENOUGH_IMAGES:
+                        break
+                elif not (is_junk(entry.name) or entry.name.endswith(".download.json")):
+                    kept.append(entry)
     except OSError:
         return []
-    return sorted((e for e in found if not e.name.endswith(".download.json")), key=lambda e: e.name)
+    return sorted(kept, key=lambda entry: entry.name)

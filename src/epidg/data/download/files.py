@@ -23,11 +23,15 @@ _PAGE = "it sent a web page in place of the file (a login, a quota or a dead lin
 
 
 class WrongFile(Failed):
-    """The bytes that have arrived are not the file's, so they are of no use to a later try."""
+    """The host sent something other than the expected file, so the download cannot be resumed."""
 
 
 def download(sources: list[Source], folder: Path, progress: Progress = silent) -> Path:
-    """Save the file in `folder`, or raise DownloadFailed with a line for each source."""
+    """Download a file into `folder` from the first source that works, and return its path.
+
+    A file that is there already is kept. If no source works, raise DownloadFailed with a line for
+    each.
+    """
     tried = []
     for source in sources:
         path = folder / source.name
@@ -61,7 +65,10 @@ def headers_of(url: str, progress: Progress = silent) -> Mapping[str, str] | Non
 
 
 def _download_to(path: Path, source: Source, progress: Progress) -> None:
-    """Download and check one source. After a failure, its bytes stay unless they are wrong."""
+    """Download one source to `path`, and check it.
+
+    After a failure, the bytes received so far are kept for the next try, unless they are wrong.
+    """
     # Named after its URL, so that one source never continues another's bytes.
     parts = path.with_name(f".{hashlib.sha256(source.url.encode()).hexdigest()[:12]}.parts")
     has_checksum = bool(source.sha256 or source.md5 or source.git_blob)
@@ -82,7 +89,10 @@ def _download_to(path: Path, source: Source, progress: Progress) -> None:
 
 
 def _receive(source: Source, parts: Path, progress: Progress) -> Path:
-    """gdown resumes what it has left in the folder, and fills in Google Drive's forms."""
+    """Try once to download a source into the folder `parts`, and return the file.
+
+    gdown resumes an unfinished download in that folder, and handles Google Drive's forms.
+    """
 
     def received(done: int, total: int | None) -> None:
         if source.bytes and done > source.bytes:
@@ -100,7 +110,7 @@ def _receive(source: Source, parts: Path, progress: Progress) -> Path:
             use_cookies=False,
             timeout=TIMEOUT,
             progress=received,
-            # Drive wants gdown's own.
+            # Google Drive needs the user agent that gdown sends by default.
             user_agent=None if "drive.google.com" in source.url else _HEADERS["User-Agent"],
         )
     except FileURLRetrievalError:
@@ -116,7 +126,10 @@ def _receive(source: Source, parts: Path, progress: Progress) -> Path:
 
 
 def _cannot_resume(source: Source, start: int) -> bool:
-    """Ask the server again, since gdown takes a busy one for one that cannot resume."""
+    """Return True if the server cannot send the file from byte `start` on.
+
+    We ask the server ourselves, because gdown gives the same error for a server that is just busy.
+    """
     headers = _HEADERS | {"Range": f"bytes={start}-"}
     try:
         with requests.get(source.url, headers=headers, stream=True, timeout=TIMEOUT) as answer:
@@ -133,12 +146,14 @@ def _cannot_resume(source: Source, start: int) -> bool:
 
 
 def _is_page(start: bytes) -> bool:
+    """Return True if these first bytes of a file are those of an HTML page."""
     text = start.lstrip(b"\xef\xbb\xbf \t\r\n").lower()
     tags = (b"<!doctype", b"<html", b"<head", b"<body")
     return text.startswith(b"<") and any(tag in text for tag in tags)
 
 
 def _verify(source: Source, file: Path) -> str:
+    """Return a downloaded file's SHA-256, or raise WrongFile if it is not what `source` says."""
     size, digest = file.stat().st_size, sha256(file)
     with file.open("rb") as raw:
         start = raw.read(2048)
@@ -146,17 +161,17 @@ def _verify(source: Source, file: Path) -> str:
         raise WrongFile(_PAGE)
     if start.startswith(b"version https://git-lfs"):
         raise WrongFile("it sent a Git LFS pointer in place of the file")
-    if not size or size != (source.bytes or size):
-        raise WrongFile(
-            f"wrong size: {size:,} bytes" + (f", not {source.bytes:,}" if source.bytes else "")
-        )
-    starts = {"md5": hashlib.md5(), "git_blob": hashlib.sha1(b"blob %d\0" % size)}
+    if source.bytes and size != source.bytes:
+        raise WrongFile(f"wrong size: {size:,} bytes, not {source.bytes:,}")
+    if not size:
+        raise WrongFile("wrong size: 0 bytes")
+    hashers = {"md5": hashlib.md5(), "git_blob": hashlib.sha1(b"blob %d\0" % size)}
     for kind in ("sha256", "md5", "git_blob"):
         if expected := getattr(source, kind).lower():
             actual = digest
-            if kind in starts:
+            if kind in hashers:
                 with file.open("rb") as raw:
-                    actual = hashlib.file_digest(raw, starts[kind].copy).hexdigest()
+                    actual = hashlib.file_digest(raw, hashers[kind].copy).hexdigest()
             if not actual.startswith(expected):  # torchvision publishes only the first digits
                 raise WrongFile(f"wrong checksum: its {kind} is {actual}, not {expected}")
     return digest

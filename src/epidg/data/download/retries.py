@@ -23,7 +23,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60
 
 
 class Failed(Exception):
-    """This source is of no use now, and waiting would not help."""
+    """A download from one source has failed, and waiting would not help."""
 
 
 class Interrupted(Failed):
@@ -37,7 +37,11 @@ class Interrupted(Failed):
 def with_retries(
     attempt: Callable[[], T], progress: Progress, bytes_received: Callable[[], int] = lambda: 0
 ) -> T:
-    """Call `attempt` until it is not Interrupted, with pauses that double. Raises Failed."""
+    """Call `attempt` until it succeeds, and return its result.
+
+    After `Interrupted`, it is called again after a pause that doubles each time. `Failed` is raised
+    when no new bytes have arrived for too long.
+    """
     most_bytes, patience = bytes_received(), PATIENCE_WITHOUT_ANSWER
     waited, backoff = 0.0, FIRST_PAUSE
     while True:
@@ -59,7 +63,7 @@ def with_retries(
 
 
 def classify(error: requests.RequestException) -> Failed:
-    """Put an error of `requests` into words, as Interrupted if it may pass and else as Failed."""
+    """Turn an error of `requests` into Interrupted if another try may work, or else Failed."""
     if error.response is not None:
         status = error.response.status_code
         if status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
@@ -95,6 +99,7 @@ def _wait(seconds: float, message: str, progress: Progress) -> None:
 
 
 def _why_given_up(interruption: Interrupted, waited: float) -> str:
+    """Return the reason for a failure, with the minutes waited and those the host asks for."""
     reason = str(interruption)
     if waited >= 60:
         reason += f", after trying for {plural(round(waited / 60), 'minute')}"

@@ -25,4 +25,5 @@ class Source(Settings):
 
     @property
     def name(self) -> str:
+        """Return the name under which the file is saved."""
         return self.file or Path(unquote(urlsplit(self.url).path)).name.lstrip(".") or "download"

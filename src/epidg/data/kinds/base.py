@@ -68,7 +68,7 @@ class SampleKind:
         return (math.prod(shape),)
 
     def model_metadata(self) -> Json:
-        """Return the keys by which a model's file says that the model takes this kind."""
+        """Return the entries of a model's metadata which say that it takes this kind."""
         return {}  # the shape of the model's input says it
 
     def require_libraries(self) -> None:

@@ -45,7 +45,7 @@ class Videos(FileKind):
         return (len(video.DESCRIPTORS) * network.words,)
 
     def model_metadata(self) -> Json:
-        """Also give the shape of the tracks, because the model counts the words itself."""
+        """Return the decoding's version, and the shape of the tracks that the model takes."""
         return super().model_metadata() | {"input_shape": video.SHAPE}
 
     def require_libraries(self) -> None:

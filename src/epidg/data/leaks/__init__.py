@@ -1,4 +1,4 @@
-"""Find the samples of a domain that another domain has too: themselves, a copy or their group."""
+"""Find the samples that leak between domains: equal samples, near copies and shared groups."""
 
 from epidg.data.leaks.images import THUMBNAIL, of_images, thumbnails_of
 from epidg.data.leaks.keys import Overlaps, merged, of_groups, of_keys

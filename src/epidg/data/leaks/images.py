@@ -15,15 +15,17 @@ from epidg.data.leaks.keys import Overlaps
 
 THUMBNAIL = 32  # pixels. Images are compared at this size.
 
-_NEIGHBOUR = 4  # The usual distance is that to this neighbour, since nearer ones may be copies.
-_OF_USUAL_DISTANCE = 0.25  # A copy is nearer than this share of the usual distance,
-_OF_CONTRAST = 0.1  # and than this share of the image's contrast.
+# An image's "usual distance" is that to its 4th nearest neighbour. Nearer ones may be copies.
+_NEIGHBOUR = 4
+# A copy is nearer than these shares of the usual distance and of the image's contrast.
+_OF_USUAL_DISTANCE = 0.25
+_OF_CONTRAST = 0.1
 _ALIKE = 0.4  # Images show the same scene if their usual distance is under this share of contrast.
 _LEAST_NOISE = 0.15  # grey levels. An area with less is clean, as in a drawing.
 _SAME_NOISE = 0.3  # the correlation from which two images have the same noise
 
 _YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
-_AT_ONCE = 4096  # images
+_AT_ONCE = 4096  # the images that are transformed together, which bounds the memory
 
 
 def thumbnails_of(pixels: Iterable[np.ndarray]) -> np.ndarray:
@@ -57,6 +59,7 @@ class _Images:
         self.tree = KDTree(points + 1)
 
     def thumbnail(self, point: int) -> np.ndarray:
+        """Return the thumbnail of the first image that has this point."""
         return np.asarray(self._thumbnails[self._first[point]])
 
     def copied_in(self, other: "_Images") -> np.ndarray:
@@ -96,7 +99,10 @@ def _coarse_shapes(thumbnails: np.ndarray) -> np.ndarray:
 
 
 def _differ_in_noise(first: np.ndarray, second: np.ndarray) -> bool:
-    """Return True if each of two like images has noise of its own in their most even areas."""
+    """Return True if two similar images have unrelated noise, so that neither is a copy.
+
+    The noise is measured in the areas where the images are most even.
+    """
     from scipy.ndimage import gaussian_filter, morphological_gradient
 
     greys = np.stack([first, second]) @ _YCBCR[0]

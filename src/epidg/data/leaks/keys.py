@@ -9,7 +9,10 @@ Overlaps = dict[tuple[str, str], np.ndarray]
 
 
 def of_keys(keys: dict[str, np.ndarray], counted: np.ndarray | None = None) -> Overlaps:
-    """Match samples that have the same key. If `counted` is given, only those keys can match."""
+    """Flag the samples whose key is in another domain too. `keys` has an array for each domain.
+
+    If `counted` is given, only the keys in it can match.
+    """
     import pandas as pd
 
     all_codes, distinct = pd.factorize(np.concatenate(list(keys.values())))
@@ -27,7 +30,7 @@ def of_keys(keys: dict[str, np.ndarray], counted: np.ndarray | None = None) -> O
 
 
 def of_groups(groups: dict[str, list[str]]) -> Overlaps:
-    """Match samples of the same group. A sample with no group matches nothing."""
+    """Flag the samples whose group is in another domain too. The empty group matches nothing."""
     if not any(map(any, groups.values())):
         return {}
     named = set().union(*groups.values()) - {""}

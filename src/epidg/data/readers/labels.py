@@ -193,7 +193,7 @@ def align_numbering(
                 )
 
 
-def refuse_cut_groups(domains: Domains, path: Path, report: ReadReport) -> None:
+def refuse_groups_in_two_parts(domains: Domains, path: Path, report: ReadReport) -> None:
     for name, domain in domains.items():
         first: dict[str, str] = {}
         pairs = zip(domain.groups, domain.parts, strict=True) if any(domain.parts) else ()

@@ -16,12 +16,13 @@ SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".mpg", ".mpeg", ".
 
 # A track's five descriptors, in their order, with their lengths.
 DESCRIPTORS = {"shape": 30, "hog": 96, "hof": 108, "mbh_x": 96, "mbh_y": 96}
-MAX_TRACKS = 1000  # of a clip. Of more, a random sample is kept, and fewer are padded with zeros.
+# Each clip is stored as this many tracks: a random sample of its tracks, or all padded with zeros.
+MAX_TRACKS = 1000
 SHAPE = (MAX_TRACKS, sum(DESCRIPTORS.values()))
 
 
 class BadClip(BadSample):
-    """The message says what is wrong with it."""
+    """A clip cannot be decoded. The message says why."""
 
 
 def is_video(name: str) -> bool:
@@ -29,6 +30,7 @@ def is_video(name: str) -> bool:
 
 
 def require_extra() -> None:
+    """Raise `Unavailable` if PyAV or OpenCV is not installed."""
     if not (find_spec("av") and find_spec("cv2")):
         raise Unavailable(
             "Reading video clips needs PyAV and OpenCV. In epidg's checkout, run: "
@@ -37,7 +39,7 @@ def require_extra() -> None:
 
 
 def describe(clip: Path) -> np.ndarray:
-    """Return the descriptors of a clip's tracks as they are stored: `SHAPE`, in float16."""
+    """Return the descriptors of a clip's tracks, as a float16 array of the shape `SHAPE`."""
     require_extra()
     from epidg.data.video.frames import frames_of
     from epidg.data.video.trajectories import dense_trajectories

@@ -27,19 +27,23 @@ cv2.setNumThreads(0)  # the clips are shared out among threads, not the frames o
 def dense_trajectories(frames: Iterable[np.ndarray]) -> np.ndarray:
     """Return a row of descriptors for each track, or for a random sample of MAX_TRACKS of them."""
     trackers: list[Tracker] = []
-    kept, lots = np.empty((0, SHAPE[1]), np.float32), np.empty(0)
+    kept, priorities = np.empty((0, SHAPE[1]), np.float32), np.empty(0)
     random = np.random.default_rng(0)
     for earlier, later in pairwise(map(_pyramid, frames)):
         trackers = trackers or [Tracker() for _ in earlier]
-        found = np.concatenate(list(map(Tracker.step, trackers, earlier, later)))
-        if len(found):  # each track draws a lot, and those with the lowest are kept
-            kept, lots = np.concatenate([kept, found]), np.append(lots, random.random(len(found)))
-            lowest = np.sort(np.argsort(lots)[:MAX_TRACKS])
-            kept, lots = kept[lowest], lots[lowest]
+        ended = np.concatenate(list(map(Tracker.step, trackers, earlier, later)))
+        if len(ended):  # keep the tracks with the lowest random numbers, which is a fair sample
+            kept, priorities = (
+                np.concatenate([kept, ended]),
+                np.append(priorities, random.random(len(ended))),
+            )
+            lowest = np.sort(np.argsort(priorities)[:MAX_TRACKS])
+            kept, priorities = kept[lowest], priorities[lowest]
     return kept
 
 
 def _pyramid(frame: np.ndarray) -> list[np.ndarray]:
+    """Return a frame at several scales, each smaller than the last by the square root of 2."""
     scales = [frame]
     while min(scales[-1].shape) / 2**0.5 >= SMALLEST_SIDE:
         scales.append(
@@ -77,10 +81,11 @@ class Tracker:
         return _descriptors(paths[moving], histograms[moving])
 
     def _points(self) -> np.ndarray:
+        """Return the current position of each track."""
         return np.asarray(self._paths[np.arange(len(self._ages)), self._ages])
 
     def _start_tracks(self, frame: np.ndarray) -> None:
-        """Start one at each point of the grid that has texture to follow, and no track nearby."""
+        """Start a track at each grid point that has texture to follow and no track nearby."""
         texture = cv2.cornerMinEigenVal(frame, 3)
         is_free = texture[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE] > 0.001 * texture.max()
         x, y = np.minimum(self._points() // STRIDE, np.array(is_free.shape[::-1]) - 1).astype(int).T
@@ -137,7 +142,7 @@ def _cell_sums(maps: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _is_real_motion(paths: np.ndarray) -> np.ndarray:
-    """Drop the tracks that stand still, stray or jump."""
+    """Flag the tracks to keep: those that do not stand still, move too far or jump."""
     spread = paths.std(axis=1).max(axis=1)
     steps = np.linalg.norm(np.diff(paths, axis=1), axis=2)
     longest = steps.max(axis=1)
@@ -146,10 +151,11 @@ def _is_real_motion(paths: np.ndarray) -> np.ndarray:
 
 
 def _descriptors(paths: np.ndarray, histograms: np.ndarray) -> np.ndarray:
+    """Return a row for each track: its normalised shape, then HOG, HOF, MBHx and MBHy."""
     steps = np.diff(paths, axis=1)
     shape = steps / np.linalg.norm(steps, axis=2).sum(axis=1)[:, None, None]
     parts = [shape.reshape(len(paths), 2 * LENGTH)]
     for votes in np.split(histograms, np.cumsum(BINS)[:-1], axis=-1):
         flat = votes.reshape(len(paths), SLICES * 4 * votes.shape[-1])
-        parts.append(np.sqrt(flat / flat.sum(axis=1, keepdims=True).clip(min=1e-12)))  # of length 1
+        parts.append(np.sqrt(flat / flat.sum(axis=1, keepdims=True).clip(min=1e-12)))  # unit length
     return np.concatenate(parts, axis=1)
