@@ -19,10 +19,14 @@ def test_the_whole_study_reuses_the_runs_of_a_part(project):
     study(methods=["agg", "epi_r"], seeds=[0, 1], targets=["south", "west"])
     said = run("--method", "epi_r", "--target", "west", "--seed", "0", "--seed=1")
     assert "mine: 2 runs to train and 2 to score" in said and "finished" not in said
+    assert said.index("Cost: about") < said.index("Results:")
     rows = epidg.results(partial=True)[["method", "target", "seed"]]
     assert rows.to_numpy().tolist() == [["epi_r", "west", 0], ["epi_r", "west", 1]]
     assert Path("results/mine/table.md").exists() and not Path("results/mine/variants").exists()
-    assert "mine: 6 runs to train and 6 to score (2 finished)" in run("-n")
+    dry_run = run("-n")
+    assert "mine: 6 runs to train and 6 to score (2 finished)" in dry_run
+    assert dry_run.count("Cost: about") == 1
+    assert "Cost:" not in run("--method", "epi_r", "--target", "west", "-n")  # it is finished
 
 
 def test_one_launch_trains_the_ablation_after_its_search_though_a_trial_fails(project):

@@ -28,20 +28,19 @@ from epidg.workflow.process import fork_server
 from epidg.workflow.progress.terminal import say, say_once
 from epidg.workflow.resources import Machine
 
-BUDGET = 60  # seconds for timing all of a launch's methods. The rest then count as average ones.
+BUDGET = 60  # seconds for timing a launch's methods. Those that are left count as average ones.
 TIME_LIMIT = 600  # seconds, after which the launch goes on without an estimate
 SILENCE = 5  # seconds, after which the user is told what is going on
 
 
 @dataclass
-class _Question:
-    """All that the timing process is given."""
+class Remaining:
+    """A launch's remaining work and its machine, in a form that another process can be sent."""
 
     studies: list[tuple[Json, set[str], set[str]]]  # each snapshot, with its forced runs and scores
     config: Config
     machine: Machine
-    environment: dict[str, str]
-    answer_to: Connection
+    is_dry_run: bool  # then the real launch still has to start, and that takes time too
 
 
 def announce_cost(launch: Launch) -> None:
@@ -51,7 +50,8 @@ def announce_cost(launch: Launch) -> None:
         return
     studies = [(work.plan.snapshot(), set(work.retrain), set(work.rescore)) for work in works]
     answers, answer_to = Pipe(duplex=False)
-    question = _Question(studies, launch.request.config, launch.machine, {**os.environ}, answer_to)
+    remaining = Remaining(studies, launch.request.config, launch.machine, launch.workflow.dryrun)
+    question = remaining, dict(os.environ), answer_to
     process = fork_server.new_process(_answer, question, bool(launch.machine.gpus))
     process.start()
     answer_to.close()
@@ -71,56 +71,73 @@ def announce_cost(launch: Launch) -> None:
         answers.close()
 
 
-def _answer(question: _Question) -> None:
-    """In the timing process: estimate each study, and send back the text for the user."""
+def _answer(question: tuple[Remaining, dict[str, str], Connection]) -> None:
+    """In the timing process: take on the launch's environment, and send back the cost as text."""
+    remaining, environment, answer_to = question
     signal.alarm(TIME_LIMIT)
     with open(os.devnull, "w") as nowhere:
         for stream in (1, 2):  # a method may print, and its failure is reported by its runs
             os.dup2(nowhere.fileno(), stream)
     os.environ.clear()
-    os.environ.update(question.environment)
-    machine, estimates, unknown = question.machine, [], []
-    # A cluster's nodes cannot be timed from here, but the sizes of the files are the same.
-    here = replace(machine, device="cpu") if machine.cluster else machine
-    deadline = time.monotonic() + (0 if machine.cluster else BUDGET)
-    for number, (snapshot, retrain, rescore) in enumerate(question.studies):
-        plan = Plan.from_snapshot(snapshot, question.config)
-        sizes = expected_sizes(plan)
-        if not (plan.data.sample_kind.is_in_files or sizes.width):
-            unknown.append(f"{plan.name}, whose data is of unknown size")
-            continue
-        # Until its search has ended, an ablation counts with the settings of the first trial.
-        counted = set(map(id, Records(plan).ablations().evaluations))
-        wanted = [e for e in evaluations_in(question.config.part, plan) if id(e) in counted]
-        work = Work(plan, retrain, rescore, only=wanted, every_trial=True)
-        budget = (deadline - time.monotonic()) / (len(question.studies) - number)
-        estimates.append(Estimate(work, sizes, here, budget=budget))
+    os.environ.update(environment)
     with suppress(BrokenPipeError):  # the launch has been stopped
-        question.answer_to.send(summary(estimates, unknown, machine, question.config))
+        answer_to.send(describe_cost(remaining))
 
 
-def summary(estimates: list[Estimate], unknown: list[str], machine: Machine, config: Config) -> str:
-    """Add up the studies' estimates in a sentence. `unknown` names those that have none."""
+def describe_cost(remaining: Remaining) -> str:
+    """Time the remaining work, and return a sentence on the time and the disk that it will take."""
+    machine = remaining.machine
+    estimates, not_counted = _estimates(remaining)
     if not estimates:
-        return f"There is no estimate of the cost of {join_truncated(unknown)}."
-    files: dict[Path, float] = {}  # studies may share them
-    for estimate in estimates:
-        files.update(estimate.downloads | estimate.stores)
-    disk = sum(files.values()) + sum(e.models + e.records for e in estimates)
-    long_runs = [e for e in estimates if e.longest_run > 60 * config.checkpoint_minutes]
-    disk += max((e.checkpoints for e in (estimates if machine.cluster else long_runs)), default=0)
-    free = shutil.disk_usage(".").free
+        return f"There is no estimate of the cost of {join_truncated(not_counted)}."
+    disk, free = _disk(estimates, remaining), shutil.disk_usage(".").free
     on_disk = f"{size(disk)} of disk ({size(free)} free)"
     if machine.cluster:
         text = (
             f"Cost: about {on_disk}. The time depends on the nodes, and is shown once they train."
         )
     else:
-        seconds = estimates[0].start_up + sum(e.seconds - e.start_up for e in estimates)
+        seconds = sum(estimate.seconds for estimate in estimates)
+        if remaining.is_dry_run:
+            seconds += estimates[0].start_up
         text = f"Cost: about {duration(seconds)} on {machine.title}, and {on_disk}."
-        unknown = [*unknown, *(part for estimate in estimates for part in estimate.left_out())]
-    if unknown:
-        text += f" Not counted: {'; '.join(dict.fromkeys(unknown))}."
+        not_counted += [part for estimate in estimates for part in estimate.left_out()]
+    if not_counted:
+        text += f" Not counted: {'; '.join(dict.fromkeys(not_counted))}."
     if disk > free:
         text += "\nWarning: the disk is too small. Make room, or set `keep_weights: first_seed`."
     return text
+
+
+def _estimates(remaining: Remaining) -> tuple[list[Estimate], list[str]]:
+    """Estimate each study. Also return a phrase for each study that cannot be estimated."""
+    machine, budget = remaining.machine, BUDGET
+    if machine.cluster:  # its nodes cannot be timed from here, but the files' sizes are the same
+        machine, budget = replace(machine, device="cpu"), 0
+    deadline = time.monotonic() + budget
+    estimates, unknown = [], []
+    for number, (snapshot, retrain, rescore) in enumerate(remaining.studies):
+        plan = Plan.from_snapshot(snapshot, remaining.config)
+        sizes = expected_sizes(plan)
+        if not (plan.data.sample_kind.is_in_files or sizes.width):
+            unknown.append(f"{plan.name}, whose data is of unknown size")
+            continue
+        # Until its search has ended, an ablation counts with the settings of the first trial.
+        counted = set(map(id, Records(plan).ablations().evaluations))
+        wanted = [e for e in evaluations_in(remaining.config.part, plan) if id(e) in counted]
+        work = Work(plan, retrain, rescore, only=wanted, every_trial=True)
+        share = (deadline - time.monotonic()) / (len(remaining.studies) - number)
+        estimates.append(Estimate(work, sizes, machine, budget=share))
+    return estimates, unknown
+
+
+def _disk(estimates: list[Estimate], remaining: Remaining) -> float:
+    """Return the bytes that these studies will write. Data that they share is counted once."""
+    data: dict[Path, float] = {}
+    checkpoints = 0.0
+    for estimate in estimates:
+        data.update(estimate.downloads | estimate.stores)
+        is_long = estimate.longest_run > 60 * remaining.config.checkpoint_minutes
+        if is_long or remaining.machine.cluster:
+            checkpoints = max(checkpoints, estimate.checkpoints)
+    return sum(data.values()) + checkpoints + sum(e.models + e.records for e in estimates)

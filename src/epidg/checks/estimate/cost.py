@@ -31,7 +31,8 @@ from epidg.workflow.resources import JobResources, Machine
 
 PROCESS = 0.5e9  # bytes that a job holds before it has any tensor
 SLACK = 1.4  # the memory that the allocator holds, divided by that of the tensors
-FEW_STEPS = 1000  # in all the runs of a method. So few are not worth running a user's code for.
+# A launch does not run a user's method just to time it, if all its runs have fewer steps than this.
+FEW_STEPS = 1000
 RECORD_BYTES, REPORT_BYTES = 6e3, 0.8e6  # of one record or score, and of a study's tables and page
 
 TimedJob = tuple[JobResources, float]  # what a job asks for, and its seconds
@@ -39,7 +40,7 @@ TimedJob = tuple[JobResources, float]  # what a job asks for, and its seconds
 
 @dataclass(frozen=True)
 class Overheads:
-    """The seconds of all that is not timed, on a machine whose `timing.slowness` is 1."""
+    """The seconds that the work around the steps takes, where `timing.slowness()` is 1."""
 
     start_up: float = 4.0  # a launch's imports and planning
     report: float = 2.0  # a study's tables and figures, and its part of the page
@@ -98,8 +99,8 @@ class Estimate:
         finally:
             torch.set_num_threads(threads)
             torch.set_flush_denormal(False)
-        self.start_up = self._slowness * OVERHEADS.start_up
-        self.seconds = self.start_up + self._slowness * OVERHEADS.report
+        self.start_up = self._slowness * OVERHEADS.start_up  # seconds before a launch's first job
+        self.seconds = self._slowness * OVERHEADS.report  # from that job to the end
         self.seconds += sum(map(self._seconds_side_by_side, stages))
         self.models += sum(backbone.model for backbone in self._backbones.values())  # stored once
         self.at_once = min(len(training), resources.at_once(training, machine))
@@ -174,7 +175,7 @@ class Estimate:
         return per_sample * batch + cost.validation * validated * validations
 
     def _share_done(self, run: Run) -> float:
-        """Return the share of a run's steps that its checkpoint has behind it."""
+        """Return the share of a run's steps that are done, according to its checkpoint."""
         earlier = run.spec.settings.earlier_steps
         with suppress(Exception):  # if there is none, or it is damaged, the run starts again
             state = torch.load(self._work.records.checkpoint(run), "cpu", mmap=True)
