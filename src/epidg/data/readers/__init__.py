@@ -1,1 +1,1 @@
-"""From a user's folders, tables and arrays to samples by domain."""
+"""Read a user's folders, tables and arrays as samples, grouped by domain."""

@@ -15,61 +15,77 @@ from epidg.errors import UserError
 
 
 def refuse_other_features(tables: list[Table]) -> None:
+    """Raise an error if the tables differ in their features' names, number or shape."""
     if all(table.is_sparse for table in tables):
         return
-    named = _with_named_features(tables)
-    for table in named[1:]:
-        ours, first = set(table.names), set(named[0].names)
-        if ours != first and (ours & first or table.categories):
+    _refuse_other_names(_with_named_features(tables))
+    arrays = [table.features for table in tables if table.features is not None]
+    if len(arrays) == len(tables) and all(array.dtype == np.uint8 for array in arrays):
+        return  # these are images, which will be resized
+    sizes = [0 if table.features is None else table.features[0].size for table in tables]
+    if len(set(sizes)) > 1:
+        listed = [f"{table.file} has {size}" for table, size in zip(tables, sizes, strict=True)]
+        rarest = Counter(sizes).most_common()[-1][0]
+        odd = tables[sizes.index(rarest)]
+        raise NeedsSetting(
+            f"The number of features differs: {join_truncated(listed, 12)}. Make it the same.",
+            cure_by_skipping(odd.sheet or odd.file.name),
+        )
+    shapes = {array.shape[1:] for array in arrays if array.ndim > 2}
+    if len(shapes) > 1:
+        files = join_truncated(dict.fromkeys(table.file for table in tables))
+        raise UserError(f"{files} have samples of different shapes: {sorted(shapes)}.")
+
+
+def _refuse_other_names(tables: list[Table]) -> None:
+    """Raise an error if a table lacks some of the first one's features, or has others.
+
+    A table of numbers that shares no name at all with the first is left to `put_in_one_order`.
+    """
+    for table in tables[1:]:
+        names, first_names = set(table.names), set(tables[0].names)
+        if names != first_names and (names & first_names or table.categories):
+            differing = sorted(names ^ first_names)
             raise NeedsSetting(
-                f"{named[0].file} and {table.file} do not have the same features: only one has "
-                f"{join_truncated(differing := sorted(ours ^ first))}. Give them the same columns.",
+                f"{tables[0].file} and {table.file} do not have the same features: only one has "
+                f"{join_truncated(differing)}. Give them the same columns.",
                 {
                     "To do without those": {"columns": {"ignore": differing}},
                     **cure_by_skipping(table.sheet or table.file.name),
                 },
             )
-    arrays = [table.features for table in tables if table.features is not None]
-    if len(arrays) == len(tables) and all(array.dtype == np.uint8 for array in arrays):
-        return  # images are resized
-    sizes = [(t.file, 0 if t.features is None else t.features[0].size) for t in tables]
-    if len({size for _, size in sizes}) > 1:
-        listed = join_truncated((f"{file} has {size}" for file, size in sizes), 12)
-        rarest = Counter(size for _, size in sizes).most_common()[-1][0]
-        odd = next(t for t, (_, size) in zip(tables, sizes, strict=True) if size == rarest)
-        raise NeedsSetting(
-            f"The number of features differs: {listed}. Make it the same.",
-            cure_by_skipping(odd.sheet or odd.file.name),
-        )
-    if len(shapes := {array.shape[1:] for array in arrays if array.ndim > 2}) > 1:
-        raise UserError(
-            f"{join_truncated(dict(sizes))} have samples of other shapes: {sorted(shapes)}."
-        )
 
 
 def cure_by_skipping(name: str) -> dict[str, Json]:
+    """Return the cure for a `NeedsSetting` error that skips this file or sheet."""
     # A name is matched as a pattern, in which a bracket would mean something else.
-    return {f"If {name} is no data": {"skip": [glob.escape(name)]}}
+    return {f"If {name} is not data": {"skip": [glob.escape(name)]}}
 
 
 def _with_named_features(tables: list[Table]) -> list[Table]:
-    """A name that two columns share identifies neither."""
+    """Return the tables whose features have names, with no name used twice."""
     return [t for t in tables if t.names and len(set(t.names)) == len(t.names)]
 
 
 def put_in_one_order(tables: list[Table], is_source: Callable[[str], bool], by_place: bool) -> None:
-    """Features are matched by name, in the order that most sources have: a target has no say."""
-    if not (named := _with_named_features(tables)):
+    """Reorder the tables' features by name, into the order that most source files have.
+
+    A table that shares no name with the others is refused, unless `by_place` is set.
+    """
+    named = _with_named_features(tables)
+    if not named:
         return
     if all(table.is_sparse for table in tables):
         order = sorted({name for table in tables for name in table.names}, key=int)
     else:
-        voters = [t for t in named if named[1:] and any(map(is_source, domain_codes([t])[1]))]
-        order = list(Counter(tuple(table.names) for table in voters or named).most_common(1)[0][0])
-    for table in (table for table in named if table.names != order):
-        if table.is_sparse or set(table.names) == set(order):
-            if not table.is_sparse:
-                table.report.remarks.append(f"{table.file.name}'s columns are matched by name.")
+        order = _commonest_order(named, is_source)
+    for table in named:
+        if table.names == order:
+            continue
+        if table.is_sparse:
+            reorder(table, order)
+        elif set(table.names) == set(order):
+            table.report.remarks.append(f"{table.file.name}'s columns are matched by name.")
             reorder(table, order)
         elif not by_place:
             raise NeedsSetting(
@@ -79,8 +95,17 @@ def put_in_one_order(tables: list[Table], is_source: Callable[[str], bool], by_p
     tables[0].report.feature_keys = order
 
 
+def _commonest_order(tables: list[Table], is_source: Callable[[str], bool]) -> list[str]:
+    """Return the commonest order of the features among the tables that hold a source domain."""
+    if len(tables) > 1:
+        with_sources = [table for table in tables if any(map(is_source, domain_codes([table])[1]))]
+        tables = with_sources or tables
+    orders = Counter(tuple(table.names) for table in tables)
+    return list(orders.most_common(1)[0][0])
+
+
 def reorder(table: Table, names: list[str]) -> None:
-    """A feature that it lacks becomes zero, as in a sparse file."""
+    """Give a table exactly these features, in this order. One that it lacks is all zeros."""
     assert table.features is not None
     places = {name: place for place, name in enumerate(table.names)}
     table.features = table.features.take([places.get(name, 0) for name in names], axis=1)

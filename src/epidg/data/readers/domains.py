@@ -1,4 +1,4 @@
-"""From tables to domains. A row's domain and part come from its columns, or its file's name."""
+"""Sort tables' rows into domains and parts, by their columns or by their files' names."""
 
 import re
 import unicodedata
@@ -20,15 +20,22 @@ _WILDS = {"0": "train", "1": "val", "2": "test"}
 
 
 def named_by_file(table: Table) -> tuple[str, str]:
-    """Return the domain and the part."""
+    """Return the domain and the part (or "") in the name of a table's file or sheet.
+
+    For example, `north_train.csv` gives `("north", "train")`.
+    """
     stem = portable(table.sheet or stem_of(table.file))
-    if (found := _PART_IN_NAME.fullmatch(stem)) and (found[1] or "domain" in table.text):
-        return found[1] or stem, found[2]
+    match = _PART_IN_NAME.fullmatch(stem)
+    if match and (match[1] or "domain" in table.text):
+        return match[1] or stem, match[2]
     return stem, ""
 
 
 def domain_codes(tables: list[Table]) -> tuple[np.ndarray, list[str]]:
-    """Number the domain of each row of the tables, or give it -1. Return their names too."""
+    """Return the number of each row's domain over all tables, and the domains' names.
+
+    A row without a domain gets -1.
+    """
     names: dict[str, str] = {}  # the first spelling, by key
     codes = []
     for table in tables:
@@ -46,25 +53,28 @@ def domain_codes(tables: list[Table]) -> tuple[np.ndarray, list[str]]:
 def domains_of(
     tables: list[Table], settings: TableSettings, report: ReadReport
 ) -> dict[str, Domain]:
-    """Until `number_rows`, a sample's name is its place in its file."""
+    """Sort the tables' rows into domains, and add the tables' reports to `report`.
+
+    Each sample is named by its place in its file, until `number_rows` renames it.
+    """
     pieces: dict[str, list[Domain]] = defaultdict(list)
     origins: dict[tuple[str, str], Table] = {}
     codes, names = domain_codes(tables)
     ends = np.cumsum([len(table.numbers) for table in tables])
-    for table, of_row in zip(tables, np.split(codes, ends), strict=False):
+    for table, row_codes in zip(tables, np.split(codes, ends), strict=False):
         report.add(table.report)
         if "domain" not in table.text:
-            report.add(
-                ReadReport({"domain": [f"each {'sheet' if table.sheet else 'file'}'s name"]})
-            )
+            origin = "each sheet's name" if table.sheet else "each file's name"
+            report.add(ReadReport({"domain": [origin]}))
         parts = _parts(table, named_by_file(table)[1], settings, report)
-        groups = table.text.get("group", np.full(len(of_row), "", object))
-        start = f"{table.file.name} {f'sheet {table.sheet} ' if table.sheet else ''}{table.unit} "
-        report.leave_out("not in any domain", Numbered(start, table.numbers[of_row < 0]))
-        for code in np.flatnonzero(np.bincount(of_row[of_row >= 0])):
-            domain, rows = names[code], np.flatnonzero(of_row == code)
-            labels, own_parts = table.text["label"][rows].tolist(), parts[rows].tolist()
-            for part in set(own_parts):
+        groups = table.text.get("group", np.full(len(row_codes), "", object))
+        sheet = f" sheet {table.sheet}" if table.sheet else ""
+        start = f"{table.file.name}{sheet} {table.unit} "
+        report.leave_out("not in any domain", Numbered(start, table.numbers[row_codes < 0]))
+        for code in np.flatnonzero(np.bincount(row_codes[row_codes >= 0])):
+            domain, rows = names[code], np.flatnonzero(row_codes == code)
+            labels, domain_parts = table.text["label"][rows].tolist(), parts[rows].tolist()
+            for part in set(domain_parts):
                 if (other := origins.setdefault((domain, part), table)) is not table:
                     raise UserError(
                         f"{other.file} and {table.file} both hold domain '{domain}'. "
@@ -72,18 +82,22 @@ def domains_of(
                     )
             places, contents = Numbered(start, table.numbers[rows]), _contents(table, rows)
             pieces[domain].append(
-                Domain(places, labels, contents, own_parts, groups[rows].tolist())
+                Domain(places, labels, contents, domain_parts, groups[rows].tolist())
             )
-    return {domain: _joined(found) for domain, found in pieces.items()}
+    return {domain: _joined(domain_pieces) for domain, domain_pieces in pieces.items()}
 
 
 def number_rows(domain: Domain) -> None:
-    """Name the samples by position, so that an empty line or a title changes no digest."""
+    """Rename the samples `row 1`, `row 2` and so on, and keep the old names as `places`.
+
+    An empty line or a title in the file then does not change the data's digest.
+    """
     domain.places = domain.names
     domain.names = Numbered("row ", np.arange(1, len(domain.labels) + 1))
 
 
 def _joined(pieces: list[Domain]) -> Domain:
+    """Join the pieces of one domain, such as its training file and its test file."""
     if len(pieces) == 1:
         return pieces[0]
     joined = Domain.of([sample for piece in pieces for sample in piece.samples()])
@@ -94,6 +108,7 @@ def _joined(pieces: list[Domain]) -> Domain:
 
 
 def _parts(table: Table, default: str, settings: TableSettings, report: ReadReport) -> np.ndarray:
+    """Return each row's part, from the split column, or else the part that `default` names."""
     if "split" not in table.text:
         return np.full(len(table.numbers), PARTS.get(default.lower(), ""), object)
     written = table.text["split"].tolist()
@@ -120,6 +135,7 @@ def _parts(table: Table, default: str, settings: TableSettings, report: ReadRepo
 
 
 def _contents(table: Table, rows: np.ndarray) -> list[Content] | np.ndarray:
+    """Return these rows' features, or their files' paths if the table lists files."""
     if table.features is not None:
         return table.features if len(rows) == len(table.features) else table.features.take(rows, 0)
     paths = table.text["path"]

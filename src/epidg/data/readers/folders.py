@@ -14,11 +14,12 @@ _JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recy
 
 
 def is_junk(name: str) -> bool:
+    """Return True for a hidden file, or one that an operating system or an editor leaves."""
     return name.startswith((".", "~$")) or name.lower() in _JUNK
 
 
 def listing(folder: Path) -> tuple[list[Path], list[Path]]:
-    """A folder's subfolders and files, without what operating systems leave there."""
+    """Return a folder's subfolders and its files, each sorted, without hidden and system files."""
     try:
         entries = [entry for entry in os.scandir(folder) if not is_junk(entry.name)]
         entries.sort(key=lambda entry: natural(entry.name))
@@ -33,6 +34,10 @@ def listing(folder: Path) -> tuple[list[Path], list[Path]]:
 
 
 def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Yield the files in a folder at any depth, and follow links.
+
+    `above` holds the folders that are being walked already, so that a link cannot cause a loop.
+    """
     real = folder.resolve()
     if real in above or any(real in parent.parents for parent in above):
         return  # a link back up the tree
@@ -48,12 +53,15 @@ def samples_under(folder: Path, media: FileKind = IMAGES) -> Iterator[Path]:
 
 
 def portable(name: str) -> str:
-    """A file's name, the same on macOS and Linux, and fit to store as UTF-8."""
+    """Return a file's name in a form that is valid UTF-8, and the same on macOS and Linux."""
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
 
 
 def as_on_disk(path: Path) -> Path:
-    """A table written on macOS or Windows may spell a name otherwise than this disk does."""
+    """Return the path as this disk spells it, if it differs only in case or Unicode form.
+
+    A table that was written on macOS or Windows may spell its files' names differently.
+    """
     if os.path.lexists(path) or path.parent == path:
         return path
     folder = as_on_disk(path.parent)
@@ -67,7 +75,10 @@ def as_on_disk(path: Path) -> Path:
 def read_domain(
     folder: Path, others: list[Path] | None = None, media: FileKind = IMAGES
 ) -> list[Sample]:
-    """The files that are no samples are added to `others`."""
+    """Return the samples in a domain's class folders, which may be inside train/val/test.
+
+    Files that are not samples are added to the list `others`.
+    """
     children, _ = listing(folder)
     parts = [child for child in children if child.name.lower() in PARTS]
     # `train` is also a class, in a set of vehicles. A part has class folders inside it.
@@ -93,23 +104,28 @@ def read_classes(
     others: list[Path] | None = None,
     media: FileKind = IMAGES,
 ) -> list[Sample]:
+    """Return the samples in a folder that has a subfolder for each class.
+
+    Each gets this `part`, and a name that starts with `prefix`. Files that are not samples are
+    added to the list `others`.
+    """
     classes, files = listing(folder)
-    if loose := [file.name for file in files if media.matches(file.name)]:
+    if strays := [file.name for file in files if media.matches(file.name)]:
         message = (
-            f"{folder} has {media.noun}s that are in no class folder: {join_truncated(loose, 3)}. "
+            f"{folder} has {media.noun}s that are in no class folder: {join_truncated(strays, 3)}. "
             f"The layout is <path>/<domain>/<class>/<{media.noun}>."
         )
         if media is IMAGES:
             message += " Or give a table with the columns `path`, `label` and `domain`."
         raise UserError(message)
-    skip, samples, rest = len(folder.parts), [], files
+    depth, samples, other_files = len(folder.parts), [], files
     for child in classes:
         for file in files_under(child, frozenset([folder.resolve()])):
             if media.matches(file.name):
-                name = portable(prefix + "/".join(file.parts[skip:]))
+                name = portable(prefix + "/".join(file.parts[depth:]))
                 samples.append(Sample(name, portable(child.name), file, part))
             else:
-                rest.append(file)
+                other_files.append(file)
     if others is not None:
-        others += rest
+        others += other_files
     return samples

@@ -1,4 +1,4 @@
-"""Map a dataset's labels as the study says, and refuse those that are no classes, or ambiguous."""
+"""Map a dataset's labels as the study says, and refuse labels that are ambiguous or not classes."""
 
 import re
 from collections import Counter
@@ -22,44 +22,60 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 def map_labels(
     domains: Domains, label_map: LabelMap, path: Path, report: ReadReport, is_strict: bool
 ) -> None:
-    """A domain's own entries come before those for all. No label at all leaves a sample out.
+    """Replace the domains' labels as `label_map` says. A label mapped to None becomes "".
 
-    If it `is_strict`, an entry that matches nothing is refused as a misspelling.
+    An entry for one domain overrides an entry for all. With `is_strict`, an entry that matches
+    nothing is refused as a misspelling.
     """
-    keys = {name_key(name): name for name in domains}
-    maps: dict[str, dict[str, str | None]] = {name: {} for name in domains}
-    for written, entry in sorted(label_map.items(), key=lambda item: isinstance(item[1], dict)):
-        if isinstance(entry, dict) and name_key(written) not in keys:
-            if not is_strict:
-                continue
-            hint = suggest(written, domains)
-            raise UserError(
-                f"`label_map` names the domain '{written}', but {path} has none. {hint}"
-            )
-        names = [keys[name_key(written)]] if isinstance(entry, dict) else list(domains)
-        found = {name_key(label) for name in names for label in set(domains[name].labels)}
-        pairs = entry if isinstance(entry, dict) else {written: entry}
-        for old, new in pairs.items():
-            # `7` and `007` find each other, unless the data has both.
-            alike = [key for key in found if label_text(key) == name_key(label_text(old))]
-            keys_of_old = [name_key(old)] if name_key(old) in found else alike
-            if is_strict and not keys_of_old:
-                hint = suggest(old, sorted(found))
-                raise UserError(f"`label_map` names the label '{old}', but {path} has none. {hint}")
-            for name in names:
-                maps[name] |= dict.fromkeys(keys_of_old, new)
-    for name, domain in domains.items():
-        new_of = {
-            old: maps[name].get(name_key(old), old) for old in set(domain.labels) if maps[name]
-        }
-        if new_of:
-            spelt = {old: new if new == old else code_text(new) for old, new in new_of.items()}
-            domain.labels = [spelt[old] or "" for old in domain.labels]
+    for name, new_labels in _maps_by_domain(domains, label_map, path, is_strict).items():
+        if not new_labels:
+            continue
+        replacements = {}
+        for old in set(domains[name].labels):
+            new = new_labels.get(name_key(old), old)
+            replacements[old] = old if new == old else code_text(new)
+        domains[name].labels = [replacements[old] for old in domains[name].labels]
     if label_map:
         report.remarks.append(f"The labels are mapped by {_written(label_map)}.")
 
 
+def _maps_by_domain(
+    domains: Domains, label_map: LabelMap, path: Path, is_strict: bool
+) -> dict[str, dict[str, str | None]]:
+    """Return, for each domain, the new label for the `name_key` of each label that is mapped."""
+    domain_by_key = {name_key(name): name for name in domains}
+    maps: dict[str, dict[str, str | None]] = {name: {} for name in domains}
+    # The entries for one domain are applied last, so that they win.
+    for written, entry in sorted(label_map.items(), key=lambda item: isinstance(item[1], dict)):
+        if not isinstance(entry, dict):
+            names, pairs = list(domains), {written: entry}
+        elif name_key(written) in domain_by_key:
+            names, pairs = [domain_by_key[name_key(written)]], entry
+        elif is_strict:
+            hint = suggest(written, domains)
+            raise UserError(
+                f"`label_map` names the domain '{written}', but {path} has none. {hint}"
+            )
+        else:
+            continue
+        present = {name_key(label) for name in names for label in set(domains[name].labels)}
+        for old, new in pairs.items():
+            # `7` matches `007` and the other way round, unless the data has both.
+            alike = [key for key in present if label_text(key) == name_key(label_text(old))]
+            keys_of_old = [name_key(old)] if name_key(old) in present else alike
+            if is_strict and not keys_of_old:
+                hint = suggest(old, sorted(present))
+                raise UserError(f"`label_map` names the label '{old}', but {path} has none. {hint}")
+            for name in names:
+                maps[name] |= dict.fromkeys(keys_of_old, new)
+    return maps
+
+
 def drop_unlabelled(domains: Domains, label_map: LabelMap, path: Path, report: ReadReport) -> None:
+    """Remove the samples that have no label, and list them in the report.
+
+    A label like `NA` among other words could be a class, so the user is asked about it.
+    """
     labels = {label for domain in domains.values() for label in set(domain.labels)}
     missing = {label for label in labels if label.lower() in MISSING}
     missing -= {new for new in label_map.values() if isinstance(new, str) and new}
@@ -75,7 +91,9 @@ def drop_unlabelled(domains: Domains, label_map: LabelMap, path: Path, report: R
                 "To keep the class": {"label_map": {word: word}},
             },
         )
-    for name, domain in domains.items() if missing else ():
+    if not missing:
+        return
+    for name, domain in domains.items():
         pairs = list(enumerate(domain.labels))
         report.leave_out("not labelled", (domain.names[n] for n, y in pairs if y in missing))
         domains[name] = domain.take([n for n, label in pairs if label not in missing])
@@ -86,12 +104,14 @@ def drop_unlabelled(domains: Domains, label_map: LabelMap, path: Path, report: R
 
 
 def refuse_regression(domains: Domains, path: Path, report: ReadReport) -> None:
+    """Raise an error if the labels are so many different numbers that they are not classes."""
     labels = {label for domain in domains.values() for label in set(domain.labels)}
     samples = sum(len(domain.labels) for domain in domains.values())
     if len(labels) <= 5 or not all(map(_NUMBER.fullmatch, labels)):
         return
-    fractions = not all(label.lstrip("-").isdecimal() for label in labels)
-    if (fractions and len(labels) > 10) or len(labels) > max(0 if fractions else 10, samples / 2):
+    are_whole = all(label.lstrip("-").isdecimal() for label in labels)
+    most_classes = max(10, samples / 2) if are_whole else min(10, samples / 2)
+    if len(labels) > most_classes:
         raise UserError(
             f"{path}: the label, {join_truncated(report.roles['label'])}, has {len(labels):,} "
             "different numbers, but regression is not supported. Add a column of classes, or "
@@ -100,21 +120,27 @@ def refuse_regression(domains: Domains, path: Path, report: ReadReport) -> None:
 
 
 def match_leading_zeros(domains: Domains) -> None:
-    """`01` in one domain is `1` in another. If a domain has both, they are two classes."""
-    own = [set(domain.labels) for domain in domains.values()]
-    everywhere = set().union(*own)
-    short = {label: label_text(label) for label in everywhere if label.isdecimal()}
-    for label, number in short.items():
-        spellings = {other for other in short if short[other] == number}
-        if label != number and len(spellings) > 1 and all(len(spellings & its) < 2 for its in own):
+    """Rename the label `01` to `1` if another domain spells that number differently.
+
+    If one domain has two spellings of a number, they are two classes, and stay as they are.
+    """
+    labels_by_domain = [set(domain.labels) for domain in domains.values()]
+    all_labels = set().union(*labels_by_domain)
+    numbers = {label: label_text(label) for label in all_labels if label.isdecimal()}
+    for label, number in numbers.items():
+        spellings = {other for other in numbers if numbers[other] == number}
+        if label == number or len(spellings) == 1:
+            continue
+        if all(len(spellings & labels) < 2 for labels in labels_by_domain):
             for domain in domains.values():
                 domain.labels = [number if text == label else text for text in domain.labels]
 
 
 def refuse_misspellings(domains: Domains, path: Path, letter_case: str, named: set[str]) -> None:
-    """Across domains `Dog` is `dog`. Within one they might be two classes, as `A` and `a` are.
+    """Raise an error if a label looks like a misspelling of a commoner one.
 
-    A label that `label_map` has `named` is meant as it is.
+    Across domains `Dog` is `dog`. Within one domain they might be two classes, as `A` and `a` are,
+    so `letter_case` must say which. The labels in `named` come from `label_map`, and are trusted.
     """
     counts: Counter[str] = Counter()
     for name, domain in domains.items():
@@ -132,6 +158,7 @@ def refuse_misspellings(domains: Domains, path: Path, letter_case: str, named: s
             counts[key.casefold()] += samples
     by_letters: dict[str, str] = {}
     for label, samples in counts.most_common():
+        # Remove stray punctuation at the ends, and invisible characters.
         letters = re.sub(
             r"[.,;:!'\"_]+$|^['\"]|[\u200b-\u200d\ufeff]", "", normalize("NFKC", label)
         )
@@ -139,7 +166,8 @@ def refuse_misspellings(domains: Domains, path: Path, letter_case: str, named: s
         if meant == label and samples <= 2 and not re.search(r"\d", label):
             common = [other for other in by_letters.values() if counts[other] >= 10]
             within = [other for other in common if len(other) > 2 and other in label]
-            meant = (get_close_matches(label, common, 1, 0.82) or within or [label])[0]
+            if similar := get_close_matches(label, common, 1, 0.82) or within:
+                meant = similar[0]
         if meant != label and label not in named:
             places = (
                 d.names[n]
@@ -159,10 +187,18 @@ def refuse_misspellings(domains: Domains, path: Path, letter_case: str, named: s
 def align_numbering(
     domains: Domains, first_label: dict[str, int], path: Path, report: ReadReport
 ) -> None:
-    """One file may count its classes from 0 and the next from 1, which would shift them all."""
-    labels = {name: set(domain.labels) for name, domain in domains.items()}
-    numbers = {d: set(map(int, found)) for d, found in labels.items() if "".join(found).isdecimal()}
-    by_key = {name_key(domain): domain for domain in numbers}
+    """Lower each domain's numeric labels by its `first_label`, so that all count from 0.
+
+    Without that setting, raise an error if one domain seems to count from 0 and another from 1.
+    """
+    numbers = {}
+    for name, domain in domains.items():
+        labels = set(domain.labels)
+        if "".join(labels).isdecimal():
+            numbers[name] = set(map(int, labels))
+    if not first_label:
+        _refuse_shifted_numbers(numbers, path)
+    by_key = {name_key(name): name for name in numbers}
     for written, first in first_label.items():
         if name_key(written) not in by_key:
             raise UserError(
@@ -173,50 +209,58 @@ def align_numbering(
         domain.labels = [str(int(label) - first) for label in domain.labels]
         if first:
             report.remarks.append(f"The labels of {written} are lowered by {first}.")
-    if first_label:
-        return
-    for low, lows in numbers.items():
-        for high, highs in numbers.items():
-            top = max(highs)
-            is_shifted = len(lows) > 1 and 0 in lows - highs and top == max(lows) + 1
-            if is_shifted and not any({0, top} <= found for found in numbers.values()):
-                clear = {name: found for name, found in numbers.items() if found & {0, top}}
-                firsts = {name: int(0 not in found) for name, found in clear.items()}
-                raise NeedsSetting(
-                    f"{path}: the labels of '{low}' run from 0 to {max(lows)}, and those of "
-                    f"'{high}' from {min(highs)} to {top}.",
-                    {
-                        "If 1 there is 0 here, and so on": {"first_label": firsts},
-                        f"If only {top} stands for 0": {"label_map": {high: {top: 0}}},
-                        "If the numbers already agree": {"first_label": {low: 0}},
-                    },
-                )
+
+
+def _refuse_shifted_numbers(numbers: dict[str, set[int]], path: Path) -> None:
+    """Raise an error if one domain's labels run from 0 to n, and another's from 1 to n + 1."""
+    for low, low_labels in numbers.items():
+        for high, high_labels in numbers.items():
+            top = max(high_labels)
+            only_low_has_zero = 0 in low_labels and 0 not in high_labels
+            is_shifted = len(low_labels) > 1 and only_low_has_zero and top == max(low_labels) + 1
+            # A domain with both ends shows that the others merely lack a class.
+            if not is_shifted or any({0, top} <= labels for labels in numbers.values()):
+                continue
+            firsts = {
+                name: 0 if 0 in labels else 1
+                for name, labels in numbers.items()
+                if 0 in labels or top in labels
+            }
+            raise NeedsSetting(
+                f"{path}: the labels of '{low}' run from 0 to {max(low_labels)}, and those of "
+                f"'{high}' from {min(high_labels)} to {top}.",
+                {
+                    "If 1 there is 0 here, and so on": {"first_label": firsts},
+                    f"If only {top} stands for 0": {"label_map": {high: {top: 0}}},
+                    "If the numbers already agree": {"first_label": {low: 0}},
+                },
+            )
 
 
 def refuse_groups_in_two_parts(domains: Domains, path: Path, report: ReadReport) -> None:
+    """Raise an error if the data's own split puts one group of a domain in two parts."""
+    cures = {}
+    if "split" in report.roles:
+        cures["To have the groups split for you"] = {"columns": {"ignore": report.roles["split"]}}
+    if "group" in report.roles:
+        cures["If the column names no groups"] = {"columns": {"ignore": report.roles["group"]}}
     for name, domain in domains.items():
-        first: dict[str, str] = {}
-        pairs = zip(domain.groups, domain.parts, strict=True) if any(domain.parts) else ()
-        for group, part in dict.fromkeys(pairs):
-            if group and first.setdefault(group, part or "train") != (part or "train"):
-                cures = {
-                    case: {"columns": {"ignore": report.roles[role]}}
-                    for role, case in (
-                        ("split", "To have the groups split for you"),
-                        ("group", "If the column names no groups"),
-                    )
-                    if role in report.roles
-                }
+        if not any(domain.parts):
+            continue
+        first_part: dict[str, str] = {}
+        for group, given_part in dict.fromkeys(zip(domain.groups, domain.parts, strict=True)):
+            part = given_part or "train"
+            if group and first_part.setdefault(group, part) != part:
+                both = " and ".join(sorted([first_part[group], part]))
                 raise NeedsSetting(
-                    f"{path}: group '{group}' of domain '{name}' is in "
-                    f"{' and '.join(sorted([first[group], part or 'train']))}. Put each group in "
+                    f"{path}: group '{group}' of domain '{name}' is in {both}. Put each group in "
                     "one part.",
                     cures,
                 )
 
 
 def _written(value: object) -> str:
-    """As in a study file."""
+    """Format a label map as a study's file would have it, like `{10: 0, other: ~}`."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {_written(item)}" for key, item in value.items()) + "}"
     return "~" if value is None else str(value)

@@ -1,4 +1,4 @@
-"""Work out which of the three shapes a user's data has, and read it as samples by domain."""
+"""Tell whether a user's data is class folders or tables, and read it if it is class folders."""
 
 import re
 from collections import Counter
@@ -30,13 +30,17 @@ def media_of(path: Path) -> FileKind:
 
     It is images, unless another kind's files outnumber the images in two or more top folders.
     """
-    folders_with: Counter[FileKind] = Counter()
-    for domain in listing(path)[0] if path.is_dir() else ():
-        nested = (file.name for child in listing(domain)[0] for file in files_under(child))
-        first = list(islice(nested, 100))
-        images = sum(map(IMAGES.matches, first))
-        folders_with.update(k for k in FILE_KINDS.values() if sum(map(k.matches, first)) > images)
-    return next((kind for kind, count in folders_with.most_common() if count >= 2), IMAGES)
+    if not path.is_dir():
+        return IMAGES
+    votes: Counter[FileKind] = Counter()
+    for domain in listing(path)[0]:
+        names = (file.name for child in listing(domain)[0] for file in files_under(child))
+        first_names = list(islice(names, 100))
+        images = sum(map(IMAGES.matches, first_names))
+        for kind in FILE_KINDS.values():
+            if sum(map(kind.matches, first_names)) > images:
+                votes[kind] += 1
+    return next((kind for kind, count in votes.most_common() if count >= 2), IMAGES)
 
 
 def table_files(
@@ -55,12 +59,15 @@ def table_files(
     files = [file for file in files if not settings.skips(file.name)]
     tables = [file for file in files if file.suffix.lower() in suffixes.ALL]
     tables = [t for t in tables if t.suffix.lower() in suffixes.SURE or not _NOTES.match(t.name)]
-    if any(map(is_image, (f.name for f in files))) or any(any(samples_under(c)) for c in children):
-        lists_images = [table for table in tables if _names_images(table, settings)]
-        if lists_images or any(any(samples_under(child)) for child in children):
-            others = [table.name for table in tables if lists_images and table not in lists_images]
+    has_image_folders = any(any(samples_under(child)) for child in children)
+    if has_image_folders or any(is_image(file.name) for file in files):
+        image_lists = [table for table in tables if _names_images(table, settings)]
+        if image_lists:
+            others = [table.name for table in tables if table not in image_lists]
             report.leave_out("not a list of the images", others)
-            return lists_images
+            return image_lists
+        if has_image_folders:
+            return []
     if not tables:
         if any(any(samples_under(child, media)) for child in children):
             return []
@@ -91,24 +98,30 @@ def _names_images(file: Path, settings: TableSettings) -> bool:
 
 
 def read_folders(path: Path, report: ReadReport) -> Domains:
+    """Return the samples in the class folders under `path`, by domain.
+
+    Their parts come from train/val/test folders or from split lists, if the data has either.
+    """
     report.roles |= {"domain": ["the top folders"], "label": ["the folders inside them"]}
-    (children, files), media = listing(path), media_of(path)
-    shelves = [child for child in children if _holds_only_lists(child, media)]
-    children = [child for child in children if child not in shelves]
+    children, files = listing(path)
+    media = media_of(path)
+    list_folders = [child for child in children if _holds_only_lists(child, media)]
+    children = [child for child in children if child not in list_folders]
     if [child.name.lower() for child in children] == ["images"]:  # as Dassl lays it out
         children, _ = listing(children[0])
 
-    places = [("", files), *(("", listing(shelf)[1]) for shelf in shelves)]
+    # Where split lists may lie: the domain that a folder stands for (or ""), and its files.
+    places = [("", files), *(("", listing(list_folder)[1]) for list_folder in list_folders)]
     places += [(name_key(portable(child.name)), listing(child)[1]) for child in children]
-    others = [file for _, found in places for file in found if not lists.named_part(file)]
+    others = [file for _, candidates in places for file in candidates if not lists.named_part(file)]
     domains: Domains = {}
     if all(child.name.lower() in PARTS and _depth(child, media) >= 2 for child in children):
         for part in children:  # <path>/<part>/<domain>/<class>/
             for folder in listing(part)[0]:
-                found = folders.read_classes(
+                samples_in_part = folders.read_classes(
                     folder, PARTS[part.name.lower()], f"{part.name}/", others, media
                 )
-                domains.setdefault(_spelling(folder, domains), []).extend(found)
+                domains.setdefault(_spelling(folder, domains), []).extend(samples_in_part)
     else:
         if level := _needless_level(children, media):
             report.remarks.append(f"The classes are the folders inside each domain's {level}/.")
@@ -136,50 +149,63 @@ def read_folders(path: Path, report: ReadReport) -> Domains:
 
 
 def _needless_level(domains: list[Path], media: FileKind) -> str:
-    """As in Office-31's `<domain>/images/<class>/`, which would otherwise be one class."""
+    """Return the name of a folder that lies between every domain and its classes, or "".
+
+    Office-31 has `<domain>/images/<class>/`, where `images` would otherwise be the only class.
+    """
     inside = [listing(domain)[0] for domain in domains]
-    names = {folder.name for found in inside for folder in found}
-    if len(names) == 1 and all(found and _depth(found[0], media) > 0 for found in inside):
-        return "" if min(names).lower() in PARTS else min(names)
+    names = {folder.name for subfolders in inside for folder in subfolders}
+    if len(names) == 1 and all(
+        subfolders and _depth(subfolders[0], media) > 0 for subfolders in inside
+    ):
+        [name] = names
+        return "" if name.lower() in PARTS else name
     return ""
 
 
 def _spelling(folder: Path, domains: Domains) -> str:
+    """Return a folder's domain name, in the spelling that `domains` already has for it if any."""
     name = portable(folder.name)
     return next((known for known in domains if name_key(known) == name_key(name)), name)
 
 
 def _depth(folder: Path, media: FileKind) -> int:
+    """Return how many levels of folders lie between this folder and its first sample."""
     file = next(samples_under(folder, media), None)
     return len(file.relative_to(folder).parts) - 1 if file else 0
 
 
 def _holds_only_lists(folder: Path, media: FileKind) -> bool:
-    return any(map(lists.named_part, listing(folder)[1])) and not next(
-        samples_under(folder, media), None
-    )
+    """Return True if a folder has split lists and no samples, so that it is not a domain."""
+    has_lists = any(lists.named_part(file) for file in listing(folder)[1])
+    return has_lists and not any(samples_under(folder, media))
 
 
 def _apply_lists(
     domains: Domains, places: list[tuple[str, list[Path]]], report: ReadReport
 ) -> None:
+    """Set the samples' parts from the split lists among the files in `places`.
+
+    If there is a training list, the samples that no list names are removed and reported.
+    """
     keys = {name_key(domain) for domain in domains}
-    found = []
+    split_lists = []
     for folder_domain, files in places:
         for file in files:
             if named := lists.named_part(file):
-                if named[0] and named[0] not in keys:
+                list_domain, part = named
+                if list_domain and list_domain not in keys:
                     raise UserError(
-                        f"{file} looks like a split list, but there is no domain '{named[0]}'. "
+                        f"{file} looks like a split list, but there is no domain '{list_domain}'. "
                         f"Name it after one of {join_truncated(domains, 10)}, or move it away."
                     )
-                found.append((named[0] or folder_domain, named[1], file))
-    if not found:
+                split_lists.append((list_domain or folder_domain, part, file))
+    if not split_lists:
         return
-    one_folder = len({sample.label for samples in domains.values() for sample in samples}) == 1
-    if one_folder:
+    has_one_class = len({sample.label for samples in domains.values() for sample in samples}) == 1
+    if has_one_class:
         report.roles["label"] = ["the lists"]
-    lists.assign_parts(domains, found, take_labels=one_folder)
+    lists.assign_parts(domains, split_lists, take_labels=has_one_class)
     for domain, samples in domains.items():
         parts = {sample.part for sample in samples}
         if "" in parts and "train" in parts:

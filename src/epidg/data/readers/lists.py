@@ -23,6 +23,8 @@ _LINE = re.compile(rf"[{_GAP}]*(.+(?:{_ENDINGS}))(?:[{_GAP}]+(.*?))?[{_GAP}]*", 
 
 @dataclass(frozen=True)
 class Listed:
+    """One line of a split list: where it is, and the image's path and label that it gives."""
+
     file: Path
     line: int
     path: str
@@ -33,21 +35,25 @@ class Listed:
 
 
 def named_part(file: Path) -> tuple[str, str] | None:
-    """The domain, which may be empty, and the part that a list's name stands for."""
-    found = _NAME.fullmatch(file.stem) if file.suffix.lower() in LIST_SUFFIXES else None
-    return (name_key(found[1] or ""), PARTS[found[2].lower()]) if found else None
+    """Return the domain (or "") and the part in a split list's name, or None if it is not one.
+
+    For example, `photo_train.txt` gives `("photo", "train")`.
+    """
+    match = _NAME.fullmatch(file.stem) if file.suffix.lower() in LIST_SUFFIXES else None
+    return (name_key(match[1] or ""), PARTS[match[2].lower()]) if match else None
 
 
 def read_list(file: Path) -> list[Listed]:
+    """Return the images that a split list names. Titles, comments and blank lines are skipped."""
     listed: list[Listed] = []
     header: set[str] = set()
     for number, line in enumerate(read_text(file).split("\n"), 1):
         line = line.replace("\xa0", " ").lstrip("\ufeff")
         if not re.search(rf"[^{_GAP}]", line) or line.lstrip(' "').startswith(("#", "```")):
             continue
-        if found := _LINE.fullmatch(line):
-            path = portable(re.sub(r"[\\/]+", "/", found[1]))
-            listed.append(Listed(file, number, path, label_text(found[2] or "")))
+        if match := _LINE.fullmatch(line):
+            path = portable(re.sub(r"[\\/]+", "/", match[1]))
+            listed.append(Listed(file, number, path, label_text(match[2] or "")))
         elif not listed and not re.match(r"\S+/\S+", line.strip()):
             header.add(line)  # a title or a header
         elif line not in header:
@@ -63,24 +69,30 @@ def read_list(file: Path) -> list[Listed]:
 def assign_parts(
     domains: dict[str, list[Sample]], lists: list[tuple[str, str, Path]], take_labels: bool = False
 ) -> None:
-    """Set the part of each listed sample. A list is (its domain or "", its part, its file)."""
+    """Set the part of each sample that a split list names.
+
+    Each of the `lists` is (its domain or "", its part, its file). With `take_labels`, the samples
+    also get the lists' labels. Otherwise those labels must agree with the class folders.
+    """
     index: dict[str, list[tuple[str, Sample]]] = defaultdict(list)
     for domain, samples in domains.items():
         for sample in samples:
             index[sample.name.rpartition("/")[2].casefold()].append((domain, sample))
+    # By domain and by the sample's `id`: the sample, and the line that names it for each part.
     claims: dict[str, dict[int, tuple[Sample, dict[str, Listed]]]] = defaultdict(dict)
-    for own_domain, part, file in lists:
+    for list_domain, part, file in lists:
         absent = []
         numbering: dict[tuple[str, str, str], tuple[str, Listed]] = {}
         for entry in read_list(file):
-            found = _match(entry, own_domain, index)
-            if found is None:
+            match = _match(entry, list_domain, index)
+            if match is None:
                 absent.append(f"line {entry.line}: {entry.path}")
                 continue
-            domain, sample = found
+            domain, sample = match
             if not take_labels:
                 _check_label(entry, domain, sample, numbering)
-            claims[domain].setdefault(id(sample), (sample, {}))[1][part] = entry
+            _, entries_by_part = claims[domain].setdefault(id(sample), (sample, {}))
+            entries_by_part[part] = entry
         if absent:
             raise UserError(
                 f"{file} names {plural(len(absent), 'image')} that cannot be found: "
@@ -88,9 +100,9 @@ def assign_parts(
             )
     for claimed in claims.values():
         # PACS's test list is the whole domain: it says what to score, and holds nothing back.
-        whole = all("test" in parts and len(parts) > 1 for _, parts in claimed.values())
+        tests_everything = all("test" in parts and len(parts) > 1 for _, parts in claimed.values())
         for sample, parts in claimed.values():
-            if whole:
+            if tests_everything:
                 del parts["test"]
             if len(parts) > 1:
                 first, second = list(parts.values())[:2]
@@ -103,15 +115,19 @@ def assign_parts(
 
 
 def _match(
-    entry: Listed, own_domain: str, index: dict[str, list[tuple[str, Sample]]]
+    entry: Listed, list_domain: str, index: dict[str, list[tuple[str, Sample]]]
 ) -> tuple[str, Sample] | None:
-    """The sample whose path and the listed one end alike. Lists differ in how much they give."""
+    """Return the domain and the sample that a list's line names, or None if there is none.
+
+    Only the ends of the paths must agree, because lists differ in how many folders they give.
+    `index` holds all samples by their file names.
+    """
     wanted = name_key(entry.path).removeprefix("./").split("/")
     matches = []
     for domain, sample in index.get(entry.path.rpartition("/")[2].casefold(), []):
-        ours = [name_key(domain), *name_key(sample.name).split("/")]
-        shared = min(len(ours), len(wanted))
-        if ours[-shared:] == wanted[-shared:] and own_domain in ("", ours[0]):
+        actual = [name_key(domain), *name_key(sample.name).split("/")]
+        shared = min(len(actual), len(wanted))
+        if actual[-shared:] == wanted[-shared:] and list_domain in ("", actual[0]):
             matches.append((domain, sample))
     if len(matches) > 1:
         matches = [m for m in matches if entry.path.endswith(m[1].name)] or matches
@@ -124,7 +140,10 @@ def _match(
 def _check_label(
     entry: Listed, domain: str, sample: Sample, seen: dict[tuple[str, str, str], tuple[str, Listed]]
 ) -> None:
-    """The class is the folder's name. A list that says otherwise must not be overruled quietly."""
+    """Raise an error unless a list's labels correspond one to one to the class folders.
+
+    `seen` collects the pairs of label and folder from the list's earlier lines.
+    """
     if not entry.label:
         return
     label, folder = name_key(entry.label), name_key(sample.label)

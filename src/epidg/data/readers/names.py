@@ -1,4 +1,4 @@
-"""Find a role by its column's or array's name, and labels by their looks."""
+"""Find the columns or arrays that hold the label, the domain and so on, by name or by values."""
 
 import re
 from collections.abc import Sequence
@@ -13,10 +13,10 @@ from epidg.data.samples import MISSING
 
 
 class NoTable(NeedsSetting):
-    """It may be something else than samples, such as a sheet of notes."""
+    """A file or sheet has no usable samples. It may be something else, such as notes."""
 
 
-# In order of preference.
+# The names by which a column or an array is recognised for each role.
 USUAL_NAMES = {
     "label": "label labels class classes class_name class_label class_id category target targets "
     "y gt gnd ground_truth lbl lab labs",
@@ -28,10 +28,11 @@ USUAL_NAMES = {
     "embedding inputs images",
 }
 ROLES = ("label", "domain", "path", "split", "group")
-CODES = ("label", "domain")  # whose values keep their leading zeros
+CODES = ("label", "domain")  # the roles whose values keep their leading zeros
 
 
 def find_column(names: Sequence[str], wanted: str, file: Path) -> int:
+    """Return the position of the column `wanted`, which may also be `first` or `last`."""
     keys = [column_key(name) for name in names]
     if column_key(wanted) in keys:
         return keys.index(column_key(wanted))
@@ -43,26 +44,28 @@ def find_column(names: Sequence[str], wanted: str, file: Path) -> int:
 def roles_by_name(
     names: Sequence[str], columns: Columns, file: Path, usual_roles: Sequence[str] = ROLES
 ) -> dict[str, int]:
-    """Return the places of the roles that the study names, and of the `usual_roles` by name."""
+    """Return the position among `names` of each role's column.
+
+    The study's `columns` come first. Each of the `usual_roles` that it does not give is looked for
+    under its usual names.
+    """
     roles = {
         role: find_column(names, wanted, file)
         for role in ROLES
         if (wanted := getattr(columns, role)) is not None
     }
-    spoken_for = {
-        column_key(name) for name in columns.features + columns.categorical + columns.ignore
-    }
+    listed = {column_key(name) for name in columns.features + columns.categorical + columns.ignore}
     for role in usual_roles:
         usual = USUAL_NAMES[role].split()
-        found = [
+        matches = [
             position
             for position, key in enumerate(map(column_key, names))
-            if key in usual and key not in spoken_for and position not in roles.values()
+            if key in usual and key not in listed and position not in roles.values()
         ]
-        # The role's own name settles it: beside `label`, a column `y` is a feature.
-        found = [i for i in found if column_key(names[i]).rstrip("s") == role] or found
-        if role not in roles and len(found) > 1:
-            choices = [names[i] for i in found]
+        # A column with the role's exact name wins: beside `label`, a column `y` is a feature.
+        matches = [i for i in matches if column_key(names[i]).rstrip("s") == role] or matches
+        if role not in roles and len(matches) > 1:
+            choices = [names[i] for i in matches]
             raise NeedsSetting(
                 f"{file}: any of {join_truncated(choices)} could be the {role}.",
                 {
@@ -72,8 +75,8 @@ def roles_by_name(
                     for name in choices[:3]
                 },
             )
-        if role not in roles and found:
-            roles[role] = found[0]
+        if role not in roles and matches:
+            roles[role] = matches[0]
     return roles
 
 
@@ -89,16 +92,22 @@ def looks_like_labels(values: Sequence[object] | np.ndarray) -> bool:
     return not any(re.fullmatch(r"[-+.,\d]+([eE][-+]?\d+)?", text) for text in distinct)
 
 
-def labels_are_last(first: Sequence[object], last: Sequence[object], name: str, file: Path) -> None:
-    """With no name to go by, the last column holds the labels, unless the first might."""
-    words = not all(re.fullmatch(r"-?\d*", label_text(value)) for value in set(last))
+def require_labels_last(
+    first: Sequence[object], last: Sequence[object], name: str, file: Path
+) -> None:
+    """Raise NoTable unless the last column clearly holds the labels.
+
+    This is for a file in which no column is called `label`. `first` and `last` are the values of
+    its first and last columns, and `name` is the last one's name.
+    """
+    last_has_words = not all(re.fullmatch(r"-?\d*", label_text(value)) for value in set(last))
     is_plausible = {"first": looks_like_labels(first), "last": looks_like_labels(last)}
     if not is_plausible["last"]:
         problem = (
             f"nothing is called `label`, and the last column does not look like labels. "
             f"If '{name}' is what to predict, it needs classes: regression is not supported"
         )
-    elif is_plausible["first"] and not words:
+    elif is_plausible["first"] and not last_has_words:
         problem = "nothing is called `label`, and the first and last columns both look like labels"
     else:
         return

@@ -26,7 +26,7 @@ _SHAPES = {
 
 
 def _plain(cell: str) -> str:
-    """Write it with plain digits and no unit, and an accountant's `(1.5)` or `1.5-` as `-1.5`."""
+    """Rewrite a cell with ASCII digits and no unit, and `(1.5)` or `1.5-` as `-1.5`."""
     text = unicodedata.normalize("NFKC", cell).translate(_NOISE).strip()
     if re.search(r"[\d-]", text):  # a sign alone is a category, like the `$` of a cheap restaurant
         text = re.sub(rf" ?{_UNIT.pattern} ?", "", text, count=1)
@@ -34,17 +34,22 @@ def _plain(cell: str) -> str:
 
 
 def is_number(cell: str) -> bool:
+    """Return True if a cell is a number, with either a point or a comma as its decimal mark."""
     text = _plain(cell)
     return any(shape.fullmatch(text) for shape in _SHAPES.values())
 
 
 def is_value(cell: str) -> bool:
-    """Return True for a number, the lack of one, or a truth value."""
+    """Return True if a cell is a number, a gap, `inf`, `true` or `false`."""
     return is_number(cell) or cell.lower().lstrip("+-") in _VALUES
 
 
 def decimal_mark(cells: Iterable[str]) -> tuple[str, str]:
-    """Return the first telling cell's mark, or failing that, a cell that could mean either."""
+    """Return the decimal mark that these cells use, and a cell that leaves it in doubt.
+
+    The result is `(mark, "")` if some cell shows the mark. Otherwise it is `("", cell)` for the
+    first cell like `1.234` that can be read both ways, or `("", "")`.
+    """
     doubtful = ""
     for cell in cells:
         text = _plain(cell)
@@ -58,11 +63,15 @@ def decimal_mark(cells: Iterable[str]) -> tuple[str, str]:
 
 
 def parse_column(column: pa.ChunkedArray, mark: str) -> np.ndarray:
-    """Empty cells become NaN. The ValueError for a cell that is no number holds its row."""
+    """Convert a column of text to floats, with `mark` as the decimal mark and gaps as NaN.
+
+    For a cell that is not a number, raise a ValueError whose argument is the cell's row.
+    """
     plain = column
-    if mark == ",":
+    if mark == ",":  # a point is then a thousands separator, which `!` makes Arrow refuse
         plain = pc.replace_substring(pc.replace_substring(plain, ".", "!"), ",", ".")
-    for _ in range(2):  # most columns have nothing that Arrow cannot read, or only gaps
+    # Arrow is fast, and can read most columns: as they are, or else once their gaps are nulls.
+    for _ in range(2):
         with suppress(pa.ArrowInvalid):
             return np.asarray(plain.cast(pa.float64()).to_numpy())
         empty = pc.is_in(column, pa.array(sorted(_EMPTY | set(map(str.upper, _EMPTY)))))
@@ -87,10 +96,12 @@ def distinct(column: pa.ChunkedArray) -> tuple[list[Any], np.ndarray]:
 
 
 def has_unit(cell: str) -> bool:
+    """Return True if a cell has a percent sign or a currency's sign."""
     return bool(_UNIT.search(cell))
 
 
 def parse(cell: str, mark: str) -> float:
+    """Convert one cell to a float, with `mark` as the decimal mark, or raise ValueError."""
     text = _plain(cell).lower()
     if text in _EMPTY:
         return np.nan
@@ -100,4 +111,4 @@ def parse(cell: str, mark: str) -> float:
         return float(text == "true")
     if not _SHAPES[mark].fullmatch(text) or re.match(r"[+-]?0[ .,]", text.replace(mark, "")):
         raise ValueError(cell)
-    return float(re.sub(r"[ .,]", lambda found: "." if found[0] == mark else "", text))
+    return float(re.sub(r"[ .,]", lambda match: "." if match[0] == mark else "", text))

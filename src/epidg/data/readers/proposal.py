@@ -10,11 +10,13 @@ from epidg.data.readers.columns.column import Column
 from epidg.data.readers.columns.roles import METADATA, Roles
 from epidg.data.readers.table import TableSettings
 
-_MOST_LISTED = 100  # features. Of more, the study lists only those that are left out.
+_MOST_LISTED = 100  # With more features than this, a study lists only the columns to ignore.
 
 
 @dataclass
 class Proposal:
+    """The proposed `columns` and `missing` settings, and the comments to write beside them."""
+
     columns: Json = field(default_factory=dict)
     missing: dict[str, list[float]] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by column
@@ -22,14 +24,17 @@ class Proposal:
 
 
 def find_roles(files: list[Path], settings: TableSettings) -> tuple[Json, list[reading.Part]]:
-    """Parse the files and guess the label and the domain. Return their columns, and the parts."""
+    """Parse the files, and guess the columns of the label and the domain.
+
+    Return the name of each role's column, and the parsed files for `propose`.
+    """
     parts = reading.read_parts(files, settings, guess=True)
     frames = [part for part in parts if isinstance(part, Roles)]
     return _roles(frames) if frames else {}, parts
 
 
 def _roles(frames: list[Roles]) -> Json:
-    """Files may call a role by different usual names, and then the reader finds each of them."""
+    """Return the name of each role's column, if all the files have a column of that name."""
     first = frames[0]
     return {
         role: first.frame.names[place]
@@ -39,7 +44,7 @@ def _roles(frames: list[Roles]) -> Json:
 
 
 def propose(parts: list[reading.Part], settings: TableSettings) -> Proposal:
-    """Judge the other columns as a run would, and spell out the result."""
+    """Judge the columns that have no role as a run would, and return the settings to write."""
     proposal = Proposal(settings.columns.changed("categorical"))
     if frames := [part for part in parts if isinstance(part, Roles)]:
         columns = features.survey(frames, settings, lambda domain: True)
@@ -51,6 +56,7 @@ def propose(parts: list[reading.Part], settings: TableSettings) -> Proposal:
 
 
 def _spelt_out(frames: list[Roles], columns: list[Column]) -> Proposal:
+    """Turn the verdicts on the columns into the lists `features`, `categorical` and `ignore`."""
     proposal = Proposal(_roles(frames))
     kept = [column for column in columns if column.verdict.action == "keep"]
     proposal.doubts = {c.name: c.verdict.doubt for c in kept if c.verdict.doubt}
@@ -62,12 +68,10 @@ def _spelt_out(frames: list[Roles], columns: list[Column]) -> Proposal:
         proposal.left_out |= {roles.frame.names[place]: roles.why_unused for place in roles.unused}
     names, ignored = [column.name for column in kept], list(filter(None, proposal.left_out))
     in_every_file = all(set(names) <= set(roles.frame.names) for roles in frames)
-    lists = {
-        "features": names
-        if in_every_file and len(set(names)) == len(names) <= _MOST_LISTED
-        else [],
-        "categorical": [column.name for column in kept if column.kind == "category"],
-        "ignore": [] if "path" in proposal.columns and len(ignored) > METADATA else ignored,
-    }
-    proposal.columns |= {key: listed for key, listed in lists.items() if listed}
+    if names and in_every_file and len(set(names)) == len(names) <= _MOST_LISTED:
+        proposal.columns["features"] = names
+    if categorical := [column.name for column in kept if column.kind == "category"]:
+        proposal.columns["categorical"] = categorical
+    if ignored and ("path" not in proposal.columns or len(ignored) <= METADATA):
+        proposal.columns["ignore"] = ignored
     return proposal

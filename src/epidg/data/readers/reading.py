@@ -38,7 +38,11 @@ def read_alike(
     as_images: bool = False,
     is_source: Callable[[str], bool] = lambda domain: True,
 ) -> list[Table]:
-    """With `as_images`, arrays of pixels become images. Any other features become float32."""
+    """Read files as tables that all have the same features, in the same order.
+
+    With `as_images`, arrays of pixels become images. Any other features become float32. Only the
+    domains for which `is_source` is True decide which columns are features.
+    """
     parts = read_parts(files, settings)
     frames = [part for part in parts if isinstance(part, Roles)]
     if frames:
@@ -91,13 +95,14 @@ def apply_schema(part: Part, schema: InputSchema, settings: TableSettings) -> Ta
         )
     if 1 not in (len(shape), len(schema.shape)) and shape != schema.shape:
         raise UserError(f"{table.file} has samples of {shape}, not {schema.shape}.")
-    table.names = schema.feature_names  # by which the marks of gaps are known
+    table.names = schema.feature_names  # the setting `missing` refers to these names
     _convert(table, settings, False)
     table.features = table.features.reshape(-1, *schema.shape)
     return table
 
 
 def _convert(table: Table, settings: TableSettings, as_images: bool) -> None:
+    """Convert a table's features in place: to pixels if they are images, or else to float32."""
     if table.features is not None:
         is_pixels = as_images and table.features.ndim > 2
         table.features = _pixels(table) if is_pixels else _floats(table, settings)
@@ -113,17 +118,23 @@ def read_parts(
     guess: bool = False,
     schema: InputSchema | None = None,
 ) -> list[Part]:
-    """A file or sheet that does not fit is left out only if it is a copy, or plainly no data."""
+    """Parse the files into one part for each table or sheet, and find their columns' roles.
+
+    With `guess`, the label and the domain are guessed for a new study. A file or sheet is skipped
+    only if it is a copy of another, or clearly not data.
+    """
     sure = [file for file in files if file.suffix.lower() in suffixes.SURE]
     sure = sure or [file for file in files if file.suffix.lower() != ".txt"] or files
     parts: list[Part] = []
     report = ReadReport()
+    # The files that are surely data come first, so that the others can be recognised as copies.
     for file in sure + [file for file in files if file not in sure]:
-        found = _parts_of(file, settings, report, file not in sure, guess, len(files) == 1, schema)
-        if file not in sure and found and _domains(found) <= _domains(parts):
+        optional, alone = file not in sure, len(files) == 1
+        file_parts = _parts_of(file, settings, report, optional, guess, alone, schema)
+        if optional and file_parts and _domains(file_parts) <= _domains(parts):
             report.leave_out("a copy in another format", [file.name])
         else:
-            parts += found
+            parts += file_parts
     table_of(parts[0]).report.add(report)
     return parts
 
@@ -137,6 +148,11 @@ def _parts_of(
     alone: bool,
     schema: InputSchema | None,
 ) -> list[Part]:
+    """Parse one file into its parts, and add the sheets that are only notes to `report`.
+
+    An `optional` file may be notes as a whole, and then has no parts. `alone` says that it is the
+    data's only file.
+    """
     try:
         parsed = formats.parse(file, settings)
     except OSError as error:
@@ -145,11 +161,13 @@ def _parts_of(
         if not optional:
             raise
         if not formats.is_prose(file):
-            raise _or_skip(error, file) from None
+            raise _with_skip_as_cure(error, file) from None
         parsed = []
     parts: list[Part] = []
     refusals: list[tuple[Frame, NoTable]] = []
-    guessed = ("label", "domain")[: guess + (guess and alone and len(parsed) == 1)]
+    guessed: tuple[str, ...] = ()
+    if guess:  # with several files or sheets, their names are the domains
+        guessed = ("label", "domain") if alone and len(parsed) == 1 else ("label",)
     for part in parsed:
         try:
             parts.append(
@@ -163,33 +181,36 @@ def _parts_of(
         if not (parts or optional):
             raise refusal
         if not _is_notes(frame):
-            raise _or_skip(refusal, file, frame.sheet)
+            raise _with_skip_as_cure(refusal, file, frame.sheet)
         if frame.sheet:  # its report may name the hidden sheets
             report.add(ReadReport(left_out=frame.report.left_out))
-    sheets = [f"sheet {frame.sheet}" for frame, _ in refusals if parts]
-    report.leave_out("not a table of samples", sheets if parts else [file.name])
-    for table in map(table_of, parts):
-        table.sheet = table.sheet if len(parts) > 1 else ""
+    skipped_sheets = [f"sheet {frame.sheet}" for frame, _ in refusals]
+    report.leave_out("not a table of samples", skipped_sheets if parts else [file.name])
+    if len(parts) == 1:  # then the file's name is the domain, and not the sheet's
+        table_of(parts[0]).sheet = ""
     return parts
 
 
-def _or_skip(error: UserError, file: Path, sheet: str = "") -> NeedsSetting:
+def _with_skip_as_cure(error: UserError, file: Path, sheet: str = "") -> NeedsSetting:
+    """Return the same error, with the advice to skip the file or sheet."""
     problem = error.problem if isinstance(error, NeedsSetting) else str(error)
     problem = f"Sheet {sheet} of {problem}" if sheet else problem
     return NeedsSetting(problem, cure_by_skipping(sheet or file.name))
 
 
 def _is_notes(frame: Frame) -> bool:
-    """Samples have numbers in some column, or else many rows."""
+    """Return True if a frame looks like notes: one column, or few rows and no numbers."""
     kinds = [values.kind_of(cells) for cells in frame.columns if any(cells[:50].to_pylist())]
     return len(kinds) < 2 or ("number" not in kinds and len(frame.numbers) < 100)
 
 
 def _domains(parts: list[Part]) -> set[str]:
+    """Return the `name_key` of each domain that has rows in these parts."""
     return set(map(name_key, domain_codes(list(map(table_of, parts)))[1]))
 
 
 def _floats(table: Table, settings: TableSettings) -> np.ndarray:
+    """Return a table's features as float32, with gaps as NaN. Infinite values are refused."""
     with np.errstate(over="ignore"):
         samples = np.require(table.features, np.float32, ["C", "W"])
     rows = samples.reshape(len(samples), -1)
@@ -207,7 +228,7 @@ def _floats(table: Table, settings: TableSettings) -> np.ndarray:
             f"{table.file}: infinite features in {plural(len(bad), table.unit)}: {table.unit} "
             f"{join_truncated(table.numbers[bad], 10)}. Correct them, or leave those cells empty."
         )
-    rows[np.isnan(rows)] = np.nan  # one spelling, for the digest
+    rows[np.isnan(rows)] = np.nan  # NaN has many bit patterns, and the digest needs one
     table.report.gaps = table.report.gaps or [f"the features of {table.file.name}"]
     return samples
 
@@ -215,7 +236,10 @@ def _floats(table: Table, settings: TableSettings) -> np.ndarray:
 def suspected_gaps(
     tables: list[Table], settings: TableSettings, is_source: Callable[[str], bool]
 ) -> dict[str, list[float]]:
-    """Find values like -999 in the sources' features, unless the study says what they are."""
+    """Return, by feature, the values like -999 in the sources that may stand for a gap.
+
+    A feature is not searched if the study's `missing` setting covers it.
+    """
     codes, names = domain_codes(tables)
     in_sources = np.array([*map(is_source, names), False])[codes]
     chosen = np.split(in_sources, np.cumsum([len(table.numbers) for table in tables]))
@@ -226,22 +250,23 @@ def suspected_gaps(
             continue
         matrix = (matrix if rows.all() else matrix[rows]).reshape(rows.sum(), -1)
         spellings = {column_key(name): name for name in table.report.features}
-        # Reading one column of a large matrix is slow, so first find those with a suspect end.
+        # Reading one column of a large matrix is slow, so first look at each one's extremes.
         with ThreadPoolExecutor(2) as pool:
             ends = [pool.submit(end.reduce, matrix, initial=0) for end in (np.fmin, np.fmax)]
         for place, pair in enumerate(zip(ends[0].result(), ends[1].result(), strict=True)):
             key = table.feature_name(place)
             if not any(gaps.is_like_a_mark(f"{end:g}") for end in pair) or key in table.categories:
                 continue
-            if settings.gap_marks(key) is None and (
-                marks := gaps.suspected_marks(matrix[:, place])
-            ):
+            if settings.gap_marks(key) is not None:
+                continue
+            if marks := gaps.suspected_marks(matrix[:, place]):
                 name = spellings.setdefault(key, key)
                 suspects[name] = sorted({*suspects.get(name, []), *marks})
     return suspects
 
 
 def _refuse_marks_of_no_column(parts: list[Part], settings: TableSettings) -> None:
+    """Raise an error if the setting `missing` names a column that the data does not have."""
     if isinstance(settings.missing, list):
         return
     known = [name for part in parts if isinstance(part, Roles) for name in part.frame.names]
@@ -257,7 +282,7 @@ def _refuse_marks_of_no_column(parts: list[Part], settings: TableSettings) -> No
 
 
 def _pixels(table: Table) -> np.ndarray:
-    """Return N x H x W, or N x H x W x 3, bytes."""
+    """Return a table's features as images of bytes: N x H x W, or with 3 or 4 channels last."""
     images = np.asarray(table.features)
     if images.ndim == 4 and images.shape[-1] not in (1, 3, 4):
         images = np.moveaxis(images, 1, -1)  # as PyTorch has them

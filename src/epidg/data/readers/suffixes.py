@@ -15,7 +15,7 @@ ALL = SURE | WORKBOOKS | COMPRESSED | OTHER_TEXT
 
 
 def stem_of(file: Path) -> str:
-    """`coast.csv.gz` is `coast`."""
+    """Return a file's name without its endings, so that `coast.csv.gz` gives `coast`."""
     inner = Path(file.stem)
     is_packed = file.suffix.lower() in COMPRESSED and inner.suffix.lower() in ALL
     return inner.stem if is_packed else file.stem

@@ -56,6 +56,7 @@ class TableSettings(Settings):
         return self.model_dump(mode="json", exclude_unset=True)
 
     def skips(self, name: str) -> bool:
+        """Return True if the setting `skip` matches the name of this file or sheet."""
         return any(fnmatch(name.lower(), pattern.lower()) for pattern in self.skip)
 
     def gap_marks(self, column: str) -> list[str] | None:
@@ -70,28 +71,29 @@ class TableSettings(Settings):
         return False
 
     def lacks_labels(self, columns: int) -> bool:
-        """Return True if this many columns of numbers are all features."""
+        """Return True if a table with this many columns has only features, and no label."""
         return False
 
 
 class Unlabelled(TableSettings):
-    """For a model's input, which need not have labels."""
+    """The settings for reading a trained model's input, which need not have labels."""
 
-    width: int  # the features that the model takes
+    width: int  # the number of features that the model takes
 
     def lacks_labels(self, columns: int) -> bool:
+        """Return True unless there is exactly one column more than the model has features."""
         return columns != self.width + 1
 
 
 @dataclass
 class Table:
-    """A file's samples, with their roles."""
+    """The samples of one file or sheet: their features, and their labels, domains and so on."""
 
     file: Path
     text: dict[str, np.ndarray]  # by role: label, and whichever of the others the file has
     features: np.ndarray | None  # None when the rows name images
     numbers: np.ndarray  # of each sample's line or row, as the user's editor counts them
-    unit: str = "row"
+    unit: str = "row"  # what messages call those numbers: a line or a row
     names: list[str] = field(default_factory=list)  # of the features, if the file names them
     report: ReadReport = field(default_factory=ReadReport)
     categories: dict[str, dict[float, str]] = field(default_factory=dict)  # by name, then by code
@@ -100,7 +102,7 @@ class Table:
     _distinct: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict)
 
     def set_text(self, role: str, places: np.ndarray, values: list[str]) -> None:
-        """Give each row the value at its place. Some of the values may be equal."""
+        """Set a role's column, so that row `i` has `values[places[i]]`. Values may repeat."""
         order = {value: place for place, value in enumerate(dict.fromkeys(values))}
         self._distinct[role] = np.array([order[value] for value in values])[places], list(order)
         self.text[role] = np.array(values, object)[places]
@@ -115,18 +117,21 @@ class Table:
         return self._distinct[role]
 
     def feature_name(self, place: int) -> str:
+        """Return the name of the feature at this position, or one like `feature_3`."""
         return self.names[place] if self.names else f"feature_{place + 1}"
 
     def place(self, row: int) -> str:
+        """Say where a row is, for a message: `patients.csv, line 63`."""
         return f"{self.file}, {self.unit} {self.numbers[row]}"
 
 
 def column_key(name: str) -> str:
+    """Return the form in which columns' names are compared: `#Body-Mass` is `body_mass`."""
     return name_key(name.strip().lstrip("#").replace("-", "_"))
 
 
 def label_text(value: object) -> str:
-    """A whole number has one spelling, be it saved as 3, 3.0, 03, "3,0" or 3.000e+00."""
+    """Return a cell as text, or "" for a gap. 3, 3.0, 03, "3,0" and 3.000e+00 all give `3`."""
     text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
     if re.fullmatch(r"[+-]?\d{1,15}([.,]0{1,2}|\.0*)?", text):
         return str(int(re.split(r"[.,]", text)[0]))
@@ -137,9 +142,7 @@ def label_text(value: object) -> str:
 
 
 def code_text(value: object) -> str:
-    """Spell a domain or a class, where `007` and `07` are two names."""
-    return (
-        value.strip()
-        if isinstance(value, str) and re.fullmatch(r"0\d+", value.strip())
-        else label_text(value)
-    )
+    """Return a cell as `label_text` does, but keep leading zeros, so `007` and `07` differ."""
+    if isinstance(value, str) and re.fullmatch(r"0\d+", value.strip()):
+        return value.strip()
+    return label_text(value)

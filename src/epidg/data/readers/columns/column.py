@@ -22,38 +22,41 @@ TEXT = Verdict("leave out", "text")
 
 @dataclass(eq=False)
 class Column:
-    """The columns of one name, in all the frames that have it."""
+    """A column that may be a feature, with its cells in all the frames that have its name."""
 
     key: str
     places: dict[Roles, int] = field(default_factory=dict)
-    kind: Literal["number", "date", "category", "words"] = "number"  # words are no feature
+    kind: Literal["number", "date", "category", "words"] = "number"  # words are left out
     values: dict[Roles, np.ndarray] = field(default_factory=dict)
-    texts: dict[float, str] = field(default_factory=dict)  # of a category's codes
+    texts: dict[float, str] = field(default_factory=dict)  # the category for each code
     verdict: Verdict = KEEP
 
     @property
     def name(self) -> str:
+        """Return its name as the first file spells it."""
         roles, place = next(iter(self.places.items()))
         return roles.frame.names[place]
 
     @property
     def cells(self) -> list[pa.ChunkedArray]:
+        """Return its cells in each frame that has it."""
         return [roles.frame.columns[place] for roles, place in self.places.items()]
 
     @property
     def all_text(self) -> pa.ChunkedArray:
-        """Its cells in all the frames, as text."""
+        """Return its cells in all the frames as one array of text, with gaps as ""."""
         chunks = [chunk for cells in self.cells for chunk in cells.cast(pa.string()).chunks]
         return pa.chunked_array(chunks, pa.string()).fill_null("")
 
 
 def read_by_schema(roles: Roles, schema: InputSchema, settings: TableSettings) -> list[Column]:
-    """Read a frame's features as a model's were read. Nothing is judged again."""
+    """Read a frame's features as the model's schema says, without judging them again."""
     has_names = len(roles.candidates) == len(schema.feature_names)
     columns, with_na = [], set()
     for number, place in enumerate(roles.candidates):
         name = schema.feature_names[number] if has_names else roles.frame.names[place]
-        columns.append(column := Column(column_key(name), {roles: place}))
+        column = Column(column_key(name), {roles: place})
+        columns.append(column)
         _blank_marks(column, settings)
         if number in schema.categories:
             column.kind = "category"
@@ -71,6 +74,7 @@ def read_by_schema(roles: Roles, schema: InputSchema, settings: TableSettings) -
 
 
 def by_name(places: dict[Roles, list[int]], settings: TableSettings) -> list[Column]:
+    """Make one `Column` for each name, from the chosen column positions of each frame."""
     by_key: dict[tuple[str, int], Column] = {}
     for roles, chosen in places.items():
         seen: Counter[str] = Counter()  # a file may have a name twice
@@ -84,7 +88,7 @@ def by_name(places: dict[Roles, list[int]], settings: TableSettings) -> list[Col
 
 
 def _blank_marks(column: Column, settings: TableSettings) -> None:
-    """Empty the cells of text that the study calls gaps, so that they are no stray words."""
+    """Empty the text cells that the study marks as gaps, so that they do not count as words."""
     if not (marks := settings.gap_marks(column.key)):
         return
     for roles, place in column.places.items():
@@ -95,6 +99,7 @@ def _blank_marks(column: Column, settings: TableSettings) -> None:
 def kind_of_column(
     column: Column, settings: TableSettings
 ) -> Literal["number", "date", "category", "words"]:
+    """Decide how to read a column, from the study's settings, the file and the cells."""
     declared = {
         roles.frame.declared.get(roles.frame.names[n]) for roles, n in column.places.items()
     }
@@ -111,6 +116,7 @@ def kind_of_column(
 
 
 def _are_few_codes(column: Column) -> bool:
+    """Return True if a column has few different values, all whole numbers or words."""
     texts = column.all_text.unique()
     if ids.what_it_names(column.name) == "row" or len(texts) > FEW_CATEGORIES:
         return False
@@ -119,7 +125,7 @@ def _are_few_codes(column: Column) -> bool:
 
 
 def _recurs(column: Column) -> bool:
-    """Return True if it has few values, or if half of its rows have one that a model can learn."""
+    """Return True if a column's values repeat often enough to be learnt as categories."""
     cells = column.all_text
     counts = cells.filter(pc.not_equal(cells, "")).value_counts().field("counts").to_numpy()
     if len(counts) <= FEW_CATEGORIES:
@@ -172,6 +178,7 @@ def column_reader(
 
 
 def _read_dates(column: Column, settings: TableSettings) -> None:
+    """Fill in a column's values as days, with one order of day and month for all its files."""
     order = str(settings.date_order)
     if order == "auto":
         order = values.date_order(column.all_text.unique().to_pylist()) or order
@@ -185,6 +192,6 @@ def _read_dates(column: Column, settings: TableSettings) -> None:
 
 
 def to_float32(column: Column) -> None:
-    """Halve its memory at once. A number that is too large becomes infinite, and is refused."""
+    """Convert a column's values to float32. A number that is too large becomes infinite."""
     with np.errstate(over="ignore"):
         column.values = {roles: part.astype(np.float32) for roles, part in column.values.items()}

@@ -38,19 +38,22 @@ class Evidence:
     def __init__(
         self, frames: list[Roles], settings: TableSettings, is_source: Callable[[str], bool]
     ) -> None:
-        self._settings, order, labels = settings, dict[str, int](), []
+        self._settings = settings
+        order: dict[str, int] = {}
+        labels = []
         for roles in frames:
             places, texts = roles.table.distinct("label")
             codes = [order.setdefault(text, len(order)) if text else -1 for text in texts]
             labels.append(np.array(codes)[places])
         domains, names = domain_codes([roles.table for roles in frames])
-        in_sources = np.array([*map(is_source, names), False])[domains]
-        # A target's labels must have no say, so they count as unknown.
+        in_sources = np.array([*map(is_source, names), False])[domains]  # False is for domain -1
+        # A target's labels must not affect any decision, so they count as unknown (-1).
         self._labels, self._domains = np.where(in_sources, np.concatenate(labels), -1), domains + 1
         ends = np.cumsum([len(roles.frame.numbers) for roles in frames])
         self._rows = dict(zip(frames, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
 
-    def _of(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
+    def _labels_and_domains(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labels and the domains, as numbers, of the rows that have this column."""
         if len(column.places) == len(self._rows):
             return self._labels, self._domains
         rows = np.concatenate([self._rows[roles] for roles in column.places])
@@ -58,7 +61,7 @@ class Evidence:
 
     def on_its_name(self, column: Column) -> Verdict:
         """Judge a column whose name suggests an id. Its cells need not be numbers."""
-        labels, domains = self._of(column)
+        labels, domains = self._labels_and_domains(column)
         texts, places = numbers.distinct(column.all_text)
         places = places.astype(np.int64)
         if self._settings.numbers_groups_by_domain():
@@ -67,7 +70,7 @@ class Evidence:
         return ids.judge(column.name, texts, places, labels, domains)
 
     def on_its_values(self, column: Column) -> Verdict:
-        """Judge a column that has been read."""
+        """Judge whether a column that has been read gives the label away."""
         if is_text := column.kind in ("category", "words"):
             texts, places = numbers.distinct(column.all_text)
             is_gap = np.array([text.lower() in MISSING for text in texts])
@@ -76,10 +79,10 @@ class Evidence:
             cells = np.concatenate(list(column.values.values()))
         if cells.ndim > 1:  # a list of numbers in each row
             return KEEP
-        labels, domains = self._of(column)
+        labels, domains = self._labels_and_domains(column)
         if not (known := labels >= 0).all():
             cells, labels, domains = cells[known], labels[known], domains[known]
-        if not is_text:  # whatever the study calls them, they must not hide a copy of the label
+        if not is_text:  # values like -999 must not hide that a column is a copy of the label
             cells = gaps.blanked(cells, gaps.suspected_marks(cells))
         return giveaways.judge(cells, is_text, labels, domains)
 
@@ -92,7 +95,7 @@ def survey(
     columns = by_name({roles: roles.candidates for roles in frames}, settings)
     listed = set(map(column_key, settings.columns.features + settings.columns.categorical))
     judged = [column for column in columns if column.key not in listed]
-    # A column that is no feature may still be the group, as a patient's id beside images is.
+    # A column that is not a feature may still be the group, as a patient's id beside images is.
     unused = by_name({roles: roles.unused for roles in frames}, settings)
     for column in judged + unused:
         if ids.what_it_names(column.name) and not pa.types.is_nested(column.cells[0].type):
@@ -116,8 +119,9 @@ def survey(
 
 
 def _verdict(column: Column, on_its_values: Verdict) -> Verdict:
+    """Return a column's final verdict, from that on its values, its kind and its name."""
     if column.kind == "date" and on_its_values == GROUP:
-        return giveaways.SHARED  # a day is no individual
+        return giveaways.SHARED  # rows with the same date are not one individual
     if on_its_values == GROUP and column.kind != "number" and not _are_codes(column):
         return giveaways.LABEL_COPY  # such as the name of a car's model, which tells its maker
     if on_its_values.action != "keep":
@@ -136,7 +140,7 @@ def _are_codes(column: Column) -> bool:
 
 
 def _choose_group(frames: list[Roles], columns: list[Column]) -> None:
-    """A study has one group. The ids of other individuals are left out."""
+    """Make the likeliest column of ids the group, unless the data has a group already."""
     groups = [column for column in columns if column.verdict == GROUP]
     if groups and not any("group" in roles.places for roles in frames):
         order = ["individual", "thing", "row", ""]
@@ -146,12 +150,17 @@ def _choose_group(frames: list[Roles], columns: list[Column]) -> None:
 
 
 def _leave_out_extras(columns: list[Column], frames: list[Roles]) -> None:
-    """A column that few files have is left out, if some file has just the others."""
+    """Leave out the columns that at most half of the files have, if some file has none of them.
+
+    Nothing is left out if a file would then have no feature.
+    """
     columns = [column for column in columns if column.verdict.action == "keep"]
     extras = [c for c in columns if 0 < len(c.places.keys() & set(frames)) <= len(frames) / 2]
     shared = [column for column in columns if column not in extras]
-    fit_in = all(any(roles in column.places for column in shared) for roles in frames)
-    if fit_in and any(all(roles not in column.places for column in extras) for roles in frames):
+    all_keep_a_feature = all(any(roles in column.places for column in shared) for roles in frames)
+    if all_keep_a_feature and any(
+        all(roles not in column.places for column in extras) for roles in frames
+    ):
         for column in extras:
             column.verdict = _IN_FEW_FILES
 
@@ -174,6 +183,7 @@ def fill(frames: list[Roles], columns: list[Column]) -> None:
 
 
 def _no_features(roles: Roles, columns: list[Column]) -> NoTable:
+    """Return the error for a frame of which no column can be a feature, with the reasons."""
     reasons = [f"'{c.name}' is {c.verdict.reason}" for c in columns if roles in c.places][:5]
     if words := [column.name for column in columns if column.verdict == TEXT]:
         return NoTable(
@@ -189,10 +199,12 @@ def _no_features(roles: Roles, columns: list[Column]) -> NoTable:
 
 
 def _fill_table(roles: Roles, chosen: list[Column]) -> None:
+    """Make the chosen columns the features of a frame's table, and list them in its report."""
     table, report = roles.table, roles.frame.report
     rows = len(table.numbers)
     blocks = [column.values.pop(roles).reshape(rows, -1) for column in chosen]
-    table.features = np.empty((rows, width := sum(b.shape[1] for b in blocks)), np.float32)
+    width = sum(block.shape[1] for block in blocks)
+    table.features = np.empty((rows, width), np.float32)
     for start in range(0, rows, 4096):  # pieces that stay in the processor's cache
         piece = slice(start, start + 4096)
         np.concatenate([block[piece] for block in blocks], axis=1, out=table.features[piece])

@@ -10,6 +10,7 @@ _MARK = re.compile(r"-9|-?9+[789](\.9+)?|-?(7{3,}|8{3,})")
 
 
 def is_like_a_mark(text: str) -> bool:
+    """Return True for a number that often stands for a gap, such as -9, 99, -999 or 8888."""
     return bool(_MARK.fullmatch(text))
 
 
@@ -35,7 +36,7 @@ def numeric_marks(marks: list[str]) -> list[float]:
 
 
 def blanked(values: np.ndarray, marks: list[float]) -> np.ndarray:
-    """Put NaN in place of the marks. They are compared in float32, as features are stored."""
+    """Return the values with NaN in place of the marks. They are compared as float32."""
     if not marks:
         return values
     with np.errstate(over="ignore"):

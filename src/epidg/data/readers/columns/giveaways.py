@@ -13,15 +13,20 @@ import numpy as np
 from epidg.data.samples import FEW_CATEGORIES
 
 COMMON = 10  # rows. A value that has fewer may belong to one individual.
-# A column gives the label away if it makes at most this share of the mistakes that chance would,
+# A column gives the label away if guessing would make at least _ENOUGH_MISTAKES mistakes, and the
+# column makes at most the share _ALMOST_NO_ERROR of those.
 _ALMOST_NO_ERROR = 0.05
-_ENOUGH_MISTAKES = 10  # and chance would make at least this many.
-_MOST_DECIMALS = 50_000  # of a longer column of decimal numbers, a sample is enough
+_ENOUGH_MISTAKES = 10
+_MOST_DECIMALS = 50_000  # A longer column of decimal numbers is judged on a sample of its rows.
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What to do with a column. A doubt is a whole sentence, and a reason follows "it is"."""
+    """What to do with a column, and why.
+
+    A `reason` completes "Skipped, because it is ...". A `doubt` is a whole sentence about a column
+    that is kept.
+    """
 
     action: Literal["keep", "leave out", "group"] = "keep"
     reason: str = ""
@@ -40,7 +45,10 @@ SHARED = Verdict(doubt="A few rows share each value. If it names an individual, 
 
 
 def judge(values: np.ndarray, is_text: bool, labels: np.ndarray, domains: np.ndarray) -> Verdict:
-    """Judge one column. Text, labels and domains are given as numbers, and gaps as NaN."""
+    """Decide whether to keep a column, leave it out as a leak, or make it the group.
+
+    Texts, labels and domains are given as numbers, and gaps as NaN.
+    """
     if len(values) > _MOST_DECIMALS and (values[:1000] % 1 > 0).any():
         step = 1 + len(values) // _MOST_DECIMALS
         values, labels, domains = values[::step], labels[::step], domains[::step]
@@ -52,7 +60,7 @@ def judge(values: np.ndarray, is_text: bool, labels: np.ndarray, domains: np.nda
     column = ByValue(values[is_filled], labels[is_filled], domains[is_filled])
     has_few_values = len(column.distinct) <= min(3 * column.classes + 4, column.rows / 5)
     if not (is_text or has_few_values) and column.sorts_the_classes():
-        return _of_a_number_that_sorts_the_classes(column)
+        return _judge_separating_number(column)
     if column.fixes_the_label():
         is_widespread = column.rows >= COMMON * len(column.distinct) and not column.is_nested()
         if has_few_values or is_widespread:
@@ -83,7 +91,7 @@ class ByValue:
 
     @cached_property
     def commonest(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each value, the commonest class of its rows, and how many of them have that class."""
+        """Return each value's commonest class, and how many of the value's rows have it."""
         return _commonest(self.places, self.labels)
 
     def fixes_the_label(self) -> bool:
@@ -119,11 +127,15 @@ def _commonest(places: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _is_almost_without_error(errors: float, by_chance: float) -> bool:
+    """Return True if `errors` is a tiny share of the many that guessing would make."""
     return bool(by_chance >= _ENOUGH_MISTAKES and errors <= _ALMOST_NO_ERROR * by_chance)
 
 
 def _gaps_tell_the_label(is_filled: np.ndarray, labels: np.ndarray, domains: np.ndarray) -> bool:
-    """A date of death is an example. Domains that lack the whole column are no evidence."""
+    """Return True if the label follows from whether a cell is filled, as for a date of death.
+
+    Domains in which the whole column is empty are not counted.
+    """
     has_column = np.isin(domains, domains[is_filled])
     # With more than two classes, either the filled rows or the empty ones are those of one class.
     suspects = {np.bincount(labels[rows]).argmax() for rows in (is_filled, ~is_filled)}
@@ -134,11 +146,16 @@ def _gaps_tell_the_label(is_filled: np.ndarray, labels: np.ndarray, domains: np.
     )
 
 
-def _of_a_number_that_sorts_the_classes(column: ByValue) -> Verdict:
-    """A measurement that separates the classes thins out between them. A cut number does not."""
+def _judge_separating_number(column: ByValue) -> Verdict:
+    """Judge a column of numbers on which thresholds would predict nearly every label.
+
+    A real measurement has few values near the border between two classes, so it is kept with a
+    doubt. If the values are as dense there as elsewhere, the label was probably made by cutting
+    this number into ranges, so it is left out.
+    """
     classes = column.commonest[0]
     borders = np.cumsum(column.counts)[np.flatnonzero(np.diff(classes))]
-    if len(borders) >= column.classes:  # the classes overlap a little, which no cut would leave
+    if len(borders) >= column.classes:  # the classes overlap a little, so they were not cut
         return COUNTER if counts_the_rows(column.values, column.domains) else SEPARATES
     ordered = np.sort(column.values)
     ends = np.array([0, *borders, column.rows])
@@ -176,13 +193,17 @@ def counts_the_rows(values: np.ndarray, domains: np.ndarray) -> bool:
 
 
 def _are_even(steps: np.ndarray) -> bool:
-    """Allow for a few rows that were entered twice, and for many that were deleted."""
+    """Return True if most steps between sorted values equal the smallest, and few are zero.
+
+    This allows for a few rows that were entered twice, and for many that were deleted.
+    """
     if len(steps) < 2 * COMMON or (steps == 0).mean() > 0.01:
         return False
     return bool(np.isclose(steps, steps[steps > 0].min(), rtol=1e-3, atol=0).mean() >= 0.6)
 
 
 def _weak_evidence(column: ByValue, is_text: bool) -> Verdict:
+    """Keep a column, with a doubt if a few rows share each value or the file is sorted by it."""
     if len(column.distinct) <= FEW_CATEGORIES:
         return KEEP
     if 2 * len(column.distinct) <= column.rows < COMMON * len(column.distinct):

@@ -26,7 +26,10 @@ _DECIMAL = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*")
 
 
 def what_it_names(name: str) -> Named:
-    """Say what a column of this name would identify, or nothing if the name suggests no id."""
+    """Return what a column of this name would identify, or "" if it does not look like an id.
+
+    For example, `index` names a row, `patient` an individual and `order_id` a thing.
+    """
     key = column_key(re.sub(r"(?<=[a-z])(ID|Id)$", "_id", name))
     return next((named for named, pattern in _NAMES.items() if pattern.fullmatch(key)), "")
 
@@ -34,9 +37,9 @@ def what_it_names(name: str) -> Named:
 def judge(
     name: str, texts: list[str], places: np.ndarray, labels: np.ndarray, domains: np.ndarray
 ) -> Verdict:
-    """Judge a column with an id's name. `places` gives each row's place among the `texts`.
+    """Decide whether a column with an id's name is an id, the group or an ordinary feature.
 
-    A row whose label must not be looked at has the label -1.
+    Row `i` holds `texts[places[i]]`. A row whose label must not be used has the label -1.
     """
     is_filled = ~names_nobody(texts, np.bincount(places, minlength=len(texts)))[places]
     sample = texts[:1000]
@@ -44,7 +47,7 @@ def judge(
         return ONLY_THE_NAME
     places, labels, domains = places[is_filled], labels[is_filled], domains[is_filled]
     named, rows, distinct = what_it_names(name), len(places), len(np.unique(places))
-    in_domains = len(np.unique(places * (domains.max() + 1) + domains))  # each domain's, summed
+    in_domains = len(np.unique(places * (domains.max() + 1) + domains))  # (id, domain) pairs
     if named == "row":
         return IDENTIFIER if in_domains >= 0.95 * rows else ONLY_THE_NAME
     if distinct == rows:
@@ -64,7 +67,10 @@ def judge(
 def _of_ids_that_recur_only_across_domains(
     texts: list[str], places: np.ndarray, labels: np.ndarray, domains: np.ndarray
 ) -> Verdict:
-    """Each domain may number its own records. They are a group only if their labels agree."""
+    """Judge ids that are unique within each domain, but repeat across domains.
+
+    Each domain may simply number its own records, so they are a group only if their labels agree.
+    """
     numbers = np.array([int(text) if text.isdecimal() else -1 for text in texts], float)[places]
     if counts_the_rows(numbers, domains) or not (known := labels >= 0).any():
         return IDENTIFIER
@@ -73,7 +79,10 @@ def _of_ids_that_recur_only_across_domains(
 
 
 def names_nobody(texts: list[str], counts: np.ndarray) -> np.ndarray:
-    """Flag the ids that are gaps, and a placeholder like `unknown` or 0 that many rows share."""
+    """Flag the `texts` that are not real ids: gaps, and a common placeholder like `unknown`.
+
+    `counts` gives the number of rows with each text.
+    """
     is_gap = np.array([text.lower() in MISSING for text in texts])
     if len(texts) > COMMON:
         counts = np.where(is_gap, 0, counts)

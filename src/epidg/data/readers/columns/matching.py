@@ -11,9 +11,10 @@ from epidg.errors import UserError
 
 
 def columns_for_model(frame: Frame, settings: TableSettings, schema: InputSchema) -> Columns:
-    """Match named features by name, and others by their place. The user's own choices come first.
+    """Return the `columns` setting that reads a frame of new data for a trained model.
 
-    New data need not have every column of the old, such as that of the domains.
+    Named features are matched by name, and others by position. The user's own settings come first.
+    New data need not have every column of the training data, such as that of the domains.
     """
     keys, names = set(map(column_key, frame.names)), schema.feature_names
     given = settings.columns.changed()

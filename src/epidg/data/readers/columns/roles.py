@@ -1,4 +1,4 @@
-"""Find the columns of a frame that are no features: its label, domain, path, split and group."""
+"""Find the columns of a frame that are not features: its label, domain, path, split and group."""
 
 from pathlib import Path
 
@@ -17,8 +17,8 @@ from epidg.data.readers.names import (
     USUAL_NAMES,
     NoTable,
     find_column,
-    labels_are_last,
     looks_like_labels,
+    require_labels_last,
     roles_by_name,
 )
 from epidg.data.readers.numbers import distinct
@@ -35,7 +35,9 @@ from epidg.data.readers.table import (
 from epidg.errors import UserError
 from epidg.project import user_path
 
-METADATA = 16  # up to so many columns of numbers beside images are their width, age and so on
+# Beside a column of paths, up to this many other columns only describe the images (width, age and
+# so on). A table with more is read as features.
+METADATA = 16
 _LABELS = {"outcome", "diagnosis", "result", "response", "activity"}
 _PLACES = (
     "site hospital clinic center centre institution cohort study dataset source location region "
@@ -45,7 +47,7 @@ _PEOPLE = "subject user participant person speaker"  # the domains, if no column
 
 
 class Roles:
-    """One frame's roles, and its table, which has no features yet."""
+    """Which column of a frame has which role, and a table for it that has no features yet."""
 
     def __init__(
         self,
@@ -54,7 +56,9 @@ class Roles:
         guess: tuple[str, ...] = (),
         schema: InputSchema | None = None,
     ) -> None:
-        """`guess` names the roles to propose for a new study. In doubt, the user is asked.
+        """Find the roles, and read their columns into `table`.
+
+        `guess` names the roles to guess for a new study. If a guess is unclear, the user is asked.
 
         With a model's `schema`, the features are the columns that the model takes.
         """
@@ -68,13 +72,12 @@ class Roles:
             self.places["domain"] = self._guess_domain()
         if "label" in guess and columns.label is None:
             self.places["label"] = self._guess_label()
-        # The columns that may be features, and those that cannot be, although one may be the group.
+        # `candidates` may become features. `unused` columns may not, but one may become the group.
         self.unused: list[int] = []
         self.why_unused = BY_THE_STUDY
         self.candidates = self._candidates(columns)
-        if not (
-            only_features or "label" in self.places or settings.lacks_labels(len(self.candidates))
-        ):
+        needs_label = not only_features and not settings.lacks_labels(len(self.candidates))
+        if needs_label and "label" not in self.places:
             self._take_last_as_label()
         self.table = Table(frame.file, {}, None, frame.numbers, frame.unit, sheet=frame.sheet)
         self.table.report = frame.report
@@ -85,23 +88,28 @@ class Roles:
         frame.report.roles |= {role: [frame.names[place]] for role, place in self.places.items()}
 
     def take_as_group(self, place: int) -> None:
+        """Make the column at this position the group."""
         self.places["group"] = place
         self.unused = [other for other in self.unused if other != place]
         self._read_text("group", place)
         self.frame.report.roles["group"] = [self.frame.names[place]]
 
     def leave_out(self, why: str, places: list[int]) -> None:
+        """Note in the report that the columns at these positions are skipped, and why."""
         names = (self.frame.names[place] or str(place + 1) for place in places)
         self.frame.report.leave_out(why, (f"column {n.removeprefix('column ')}" for n in names))
 
     def _values(self, place: int) -> list[object]:
+        """Return a column's first 20,000 values, or [] if it holds lists."""
         column = self.frame.columns[place]
         return [] if pa.types.is_nested(column.type) else list(column[:20_000].to_numpy())
 
     def _free(self) -> list[int]:
+        """Return the positions of the columns that have no role."""
         return [n for n in range(len(self.frame.names)) if n not in self.places.values()]
 
     def _named(self, columns: Columns) -> dict[str, int]:
+        """Return the position of each role that the study or a column's usual name gives."""
         names = self.frame.names
         # A column called `group` may be the arm of a trial, so its values decide that later.
         usual = ("label", "domain", "path", "split")
@@ -119,28 +127,34 @@ class Roles:
         return places
 
     def _guess_label(self) -> int:
-        names, found = self.frame.names, self.places.pop("label", None)
-        if found is not None and column_key(names[found]) in ("label", "class", "target"):
-            return found
+        """Return the position of the likeliest label column, or raise NoTable if it is unclear."""
+        names, by_name = self.frame.names, self.places.pop("label", None)
+        if by_name is not None and column_key(names[by_name]) in ("label", "class", "target"):
+            return by_name
         free = self._free()
         likely = [n for n in free if looks_like_labels(self._values(n))]
         named = [n for n in likely if column_key(names[n]) in _LABELS]
-        named += [] if found is None else [found]
-        if len(named) == 1 or (not named and free and free[-1] in likely):
-            return (named or free)[-1]
-        choices = join_truncated((names[n] for n in named or likely), 12)
-        hint = (
-            f"It may be {choices}." if choices else "It needs classes: regression is not supported."
-        )
+        if by_name is not None:
+            named.append(by_name)
+        if len(named) == 1:
+            return named[0]
+        if not named and free and free[-1] in likely:
+            return free[-1]
+        hint = "It needs classes: regression is not supported."
+        if choices := join_truncated((names[n] for n in named or likely), 12):
+            hint = f"It may be {choices}."
         raise NoTable(
             f"{self.frame.file}: which column is to be predicted? Add `--label COLUMN`. {hint}"
         )
 
     def _guess_domain(self) -> int:
+        """Return the position of the one column named like a place or a person, or raise."""
         names, free = self.frame.names, self._free()
         keys = {n: column_key(names[n]).removesuffix("_id").removesuffix("_name") for n in free}
         named = [n for n in free if keys[n] in _PLACES.split()]
-        if len(named := named or [n for n in free if keys[n] in _PEOPLE.split()]) == 1:
+        if not named:
+            named = [n for n in free if keys[n] in _PEOPLE.split()]
+        if len(named) == 1:
             return named[0]
         likely = named or [n for n in free if looks_like_labels(self._values(n))]
         hint = f" It may be {join_truncated((names[n] for n in likely), 12)}." if likely else ""
@@ -150,6 +164,7 @@ class Roles:
         )
 
     def _take_last_as_label(self) -> None:
+        """Make the last column that is not an id the label, or raise NoTable if that is unsafe."""
         frame, candidates = self.frame, self.candidates
         if not candidates or "path" in self.places:
             likely = [frame.names[n] for n in self._free() if looks_like_labels(self._values(n))]
@@ -159,19 +174,22 @@ class Roles:
             )
         ends = [place for place in candidates if not self._may_be_an_id(place)] or candidates
         first, last = self._values(ends[0]), self._values(ends[-1])
-        labels_are_last(first, last, name := frame.names[ends[-1]], frame.file)
+        name = frame.names[ends[-1]]
+        require_labels_last(first, last, name, frame.file)
         self.places["label"] = ends[-1]
         candidates.remove(ends[-1])
         if frame.has_header:
             frame.report.remarks.append(f"The labels are the last column, {name}.")
 
     def _may_be_an_id(self, place: int) -> bool:
+        """Return True if the column at this position looks like an id or a group, not a label."""
         name = self.frame.names[place]
         if column_key(name) in USUAL_NAMES["group"].split():
             return True
         return bool(ids.what_it_names(name)) and not looks_like_labels(self._values(place))
 
     def _candidates(self, columns: Columns) -> list[int]:
+        """Return the positions of the columns that may be features, and report those ignored."""
         frame, names, free = self.frame, self.frame.names, self._free()
         categorical = [
             find_column(names, n, frame.file) for n in columns.categorical if n != "auto"
@@ -180,11 +198,12 @@ class Roles:
         if columns.features:
             chosen = [find_column(names, name, frame.file) for name in columns.features]
             chosen += [place for place in categorical if place not in chosen]
-            for role in (role for role in ("label", "domain") if self.places.get(role) in chosen):
-                raise UserError(
-                    f"{frame.file}: '{names[self.places[role]]}' is the {role}, so it cannot be a "
-                    "feature too. Take it out of the list of `features`."
-                )
+            for role in ("label", "domain"):
+                if self.places.get(role) in chosen:
+                    raise UserError(
+                        f"{frame.file}: '{names[self.places[role]]}' is the {role}, so it cannot "
+                        "be a feature too. Take it out of the list of `features`."
+                    )
             others = sorted(set(free) - set(chosen))
             self.unused = [place for place in others if column_key(names[place]) not in ignored]
             self.leave_out(BY_THE_STUDY, [n for n in others if n not in self.unused])
@@ -197,14 +216,15 @@ class Roles:
             elif key in ignored:
                 self.leave_out(BY_THE_STUDY, [place])
             elif not names[place] and not any(self._values(place)):
-                continue  # as spreadsheets add
+                continue  # an empty column, which spreadsheets often add
             elif is_index or not any(names[: place + 1]):
-                self.leave_out("the index of the rows", [place])  # those of pandas have no header
+                self.leave_out("the index of the rows", [place])  # pandas writes it without a name
             else:
                 chosen.append(place)
         return chosen
 
     def _read_text(self, role: str, place: int) -> None:
+        """Read the column at this position as text, and store it in the table as this role."""
         column, name = self.frame.columns[place], self.frame.names[place]
         if pa.types.is_nested(column.type):
             raise UserError(
@@ -220,7 +240,7 @@ class Roles:
         self.table.set_text(role, places, texts)
 
     def _find_images(self, columns: Columns) -> None:
-        """Make the paths the samples, unless the table holds features and only names its images."""
+        """Make the files in the path column the samples, unless the table has features too."""
         frame, paths = self.frame, self.table.text["path"]
         nested = any(pa.types.is_nested(frame.columns[n].type) for n in self.candidates)
         has_features = columns.features or nested or len(self.candidates) > METADATA
@@ -231,22 +251,27 @@ class Roles:
             )
             return
         self.unused, self.why_unused = self.candidates, "not needed to classify the images"
-        found = [path and str(folder / user_path(path)) for path in paths]
-        self.table.text["path"], self.candidates = np.array(found, object), []
+        full_paths = [str(folder / user_path(path)) if path else "" for path in paths]
+        self.table.text["path"] = np.array(full_paths, object)
+        self.candidates = []
 
     def _folder_of_images(self, paths: np.ndarray, columns: Columns) -> Path | None:
+        """Return the folder that the table's paths start from, judged by the first path.
+
+        Return None if the file is nowhere, and the table can be read as features instead.
+        """
         frame, row = self.frame, int(np.argmax(paths != ""))
-        beside, path = frame.file.parent, user_path(paths[row])
-        if as_on_disk(beside / path).exists():
-            return beside
-        found = [f for f in [*listing(beside)[0], Path()] if as_on_disk(f / path).is_file()]
-        if len(found) == 1:
-            frame.report.remarks.append(f"The images' paths start from {found[0]}/.")
-            return found[0]
-        if self.candidates and not found and not (columns.path and is_image(path.name)):
+        table_folder, path = frame.file.parent, user_path(paths[row])
+        if as_on_disk(table_folder / path).exists():
+            return table_folder
+        roots = [f for f in [*listing(table_folder)[0], Path()] if as_on_disk(f / path).is_file()]
+        if len(roots) == 1:
+            frame.report.remarks.append(f"The images' paths start from {roots[0]}/.")
+            return roots[0]
+        if self.candidates and not roots and not (columns.path and is_image(path.name)):
             return None
-        where = f", but one in each of {join_truncated(found)}" if found else ""
+        where = f", but one in each of {join_truncated(roots)}" if roots else ""
         raise UserError(
-            f"{frame.place(row)}: there is no {beside / path}{where}. Write paths that start from "
-            "the table's folder."
+            f"{frame.place(row)}: there is no {table_folder / path}{where}. Write paths that "
+            "start from the table's folder."
         )

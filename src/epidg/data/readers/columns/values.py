@@ -51,13 +51,20 @@ def kind_of(column: pa.ChunkedArray) -> str:
 
 
 def category_text(value: object, with_na: bool = False) -> str:
-    """Return nothing for a gap."""
+    """Return the form in which a category is compared, or "" for a gap.
+
+    With `with_na`, the text `NA` is a category and not a gap.
+    """
     text = name_key(label_text(value))
     return "" if text in MISSING and not (with_na and text == "na") else text
 
 
 def has_category_na(columns: list[pa.ChunkedArray], marks_gaps: bool) -> bool:
-    """`NA` is no gap if gaps are written otherwise, or if it stands among codes like `EU`."""
+    """Return True if `NA` in these cells is a category, such as North America, and not a gap.
+
+    It is one if the cells write gaps in another way. It also is one among codes like `EU`, unless
+    `marks_gaps` says that other columns use `NA` for gaps.
+    """
     texts = {str(value or "") for column in columns for value in column.unique().to_pylist()}
     others = texts - {"NA", "Na", "na"}
     are_codes = all(re.fullmatch("[A-Z][A-Za-z]?[A-Z]*", text) and text[1:] for text in others)
@@ -77,7 +84,10 @@ def categories(column: pa.ChunkedArray, with_na: bool) -> tuple[np.ndarray, dict
 
 
 def days(frame: Frame, position: int, order: str) -> np.ndarray:
-    """Count from 1970. `order` says whether the day or the month is first, if the cells do not."""
+    """Return a column of dates as days since 1970, with gaps as NaN.
+
+    `order` says whether the `day` or the `month` comes first, in case the cells do not show it.
+    """
     import pandas as pd
 
     cells, places = numbers.distinct(frame.columns[position])
@@ -100,14 +110,22 @@ def days(frame: Frame, position: int, order: str) -> np.ndarray:
 
 
 def date_order(cells: list[str]) -> str:
-    """Return `day` or `month` if some date shows which comes first."""
-    for found in filter(None, map(_DAY_OR_MONTH.match, cells)):
-        if int(found[1]) > 12 or int(found[3]) > 12 or found[2] == ".":
-            return "month" if int(found[3]) > 12 else "day"
+    """Return `day` or `month` if some date shows which comes first, and otherwise ""."""
+    for cell in cells:
+        if match := _DAY_OR_MONTH.match(cell):
+            first, separator, second = match.groups()
+            if int(second) > 12:
+                return "month"
+            if int(first) > 12 or separator == ".":
+                return "day"
     return ""
 
 
 def decimal_mark(frame: Frame, chosen: list[int], settings: TableSettings) -> str:
+    """Return the decimal mark, `.` or `,`, of the frame's columns at the `chosen` positions.
+
+    If the cells can be read both ways, raise an error that asks for the setting `decimal`.
+    """
     if settings.decimal != "auto":
         return "." if settings.decimal == "point" else ","
     texts = [frame.columns[n] for n in chosen if frame.columns[n].type == pa.string()]
@@ -121,9 +139,11 @@ def decimal_mark(frame: Frame, chosen: list[int], settings: TableSettings) -> st
 
     mark, doubtful = numbers.decimal_mark(cells())
     if doubtful and ("," in doubtful or frame.delimiter == ";"):
-        found = (pc.index(pc.match_substring(column, doubtful), True).as_py() for column in texts)
+        first_rows = (
+            pc.index(pc.match_substring(column, doubtful), True).as_py() for column in texts
+        )
         raise NeedsSetting(
-            f"{frame.place(min((row for row in found if row >= 0), default=0))}: '{doubtful}' "
+            f"{frame.place(min((row for row in first_rows if row >= 0), default=0))}: '{doubtful}' "
             "could have a decimal mark or a thousands separator.",
             {f"If decimals follow a {sign}": {"decimal": sign} for sign in ("point", "comma")},
         )
@@ -131,7 +151,7 @@ def decimal_mark(frame: Frame, chosen: list[int], settings: TableSettings) -> st
 
 
 def floats(frame: Frame, position: int, mark: str) -> np.ndarray:
-    """Return a number for each row, or a row of them if the column holds lists."""
+    """Return a column as numbers, with `mark` as the decimal mark. Lists become a matrix."""
     column, name = frame.columns[position], frame.names[position]
     if column.type == pa.string():
         try:
@@ -159,8 +179,9 @@ def floats(frame: Frame, position: int, mark: str) -> np.ndarray:
 
 
 def _unreadable(frame: Frame, position: int, row: int, wanted: str) -> UserError:
+    """Return the error for a cell that is not what is `wanted`, such as "a number"."""
     cell, name = str(frame.columns[position][row].as_py()), frame.names[position]
-    cures: dict[str, Json] = {"If the column is no feature": {"columns": {"ignore": [name]}}}
+    cures: dict[str, Json] = {"If the column is not a feature": {"columns": {"ignore": [name]}}}
     if frame.columns[position].type == pa.string():
         cures["If it holds categories"] = {"columns": {"categorical": [name]}}
         if len(cell) <= 40:

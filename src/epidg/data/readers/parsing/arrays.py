@@ -18,7 +18,10 @@ Arrays = Iterator[tuple[str, Any]]
 
 
 def read_arrays(file: Path) -> dict[str, np.ndarray]:
-    """The format is told by the content: MATLAB v7.3 is HDF5, whatever the file is called."""
+    """Return the arrays in a MATLAB, NumPy or HDF5 file by name, with sparse ones made dense.
+
+    The format is recognised by the content, because a `.mat` file of version 7.3 is HDF5.
+    """
     try:
         with file.open("rb") as raw:
             start = raw.read(8)
@@ -41,6 +44,7 @@ def read_arrays(file: Path) -> dict[str, np.ndarray]:
 
 
 def _dense(arrays: Arrays, file: Path) -> dict[str, np.ndarray]:
+    """Collect named arrays into a dict, and convert sparse matrices to dense float32."""
     dense = {}
     for name, array in arrays:
         refuse_if_huge(array.shape, name, file)
@@ -53,6 +57,7 @@ def _dense(arrays: Arrays, file: Path) -> dict[str, np.ndarray]:
 
 
 def refuse_if_huge(shape: tuple[int, ...], name: str, file: Path) -> None:
+    """Raise a UserError if an array of this shape would have more than MAX_VALUES values."""
     if np.prod(shape, dtype=float) > MAX_VALUES:
         raise UserError(
             f"{file}: '{name}' is {' x '.join(map(str, shape))}, over the limit of "
@@ -61,7 +66,8 @@ def refuse_if_huge(shape: tuple[int, ...], name: str, file: Path) -> None:
 
 
 def _npz(file: Path) -> Arrays:
-    found = {}
+    """Yield the name and the content of each array in an NPZ file."""
+    arrays = {}
     with zipfile.ZipFile(file) as archive:
         for member in archive.namelist():
             name = member.removesuffix(".npy")
@@ -72,17 +78,18 @@ def _npz(file: Path) -> Arrays:
                 refuse_if_huge(shape, name, file)
                 raw.seek(0)
                 # A pickled array is left unread. Its name remains, so that it can be refused.
-                found[name] = (
+                arrays[name] = (
                     np.empty(shape, object) if dtype.hasobject else np.lib.format.read_array(raw)
                 )
-    if {"format", "shape", "data"} <= found.keys():  # written by scipy.sparse.save_npz
+    if {"format", "shape", "data"} <= arrays.keys():  # written by scipy.sparse.save_npz
         yield "features", scipy.sparse.load_npz(file)
         layout = {"format", "shape", "data", "indices", "indptr", "row", "col", "_is_array"}
-        found = {name: array for name, array in found.items() if name not in layout}
-    yield from found.items()
+        arrays = {name: array for name, array in arrays.items() if name not in layout}
+    yield from arrays.items()
 
 
 def _mat(name: str, value: Any) -> Arrays:
+    """Yield the usable arrays in one MATLAB variable. A struct's are named `name/field`."""
     if name.startswith("__"):
         return
     if value.dtype.names and value.size == 1:  # a struct
@@ -97,6 +104,7 @@ def _mat(name: str, value: Any) -> Arrays:
 
 
 def _hdf5(group: h5py.Group, prefix: str, file: Path) -> Arrays:
+    """Yield the arrays in an HDF5 group at any depth, named by their paths after `prefix`."""
     for key in group:
         if key.startswith("#") or not isinstance(group.get(key, getlink=True), h5py.HardLink):
             continue  # MATLAB's own bookkeeping, or a link out of this file
@@ -114,22 +122,24 @@ def _hdf5(group: h5py.Group, prefix: str, file: Path) -> Arrays:
             by_column = "csc" in str(item.attrs.get("encoding-type", item.attrs.get("format")))
             kind = scipy.sparse.csc_array if by_column else scipy.sparse.csr_array
             size = item.attrs["shape"] if "shape" in item.attrs else item["shape"][()]
-            yield (
-                name,
-                kind((item["data"][()], item["indices"][()], item["indptr"][()]), tuple(size)),
-            )
+            parts = item["data"][()], item["indices"][()], item["indptr"][()]
+            yield name, kind(parts, tuple(size))
         else:
             yield from _hdf5(item, f"{name}/", file)
 
 
 def _plain_array(item: h5py.Dataset) -> np.ndarray:
+    """Read an HDF5 dataset that MATLAB did not write, and decode it if it is text."""
     if h5py.check_string_dtype(item.dtype):
         return np.array(item.asstr("utf-8", errors="replace")[()].tolist())
     return np.asarray(item[()])
 
 
 def _matlab_array(item: h5py.Dataset, kind: bytes | str) -> np.ndarray:
-    """Version 7.3 stores matrices transposed, text as UTF-16 codes and cells as references."""
+    """Read an array of the MATLAB class `kind` from a file of version 7.3.
+
+    That version stores matrices transposed, text as UTF-16 codes and cells as references.
+    """
     values = np.asarray(item[()]).T
     if kind in (b"char", "char"):
         return np.array(["".join(map(chr, row)) for row in np.atleast_2d(values)])

@@ -1,4 +1,4 @@
-"""CSV and its relatives, as people and spreadsheets really save them."""
+"""Parse CSV and other delimited text, with the flaws that people and spreadsheets leave in it."""
 
 import csv
 import io
@@ -23,23 +23,30 @@ _DECIMAL = re.compile(r"-?\d+\.\d+(e[-+]\d+)?")
 
 
 def read_delimited(raw: bytes, file: Path, settings: TableSettings) -> Frame:
-    """The first lines show the layout. Arrow parses the samples, with a row for every line."""
+    """Parse delimited UTF-8 text into a frame.
+
+    The delimiter and the header are worked out from the first lines. Arrow parses the rest.
+    """
     start = b"".join(islice(io.BytesIO(raw), 4 * HEAD))
     name = settings.delimiter if settings.delimiter != "auto" else _sniff(start)
     delimiter = _DELIMITERS[name]
     cure = f", with {name} as the delimiter. Mend or remove the line, or choose a `delimiter`."
-    grid = Grid(file, head := _head(start, delimiter), settings.columns, "line", cure)
+    head = _head(start, delimiter)
+    grid = Grid(file, head, settings.columns, "line", cure)
     raw, offset = _plain(raw, delimiter), 0
     for _ in range(grid.first_line - 1):
         offset = raw.find(b"\n", offset) + 1 or len(raw)
     if delimiter == "," and b'"' not in raw and settings.decimal != "comma":
-        with suppress(pa.ArrowInvalid):  # further down, one of them holds something else
+        with suppress(pa.ArrowInvalid):  # further down, one of these columns holds text
             return _frame(raw, offset, delimiter, grid, _measurements(head, grid, settings))
     return _frame(raw, offset, delimiter, grid, [])
 
 
 def _measurements(head: list[Row], grid: Grid, settings: TableSettings) -> list[int]:
-    """Find the columns that Arrow may read as numbers. In a code, 7.1 and 7.10 would differ."""
+    """Return the positions of the columns that Arrow may parse directly as floats.
+
+    They have many different decimal numbers. Categories stay text, since 7.1 and 7.10 may differ.
+    """
     codes = set(map(column_key, [*settings.columns.categorical, settings.columns.group or ""]))
     columns = zip(*(cells for line, cells in head if line >= grid.first_line), strict=False)
     return [
@@ -51,6 +58,10 @@ def _measurements(head: list[Row], grid: Grid, settings: TableSettings) -> list[
 
 
 def _frame(raw: bytes, offset: int, delimiter: str, grid: Grid, numeric: list[int]) -> Frame:
+    """Parse the text from byte `offset` on into a frame, with each row's line number.
+
+    The columns at the positions in `numeric` become floats, and the others text.
+    """
     types = {str(n): "float64" if n in numeric else "string" for n in range(grid.width)}
     table, misfits = _parse(raw, offset, delimiter, types)
     if misfits:  # take off the empty cells that spreadsheets add on the right, and try again
@@ -59,7 +70,7 @@ def _frame(raw: bytes, offset: int, delimiter: str, grid: Grid, numeric: list[in
         raw = re.sub(padded.encode(), rb"\1", raw[offset:])
         table, misfits = _parse(raw, 0, delimiter, types, in_order=True)
     lines = grid.first_line + np.arange(len(table))
-    if b'"' in raw:
+    if b'"' in raw:  # a quoted cell may span several lines
         inside = sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
         lines[1:] += np.cumsum(inside)[:-1]
     if misfits:
@@ -72,7 +83,7 @@ def _frame(raw: bytes, offset: int, delimiter: str, grid: Grid, numeric: list[in
 
 
 def _plain(raw: bytes, delimiter: str) -> bytes:
-    """Take out what Arrow would stumble over, such as comments. Every line keeps its number."""
+    """Remove comments and stray characters that Arrow cannot parse, but keep every line."""
     mark = re.escape(delimiter).encode()
     if delimiter == " ":
         raw = re.sub(rb"(?m)^ ?(# )?| $", b"", re.sub(rb"[ \t]+", b" ", raw))
@@ -88,11 +99,14 @@ def _plain(raw: bytes, delimiter: str) -> bytes:
 def _parse(
     raw: bytes, offset: int, delimiter: str, types: dict[str, str], in_order: bool = False
 ) -> tuple[pa.Table, list[Any]]:
-    """Return the cells, and the first row that has another number of them, if any."""
+    """Parse text with Arrow. Return the table, and a list with the first row of a wrong width.
+
+    Such rows are skipped. Arrow knows their numbers only if it parses `in_order`, in one thread.
+    """
     names = list(types)
     misfits: list[Any] = []
 
-    def note(row: Any) -> str:
+    def note_misfit(row: Any) -> str:
         if not misfits:
             misfits.append(row)
         return "skip"
@@ -104,7 +118,7 @@ def _parse(
             delimiter=delimiter,
             newlines_in_values=b'"' in raw,
             ignore_empty_lines=False,
-            invalid_row_handler=note,
+            invalid_row_handler=note_misfit,
         ),
         pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[""]),
     )
@@ -129,7 +143,10 @@ def _head(start: bytes, delimiter: str) -> list[Row]:
 
 
 def _sniff(start: bytes) -> str:
+    """Return the name of the delimiter that splits these first lines most evenly."""
+
     def fit(delimiter: str) -> float:
+        """Return the share of the lines that this delimiter splits into the commonest width."""
         widths = [len(cells) for _, cells in _head(start, delimiter)]
         split = Counter(width for width in widths if width > 1)
         share = max(split.values(), default=0) / max(1, len(widths))

@@ -36,7 +36,10 @@ _ARFF = re.compile(r"(%.*\n|\s)*@relation\b", re.IGNORECASE)
 
 
 def parse(file: Path, settings: TableSettings) -> list[Frame] | list[Table]:
-    """Return frames, or tables if the format itself says what the labels are."""
+    """Parse a file of any supported format, with one result for each sheet or part.
+
+    The results are frames, or tables for array and svmlight files, whose labels are found here.
+    """
     suffix = file.suffix.lower()
     if suffix in (".pkl", ".pickle", ".pt", ".pth"):
         raise UserError(f"{file}: pickles can run code, and are not read. Save it as CSV or NPZ.")
@@ -75,13 +78,15 @@ def parse(file: Path, settings: TableSettings) -> list[Frame] | list[Table]:
 
 
 def is_prose(file: Path) -> bool:
-    """Return True for a text file with few digits, which is plainly no table of samples."""
-    start = file.read_bytes()[:100_000] if file.suffix.lower() == ".txt" else b"0"
+    """Return True for a `.txt` file with so few digits that it cannot be a table of samples."""
+    if file.suffix.lower() != ".txt":
+        return False
+    start = file.read_bytes()[:100_000]
     return len(re.findall(rb"\d", start)) <= len(start) / 10
 
 
 def arrow_table(data: "pd.DataFrame") -> pa.Table:
-    """A column of mixed values becomes text, as in a CSV file."""
+    """Convert a pandas DataFrame to an Arrow table. A column of mixed types becomes text."""
     columns = []
     for _, values in data.items():
         try:
@@ -92,7 +97,10 @@ def arrow_table(data: "pd.DataFrame") -> pa.Table:
 
 
 def frame_of(table: pa.Table, file: Path, declared: dict[str, str] | None = None) -> Frame:
-    """Words and dates become text, as in a CSV file. Numbers and lists stay as they are."""
+    """Turn an Arrow table into a frame. Words and dates become text, as in a CSV file.
+
+    `declared` says which columns the file itself calls a `category` or an `index`.
+    """
     kinds = pa.types.is_string, pa.types.is_large_string, pa.types.is_temporal, pa.types.is_null
     columns = []
     for column in table.columns:
@@ -105,6 +113,7 @@ def frame_of(table: pa.Table, file: Path, declared: dict[str, str] | None = None
 
 
 def _parquet(table: pa.Table, file: Path) -> Frame:
+    """Turn a Parquet file's table into a frame, with the categories and index that pandas saved."""
     of_pandas = table.schema.pandas_metadata or {"columns": [], "index_columns": []}
     declared = {
         column["field_name"]: "category"
@@ -117,6 +126,7 @@ def _parquet(table: pa.Table, file: Path) -> Frame:
 
 @contextmanager
 def _parsing(file: Path, name: str) -> Iterator[None]:
+    """Turn any error inside the block into a UserError that the file is not in format `name`."""
     try:
         yield
     except UserError:
@@ -127,6 +137,7 @@ def _parsing(file: Path, name: str) -> Iterator[None]:
 
 
 def _unpacked(file: Path) -> bytes:
+    """Return a file's bytes, decompressed if it is a gz, bz2, xz or one-file zip archive."""
     suffix = file.suffix.lower()
     if suffix not in (".zip", *_OPENERS):
         return file.read_bytes()
@@ -146,6 +157,7 @@ def _unpacked(file: Path) -> bytes:
 
 
 def _sheets(file: Path, settings: TableSettings) -> list[Frame]:
+    """Return a frame for each sheet of a workbook that is not empty, hidden or skipped."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with _parsing(file, "a workbook"):
@@ -164,8 +176,9 @@ def _sheets(file: Path, settings: TableSettings) -> list[Frame]:
             cure = f", in sheet {name}. Mend or remove the row."
             grid = Grid(file, rows[:HEAD], settings.columns, "row", cure)
             numbers = [number for number, _ in rows if number >= grid.first_line]
-            for number, row in (one for one in rows[-len(numbers) :] if any(one[1][grid.width :])):
-                raise grid.misfit(number, used(row), grid.width)
+            for number, row in rows:
+                if number >= grid.first_line and any(row[grid.width :]):
+                    raise grid.misfit(number, used(row), grid.width)
             columns = [
                 _column([cells[n - 1][place] for n in numbers]) for place in range(grid.width)
             ]
@@ -178,13 +191,14 @@ def _sheets(file: Path, settings: TableSettings) -> list[Frame]:
 
 
 def _column(cells: list[Any]) -> pa.ChunkedArray:
-    """A sheet's numbers stay numbers, so that only those saved as text have a decimal mark."""
+    """Return a sheet's column as floats if all its cells are numbers or empty, or else as text."""
     if all(type(cell) in (int, float) or cell == "" for cell in cells) and any(cells):
         return pa.chunked_array([[None if cell == "" else cell for cell in cells]], pa.float64())
     return pa.chunked_array([[str(cell).strip() for cell in cells]], pa.string())
 
 
 def _arff(text: str, file: Path) -> Frame:
+    """Parse the text of an ARFF file. Its nominal attributes are declared as categories."""
     import arff
 
     # The library knows no dates, so they are read as text.
@@ -198,6 +212,7 @@ def _arff(text: str, file: Path) -> Frame:
 
 
 def _svmlight(raw: bytes, file: Path) -> Table:
+    """Parse svmlight (LIBSVM) text into a dense table, whose features are named by index."""
     from sklearn.datasets import load_svmlight_file
 
     from epidg.data.readers.parsing.arrays import refuse_if_huge

@@ -1,4 +1,4 @@
-"""A table as a library has parsed it, before its columns have roles. Cells may lie under titles."""
+"""A parsed table whose columns have no roles yet, and the search for its header row."""
 
 import re
 from dataclasses import dataclass, field
@@ -21,6 +21,8 @@ Row = tuple[int, list[str]]  # a line's number and its cells
 
 @dataclass
 class Frame:
+    """The named columns of one file or sheet, as they were parsed."""
+
     file: Path
     names: list[str]
     columns: list[pa.ChunkedArray]
@@ -33,20 +35,26 @@ class Frame:
     declared: dict[str, str] = field(default_factory=dict)  # `category` or `index`, by column
 
     def place(self, row: int) -> str:
+        """Say where a row is, for a message: `sites.xlsx, sheet north, row 7`."""
         sheet = f", sheet {self.sheet}" if self.sheet else ""
         return f"{self.file}{sheet}, {self.unit} {self.numbers[row]}"
 
 
 class Grid:
-    """Rows of text, as in a CSV file or a sheet: finds the header, and where the samples start."""
+    """The layout of a CSV file or a sheet: its header, its width and where its samples start."""
 
     def __init__(self, file: Path, head: list[Row], columns: Columns, unit: str, cure: str) -> None:
-        """`cure` ends the message for a row of the wrong width."""
+        """Work out the layout from the first rows, `head`.
+
+        `unit` is "line" or "row", and `cure` ends the message for a row of the wrong width.
+        """
         if not head:
             raise NoTable(f"{file} holds no samples. Fill it or remove it.")
         self.file, self.unit, self._cure, self.report = file, unit, cure, ReadReport()
         self.header, self.first_line = _find_header(head, columns)
-        above = [line for line, _ in head if line < self.first_line][: -1 if self.header else None]
+        above = [line for line, _ in head if line < self.first_line]
+        if self.header:
+            above = above[:-1]
         self.report.leave_out("above the table", (f"{file.name} {unit} {n}" for n in above))
         body = [cells for line, cells in head if line >= self.first_line]
         if self.header and body and all(len(c) == len(self.header) + 1 and c[-1] for c in body):
@@ -58,7 +66,7 @@ class Grid:
     def frame(self, columns: list[pa.ChunkedArray], numbers: np.ndarray) -> Frame:
         """Make a frame of the rows under the header, without empty ones and repeated headers."""
         is_empty = _rows_like(columns, [""] * self.width)
-        is_header = _rows_like(columns, self.header) if self.header else is_empty & False
+        is_header = _rows_like(columns, self.header) if self.header else np.zeros_like(is_empty)
         repeated = (f"{self.file.name} {self.unit} {number}" for number in numbers[is_header])
         self.report.leave_out("a repeat of the header", repeated)  # of files that were joined
         if not (kept := ~(is_empty | is_header)).all():
@@ -67,14 +75,16 @@ class Grid:
         has_header = bool(self.header)
         return Frame(self.file, names, columns, numbers, self.unit, has_header, report=self.report)
 
-    def misfit(self, line: int, found: int, width: int) -> UserError:
+    def misfit(self, line: int, count: int, width: int) -> UserError:
+        """Return the error for a line that has `count` values where `width` are expected."""
         return UserError(
-            f"{self.file}, {self.unit} {line}: {found} values "
+            f"{self.file}, {self.unit} {line}: {count} values "
             f"where {width} are expected{self._cure}"
         )
 
 
 def _rows_like(columns: list[pa.ChunkedArray], cells: list[str]) -> np.ndarray:
+    """Flag the rows whose text equals these cells, and whose columns of numbers are empty."""
     alike = np.ones(len(columns[0]), bool)
     for column, cell in zip(columns, cells, strict=False):
         if alike.any():
@@ -84,42 +94,50 @@ def _rows_like(columns: list[pa.ChunkedArray], cells: list[str]) -> np.ndarray:
 
 
 def _find_header(head: list[Row], columns: Columns) -> tuple[list[str], int]:
-    """Return the header, if there is one, and the line where the samples start."""
+    """Return the header's cells, or [] if there is none, and the line where the samples start."""
     known = {name for role in ROLES for name in USUAL_NAMES[role].split()}
     known |= {column_key(getattr(columns, role) or "label") for role in ROLES}
-    usual = sorted(_filled(cells) for _, cells in head)[len(head) * 2 // 3]
-    above: Row | None = None
+    usual_width = sorted(_filled(cells) for _, cells in head)[len(head) * 2 // 3]
+    above: Row | None = None  # the last row of words that is wide enough to be the header
     for place, (line, cells) in enumerate(head):
-        filled, figures = _filled(cells), sum(map(is_number, cells))
+        filled, number_count = _filled(cells), sum(map(is_number, cells))
         names = [cell for cell in cells if cell and not is_number(cell)]
         is_sample = _recurs(cells, [later for _, later in head[place + 1 :] if later != cells])
-        is_full = figures and used(cells) >= max(2, usual)
-        if filled <= max(1, usual / 2) and figures <= filled / 2 and not (is_sample or is_full):
+        is_full = number_count and used(cells) >= max(2, usual_width)
+        if (
+            filled <= max(1, usual_width / 2)
+            and number_count <= filled / 2
+            and not (is_sample or is_full)
+        ):
             continue  # a title
-        counted = [cell for cell in cells if cell and cell not in names]
+        numbers = [cell for cell in cells if cell and cell not in names]
         # pandas calls unnamed columns 0, 1, 2...
-        counting = len(counted) > 1 and all(
-            cell == str(int(counted[0] == "1") + i) for i, cell in enumerate(counted)
+        is_numbering = len(numbers) > 1 and all(
+            cell == str(int(numbers[0] == "1") + i) for i, cell in enumerate(numbers)
         )
-        named = any(column_key(name) in known for name in names)
-        wide = filled >= usual - 1 or (len(cells) >= usual and len(names) > 2)
-        if wide and ((named and (counting or not figures)) or (counting and len(counted) > 4)):
+        has_known_name = any(column_key(name) in known for name in names)
+        is_wide = filled >= usual_width - 1 or (len(cells) >= usual_width and len(names) > 2)
+        if is_wide and (
+            (has_known_name and (is_numbering or not number_count))
+            or (is_numbering and len(numbers) > 4)
+        ):
             return cells, line + 1
-        if figures or is_sample:
+        if number_count or is_sample:
             return (above[1], above[0] + 1) if above else ([], line)
-        above = (line, cells) if filled >= usual - 1 else above
-    first_line, first = next((row for row in head if _filled(row[1]) >= usual), head[0])
+        above = (line, cells) if filled >= usual_width - 1 else above
+    first_line, first = next((row for row in head if _filled(row[1]) >= usual_width), head[0])
     return first, first_line + 1
 
 
 def _recurs(cells: list[str], below: list[list[str]]) -> bool:
-    """Return True if one of its words is a value of that column, as a class's name is."""
+    """Return True if a word of this row comes again in its column below, as a class's name does."""
     words = [(n, cell) for n, cell in enumerate(cells) if cell and not is_number(cell)]
     alike = [later for later in below if len(later) == len(cells) > 1]
     return any(sum(later[n] == cell for later in alike) > 1 for n, cell in words)
 
 
 def _filled(cells: list[str]) -> int:
+    """Count the cells that are not empty."""
     return sum(map(bool, cells))
 
 

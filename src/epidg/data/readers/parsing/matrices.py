@@ -15,8 +15,8 @@ from epidg.data.readers.names import (
     CODES,
     USUAL_NAMES,
     find_column,
-    labels_are_last,
     looks_like_labels,
+    require_labels_last,
     roles_by_name,
 )
 from epidg.data.readers.parsing.arrays import read_arrays
@@ -39,9 +39,9 @@ def read_matrices(file: Path, settings: TableSettings) -> list[Table]:
     arrays = read_arrays(file)
     by_part: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for name, array in arrays.items():
-        found = _PART.search(name)
-        short = (_PART.sub("_", name) if found else name).strip("_").rpartition("/")[2]
-        group = by_part[PARTS[found[1].lower()] if found else ""]
+        match = _PART.search(name)
+        short = (_PART.sub("_", name) if match else name).strip("_").rpartition("/")[2]
+        group = by_part[PARTS[match[1].lower()] if match else ""]
         group[name if short in group else short] = array
     parts = {p: group for p, group in by_part.items() if p and any(map(_is_matrix, group.values()))}
     if not parts or any(name in arrays for name in settings.columns.features):
@@ -59,18 +59,21 @@ def read_matrices(file: Path, settings: TableSettings) -> list[Table]:
 
 
 def _is_matrix(array: np.ndarray) -> bool:
+    """Return True for an array of numbers with at least two axes longer than 1."""
     return array.dtype.kind in "biuf" and sum(side > 1 for side in array.shape) >= 2
 
 
 def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -> Table:
+    """Pick the features, the labels and the other roles among named arrays, and make a table."""
     columns = settings.columns
     ignored = {column_key(name) for name in columns.ignore}
-    report, given = ReadReport(), list(arrays)
+    report, all_names = ReadReport(), list(arrays)
     arrays = {n: a for n, a in arrays.items() if a.size > 1 and column_key(n) not in ignored}
-    inside = columns.label if columns.label in ("first", "last") else None
+    # `first` or `last`, if the study says that the labels are inside the matrix of features.
+    label_end = columns.label if columns.label in ("first", "last") else None
     names = list(arrays)
     roles = roles_by_name(
-        names, columns.model_copy(update={"label": None}) if inside else columns, file
+        names, columns.model_copy(update={"label": None}) if label_end else columns, file
     )
     named = {role: names[i] for role, i in roles.items() if role != "path"}
     contents = join_truncated(
@@ -90,14 +93,15 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
     if "label" in named and len(usual) != 1:
         fitting = [n for n in matrices if set(arrays[n].shape) & set(arrays[named["label"]].shape)]
         matrices = fitting or matrices
-    if len(matrices := usual or matrices) != 1 or arrays[matrices[0]].dtype.kind not in "biuf":
-        if matrices[1:]:
-            raise unclear("several arrays could be the features", "features", matrices)
+    matrices = usual or matrices
+    if len(matrices) > 1:
+        raise unclear("several arrays could be the features", "features", matrices)
+    if not matrices or arrays[matrices[0]].dtype.kind not in "biuf":
         raise unclear("no features")
     matrix = arrays[matrices[0]]
     matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix
 
-    if "label" not in named and not inside:
+    if "label" not in named and not label_end:
         vectors = [
             name
             for name, array in arrays.items()
@@ -108,7 +112,8 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
         ]
         if len(likely) > 1:
             raise unclear("several arrays could be the labels", "label", likely)
-        named |= {"label": likely[0]} if likely else {}
+        if likely:
+            named["label"] = likely[0]
     if pickled := [name for name in named.values() if arrays[name].dtype == object]:
         raise UserError(
             f"{file}: '{pickled[0]}' holds pickled objects, which are never loaded. "
@@ -121,28 +126,27 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
             return Table(file, {}, matrix, np.arange(1, len(matrix) + 1))
         if matrix.shape[0] == settings.width:
             return Table(file, {}, matrix.T, np.arange(1, len(matrix.T) + 1))
-    if inside or "label" not in values:
-        matrix, values["label"] = _cut_labels(matrix, inside, file, settings)
-        named["label"] = f"the {inside or 'last'} value of each sample"
+    if label_end or "label" not in values:
+        matrix, values["label"] = _cut_labels(matrix, label_end, file, settings)
+        named["label"] = f"the {label_end or 'last'} value of each sample"
     elif _is_transposed(matrix, len(values["label"]), file, settings):
         matrix = np.moveaxis(matrix, -1, 0)
     if odd := [role for role, vector in values.items() if len(vector) != len(matrix)]:
         raise unclear(f"there are {len(matrix)} samples but {len(values[odd[0]])} {odd[0]}s")
-    text = {
-        role: np.array(
-            list(map(code_text if role in CODES else label_text, vector.tolist())), object
-        )
-        for role, vector in values.items()
-    }
+    text = {}
+    for role, vector in values.items():
+        as_text = code_text if role in CODES else label_text
+        text[role] = np.array([as_text(value) for value in vector.tolist()], object)
     size = " x ".join(map(str, matrix.shape[1:]))
     report.roles = {role: [name] for role, name in named.items()}
     report.roles["samples"] = [f"{matrices[0]}, each {size}"]
-    unused = [name for name in given if name not in (*named.values(), matrices[0])]
+    unused = [name for name in all_names if name not in (*named.values(), matrices[0])]
     report.leave_out("neither features nor labels", (f"array {name}" for name in unused))
     return Table(file, text, matrix, np.arange(1, len(matrix) + 1), report=report)
 
 
 def _vector(array: np.ndarray, features: np.ndarray, file: Path) -> np.ndarray:
+    """Return an array of labels as one value for each sample. A one-hot matrix is decoded."""
     if not _is_matrix(array):
         return array.ravel()
     for axis in (1, 0):
@@ -155,6 +159,7 @@ def _vector(array: np.ndarray, features: np.ndarray, file: Path) -> np.ndarray:
 
 
 def _is_transposed(matrix: np.ndarray, samples: int, file: Path, settings: TableSettings) -> bool:
+    """Return True if the samples lie along the matrix's last axis, and not its first."""
     if settings.samples_in != "auto":
         return settings.samples_in == "columns"
     if matrix.shape == (samples, samples):
@@ -163,6 +168,7 @@ def _is_transposed(matrix: np.ndarray, samples: int, file: Path, settings: Table
 
 
 def _orientation(file: Path) -> UserError:
+    """Return the error that asks whether the samples are the rows or the columns."""
     return NeedsSetting(
         f"{file}: the samples could be the matrix's rows or its columns.",
         {f"If they are its {lines}": {"samples_in": lines} for lines in ("rows", "columns")},
@@ -172,7 +178,10 @@ def _orientation(file: Path) -> UserError:
 def _cut_labels(
     matrix: np.ndarray, end: str | None, file: Path, settings: TableSettings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Split a matrix that holds its labels too."""
+    """Split a matrix that holds its labels too into (features, labels).
+
+    `end` says whether the labels are `first` or `last`. With None, they must clearly be last.
+    """
     if matrix.ndim != 2:
         raise UserError(f"{file} holds no labels. Add an array `labels`, one for each sample.")
     position = 0 if end == "first" else -1
@@ -185,5 +194,5 @@ def _cut_labels(
             transposed = True
     matrix = matrix.T if transposed else matrix
     if end is None:
-        labels_are_last(matrix[:, 0].tolist(), matrix[:, -1].tolist(), "the last column", file)
+        require_labels_last(matrix[:, 0].tolist(), matrix[:, -1].tolist(), "the last column", file)
     return np.delete(matrix, position, axis=1), matrix[:, position]
