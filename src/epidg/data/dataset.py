@@ -122,6 +122,7 @@ def unpacked_flags(packed: str) -> np.ndarray:
 
 @cache  # planning asks for each run of a study
 def _prepared(*identity: object) -> str:
+    """Return the fingerprint of these values, and cache it."""
     return fingerprint(identity)
 
 

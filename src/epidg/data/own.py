@@ -102,6 +102,8 @@ def _kind_and_shape(sample: Content) -> tuple[SampleKind, list[int]]:
 
 
 class OwnData(Dataset):
+    """The user's own dataset, read from class folders, tables or arrays."""
+
     by_content = True
 
     def __init__(
@@ -291,6 +293,7 @@ class OwnData(Dataset):
 
     @cached_property
     def _contents(self) -> Contents:
+        """Return the data, which is read on first use."""
         try:
             return self._read()
         except NeedsSetting as error:

@@ -203,9 +203,11 @@ def joint_parts(
     to_draw = sorted((d for d in parts if d not in given), key=lambda d: len(set(groups[d])))
 
     def groups_in(part: str, domains: list[str]) -> set[str]:
+        """Return the groups that have rows in this part of any of these domains."""
         return {group for d in domains for group in groups[d][parts[d] == part]} - {""}
 
     def rows_of(domain: str, part: str, wanted: set[str]) -> np.ndarray:
+        """Flag a domain's rows that are in this part and in one of the `wanted` groups."""
         is_wanted = np.array([group in wanted for group in groups[domain]])
         return np.asarray((parts[domain] == part) & is_wanted)
 

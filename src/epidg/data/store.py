@@ -113,6 +113,7 @@ class Store:
         hashes.save()
 
     def _damaged(self) -> UserError:
+        """Return the error which says that this store is damaged."""
         return UserError(f"{self.path} is damaged. Delete it, and it will be prepared again.")
 
 

@@ -1,4 +1,4 @@
-"""A named dataset: a constant, read from the user's copy or from a download."""
+"""The base class of the benchmarks: it finds, downloads and checks a named dataset's files."""
 
 from collections import Counter
 from fnmatch import fnmatch
@@ -22,19 +22,20 @@ from epidg.project import DATASETS, DOWNLOADS, RAW, UNPACKED, Config, user_path
 
 
 class Benchmark(Dataset):
-    """Each format is a subclass, which adds `read`."""
+    """A dataset from `config/datasets.yaml`. Each format has a subclass that defines `read`."""
 
     def __init__(self, name: str, entry: Entry, config: Config, official_split: bool) -> None:
         self.name, self.entry, self.config = name, entry, config
         self.folder = entry.files_of or name  # under data/raw, and where downloads go
         self.title, self.credit = entry.title, entry.credit
         self.by_content, self.skip_unreadable = entry.by_content, entry.skip_unreadable
-        # Without the lists that hold its split, it is prepared as a dataset that has none.
+        # If the study does not use the official split, the split lists are neither needed nor read.
         self.unsplit = not official_split and any(need.for_official_split for need in entry.files)
         self.settings_place = f"under `{name}:` in {DATASETS}"
-        self.noticed: dict[str, list[str]] = {}
+        self.noticed: dict[str, list[str]] = {}  # by domain: what `remarks` returns
 
     def read(self, domain: str) -> list[Sample]:
+        """Return a domain's samples from the files on disk. `samples` then checks them."""
         raise NotImplementedError
 
     def identity(self) -> Identity:
@@ -55,15 +56,7 @@ class Benchmark(Dataset):
         }
         if self.by_content and not self.missing_everything():
             self.fetch(list(digests), silent, download=False)  # it may be in an archive
-            hashes = Hashes(self.name, entry.changed())
-            stamps = [
-                [str(file), *stamp(file)] for file in self.copies.find_all("*") if file.exists()
-            ]
-            if not (known := hashes.recall("digests", stamps)):
-                read = {name: self.domain(name) for name in digests}
-                known = {name: digest_of(d, hashes.of_samples(d)) for name, d in read.items()}
-            digests = hashes.remember("digests", stamps, known)
-            hashes.save_later()
+            digests = self._digests_of_content()
         shape = entry.window or ([entry.width] if entry.width else [])
         if entry.kind in FILE_KINDS:
             shape = shape or list(FILE_KINDS[entry.kind].shape)
@@ -72,6 +65,18 @@ class Benchmark(Dataset):
         )
         notes = [entry.note] if entry.note else []
         return Identity(entry.kind, digests, notes, shape, has_test_parts=tested)
+
+    def _digests_of_content(self) -> dict[str, str]:
+        """Return a digest of each domain's samples. It is cached until a file changes."""
+        hashes = Hashes(self.name, self.entry.changed())
+        stamps = [[str(file), *stamp(file)] for file in self.copies.find_all("*") if file.exists()]
+        digests = hashes.recall("digests", stamps)
+        if not digests:
+            domains = {name: self.domain(name) for name in self.entry.domains}
+            digests = {name: digest_of(d, hashes.of_samples(d)) for name, d in domains.items()}
+        hashes.remember("digests", stamps, digests)
+        hashes.save_later()
+        return digests
 
     def samples(self, domain: str) -> list[Sample]:
         try:
@@ -94,24 +99,29 @@ class Benchmark(Dataset):
 
     @cached_property
     def copies(self) -> FileIndex:
-        found = FileIndex(self._roots())
-        unpacked = [self._unpacked(archive) for archive in _archives(found)]
-        return FileIndex(found.roots + unpacked) if unpacked else found
+        """Return an index of all copies of the dataset on disk, and of their unpacked archives."""
+        index = FileIndex(self._roots())
+        unpacked = [self._unpacked(archive) for archive in _archives(index)]
+        return FileIndex(index.roots + unpacked) if unpacked else index
 
     def spellings(self, domain: str, *patterns: str) -> list[str]:
+        """Return the patterns with `{domain}` replaced by its name and by each of its aliases."""
         names = [domain, *self.entry.aliases.get(domain, [])]
         return [pattern.replace("{domain}", name) for pattern in patterns for name in names]
 
     def find(self, domain: str, *patterns: str) -> Path | None:
+        """Return the first path that matches a pattern, with `{domain}` filled in, or None."""
         return self.copies.find(*self.spellings(domain, *patterns))
 
     def require(self, domain: str, *patterns: str) -> Path:
-        if found := self.find(domain, *patterns):
-            return found
+        """Return the path that `find` finds, or raise `Unavailable` if there is none."""
+        if path := self.find(domain, *patterns):
+            return path
         wanted = " or ".join(pattern.replace("{domain}", domain) for pattern in patterns)
-        raise self.partial(f"it has no {wanted}")
+        raise self.incomplete(f"it has no {wanted}")
 
-    def partial(self, problem: str) -> Unavailable:
+    def incomplete(self, problem: str) -> Unavailable:
+        """Return the error for a copy that lacks something, with the `problem` and the cure."""
         return Unavailable(
             f"The copy of {self.title} in {self._whereabouts()} is incomplete, or another "
             f"packaging: {problem}. Complete it, or use it as your own data with "
@@ -119,20 +129,22 @@ class Benchmark(Dataset):
         )
 
     def _roots(self) -> list[Path]:
-        """The user's copy comes first, then DomainBed's or Dassl's, then our download."""
+        """Return the folders to search: the user's copy, those in `data_dir`, our download."""
         roots, wanted = [RAW / self.folder], {name_key(name) for name in self.entry.folders}
         for shared in map(user_path, self.config.data_dir):
             if not shared.is_dir():
                 raise Unavailable(
-                    f"`data_dir` is {shared}, which is no folder. Correct the setting."
+                    f"`data_dir` is {shared}, which is not a folder. Correct the setting."
                 )
             roots += [child for child in listing(shared)[0] if name_key(child.name) in wanted]
         return [root for root in [*roots, DOWNLOADS / self.folder] if root.is_dir()]
 
     def _whereabouts(self) -> str:
+        """Name the folders that hold the dataset, for a message."""
         return join_truncated(self._roots()) or str(RAW / self.folder)
 
     def _unpacked(self, archive: Path) -> Path:
+        """Return the folder into which this version of an archive is unpacked."""
         version = fingerprint([archive.name, *stamp(archive)[:2]])
         return UNPACKED / self.folder / f"{slug(archive.name)}-{version}"
 
@@ -166,7 +178,7 @@ class Benchmark(Dataset):
             elif not (download and need.sources):
                 raise Unavailable(self.missing(domains))
             elif any((DOWNLOADS / self.folder / source.name).exists() for source in need.sources):
-                raise self.partial(f"the download holds none of {join_truncated(need.found_by)}")
+                raise self.incomplete(f"the download holds none of {join_truncated(need.found_by)}")
             else:
                 from epidg.data.download.files import download as get  # gdown is slow to import
 
@@ -174,9 +186,10 @@ class Benchmark(Dataset):
                     get(need.sources, DOWNLOADS / self.folder, progress)
                 except DownloadFailed as tried:
                     raise self._not_downloaded(need, str(tried)) from None
-            self.__dict__.pop("copies", None)
+            self.__dict__.pop("copies", None)  # the cached index does not know the new files
 
     def _absent(self, domains: list[str]) -> list[RequiredFile]:
+        """Return the required files that these domains need and that are not on disk."""
         absent = []
         for need in self.entry.files:
             served = [d for d in self.entry.domains if any(fnmatch(d, p) for p in need.domains)]
@@ -189,38 +202,46 @@ class Benchmark(Dataset):
         return absent
 
     def _packed(self) -> list[Path]:
+        """Return the archives on disk that have not been unpacked yet."""
         return [a for a in _archives(FileIndex(self._roots())) if not self._unpacked(a).exists()]
 
     def _by_hand(self) -> str:
+        """Return the advice on which files to put where, or "" if the catalog has none."""
         return f"Put in {RAW / self.folder}/: {self.entry.by_hand}" if self.entry.by_hand else ""
 
     def _not_downloaded(self, need: RequiredFile, tried: str) -> DownloadFailed:
-        random = " Or set `split: random` in the study." if need.for_official_split else ""
+        """Return the error for a failed download, with what was `tried` and what to do now."""
+        split_hint = " Or set `split: random` in the study." if need.for_official_split else ""
         return DownloadFailed(
             f"{self.title} could not be downloaded. Tried:\n{tried}\nGet it by hand and save it as "
-            f"{RAW / self.folder / need.sources[0].name}.{random}\n{self._by_hand()}".rstrip()
+            f"{RAW / self.folder / need.sources[0].name}.{split_hint}\n{self._by_hand()}".rstrip()
         )
 
     # Checking
 
     def _check_counts(self, domain: str, samples: list[Sample]) -> None:
+        """Raise `Unavailable` if a domain or a part does not have the catalog's sample count."""
         expected, parts = self.entry.domains[domain], Counter(sample.part for sample in samples)
-        if not samples or len(samples) != (self.entry.size(domain) or len(samples)):
-            wanted = f", not {size:,}" if (size := self.entry.size(domain)) else ""
-            raise self.partial(f"'{domain}' has {len(samples):,} samples{wanted}")
+        size = self.entry.size(domain)
+        if size and len(samples) != size:
+            raise self.incomplete(f"'{domain}' has {len(samples):,} samples, not {size:,}")
+        if not samples:
+            raise self.incomplete(f"'{domain}' has 0 samples")
         if isinstance(expected, dict) and not self.unsplit and parts != Counter(expected):
-            raise self.partial(f"the parts of '{domain}' are {dict(parts)}, not {expected}")
+            raise self.incomplete(f"the parts of '{domain}' are {dict(parts)}, not {expected}")
         if self.entry.totals:
             if self._total not in self.entry.totals:
                 sizes = " or ".join(f"{total:,}" for total in self.entry.totals)
-                raise self.partial(f"it has {self._total:,} samples, not {sizes}")
+                raise self.incomplete(f"it has {self._total:,} samples, not {sizes}")
             self.noticed[domain] = [f"This release of {self.title} has {self._total:,} images."]
 
     @cached_property
     def _total(self) -> int:
+        """Return the number of samples in all domains together."""
         return sum(len(self.read(domain)) for domain in self.entry.domains)
 
 
 def _archives(copies: FileIndex) -> list[Path]:
-    found = copies.find_all(*(f"*{suffix}" for suffix in archives.SUFFIXES))
-    return [archive for archive in found if archive.exists()]
+    """Return the zip and tar files in an index, without broken links."""
+    paths = copies.find_all(*(f"*{suffix}" for suffix in archives.SUFFIXES))
+    return [archive for archive in paths if archive.exists()]

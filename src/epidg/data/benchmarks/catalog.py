@@ -16,13 +16,15 @@ from epidg.settings import Document, Names, Settings
 class RequiredFile(Settings):
     """Something that must be on disk, and where to get it if it is not."""
 
-    domains: Names = ["*"]  # patterns for those that need it
+    domains: Names = ["*"]  # patterns for the domains that need it
     found_by: Names = []  # patterns that show it is there, besides its sources' file names
     sources: list[Source] = []
     for_official_split: bool = False  # not needed with `split: random`
 
 
 class Entry(TableSettings):
+    """One benchmark's entry in `config/datasets.yaml`."""
+
     title: str
     credit: str = ""
     reader: str
@@ -47,36 +49,43 @@ class Entry(TableSettings):
     note: str = ""  # for every caption
 
     def size(self, domain: str) -> int | None:
+        """Return the number of samples that a domain should have, or None if it is unknown."""
         expected = self.domains[domain]
         return sum(expected.values()) if isinstance(expected, dict) else expected
 
 
 @cache
 def _stock() -> Document:
+    """Return the `config/datasets.yaml` that comes with the package."""
     return Document(STOCK / DATASETS)
 
 
 def _project() -> Document | None:
-    own = DATASETS.exists() and DATASETS.resolve() != (STOCK / DATASETS).resolve()
-    return Document(DATASETS) if own else None
+    """Return the project's own `config/datasets.yaml`, or None if it has none."""
+    has_own_file = DATASETS.exists() and DATASETS.resolve() != (STOCK / DATASETS).resolve()
+    return Document(DATASETS) if has_own_file else None
 
 
 def names() -> list[str]:
+    """Return the names of all benchmarks: the package's and the project's."""
     project = _project()
     return list(_stock().content | (project.content if project else {}))
 
 
 def stock_entry(name: str) -> Entry | None:
-    return (
-        _stock().parse(Entry, _stock().content[name], [name]) if name in _stock().content else None
-    )
+    """Return the package's entry for a benchmark, without the project's changes, or None."""
+    stock = _stock()
+    if name not in stock.content:
+        return None
+    return stock.parse(Entry, stock.content[name], [name])
 
 
 def entry(name: str) -> Entry:
-    """The package's entry, under whichever of its keys the project's own file sets."""
+    """Return a benchmark's entry: the package's, overridden by the keys in the project's file."""
     document = _project()
     if document is None or name not in document.content:
         document = _stock()
-    own = document.content[name] or {}
-    merged: Json = _stock().content.get(name, {}) | own if isinstance(own, dict) else own
-    return document.parse(Entry, merged, [name])
+    content: Json = document.content[name] or {}
+    if isinstance(content, dict):  # anything else is refused by `parse`
+        content = _stock().content.get(name, {}) | content
+    return document.parse(Entry, content, [name])

@@ -13,6 +13,8 @@ SEVERITIES = 5
 
 
 class Cifar10C(Benchmark):
+    """The domain `cifar10` is the clean data, and one like `fog_3` is a corrupted test set."""
+
     def read(self, domain: str) -> list[Sample]:
         if domain == "cifar10":
             return [
@@ -34,6 +36,7 @@ class Cifar10C(Benchmark):
         ]
 
     def _clean(self, part: str) -> list[tuple[Content, str]]:
+        """Return the (image, label) pairs of CIFAR-10's `train` or `test` part."""
         if parquet := self.find("cifar10", f"*{part}*.parquet"):
             return [(sample.content, sample.label) for sample in read_parquet(parquet)]
         names = [f"data_batch_{n}" for n in range(1, 6)] if part == "train" else ["test_batch"]
@@ -41,7 +44,10 @@ class Cifar10C(Benchmark):
 
 
 def read_batch(file: Path) -> list[tuple[Content, str]]:
-    """A batch is a pickle. We pick its pixels and labels out of the opcodes, and run none."""
+    """Return the (image, label) pairs in one of CIFAR-10's batch files.
+
+    The file is a pickle, which could run code. So we only scan its opcodes for pixels and labels.
+    """
     key, labels, pixels = "", [], b""
     for opcode, value, _ in pickletools.genops(file.read_bytes()):
         if isinstance(value, str | bytes | bytearray):

@@ -12,7 +12,7 @@ from epidg.data.samples import Sample, natural
 
 
 def annotated(file: Path) -> Iterator[tuple[Json, Json]]:
-    """Each annotation's image and category."""
+    """Yield the image's record and the category's record for each annotation in a COCO file."""
     content = json.loads(file.read_bytes())
     images = {image["id"]: image for image in content["images"]}
     categories = {category["id"]: category for category in content["categories"]}
@@ -21,19 +21,20 @@ def annotated(file: Path) -> Iterator[tuple[Json, Json]]:
 
 
 class Decathlon(Benchmark):
-    """Its test labels are not in the devkit, so there is a train and a val part."""
+    """The Visual Decathlon. Its test labels are not public, so it has only `train` and `val`."""
 
     def read(self, domain: str) -> list[Sample]:
         samples = []
-        parts = self.entry.domains[domain]
-        for part in parts if isinstance(parts, dict) else ("train", "val"):
+        sizes = self.entry.domains[domain]
+        parts = list(sizes) if isinstance(sizes, dict) else ["train", "val"]
+        for part in parts:
             root = self.require(domain, f"{{domain}}/{part}/").parent
             for image, category in annotated(self.require(domain, f"{{domain}}_{part}.json")):
                 # `data/<domain>/train/...` in the JSON; the id is 10,000,000 x domain + class.
                 name = image["file_name"].partition(f"{domain}/")[2]
                 samples.append(Sample(name, str(category["id"] % 10_000_000), root / name, part))
         if absent := [s for s in samples if isinstance(s.content, Path) and not s.content.exists()]:
-            raise self.partial(
+            raise self.incomplete(
                 f"{len(absent):,} images are missing, such as {domain}/{absent[0].name}"
             )
         return samples
@@ -47,17 +48,18 @@ class TerraIncognita(Pictures):
             return super().images(domain)
         folder = self.require(domain, "eccv_18_all_images_sm/")
         # An image with animals of two classes is a sample of each, as in DomainBed.
-        found = {
+        labelled = {
             (category["name"], image["file_name"])
             for image, category in self._annotations
             if f"location_{image['location']}" == domain
             and category["name"] in self.entry.keep_classes
         }
-        samples = [Sample(f"{label}/{name}", label, folder / name) for label, name in found]
+        samples = [Sample(f"{label}/{name}", label, folder / name) for label, name in labelled]
         return sorted(samples, key=lambda sample: natural(sample.name))
 
     @cached_property
     def _annotations(self) -> list[tuple[Json, Json]]:
+        """Return the (image, category) pairs from all five annotation files."""
         parts = ("train", "cis_val", "cis_test", "trans_val", "trans_test")
         return [
             pair for p in parts for pair in annotated(self.require("", f"{p}_annotations.json"))

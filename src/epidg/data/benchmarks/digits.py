@@ -16,6 +16,8 @@ Labelled = Iterable[tuple[Content, int]]
 
 
 class Digits(Benchmark):
+    """Reads each digit dataset from whichever of its usual formats is on disk."""
+
     def read(self, domain: str) -> list[Sample]:
         if domain == "mnist":
             return self._mnist()
@@ -35,7 +37,7 @@ class Digits(Benchmark):
         return _samples(labelled, "test")
 
     def _mnist(self) -> list[Sample]:
-        """The protocol trains on the first images. We validate on the ones that follow them."""
+        """Return MNIST: the first training images for `train`, the next for `val`, and `test`."""
         sizes = self.entry.domains["mnist"]
         assert isinstance(sizes, dict)
         train, test = (
@@ -50,7 +52,7 @@ class Digits(Benchmark):
 
 
 def read_mnist(dataset: Benchmark, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """The images and labels of MNIST's `train` or `t10k` files."""
+    """Return the images and labels of MNIST's `train` or `t10k` files."""
     images = read_idx(dataset.require("mnist", f"{name}-images?idx3-ubyte*"))
     labels = read_idx(dataset.require("mnist", f"{name}-labels?idx1-ubyte*"))
     if len(images) != len(labels):
@@ -59,16 +61,18 @@ def read_mnist(dataset: Benchmark, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _samples(labelled: Labelled, part: str) -> list[Sample]:
+    """Turn (image, digit) pairs into the samples of one part."""
     samples = [
         Sample(f"{part}/{row}", str(label), image, part)
         for row, (image, label) in enumerate(labelled)
     ]
     if odd := {sample.label for sample in samples} - set("0123456789"):
-        raise ValueError(f"label {odd.pop()} is no digit")
+        raise ValueError(f"label {odd.pop()} is not a digit")
     return samples
 
 
 def _inflated(file: Path) -> bytes:
+    """Return a file's bytes, decompressed if they are gzip or bzip2."""
     raw = file.read_bytes()
     if raw.startswith(b"\x1f\x8b"):
         return gzip.decompress(raw)
@@ -76,6 +80,7 @@ def _inflated(file: Path) -> bytes:
 
 
 def read_idx(file: Path) -> np.ndarray:
+    """Read an array of bytes from a file in MNIST's IDX format, which may be compressed."""
     raw = _inflated(file)
     if raw[:3] != b"\0\0\x08":
         raise ValueError(f"{file} is not an IDX file of bytes")
@@ -84,7 +89,7 @@ def read_idx(file: Path) -> np.ndarray:
 
 
 def _svhn(file: Path) -> Labelled:
-    """SVHN and SYN: the samples lie along the last axis, and label 10 is the digit 0."""
+    """Return the (image, digit) pairs in a MATLAB file of SVHN or SYN, where 10 stands for 0."""
     from epidg.data.readers.parsing.arrays import read_arrays
 
     arrays = read_arrays(file)
@@ -93,6 +98,7 @@ def _svhn(file: Path) -> Labelled:
 
 
 def _usps(file: Path) -> Labelled:
+    """Return the (image, digit) pairs in a USPS file: HDF5, LIBSVM text or plain text."""
     if file.suffix.lower() == ".h5":
         from epidg.data.readers.parsing.arrays import read_arrays
 
@@ -101,11 +107,13 @@ def _usps(file: Path) -> Labelled:
     else:
         lines = [line.split() for line in _inflated(file).decode().splitlines() if line.strip()]
         values, labels = np.zeros((len(lines), 256)), np.array([float(line[0]) for line in lines])
-        libsvm = ":" in lines[0][1]
+        is_libsvm = ":" in lines[0][1]
         for row, line in enumerate(lines):
             for position, cell in enumerate(line[1:], 1):
                 index, _, value = cell.rpartition(":")
                 values[row, int(index or position) - 1] = float(value)
-        values, labels = (values + 1) / 2, labels - libsvm  # there, the label is the digit + 1
+        values = (values + 1) / 2
+        if is_libsvm:  # its label is the digit + 1
+            labels = labels - 1
     images = np.rint(255 * values.clip(0, 1)).astype(np.uint8).reshape(-1, 16, 16)
     return zip(images, labels.astype(int), strict=True)

@@ -13,7 +13,7 @@ from epidg.errors import UserError
 
 class Dsads(Benchmark):
     def read(self, domain: str) -> list[Sample]:
-        """The domain `p1_p2` is the people `p1` and `p2`."""
+        """Return the windows of a domain's people. The domain `p1_p2` has `p1` and `p2`."""
         root = self.require(domain, "a01/p1/").parents[1]
         return [
             Sample(
@@ -25,6 +25,7 @@ class Dsads(Benchmark):
         ]
 
     def _window(self, file: Path) -> np.ndarray:
+        """Read one file as an array of time steps by channels."""
         steps, channels = self.entry.window
         try:
             window = np.loadtxt(file, np.float32, delimiter=",")

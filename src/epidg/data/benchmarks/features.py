@@ -10,22 +10,26 @@ from epidg.data.samples import Sample, name_key
 
 
 class Features(Benchmark):
+    """Reads a feature file for each domain, or one table with a `domain` column."""
+
     def read(self, domain: str) -> list[Sample]:
         names = self.spellings(domain, "{domain}")
         if file := self.find(domain, *(f"{{domain}}{suffix}" for suffix in SURE)):
-            samples = [s for found in self._domains(file).values() for s in found]
+            samples = [s for in_domain in self._domains(file).values() for s in in_domain]
         elif file := self.copies.find(*(f"{self.name}{suffix}" for suffix in SURE)):
             wanted = {name_key(name) for name in names}  # one table, with a `domain` column
             domains = self._domains(file)
             samples = [s for name in domains if name_key(name) in wanted for s in domains[name]]
         else:
-            raise self.partial(f"it has no feature file called {' or '.join(names[:2])}")
-        widths = {getattr(sample.content, "size", 0) for sample in samples[:1]}
-        if self.entry.width and widths - {self.entry.width}:
-            raise self.partial(f"{file} has {widths.pop()} features, not {self.entry.width}")
+            raise self.incomplete(f"it has no feature file called {' or '.join(names[:2])}")
+        if samples and self.entry.width:
+            width = getattr(samples[0].content, "size", 0)
+            if width != self.entry.width:
+                raise self.incomplete(f"{file} has {width} features, not {self.entry.width}")
         return self._kept(samples) if self.entry.keep_classes else samples
 
     def _domains(self, file: Path) -> dict[str, list[Sample]]:
+        """Read a feature file, and return its samples by domain."""
         from epidg.data.readers.domains import domains_of, number_rows
         from epidg.data.readers.reading import read_alike
 
@@ -35,14 +39,17 @@ class Features(Benchmark):
             raise error.given(self.entry.written(), self.settings_place) from None
         for name, domain in domains.items():
             if "" in domain.labels:
-                raise self.partial(
+                raise self.incomplete(
                     f"{domain.names[domain.labels.index('')]} of {name} has no label"
                 )
             number_rows(domain)
         return {name: domain.samples() for name, domain in domains.items()}
 
     def _kept(self, samples: list[Sample]) -> list[Sample]:
-        """Labels are the classes' names, or their numbers in that order, from 0 or from 1."""
+        """Return the samples of the classes in `keep_classes`, with those names as labels.
+
+        The file may give the classes by name, or by their numbers in that list, from 0 or from 1.
+        """
         wanted = self.entry.keep_classes
         labels = {sample.label for sample in samples}
         if all(label.isdecimal() for label in labels):
@@ -56,5 +63,5 @@ class Features(Benchmark):
         for sample in kept:
             sample.label = names[sample.label]
         if absent := set(wanted) - {sample.label for sample in kept}:
-            raise self.partial(f"a domain has no samples of {', '.join(sorted(absent))}")
+            raise self.incomplete(f"a domain has no samples of {', '.join(sorted(absent))}")
         return kept

@@ -22,7 +22,7 @@ class Flowers(Benchmark):
         for part, key in _PARTS.items():
             for number in sorted(numbers[key].ravel().tolist()):
                 if (name := f"image_{number:05}.jpg") not in files:
-                    raise self.partial(f"it has no {name}")
+                    raise self.incomplete(f"it has no {name}")
                 samples.append(Sample(name, str(labels[number - 1]), files[name], part))
         with Image.open(files[samples[0].name]) as image:
             if max(image.size) < 500:  # the makers' images have 500 pixels or more on each side

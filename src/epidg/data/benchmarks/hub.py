@@ -8,7 +8,10 @@ from epidg.data.samples import Sample, name_key
 
 
 def read_parquet(file: Path, part: str = "", domains: list[str] | None = None) -> Iterator[Sample]:
-    """The rows of a domain with one of these names, or all. Labels are names if it has any."""
+    """Yield the samples in a Parquet file: all, or those whose domain is in `domains`.
+
+    The labels are the classes' names if the file has them, and otherwise their numbers.
+    """
     import pyarrow.parquet as pq
 
     parquet = pq.ParquetFile(file)

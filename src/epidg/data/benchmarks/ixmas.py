@@ -6,7 +6,7 @@ from epidg.data.samples import Sample, natural
 
 class IxmasClips(Benchmark):
     def read(self, domain: str) -> list[Sample]:
-        """The domain is a camera. Of the first folder with clips, all those that are wanted."""
+        """Return the clips of one camera, for the actors and actions that the catalog lists."""
         entry, samples = self.entry, []
         folder = self.require(domain, "*_{domain}_frames_*.avi").parent
         for file in folder.glob(f"*_{domain}_frames_*.avi"):
@@ -15,5 +15,5 @@ class IxmasClips(Benchmark):
             if is_wanted_actor and (not entry.keep_classes or action in entry.keep_classes):
                 samples.append(Sample(file.name, action, file))
         if absent := set(entry.keep_classes) - {sample.label for sample in samples}:
-            raise self.partial(f"{domain} has no clips of {', '.join(sorted(absent))}")
+            raise self.incomplete(f"{domain} has no clips of {', '.join(sorted(absent))}")
         return sorted(samples, key=lambda sample: natural(sample.name))

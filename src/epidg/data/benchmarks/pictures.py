@@ -14,6 +14,7 @@ _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 
 
 def _lacks_its_end(file: Path) -> bool:
+    """Return True for a JPEG file that has no end marker, because it was cut short."""
     with file.open("rb") as raw:
         if raw.read(2) != _JPEG_START:
             return False
@@ -22,24 +23,30 @@ def _lacks_its_end(file: Path) -> bool:
 
 
 class Pictures(Benchmark):
+    """A benchmark of images in class folders or Parquet files."""
+
     def read(self, domain: str) -> list[Sample]:
         samples = self.images(domain)
         if self.entry.truncated_jpegs:
             self._mend_truncated(domain, samples)
         expected = self.entry.domains[domain]
         if isinstance(expected, dict) and not (self.unsplit or self.entry.part_folders):
-            found = [("", part, self.split_list(domain, part)) for part in expected]
+            split_lists = [("", part, self.split_list(domain, part)) for part in expected]
             if len(samples) < sum(expected.values()):
-                return samples  # a partial copy: its count says more than a list of missing files
-            lists.assign_parts({domain: samples}, found)
+                return samples  # a partial copy, which the check of the counts will report
+            lists.assign_parts({domain: samples}, split_lists)
             samples = [sample for sample in samples if sample.part]  # DomainNet omits duplicates
         return sorted(samples, key=lambda sample: natural(sample.name))
 
     def split_list(self, domain: str, part: str) -> Path:
+        """Return the file that lists the images of one part of a domain."""
         return self.require(domain, f"{{domain}}_{part}.txt")
 
     def _mend_truncated(self, domain: str, samples: list[Sample]) -> None:
-        """With an end marker, the decoder fills in the rest. Pillow's own switch is global."""
+        """Append an end marker to each truncated JPEG, so that the decoder fills in the rest.
+
+        Pillow has a switch for this, but it would apply to every image that the process reads.
+        """
         mended = []
         for sample in samples:
             if isinstance(file := sample.content, Path) and _lacks_its_end(file):
@@ -50,6 +57,7 @@ class Pictures(Benchmark):
             self.noticed[domain] = [f"Truncated JPEGs are read as far as they go: {names}."]
 
     def images(self, domain: str) -> list[Sample]:
+        """Return a domain's samples from its folder or from Parquet, before any split list."""
         if self.find(domain, "{domain}/") or not self.find(domain, "*.parquet"):
             return self._from_folders(self.require(domain, "{domain}/"))
         samples = []
@@ -63,10 +71,11 @@ class Pictures(Benchmark):
         return samples
 
     def _from_folders(self, folder: Path) -> list[Sample]:
+        """Return the samples in a domain's folder, with parts if it has `part_folders`."""
         if not self.entry.part_folders:
             samples = folders.read_domain(folder)
             if any(sample.part for sample in samples):
-                raise self.partial(f"{folder} is split into parts")
+                raise self.incomplete(f"{folder} is split into parts")
             return samples
         children = {child.name.lower(): child for child in folders.listing(folder)[0]}
         return [
@@ -78,6 +87,8 @@ class Pictures(Benchmark):
 
 
 class Pacs(Pictures):
+    """PACS, from image folders, Parquet files or the authors' HDF5 files."""
+
     def split_list(self, domain: str, part: str) -> Path:
         return self.require(domain, f"{{domain}}_{part.replace('val', 'crossval')}_kfold.txt")
 

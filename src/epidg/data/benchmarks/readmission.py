@@ -20,6 +20,8 @@ _NO_FEATURES = ["encounter_id", "patient_nbr", "admission_source_id", "readmitte
 
 
 class Readmission(Benchmark):
+    """Patients who came through the emergency room are one domain, and all others the second."""
+
     def read(self, domain: str) -> list[Sample]:
         stays, features = self._stays, self._features[0]
         is_target = stays.admission_source_id.to_numpy() == EMERGENCY_ROOM
@@ -33,6 +35,7 @@ class Readmission(Benchmark):
 
     @cached_property
     def _stays(self) -> "pd.DataFrame":
+        """Return the table of hospital stays, without those whose race is unknown."""
         import pandas as pd
 
         file = self.require("", "diabetic_data.csv")
@@ -42,7 +45,7 @@ class Readmission(Benchmark):
 
     @cached_property
     def _parts(self) -> np.ndarray:
-        """Make TableShift's three draws, which take no notice of a patient's several stays."""
+        """Return each stay's part, drawn as TableShift does, which may split a patient's stays."""
         from sklearn.model_selection import train_test_split
 
         is_target = self._stays["admission_source_id"].to_numpy() == EMERGENCY_ROOM

@@ -113,6 +113,7 @@ class _Unpacker:
             raise self._refusal(f"it holds more than {MAX_MEMBERS:,} files")
 
     def _refusal(self, reason: str) -> UserError:
+        """Return the error which says that the archive is not unpacked, and why."""
         return UserError(
             f"{self.archive} is not unpacked: {reason}. "
             "If you trust it, unpack it yourself and put its folder in its place."

@@ -49,6 +49,7 @@ def frames_of(clip: Path) -> Iterator[np.ndarray]:
 
 
 def _refuse_if_too_large(frames: int, width: int, height: int) -> None:
+    """Raise BadClip if a clip has too many frames, or too many pixels on a side."""
     if frames > MAX_FRAMES:
         raise BadClip(f"it is over the limit of {MAX_FRAMES:,} frames, so cut it into clips")
     if max(width, height) > MAX_SIDE:

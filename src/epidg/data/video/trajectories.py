@@ -127,6 +127,7 @@ def orientation_maps(frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
 
 
 def _gradient(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return an image's derivatives along x and along y."""
     return cv2.Sobel(image, cv2.CV_32F, 1, 0, ksize=1), cv2.Sobel(image, cv2.CV_32F, 0, 1, ksize=1)
 
 
