@@ -107,6 +107,7 @@ class Method(nn.Module):
     title: ClassVar[str]  # its name in tables, as its paper writes it
     remark: ClassVar[str] = ""  # a note under every table that shows it
     version: ClassVar[int] = 1  # raise it when the same settings would give other weights
+    full_batch_version: ClassVar[int] = 1  # the same, if only `train.batches: full` is affected
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
     competitor: ClassVar[bool] = True  # its defaults were not tuned for the reproduced papers' data
     needs_rows: ClassVar[bool] = False  # it takes feature rows, so images need a frozen network

@@ -4,6 +4,7 @@ As in DomainBed, each source's batch is blended with another's. A lone source me
 """
 
 import numpy as np
+import torch
 from pydantic import PositiveFloat
 from torch.nn.functional import one_hot
 
@@ -13,10 +14,19 @@ from epidg.methods.settings import MethodSettings
 from epidg.networks.factory import Factory
 
 
+def repeated(batch: Batch, size: int) -> Batch:
+    """Return the batch with its samples repeated in turn, until it has `size` of them."""
+    if len(batch.y) == size:
+        return batch
+    rows = torch.arange(size, device=batch.y.device) % len(batch.y)
+    return Batch(batch.x[rows], batch.y[rows])
+
+
 class Mixup(Method):
     """Trains on blends of two sources' inputs and labels."""
 
     title = "Mixup"
+    full_batch_version = 2  # version 1 left out the end of the larger source
 
     class Settings(MethodSettings):
         alpha: PositiveFloat = 0.2  # blends are drawn from Beta(alpha, alpha)
@@ -42,8 +52,8 @@ class Mixup(Method):
 
         `b` is shifted by one sample, so that no sample meets itself if `b` is `a`.
         """
-        size = min(len(a.y), len(b.y))  # full batches may differ
-        a, b = Batch(a.x[:size], a.y[:size]), Batch(b.x[:size], b.y[:size])
+        size = max(len(a.y), len(b.y))  # full batches may differ
+        a, b = repeated(a, size), repeated(b, size)
         first, second = (one_hot(y, self.classes).float() for y in (a.y, b.y))
         return Batch(b.x.roll(1, 0).lerp(a.x, share), second.roll(1, 0).lerp(first, share))
 

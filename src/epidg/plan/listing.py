@@ -34,6 +34,8 @@ def describe_run(design: Design, spec: MethodSpec, sources: tuple[str, ...], see
     }
     if overlap.splits_jointly(data, design.split, sources):
         described["groups"] = "across sources"
+    if spec.train.batches == "full" and spec.kind.full_batch_version > 1:
+        described["full_batch_version"] = spec.kind.full_batch_version
     if spec.network.needs_windows:
         described["window"] = data.shape
     # Earlier releases averaged batch norm's statistics too, so their runs must not be reused.

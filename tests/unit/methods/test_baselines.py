@@ -4,12 +4,12 @@ import math
 
 import pytest
 import torch
-from helpers import feature_files, same_weights
+from helpers import feature_files, plan_of, same_weights, study
 from method_tools import CONVNET, build, fit, some_batches, stepper_for
 from torch import nn, tensor
 from torch.nn.functional import cross_entropy
 
-from epidg.methods import Batch
+from epidg.methods import METHODS, Batch
 from epidg.methods.coral import distance
 from epidg.methods.irm import slope
 from epidg.methods.mixstyle import mixed
@@ -85,6 +85,16 @@ def test_mixup():
     chance = 1 / (1 + 3 * math.exp(2))
     expected = -0.25 * math.log(chance) - 0.75 * math.log(1 - chance)
     assert method.losses([blend])["agg"].item() == pytest.approx(expected)
+
+
+def test_mixups_runs_with_full_batches_alone_are_named_anew(project, monkeypatch):
+    feature_files()
+    for batches in ("full", "aligned"):
+        study(batches, methods=["mixup"], train={"steps": 1, "batches": batches})
+    full, aligned = set(plan_of("full").runs), set(plan_of("aligned").runs)
+    monkeypatch.setattr(METHODS["mixup"], "full_batch_version", 1)
+    assert not full & set(plan_of("full").runs)
+    assert aligned == set(plan_of("aligned").runs)
 
 
 def test_mixstyle():
