@@ -16,7 +16,6 @@ from helpers import (
     own,
     plan_of,
     put,
-    run_here,
     scoring_demands,
     stores,
     study,
@@ -149,15 +148,6 @@ def test_a_temporary_dvc_experiment_is_refused_before_it_trains(project, monkeyp
     shutil.copy("Snakefile", copy.parent)
     monkeypatch.chdir(copy.parent)
     assert "--temp" in str(CliRunner().invoke(app, ["track", "--run"]).exception)
-
-
-def test_mldg_trains_a_transformer(project):
-    image_folders()
-    network = {"name": "timm/test_vit.r160_in1k", "weights": "none", "image_size": 32}
-    study(
-        targets="west", network=network, train={"steps": 1, "batch_per_domain": 2}, methods=["mldg"]
-    )
-    assert run_here().complete
 
 
 def test_vlcs_truncated_jpegs_are_read_as_domainbed_reads_them(stock_project, monkeypatch):

@@ -13,19 +13,24 @@ from helpers import (
     encoded,
     feature_files,
     image_folders,
+    own,
     plan_of,
     put,
     run_here,
+    split_of,
     study,
     window_files,
 )
+from torch import nn
+from torch.nn.modules.module import register_module_forward_hook
 
-from epidg.methods import METHODS
+from epidg.methods import METHODS, Batch
 from epidg.project import Config
 from epidg.records.records import Records
 from epidg.stages import training as trainer
 from epidg.stages.runtime import Runtime
 from epidg.training.models import model
+from epidg.training.stepper import Stepper
 
 TRAIN = {"steps": 60, "batch_per_domain": 12, "lr": 0.02, "validate_every": 20}
 CONVNET = {"name": "convnet", "image_size": 16, "hidden": [32]}
@@ -82,8 +87,22 @@ def test_it_learns_repeats_loads_and_never_sees_the_target(project, method):
     )
 
 
+@pytest.fixture
+def layer_types():
+    """The set of the types that convolutions and linear layers return while they are trained."""
+    types = set()
+
+    def note(layer, inputs, output):
+        if isinstance(layer, nn.Conv2d | nn.Linear) and output.requires_grad:
+            types.add(output.dtype)
+
+    with register_module_forward_hook(note):
+        yield types
+
+
 @pytest.mark.parametrize("method", sorted(METHODS.keys() - {"untrained"}))
-def test_it_runs_on_a_convolutional_network_in_mixed_precision(project, method):
+def test_it_runs_on_a_convolutional_network_in_mixed_precision(project, layer_types, method):
+    """Its layers compute in bfloat16, and its first losses are those of float32 up to rounding."""
     image_folders()
     network = {"name": "convnet", "image_size": 16, "hidden": [8], "top": [8]}
     train = {"steps": 2, "batch_per_domain": 3, "micro_batch": 2, "precision": "bfloat16"}
@@ -91,6 +110,20 @@ def test_it_runs_on_a_convolutional_network_in_mixed_precision(project, method):
     results = run_here()
     assert results.complete
     assert results.study.specs[0].network.frozen == METHODS[method].needs_rows
+    [(evaluation, _)] = results.scored
+    weights = model.load(results.records.weights(evaluation.run)).state_dict().values()
+    assert not any(tensor.dtype == torch.bfloat16 for tensor in weights)
+    if METHODS[method].fits_once:
+        return
+    assert torch.bfloat16 in layer_types
+
+    layer_types.clear()
+    exact_train = train | {"precision": "float32"}
+    study("exact", network=network, train=exact_train, targets="west", methods=[method])
+    [rounded], [exact] = results.runs.values(), run_here("exact").runs.values()
+    assert layer_types == {torch.float32}
+    assert (rounded["precision"], exact["precision"]) == ("bfloat16", "float32")
+    assert rounded["curve"][0] == pytest.approx(exact["curve"][0], rel=0.05, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -111,11 +144,32 @@ def test_it_learns_from_windows(project, method):
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].fits_once])
-def test_it_takes_full_batches_of_unequal_sources(project, method):
+def test_it_takes_full_batches_of_unequal_sources(project, monkeypatch, method):
+    """Each batch is a whole source, and the last sample of the larger one counts too."""
     image_folders(domains=["north"], each=4)
     image_folders(domains=["south", "west"], each=2)
-    study(network=CONVNET, train={"steps": 2, "batches": "full"}, targets="west", methods=[method])
-    assert run_here().complete
+    for name in ("mine", "altered"):
+        train = {"steps": 2, "batches": "full", "batch_per_domain": 2}
+        study(name, network=CONVNET, train=train, targets="west", methods=[method])
+    real_batches, sizes = Stepper.batches, set()
+
+    def measured(stepper, *stream):
+        batches = real_batches(stepper, *stream)
+        sizes.add(tuple(len(batch.y) for batch in batches))
+        return batches
+
+    def with_another_last_sample(stepper, *stream):
+        (x, y), smaller = real_batches(stepper, *stream)
+        return [Batch(torch.cat([x[:-1], x[:1]]), torch.cat([y[:-1], y[:1]])), smaller]
+
+    monkeypatch.setattr(Stepper, "batches", measured)
+    results = run_here()
+    assert results.complete
+    assert sizes == {tuple(map(len, split_of(own()).train[:2]))}
+
+    monkeypatch.setattr(Stepper, "batches", with_another_last_sample)
+    [whole], [altered] = results.runs.values(), run_here("altered").runs.values()
+    assert altered["curve"] != whole["curve"]
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].fits_once])
@@ -125,9 +179,9 @@ def test_stopped_after_every_step_it_resumes_to_the_same_bytes(project, method):
     train = {"steps": 6, "validate_every": 2, "schedule": "cosine", "lr": 0.05}
     if "network" in settings:
         train |= {"batch_per_domain": 2, "augment": ["affine", "jitter"]}
-    own = {"pretrain_steps": 2} if method == "metacnn" else {}
+    changes = {"pretrain_steps": 2} if method == "metacnn" else {}
     for name in ("whole", "broken"):
-        study(name, targets="west", methods={method: own}, **settings | {"train": train})
+        study(name, targets="west", methods={method: changes}, **settings | {"train": train})
     whole, plan, steps = run_here("whole"), plan_of("broken"), []
     [run] = plan.runs.values()
 

@@ -5,8 +5,9 @@ import copy
 import numpy as np
 import pytest
 import torch
-from helpers import feature_files, same_weights
+from helpers import feature_files, image_folders, run_here, same_weights, study
 from method_tools import build, fit, reached, some_batches, stepper_for
+from safetensors.torch import load_file
 from torch import nn
 
 from epidg.methods import Batch
@@ -39,6 +40,23 @@ def test_mldgs_inner_step_leaves_the_weights_and_a_held_out_head_learns_from_g_a
     assert "network.heads.1.weight" not in reached(method, losses["meta_train"])
     assert "network.heads.1.weight" in reached(method, losses["meta_test"])
     assert all(name.startswith("extractor") for name in method.network.shared_parameters())
+
+
+def test_mldg_takes_second_derivatives_through_a_transformers_attention(project):
+    image_folders(each=2)
+    network = {"name": "timm/test_vit.r160_in1k", "weights": "none", "image_size": 32}
+    methods = {
+        "second": {"method": "mldg", "alpha": 0.5},
+        "first": {"method": "mldg", "alpha": 0.5, "first_order": True},
+    }
+    train = {"steps": 1, "batch_per_domain": 2, "lr": 0.1}
+    study(targets="west", network=network, train=train, methods=methods)
+    results = run_here()
+    assert results.complete
+    second, first = (load_file(results.records.weights(run)) for run in results.plan.runs.values())
+    attention = [name for name in second if name.endswith("attn.qkv.weight")]
+    assert attention and all(second[name].isfinite().all() for name in attention)
+    assert not any(torch.allclose(second[name], first[name]) for name in attention)
 
 
 class InOrder:
