@@ -23,6 +23,7 @@ class EpisodicSettings(WarmingUp):
     """The weights of the three episodic losses. The defaults are the authors' for PACS."""
 
     terms: ClassVar[str] = "fcr"  # the letters of the losses that this variant has
+    shows_defaults = True  # because the defaults were chosen for one dataset
 
     lambda_f: NonNegativeFloat = 2.0  # The weight of the feature extractor's episodic loss, Eq. 3.
     lambda_c: NonNegativeFloat = 0.05  # The weight of the classifier's episodic loss, Eq. 4.

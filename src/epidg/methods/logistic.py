@@ -18,6 +18,7 @@ class Logistic(Method):
     """Logistic regression, fitted to the rows of all sources together."""
 
     title = "Logistic regression"
+    is_linear_baseline = True
     tunes_itself = True
     competitor = False
     needs_rows = fits_once = True

@@ -123,12 +123,19 @@ class Method(nn.Module):
     is_plain_training: ClassVar[bool] = False  # it pools the sources, as AGG and ERM do
     is_untrained: ClassVar[bool] = False  # it is the network as it was before training
     ignores_inputs: ClassVar[bool] = False  # it gives every sample the same answer
+    is_linear_baseline: ClassVar[bool] = False  # a study's answer gives its score for comparison
     tunes_itself: ClassVar[bool] = False  # it needs no trials of a search to be treated fairly
 
     def __init_subclass__(cls) -> None:
         """Reset the flags of a baseline that the new subclass does not set itself."""
         super().__init_subclass__()
-        for flag in ("is_plain_training", "is_untrained", "ignores_inputs", "tunes_itself"):
+        for flag in (
+            "is_plain_training",
+            "is_untrained",
+            "ignores_inputs",
+            "is_linear_baseline",
+            "tunes_itself",
+        ):
             setattr(cls, flag, vars(cls).get(flag, False))
 
     def __init__(self, settings: Any, factory: Factory) -> None:

@@ -17,6 +17,7 @@ class MethodSettings(Settings):
     heterogeneous: ClassVar[bool] = False  # whether each source may have classes of its own
     needs_pixels: ClassVar[bool] = False  # it cannot work on features, given or cached
     needs_linear_head: ClassVar[bool] = False  # it reads or replaces each class's weights
+    shows_defaults: ClassVar[bool] = False  # a table's notes also name the unchanged settings
 
     def for_run(self, steps: int) -> Self:
         """Return the settings with defaults filled in for a run of `steps` steps.

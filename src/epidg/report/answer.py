@@ -50,7 +50,7 @@ class Answer:
         dot, so it sets the scale only if it is the only one compared.
         """
         tests = self.against_baseline()
-        learners = [c.key for c in self.ranked if c.key in tests and c.spec.method != "majority"]
+        learners = [c.key for c in self.ranked if c.key in tests and not c.spec.kind.ignores_inputs]
         ends = [0, *(end for key in learners or tests for end in tests[key].drawn)]
         return min(ends), max(ends)
 
@@ -133,7 +133,7 @@ class Answer:
         A method beats the majority class only with an average that is also printed as better.
         """
         merit = metrics.merit(self.cells[method.key].mean or 0, self.metric)
-        return -round(merit, 1), method.spec.method != "majority", -round(merit, 6)
+        return -round(merit, 1), not method.spec.kind.ignores_inputs, -round(merit, 6)
 
     def _sampling_margin(self, method: TableColumn) -> float:
         """Return how far the choice of samples alone moves a score, on the median domain."""

@@ -21,7 +21,7 @@ def summary(answer: Answer) -> list[str]:
         sentences = ["There is no result, because every run failed."]
     elif not best:
         sentences = [f"No method has an average {answer.title}.", _so_far(answer)]
-    elif best.spec.method == "majority" and len(answer.ranked) > 1:
+    elif best.spec.kind.ignores_inputs and len(answer.ranked) > 1:
         score = _score(answer, best)
         sentences = [f"No method beats always giving the commonest answer, which has {score}."]
     else:
@@ -112,7 +112,7 @@ def _headline(answer: Answer, best: TableColumn) -> str:
 def _loses_to_the_majority(answer: Answer, method: TableColumn) -> bool:
     """Return True if a method that learns is no better than the majority class."""
     metric, majority, means = answer.beside_majority
-    if method.spec.method == "majority" or metric != answer.metric or majority is None:
+    if method.spec.kind.ignores_inputs or metric != answer.metric or majority is None:
         return False
     return metrics.merit(means[method.key] - majority, metric) < 0.05
 
@@ -266,11 +266,11 @@ def _against_simple_models(answer: Answer, best: TableColumn) -> list[str]:
     """Give the scores of the commonest answer and of logistic regression, beside the best's."""
     metric, majority, means = answer.beside_majority
     simple = {}
-    if majority is not None and best.spec.method != "majority":
+    if majority is not None and not best.spec.kind.ignores_inputs:
         simple["Always giving the commonest answer"] = majority
-    logistic = next((method for method in answer.ranked if method.spec.method == "logistic"), None)
-    if logistic and best.spec.method != "logistic":
-        simple[logistic.title] = means[logistic.key]
+    linear = next((method for method in answer.ranked if method.spec.kind.is_linear_baseline), None)
+    if linear and not best.spec.kind.is_linear_baseline:
+        simple[linear.title] = means[linear.key]
     return [
         f"{name} has {mean:.1f}% {metrics.title_of(metric)}, against {means[best.key]:.1f}% for "
         f"{best.title}."

@@ -17,6 +17,7 @@ from epidg.core.own_code import user_traceback
 from epidg.core.progress import Progress, silent
 from epidg.core.wording import join_truncated
 from epidg.data.samples import form_of
+from epidg.evaluation.scorer import Analysis
 from epidg.methods import METHODS
 from epidg.networks import NetworkSettings
 from epidg.plan.runs import Evaluation, Run
@@ -287,7 +288,7 @@ class Estimate:
             parts.append("the tracks and the codebooks")
         if not plan.protocol.shares_classes:
             parts.append("the linear SVMs")
-        if any(not e.target or e.scorer == "weight_noise" for e in self._scores()):
+        if any(isinstance(plan.study.scorers[e.scorer], Analysis) for e in self._scores()):
             parts.append("the figures' analyses")
         parts += [label for label, column in self.columns.items() if column.untimed]
         if unknown := [domain for domain in plan.domains if domain not in self._sizes.parts]:

@@ -31,7 +31,7 @@ def _mistakes_by_method(answer: Answer) -> dict[str, dict[str, list[str]]]:
         of_method = rows[rows.column == method.key][["target", "score"]].to_numpy()
         scores = [(target, score) for target, score in of_method if "classes" in score]
         hardest = _hardest_classes(scores)
-        if hardest and method.spec.method != "majority":
+        if hardest and not method.spec.kind.ignores_inputs:
             confusions = _confusions([score for _, score in scores]) if shares_classes else []
             by_method[method.title] = {"confusions": confusions, "hardest": hardest}
     return by_method

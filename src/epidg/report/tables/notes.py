@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from epidg.core.files import Json
 from epidg.core.wording import join_truncated, plural, setting_text
-from epidg.methods.episodic import EpisodicSettings
 from epidg.report.results import Results
 from epidg.report.tables import gaps
 from epidg.report.tables.captions import describe
@@ -23,7 +22,7 @@ def notes(results: Results, labels: list[str]) -> list[str]:
 def _about_method(results: Results, spec: MethodSpec) -> str:
     """Say in a sentence how a method's settings differ from the study's, or nothing."""
     study = results.study
-    if spec.method == "untrained":
+    if spec.kind.is_untrained:
         return f"{spec.title}: the original features alone, before any source was seen."
     differing, parts = _own_settings(spec), []
     compared = {"train": (spec.train, study.train), "network": (spec.network, study.network)}
@@ -63,9 +62,9 @@ def _about_method(results: Results, spec: MethodSpec) -> str:
 def _own_settings(spec: MethodSpec) -> Json:
     """Return the settings of a method that are worth naming, which are those that it changes.
 
-    The loss weights of the Episodic paper's methods are named even if they are the defaults.
+    Some methods ask that their defaults are named too.
     """
-    if isinstance(spec.settings, EpisodicSettings):
+    if spec.settings.shows_defaults:
         return {key: value for key, value in spec.settings.model_dump().items() if value}
     if spec.kind.is_domainbed:
         hparams = {f"hparams.{k}": v for k, v in spec.settings.model_dump()["hparams"].items()}
@@ -75,9 +74,9 @@ def _own_settings(spec: MethodSpec) -> Json:
 
 
 def _without_control(specs: list[MethodSpec]) -> str:
-    """Warn if MetaCNN has no plain network beside it, which would show what its block adds."""
-    plain = [(c.network, c.train) for c in specs if c.method in ("agg", "erm")]
-    alone = [c.title for c in specs if c.method == "metacnn" and (c.network, c.train) not in plain]
+    """Warn if a method that adds blocks has no plain network beside it to show what they add."""
+    plain = [(c.network, c.train) for c in specs if c.kind.is_plain_training]
+    alone = [c.title for c in specs if c.kind.adds_blocks and (c.network, c.train) not in plain]
     if not alone:
         return ""
     return (
