@@ -1,7 +1,7 @@
 """Run a command in a process from a fork server, which spares each one seconds of imports.
 
-A launch that is started like this forks its jobs from the same server. The tests in
-`test_launches.py` start theirs as a user does.
+A launch that is started like this forks its jobs from the same server. So that the real start-up
+is tested too, `helpers.command` starts a new interpreter when it is given `env` or `cwd`.
 """
 
 import atexit
