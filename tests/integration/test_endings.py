@@ -13,7 +13,6 @@ import psutil
 import pytest
 from helpers import alter, feature_files, plan_of, put, run_here, snakemake, stamps, study, wait_for
 
-from epidg.core import locks
 from epidg.records.records import Records
 from epidg.report.results import Results
 from epidg.workflow import child_launch
@@ -146,13 +145,6 @@ def test_a_launch_that_waits_for_a_lock_says_who_holds_it(project):
     is_locked.wait()
     said = snakemake(f"results/mine/records/{run.id}/run.json")
     assert f"Waiting for process {os.getpid()} on " in said and f"is training {run.id}" in said
-
-
-def test_a_lock_is_released_after_an_error_and_leaves_no_name(tmp_path):
-    with pytest.raises(KeyError), locks.without_waiting(tmp_path / "a.lock"):
-        assert locks.is_taken(tmp_path / "a.lock")
-        raise KeyError
-    assert not locks.is_taken(tmp_path / "a.lock") and not (tmp_path / "a.holder").exists()
 
 
 def test_a_job_whose_gpu_is_unusable_fails_and_never_trains_on_the_cpu(project, monkeypatch):

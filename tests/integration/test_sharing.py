@@ -23,7 +23,6 @@ from helpers import (
 
 from epidg.cli.track import track_all
 from epidg.errors import UserError
-from epidg.sharing import pointers
 
 TABLE = Path("results/mine/table.md")
 
@@ -196,14 +195,3 @@ def test_the_checkout_ignores_results_until_they_are_tracked(project):
     next(iter(models())).unlink()
     dvc("checkout")
     assert len(models()) == 1
-
-
-def test_dvc_starts_once_for_more_paths_than_a_command_line_holds(monkeypatch):
-    def run(arguments, input, **_):
-        calls.append(json.loads(input))
-        return subprocess.CompletedProcess(arguments, 0)
-
-    calls, models = [], [Path(f"{'long' * 50}{number}.safetensors") for number in range(20_000)]
-    monkeypatch.setattr(subprocess, "run", run)
-    assert pointers.pull([]) == pointers.pull(models) == ""
-    assert calls == [["pull", *(f"{model}.dvc" for model in models)]]

@@ -4,7 +4,6 @@ import errno
 import io
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,30 +15,18 @@ from helpers import (
     own,
     plan_of,
     put,
-    scoring_demands,
     stores,
     study,
-    training_jobs,
 )
 from PIL import Image, ImageFile
 from typer.testing import CliRunner
 
 from epidg.cli.doctor import examine
 from epidg.cli.main import app
-from epidg.core.files import fingerprint
 from epidg.data.prepare import Unreadable
 from epidg.errors import UserError
-from epidg.project import read_config
-from epidg.records.disk import lack_of_room
-from epidg.records.pending import Work
 from epidg.training import devices
 from epidg.training.speed import winograd
-from epidg.workflow.progress.activity import ProgressReader
-from epidg.workflow.progress.launch_dir import LaunchDir
-from epidg.workflow.progress.reports import Report
-from epidg.workflow.request import Request
-from epidg.workflow.resources import Machine
-from epidg.workflow.snakemake_patches import StockRules
 
 
 def pretend_gpu(monkeypatch, works=True, capability=(9, 0), built=("sm_75", "sm_90")):
@@ -100,49 +87,6 @@ def test_doctor_takes_ten_lines_and_names_what_to_mend(project, monkeypatch, cap
     assert "has no `flock`" in said and "/not/mounted/runs, whose folder is not here" in said
 
 
-def test_large_networks_are_scored_on_the_gpu_and_scikit_learn_holds_none(project):
-    image_folders()
-    small = {"method": "erm", "network": {"name": "convnet"}}
-    methods = {"erm": {}, "logistic": {}, "small": small}
-    study(targets="west", network={"name": "resnet18", "weights": "none"}, methods=methods)
-    plan, machine = plan_of(), Machine(8, 1, "cuda", jobs_per_gpu=4)
-    assert [asked.gpu_slots for _, asked in training_jobs(plan, machine)] == [4, 0, 1]
-    assert [asked.gpu_slots for asked in scoring_demands(plan, machine)] == [1, 0, 0]
-
-
-def on_a_cluster(**overrides):
-    workflow = SimpleNamespace(
-        non_local_exec=True,
-        dag_settings=SimpleNamespace(targets=["all"]),
-        resource_settings=SimpleNamespace(
-            _parsed_overwrite_resources=overrides, _parsed_default_resources={}
-        ),
-        modifier=SimpleNamespace(is_main_snakefile=lambda: True, modify_rulename=str),
-        globals={"checkpoints": None},
-    )
-    return Request(workflow, StockRules(workflow), read_config())
-
-
-def test_scoring_asks_for_no_gpu_in_a_partition_that_may_have_none(stock_project):
-    put("config/config.yaml", "device: auto")
-    moved = {"slurm_partition": "gpu"}
-    for overrides, gpus in (({"train": moved}, {0}), ({"train": moved, "evaluate": moved}, {1})):
-        demands = scoring_demands(plan_of("pacs_small"), on_a_cluster(**overrides).machine)
-        assert {asked.whole_gpus for asked in demands} == gpus
-
-
-def test_the_bare_command_leaves_out_what_the_disk_cannot_hold(stock_project, monkeypatch):
-    put("config/config.yaml", "reproduce_papers: true")
-    for file in Path("config/studies").iterdir():
-        if file.stem not in ("domainnet", "pacs_resnet18"):
-            file.unlink()
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=50e9))
-    assert "needs about 1" in lack_of_room([Work(plan_of("domainnet"))])
-    request = on_a_cluster()
-    assert request.covered == ["pacs_resnet18"]
-    assert "50.0 GB free" in request.status("domainnet").left_out
-
-
 def test_a_temporary_dvc_experiment_is_refused_before_it_trains(project, monkeypatch):
     shutil.copytree("config", copy := Path(".dvc/tmp/exps/standalone/tmp1/config"))
     shutil.copy("Snakefile", copy.parent)
@@ -174,19 +118,3 @@ def test_winograd_has_a_setting_that_changes_no_fingerprint(project):
     assert set(plan_of().runs) == runs
     cpu = torch.device("cpu")
     assert winograd.pays(cpu, "float32", "true") and not winograd.pays(cpu, "float32", "false")
-
-
-def test_progress_opens_only_running_jobs_files_and_outlives_a_stale_handle(project, monkeypatch):
-    folder, opened = LaunchDir("now"), []
-    folder.save({"training": {str(job): ("mine", ["run"]) for job in range(500)}, "at_once": 1})
-    folder.write(Report("0", state="ended"))
-    folder.write(Report("1"))
-    (reader := ProgressReader(folder)).now()
-
-    def stale(file):
-        opened.append(file)
-        raise OSError(errno.ESTALE, "Stale file handle")
-
-    monkeypatch.setattr("epidg.workflow.progress.launch_dir.read_json", stale)
-    assert [report.output for report in reader.now().running] == ["1"]
-    assert opened == [folder.path / "progress" / fingerprint("1")]

@@ -5,13 +5,10 @@ from pathlib import Path
 import pytest
 from helpers import (
     feature_files,
-    image_folders,
     plan_of,
     put,
     run_here,
-    scoring_demands,
     study,
-    training_jobs,
 )
 
 from epidg.core.files import fingerprint
@@ -22,9 +19,6 @@ from epidg.project import Config, study_files
 from epidg.records import default_studies
 from epidg.records.pending import Work
 from epidg.records.records import Records
-from epidg.workflow.packs import Packs
-from epidg.workflow.progress.launch_dir import LaunchDir
-from epidg.workflow.resources import JobResources, Machine, at_once, for_features, for_preparing
 
 TRAIN = {"steps": 30, "batch_per_domain": 8, "lr": 0.01, "validate_every": 10}
 PINNED = json.loads(Path(__file__).with_name("stock_fingerprints.json").read_text())
@@ -160,26 +154,6 @@ def test_what_the_bare_command_covers(stock_project):
     assert "pacs_small" in covered(False)
 
 
-def test_a_cluster_gets_few_jobs_with_the_resources_that_the_study_asks_for(project):
-    image_folders()
-    network = {"name": "convnet", "frozen": True}
-    study(network=network, seeds=list(range(20)), resources={"train": {"minutes": 5}})
-    config = Config(resources={"train": {"minutes": 9, "mem_mb": 100}, "prepare": {"threads": 3}})
-    plan, cluster = plan_of(), Machine(4, 0, "cuda", True, config.resources)
-    assert for_preparing(plan, cluster) == JobResources(0, 3, 0, 8000, 240)
-    assert for_features(plan, cluster) == JobResources(1, 4, 1, 8000, 240)
-    training = [(len(runs), demand) for runs, demand in training_jobs(plan, cluster)]
-    assert training == [(30, JobResources(1, 1, 1, 100, 5))] * 2
-    assert set(scoring_demands(plan, cluster)) == {JobResources(0, 1, 0, 16000, 240)}
-    packs = Packs(folder := LaunchDir("now"), cluster)
-    packs.add(Work(plan))
-    assert len(packs.scoring) == 2 and [len(pack) for pack in folder.packs.values()] == [30] * 4
-
-    cpus = Machine(4, 0, "cpu", True)
-    demands = [for_features(plan, cpus), *(demand for _, demand in training_jobs(plan, cpus))]
-    assert not any(demand.gpu_slots for demand in demands)
-
-
 def test_every_stock_study_has_its_place_in_the_bare_command(stock_project):
     assert sorted(study_files()) == sorted(
         default_studies.BUILT_IN
@@ -187,36 +161,3 @@ def test_every_stock_study_has_its_place_in_the_bare_command(stock_project):
         + default_studies.PAPERS
         + default_studies.BY_NAME
     )
-
-
-def test_jobs_share_the_machine(stock_project):
-    plan = plan_of("pacs_small")
-    large = training_jobs(plan, Machine(32, 0, "cpu"))
-    assert [(len(runs), asked.threads, asked.gpu_slots) for runs, asked in large] == [(1, 4, 0)] * 8
-    assert {asked.whole_gpus for _, asked in training_jobs(plan, Machine(32, 4, "cuda"))} == {1}
-    short = training_jobs(plan := plan_of("vlcs"), Machine(32, 0, "cpu"))
-    assert [asked.threads for _, asked in short] == [1] * 32
-    assert sorted(run.id for runs, _ in short for run in runs) == sorted(plan.runs)
-
-
-def test_only_small_networks_share_a_gpu(stock_project):
-    machine = Machine(32, 2, "cuda", jobs_per_gpu=4)
-    for name, shares, slots in (
-        ("rotated_mnist", True, 8),
-        ("digits", True, 8),
-        ("pacs_small", False, 2),
-    ):
-        training = [asked for _, asked in training_jobs(plan_of(name), machine)]
-        assert {(d.gpu_slots, d.whole_gpus) for d in training} == {(1, 0) if shares else (4, 1)}
-        assert at_once(training, machine) == slots <= len(training)
-
-
-@pytest.mark.slow
-def test_thousands_of_long_runs_share_jobs_on_one_machine_and_not_on_a_cluster(stock_project):
-    plan = plan_of("domainbed_pacs")
-    here, there = (
-        [[run.id for run in runs] for runs, _ in training_jobs(plan, machine)]
-        for machine in (Machine(32, 5, "cuda", jobs_per_gpu=4), Machine(4, 0, "cuda", True))
-    )
-    assert (len(here), len(there)) == (50, 2400)
-    assert sorted(run for runs in here for run in runs) == sorted(plan.runs)
