@@ -34,7 +34,9 @@ tables:
     targets: [mnist_m, usps]
     lacks: three hours of CPU time
   - title: MetaCNN supplement, Table 1 (cost)
-    lacks: accuracies to judge; the paper's page in the report counts our parameters and FLOPs
+    methods: {metacnn: MetaCNN}
+    unjudged: {metacnn: it holds no accuracies. The paper's page in the report has our counts of parameters and FLOPs}
+    lacks: the runs of digits
   - title: MetaCNN supplement, Table 2 (DomainNet)
     published: metacnn/table2
     methods: {metacnn: MetaCNN}

@@ -6,8 +6,8 @@ source: Li et al. 2019
 short: Episodic
 whole: true
 about: >-
-  Every table and figure of the paper, in its order. A later version of the paper adds CrossGrad and MetaReg. Our
-  studies run both, but we do not have that version's figures.
+  This page has every table and figure of the paper, in its order. A later version of the paper adds CrossGrad and
+  MetaReg. Our studies run both, but we do not have that version's figures.
 
 contents:
   - name: Figures 1 to 4
@@ -86,7 +86,7 @@ contents:
     table: table7
     studies: decathlon
     reduced:
-      flowers: one cell only, on the images of Flowers-102 and not the Decathlon's own files
+      flowers: one cell only, with images from Flowers-102 instead of the Decathlon's files
       decathlon_small: fewer sources, targets and steps, and not the Decathlon's own files
     note: The trained features and ImageNet's are either put side by side (concat) or averaged (mean).
 
@@ -100,8 +100,8 @@ recipes:
     steps: 3001
     one_run: --method epi_fcr --target sketch --seed 0
     time: >-
-      On two cores of an AMD EPYC with bfloat16, a run of AGG takes about 85 minutes, and one of Epi-FCR 170 to 215.
-      With only AVX2, they take 6 and 16 hours.
+      On two cores of an AMD EPYC with bfloat16, a run of AGG takes about 85 minutes, and one of Epi-FCR 170 to 215
+      minutes. With only AVX2, they take 6 and 16 hours.
   decathlon: {needs: Visual Decathlon and a GPU, runs: 21, steps: 100000}
 
 names:
@@ -117,7 +117,7 @@ names:
   mldg: MLDG
   reptile: Reptile
   agg: AGG
-  agg_accumulated: AGG, accumulated
+  agg_accumulated: AGG with accumulated statistics
   epi_f: Epi-F
   epi_fc: Epi-FC
   epi_fcr: Epi-FCR
@@ -169,7 +169,7 @@ tables:
       reptile: [70.5, 93.5, 96.9, 96.2, 94.1, 90.2]
       agg: [73.1, 94.2, 95.7, 95.7, 94.4, 90.6]
       epi_fcr: [76.9, 94.8, 99.0, 98.0, 96.3, 93.0]
-    note: D-MTAE's average is as printed, although its five figures average 89.0.
+    note: The paper prints 87.0 as D-MTAE's average, but its five figures average 89.0.
     claims:
       - text: Epi-FCR beats AGG on IXMAS (Table 1)
         beats: {epi_fcr: agg}
@@ -274,7 +274,7 @@ tables:
       epi_fc: [63.7, 69.2, 88.3, 62.1, 70.8]
       epi_fcr: [64.7, 72.3, 86.1, 65.0, 72.0]
     claims:
-      - text: Each episodic term adds (Table 5)
+      - text: Each episodic loss raises the accuracy (Table 5)
         beats: {epi_f: agg, epi_fc: epi_f, epi_fcr: epi_fc}
       - text: Episodic training improves routing through other domains' modules (Figure 5)
         measure: routing

@@ -25,7 +25,7 @@ contents:
     methods: [metacnn, no_usage_bias]
     studies: digits
     reduced: *ablations
-    note: In the supplement, many atoms are hardly ever selected without the bias, and end up alike.
+    note: The supplement finds that without the bias, many atoms are hardly ever selected, and end up alike.
   - name: Table 1
     title: Parameters and FLOPs
     table: table1
@@ -68,7 +68,9 @@ recipes:
     needs: MNIST, MNIST-M, USPS, SVHN and SYN
     runs: 36
     steps: 10000
-    time: Our runs of ERM, RandConv and MetaCNN took 9 to 33 minutes of one core each. Pro-RandConv has 78,125 steps.
+    time: >-
+      Only Pro-RandConv is longer, with 78,125 steps. Our runs of ERM, RandConv and MetaCNN each took 9 to 33 minutes on
+      one core.
   domainnet: {needs: DomainNet and a GPU, runs: 36, steps: 5001}
   pacs_single: {needs: PACS and a GPU, runs: 48, steps: 3001}
 
@@ -122,7 +124,7 @@ tables:
     claims:
       - text: MetaCNN beats ERM and RandConv on Digits
         beats: {metacnn: [erm, randconv]}
-      - text: The BoMF blocks add to the same network and recipe on Digits
+      - text: The BoMF blocks improve a network that is otherwise the same, on Digits
         beats: {metacnn: no_block}
       - text: Selecting 4 and 8 atoms is best (Figure 1)
         beats: {metacnn: [selected_1_2, selected_2_4, selected_8_16]}
@@ -149,7 +151,7 @@ tables:
     columns:
       erm: [24.7, 20.6, 27.6, 7.1, 24.8, 25.4, ~]
       metacnn: [29.3, 27.8, 32.9, 7.7, 29.2, 26.5, ~]
-    note: We read its columns as source domains, and its Photo as real.
+    note: We take each column to be a source domain, and "Photo" to be the domain that DomainNet calls "real".
     claims:
       - text: MetaCNN beats ERM on DomainNet (Table 2)
         beats: {metacnn: erm}
@@ -182,4 +184,4 @@ tables:
     columns:
       erm: [74.64, 73.36, 56.31, 48.27, 63.15]
       pro_randconv: [76.98, 78.54, 62.89, 57.11, 68.88]
-    note: MetaCNN's own PACS figures could not be found.
+    note: We could not find MetaCNN's own figures for PACS.

@@ -63,7 +63,7 @@ def test_it_leads_with_the_answer_sorts_and_fits_a_phone_and_paper(stock_project
         assert page.locator("#mine .scroll.wide").count() == (width == 390)
         page.evaluate("document.querySelectorAll('details').forEach((fold) => fold.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert is_within(page.locator(".scoreboard .method, .scoreboard .state"), width)
+        assert is_within(page.locator(".exhibits a, .exhibits .state"), width)
         assert page.locator(".tiles img").first.bounding_box()["width"] >= 300
 
     show(page)
@@ -72,8 +72,8 @@ def test_it_leads_with_the_answer_sorts_and_fits_a_phone_and_paper(stock_project
     assert page.locator(".differences .mean").count() == 2
     assert page.get_by_text("Bold is the best mean").is_visible()
     assert page.locator(".mistakes dt").all_text_contents() == ["Logistic regression", "ERM"]
-    assert not page.get_by_text("epidg run pacs_resnet18").is_visible()
-    assert page.locator(".studies .name", has_text="dsads").count() == 0  # the scoreboard has it
+    assert page.locator(".exhibits").get_by_text("epidg run pacs_resnet18").first.is_visible()
+    assert page.locator(".studies .name", has_text="dsads").count() == 0  # its paper's page has it
 
     def averages():
         page.get_by_role("button", name="Average").click()
@@ -86,7 +86,7 @@ def test_it_leads_with_the_answer_sorts_and_fits_a_phone_and_paper(stock_project
     page.get_by_text("Protocol and notes").click()
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    printed = page.locator(".tiles img, .scoreboard .state, .claim").all()
+    printed = page.locator(".tiles img, .exhibits .state, .studies .state").all()
     assert len(printed) > 40 and all(part.is_visible() for part in printed)
     assert not page.get_by_text("LaTeX with methods in rows").is_visible()
     page.evaluate("dispatchEvent(new Event('afterprint'))")
@@ -124,9 +124,9 @@ def test_it_shows_a_failed_study_an_unfinished_one_a_search_and_quoted_rows(stoc
     assert "erm/" not in page.locator("#broken").text_content()
     half = page.locator("#half .answer").inner_text()
     assert "not finished, with 1 of 2 runs done" in half and half.endswith("for the seed 1.")
-    assert (
-        page.locator("#searched .answer").inner_text().startswith("AGG (with tuned settings) has")
-    )
+    assert page.locator("#searched .answer").inner_text().startswith("After tuning, AGG has")
+    states = page.locator(".side-by-side th", has=page.locator(".state")).all_inner_texts()
+    assert states == ["half unfinished", "pacs_resnet18 unfinished"]
     assert page.locator("#searched .search dd").inner_text() == (
         "The options for train.lr were 0.001 and 0.01. The search chose 0.01."
     )
@@ -139,6 +139,33 @@ def test_it_shows_a_failed_study_an_unfinished_one_a_search_and_quoted_rows(stoc
     assert agg.locator("th").all_inner_texts() == ["AGG", "reference", "quoted"]
     assert agg.locator(".average").last.inner_text() == "79.1 (+1.9)"
     assert is_within(agg.locator("th, .average"), 390)
+
+
+def test_the_papers_pages_fit_the_screen_and_figures_follow_dark_mode(project, page):
+    feature_files()
+    study(targets="west", methods={"erm": {}, "wild": {"method": "erm", "train": {"lr": 1}}})
+    run_here()
+    [wild] = {e.run.id for e in plan_of().evaluations if e.spec.label == "wild"}
+    shutil.rmtree(next(Path("results/mine/records").rglob(Path(wild).name)))
+    StoredRun("mine", wild).fail(TRAINING, "The loss was NaN.")
+    report([])
+    show(page)
+    assert page.locator(".side-by-side tbody th").inner_text() == "mine failed"
+    page.emulate_media(color_scheme="dark")
+    figure = page.locator(".tiles img").first
+    assert "invert(1)" in figure.evaluate("picture => getComputedStyle(picture).filter")
+
+    for paper in ("metacnn", "episodic"):
+        show(page, f"results/paper-{paper}.html")
+        assert is_within(page.locator("table.beside thead th"), 1280)
+        assert page.evaluate(
+            "[...document.querySelectorAll('.scroll')].every(b => b.scrollWidth <= b.clientWidth)"
+        )
+        show(page, f"results/paper-{paper}.html", width=390)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    words = page.locator(".recipe code span")
+    lines = words.evaluate_all("words => words.map(word => word.getClientRects().length)")
+    assert "--method" in words.all_inner_texts() and set(lines) == {1}
 
 
 def test_names_stay_as_typed_and_only_local_pages_show_categories(project, page):

@@ -47,11 +47,13 @@ class Answer:
         """Return the two ends of the plot of differences from the baseline.
 
         The majority class is often so far behind that it would squeeze the other methods into a
-        dot, so it sets the scale only if it is the only one compared.
+        dot. It is therefore left off the scale if it would more than double the plot's width.
         """
         tests = self.against_baseline()
         learners = [c.key for c in self.ranked if c.key in tests and not c.spec.kind.ignores_inputs]
-        ends = [0, *(end for key in learners or tests for end in tests[key].drawn)]
+        of_all = [0, *(end for test in tests.values() for end in test.drawn)]
+        of_learners = [0, *(end for key in learners for end in tests[key].drawn)]
+        ends = of_learners if learners and np.ptp(of_all) > 2 * np.ptp(of_learners) else of_all
         return min(ends), max(ends)
 
     def verdict(self, test: Comparison) -> str:

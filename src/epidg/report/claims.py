@@ -1,4 +1,4 @@
-"""A verdict on each claim, by the same comparison as the tables' marks."""
+"""Judge claims such as "Epi-FCR beats AGG", with the test that also marks the tables' cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,12 +23,13 @@ EXPLANATION = (
     "supported if all its intervals lie above zero, and contradicted if any lies below."
 )
 _NO_COMMON_START = (
-    "This is easily won: without pretrained weights in common, the baseline's modules have no "
-    "reason to fit another network's at all."
+    "This comparison is easy to win. The two networks did not start from the same pretrained "
+    "weights, so the baseline's modules cannot be expected to work with the other's."
 )
 
 
 def verdict_of(comparison: Comparison | None) -> str:
+    """Say whether one comparison supports a claim, contradicts it, or does neither."""
     if comparison is None:
         return NOT_RUN
     return {1: "supported", 0: "inconclusive", -1: "contradicted"}[comparison.sign]
@@ -36,6 +37,8 @@ def verdict_of(comparison: Comparison | None) -> str:
 
 @dataclass(frozen=True)
 class Verdict:
+    """A claim, with the comparisons that it was judged by."""
+
     text: str
     comparisons: dict[str, Comparison | None] = field(default_factory=dict)  # by their names
     caveat: str = ""
@@ -43,12 +46,14 @@ class Verdict:
 
     @property
     def verdict(self) -> str:
-        found = set(map(verdict_of, self.comparisons.values())) or {NOT_RUN}
-        if "contradicted" in found:
+        """Return the verdict on the whole claim. One comparison is enough to contradict it."""
+        outcomes = set(map(verdict_of, self.comparisons.values())) or {NOT_RUN}
+        if "contradicted" in outcomes:
             return "contradicted"
-        return found.pop() if len(found) == 1 else "inconclusive"
+        return outcomes.pop() if len(outcomes) == 1 else "inconclusive"
 
     def lines(self) -> list[list[str]]:
+        """Return the name, the difference and the verdict of each comparison, as texts."""
         return [[name, str(t or ""), verdict_of(t)] for name, t in self.comparisons.items()]
 
 
@@ -61,8 +66,8 @@ def of_papers(results: Results) -> list[Verdict]:
     """Judge the claims of the published tables that this study reproduces."""
     return [
         _judge(results, claim, table, name)
-        for name, (_, table) in published_tables().items()
-        if table.study == results.plan.name
+        for name, (paper, table) in published_tables().items()
+        if results.plan.name in paper.studies_of(table)
         for claim in table.claims
     ]
 
@@ -70,15 +75,21 @@ def of_papers(results: Results) -> list[Verdict]:
 def _judge(
     results: Results, claim: Claim, table: PublishedTable | None = None, source: str = ""
 ) -> Verdict:
+    """Make all the comparisons of one claim.
+
+    For a paper's claim, `table` is the published table and `source` its name, like `irm/table1`.
+    """
     columns = {column.key: column for column in results.plan.columns}
     measured = measures(results, claim.measure)
     comparisons, compared = {}, list[str]()
-    for pair in ((better, other) for better, others in claim.beats.items() for other in others):
+    pairs = [(better, other) for better, others in claim.beats.items() for other in others]
+    for pair in pairs:
         name = " − ".join(columns[key].title if key in columns else key for key in pair)
         for aspect, cells in measured.items():
             better, other = (cells.get(key, Cell()) for key in pair)
             comparisons[name + aspect] = test = better.against(other, results.family)
-            compared += pair if test else ()
+            if test:
+                compared += pair
     specs = [columns[key].spec for key in compared if key in columns]
     return Verdict(claim.text, comparisons, _caveat(results, claim, specs, table), source)
 
@@ -86,6 +97,7 @@ def _judge(
 def _caveat(
     results: Results, claim: Claim, specs: list[MethodSpec], table: PublishedTable | None
 ) -> str:
+    """Say what a reader must know about the compared methods before trusting the verdict."""
     if not specs:
         return ""
     parts, network = [], results.study.network
@@ -94,7 +106,8 @@ def _caveat(
     if table:
         reasons = [reason for spec in specs for reason in departures(results.plan, spec, table)]
         scored = {target for targets in results.plan.splits.values() for target in targets}
-        reasons += ["only some targets"] if set(table.targets) - scored else []
+        if set(table.targets) - scored:
+            reasons.append("only some targets")
         if reasons:
             parts.append(f"Not the paper's protocol: {'; '.join(dict.fromkeys(reasons))}.")
     if claim.measure == "routing" and (network.weights == "none" or network.frozen):
@@ -126,6 +139,7 @@ def markdown(judged: list[Verdict], titles: Sequence[str] = ()) -> str:
 
 
 def listing(judged: list[Verdict]) -> pd.DataFrame:
+    """Return `claims.csv`, which has a row for each comparison of each claim."""
     rows = []
     for claim in judged:
         for name, test in claim.comparisons.items():

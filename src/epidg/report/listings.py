@@ -88,6 +88,7 @@ def _columns_of(results: Results) -> dict[str, str]:
 
 
 def _row(results: Results, evaluation: Evaluation, score: Score, oracle: bool) -> Json:
+    """Return one score's row of `results.csv`. `oracle` says that the target chose its trial."""
     run, record = evaluation.run, results.runs[evaluation.run.id]
     predictions = results.records.predictions(evaluation)
     return {
@@ -106,7 +107,7 @@ def _row(results: Results, evaluation: Evaluation, score: Score, oracle: bool) -
         "precision": record["precision"],
         "train_seconds": record["seconds"],
         **{metric: metrics.value(score, metric) for metric in ("accuracy", *metrics.FURTHER)},
-        **{short_name(own): metrics.value(score, own) for own in results.plan.own_metrics},
+        **{short_name(name): metrics.value(score, name) for name in results.plan.own_metrics},
         "trial": evaluation.trial,
         "left_out": score["left_out"],
         "model": results.model_of(run) or None,
@@ -115,6 +116,7 @@ def _row(results: Results, evaluation: Evaluation, score: Score, oracle: bool) -
 
 
 def per_class(results: Results) -> pd.DataFrame:
+    """Return the accuracy on each class, for each method, target and seed."""
     scores = results.scores[["column", "sources", "target", "seed", "score"]].to_numpy()
     rows = [
         (*keys, name, 100 * score["right_by_class"][place] / samples, samples)
@@ -146,7 +148,11 @@ def of_project(
     partial: bool = False,
     trials: bool = False,
 ) -> pd.DataFrame:
-    """Read the scores from the records, so that they are never out of date."""
+    """Return the scores of the named studies, or of all, in the project that holds `inside`.
+
+    This is `epidg.results()`, which describes the options. It reads the records and not the CSV
+    files, so it is never out of date.
+    """
     if not (root := find_root(inside)):
         raise UserError(f"{inside.resolve()} is in no epidg project. Pass `project=FOLDER`.")
     columns, list_rows = (COLUMNS | _OF_A_TRIAL, all_trials) if trials else (COLUMNS, all_scores)

@@ -47,6 +47,7 @@ def overview(standing: StudyStatus) -> Overview:
     """Read a study's records, and work out its state from them."""
 
     def state(name: str, reason: str = "", results: Results | None = None) -> Overview:
+        """Return the study's overview in the state of this name."""
         return Overview(standing.name, name, reason, standing.command, results)
 
     if standing.plan is None:

@@ -19,7 +19,7 @@ from epidg.study.protocols import TableColumn
 if TYPE_CHECKING:
     import pandas as pd
 
-LAYOUT = 7  # of the report. Raise it when the same records give other files.
+LAYOUT = 8  # of the report. Raise it when the same records give other files.
 
 
 class Results:
@@ -146,6 +146,10 @@ class Results:
         """Return each evaluation by the scorer of this name, with its record if it has one."""
         outcomes = [o for o in self.outcomes if o.evaluation.scorer == scorer]
         return [(o.evaluation, dict(o.score) if o.score else None) for o in outcomes]
+
+    def finished(self, scorer: str) -> list[tuple[Evaluation, Json]]:
+        """Return each finished evaluation by the scorer of this name, with its record."""
+        return [(evaluation, score) for evaluation, score in self.planned(scorer) if score]
 
     @property
     def titles(self) -> list[str]:

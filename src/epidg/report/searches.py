@@ -11,10 +11,10 @@ from epidg.records.choices import Choice, key_of
 from epidg.report.results import Results
 
 EXPLANATION = (
-    "Each method, split and seed has its own search, which chooses by the score on the sources. "
-    "In brackets are the lowest and the highest such score of all trials. The last three columns "
-    "play no part in the choice. They show how much it matters: the score on the targets of the "
-    "chosen trial, that of the second best trial, and the standard deviation over all trials."
+    "Each row is one search. It chose the trial with the best score on the sources, and the range "
+    "of all trials is in brackets. The last three columns are scores on the targets, and were not "
+    "used for choosing. They are the chosen trial's score, the second best trial's, and the "
+    "standard deviation of all trials."
 )
 _MOST_VALUES = 5  # of a setting, that a sentence lists
 _HEADER = ["Method", "Trained on", "Seed", "Trials", "Chosen", "On the sources"]
@@ -61,7 +61,8 @@ def summary(results: Results) -> dict[str, str]:
         spec, sentences = results.study.by_label[label], []
         runs = [run for choice in choices for run in choice.runs.values()]
         best_runs = [choice.runs[choice.ranking[0]] for choice in choices if choice.ranking]
-        for name in spec.search.space if spec.search else []:
+        assert spec.search
+        for name in spec.search.space:
             tried = _values_tried([run.spec.value(name) for run in runs])
             picked = _values_chosen([run.spec.value(name) for run in best_runs])
             sentences.append(f"The options for {name} were {tried}. {picked}")

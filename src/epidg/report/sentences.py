@@ -43,7 +43,10 @@ def outlook(answer: Answer) -> str:
     if span:
         doubt = "the scores vary too much to say how it will do at a new domain."
     else:
-        doubt = f"it takes {FEWEST_DOMAINS} test domains to say how it will do at a new one."
+        doubt = (
+            "we cannot say how it will do at a new domain, because fewer than "
+            f"{FEWEST_DOMAINS} domains were tested."
+        )
     return f"{fair}, but {doubt}" if fair else sentence_case(doubt)
 
 
@@ -90,17 +93,19 @@ def _where(answer: Answer) -> str:
 def _headline(answer: Answer, best: TableColumn) -> str:
     """Name the best method and its score, and say whether it beats the baseline."""
     score = f"{_score(answer, best)} {_where(answer)}"
-    name = f"{best.title} (with tuned settings)" if best.spec.search else best.title
+    start = "After tuning, " if best.spec.search else ""
     if len(answer.ranked) == 1:
-        text = f"{name} has {score}"
+        text = f"{start}{best.title} has {score}"
     elif best == answer.baseline:
-        text = f"No method beat the baseline, {name}, which has {score}"
+        text = sentence_case(f"{start}no method beat the baseline, {best.title}, which has {score}")
     else:
-        text = f"{name} did best, with {score}"
+        text = f"{start}{best.title} did best, with {score}"
     if _loses_to_the_majority(answer, best):
         return f"{text}, but always giving the commonest answer is at least as good."
     if best == answer.baseline or not (test := answer.compare(best, answer.baseline)):
         return f"{text}."
+    if _gap(answer, test) == "level":
+        return f"{text}, but {answer.baseline.title} is level with it."
     endings = {
         "better": f"and it clearly beats {answer.baseline.title}",
         "unclear": f"but its lead over {answer.baseline.title} may be chance",
@@ -133,9 +138,15 @@ def _so_far(answer: Answer) -> str:
     }
     if not means:
         return ""
-    leader = max(means, key=lambda title: metrics.merit(means[title], answer.metric))
-    verb = "has" if len(means) == 1 else "is ahead, with"
-    return f"So far, {leader} {verb} {means[leader]:.1f}% {answer.title} {where}."
+    best = max(means.values(), key=lambda mean: metrics.merit(mean, answer.metric))
+    leaders = [title for title, mean in means.items() if round(mean, 1) == round(best, 1)]
+    if len(leaders) > 1:
+        verb = "are level, with"
+    elif len(means) > 1:
+        verb = "is ahead, with"
+    else:
+        verb = "has"
+    return f"So far, {join_with_and(leaders)} {verb} {best:.1f}% {answer.title} {where}."
 
 
 def _cases_caught(answer: Answer, best: TableColumn) -> str:

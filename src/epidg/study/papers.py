@@ -99,6 +99,11 @@ class Paper(Settings):
     names: dict[str, str] = {}  # how the paper prints the names of columns and targets
     tables: dict[str, PublishedTable]
 
+    def studies_of(self, table: PublishedTable) -> list[str]:
+        """Return the stock studies that make one of its tables at full size, the main one first."""
+        exhibits = [exhibit for exhibit in self.contents if self.tables.get(exhibit.table) is table]
+        return [study for exhibit in exhibits for study in exhibit.studies]
+
 
 @cache
 def papers() -> dict[str, Paper]:

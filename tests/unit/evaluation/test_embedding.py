@@ -37,7 +37,9 @@ def test_it_draws_the_chosen_trial_of_the_first_seed_and_trains_nothing(project)
     distances = np.linalg.norm(points[:, None] - points, axis=2) + 2 * GRID * np.eye(len(points))
     assert (classes[distances.argmin(1)] == classes).mean() > 0.9
     canvas.save(figures_of(results)["embedding"].draw, results, Path("embedding"))
-    assert len(list(canvas.tiles(Path("embedding.png")))) == 4  # two panels and two legends
+    by_class, panel, by_domain, other_panel = canvas.tiles(Path("embedding.png"))
+    # Each legend, which is low, comes before its panel.
+    assert by_class.height < panel.height / 2 and by_domain.height < other_panel.height / 2
 
 
 def test_its_record_holds_no_name_or_order_of_samples(project):

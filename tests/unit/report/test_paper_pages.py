@@ -12,6 +12,7 @@ from epidg.records.default_studies import status_of
 from epidg.records.records import TRAINING, Records
 from epidg.report import stamps
 from epidg.report.html import page
+from epidg.report.html.papers import claims_by_paper
 from epidg.report.overview import overview
 from epidg.report.papers import markdown, scoreboard
 from epidg.report.papers.pages import paper_pages, tally
@@ -94,9 +95,22 @@ def test_the_stated_costs_are_those_of_the_stock_studies(stock_project):
         assert {exhibit.table for exhibit in paper.contents} >= paper.tables.keys()
 
 
+def test_the_command_on_a_papers_page_makes_the_runs_that_judge_its_claims(stock_project):
+    for paper in papers().values():
+        assert all(table.study in paper.studies_of(table) for table in paper.tables.values())
+    assert section_of("Table 1").command == "epidg run ixmas_clips"
+    verdict, cure = claims_by_paper(AllRuns([]))["episodic"][0]
+    assert (verdict.verdict, cure) == ("not run", "to test it: `epidg run ixmas_clips`")
+
+    plan = plan_of("ixmas_clips")
+    record(plan, {"agg": 80, "epi_fcr": 90})
+    verdict, whose = claims_by_paper(AllRuns([Results(plan)]))["episodic"][0]
+    assert (verdict.verdict, whose) == ("supported", "by your runs")
+
+
 def test_the_users_runs_come_first_and_the_reference_fills_what_they_lack(no_reference):
     section = section_of("Table 4")
-    assert (section.state, section.lacks) == ("not run", "All the runs at full size.")
+    assert (section.state, section.lacks) == ("not run", "Nothing has been run at full size.")
 
     record(as_reference("pacs_resnet18"), {"agg": 79})
     plan = plan_of("pacs_resnet18")
@@ -108,12 +122,15 @@ def test_the_users_runs_come_first_and_the_reference_fills_what_they_lack(no_ref
         ("ours", "79.0 ± 0.6", "", "", "", ""),
     ]
     assert section.state == "partly run"
-    assert section.lacks == "All runs of DANN, MLDG and Reptile. Some targets or seeds of Epi-FCR."
+    assert section.lacks == (
+        "There are no runs of DANN, MLDG and Reptile. "
+        "Some targets or seeds are missing for Epi-FCR."
+    )
 
     record(plan, {"agg": 80, "epi_fcr": 81})
     section = section_of("Table 4", "pacs_resnet18")
     assert [line[0] for line in lines(section, "Average")] == ["quoted", "yours"]
-    assert section.summary == "Your AGG 80.0 (79.1) and your Epi-FCR 81.0 (81.5) are reproduced."
+    assert section.summary == "You reproduce AGG with 80.0 (79.1) and Epi-FCR with 81.0 (81.5)."
     record(plan, {"epi_fcr": 70})
     section = section_of("Table 4", "pacs_resnet18")
     assert section.state == "differs" and "11.5 below the paper" in section.summary
@@ -138,7 +155,7 @@ def test_a_reduced_protocol_is_marked_and_counted_apart(no_reference):
     record(as_reference("pacs_small"), {"agg": 79.1, "epi_fcr": 81.5})
     section = section_of("Table 4")
     assert [line[0] for line in lines(section, "photo")] == ["quoted", "ours, reduced"]
-    assert (section.lacks, section.verdicts) == ("All the runs at full size.", [])
+    assert (section.lacks, section.verdicts) == ("Nothing has been run at full size.", [])
     assert "The protocol is reduced: smaller images" in section.grid.ours[0].explanation
     counted = tally([section, section_of("Table 2"), section_of("Figures 1 to 4")])
     assert counted == "1 run only with a reduced protocol, 1 not run"
@@ -148,8 +165,8 @@ def test_the_scoreboard_counts_differing_and_missing_results_apart(no_reference)
     without_runs = len(scoreboard.lines())
     record(as_reference("pacs_resnet18"), {"agg": 79.1, "epi_fcr": 70})
     assert markdown.markdown().startswith(
-        "Of the results below, 1 are reproduced, 1 differ from the paper, 0 have no verdict, "
-        f"and {without_runs - 1} have not been run."
+        "The results below: 1 reproduced, 1 different from the paper, 1 not judged, "
+        f"and {without_runs - 2} not run."
     )
 
 
@@ -180,6 +197,7 @@ def test_own_studies_come_first_and_side_by_side_and_demonstrations_last(stock_p
     index = Path("results/index.html").read_text()
     ids = ["narrow", "wide", "episodic/contents", "metacnn/contents", "pacs_resnet18"]
     assert re.findall(r'<section[^>]* id="([^"]*)"', index) == [*ids, "rotated_mnist"]
+    assert "waiting not run epidg run waiting" in text_of("index.html")
     assert index.index('<span class="name">waiting') < index.index('id="episodic/contents"')
     for name, hidden in (("narrow", 4), ("wide", 16)):
         [(_, score)] = Results(plan_of(name)).scored

@@ -15,6 +15,7 @@ from epidg.report.html import page
 from epidg.report.papers import markdown, scoreboard
 from epidg.report.results import Results
 from epidg.report.tables import formats
+from epidg.report.tables.quoting import verdict_on
 from epidg.report.tables.results_table import make_table
 from epidg.study.papers import published_tables
 
@@ -105,6 +106,17 @@ def test_the_verdict_follows_the_records(table4):
     assert shown()[0][3:] == ("2.1 above the paper", "margin 2; in bfloat16, not in plain float32")
 
 
+@pytest.mark.parametrize(
+    ("gaps", "verdict"),
+    [
+        ([-11.4, -2.1], "11.4 and 2.1 below the paper"),
+        ([4, -1], "4.0 above and 1.0 below the paper"),
+    ],
+)
+def test_a_verdict_on_two_targets_gives_both_distances(gaps, verdict):
+    assert verdict_on(gaps, margin=3, seeds=3)[0] == verdict
+
+
 def test_a_method_with_no_figure_to_reach_stands_beside_the_others(table4, no_reference):
     entries = no_reference / "scoreboard.yaml"
     unjudged = "    margin: 2\n    unjudged: {epi_fcr: other settings}\n"
@@ -151,7 +163,7 @@ def test_the_projects_own_studies_and_results_have_no_say_in_the_scoreboard(tabl
     shutil.rmtree("config/studies")
     assert markdown.markdown() == before
     page.write([])
-    assert "AGG 79.1 (79.1) is reproduced." in Path("results/index.html").read_text()
+    assert "We reproduce AGG with 79.1 (79.1)." in Path("results/index.html").read_text()
     record(table4, {"epi_fcr": 0})
     assert not stamps.page_is_current([])
 

@@ -117,7 +117,8 @@ def test_the_supplements_outputs_come_from_the_records_alone(project):
     assert flops[0] == (28**2 * 75 * 64 + 10**2 * 1600 * 128 + 3200 * 500 + 500 * 3) / 1e6
     # For each of 14 x 14 windows: M'p, four more ISTA steps, and the composition.
     assert flops[1] - flops[0] == pytest.approx(14**2 * (2 * 64 * 128 + 4 * 128**2) / 1e6)
-    assert pd.read_csv("results/mine/table_cost.csv").measure[0] == "Parameters (M)"
+    cost = pd.read_csv("results/mine/table_cost.csv")
+    assert (cost.measure[0], cost.title[1]) == ("Parameters (M)", "CNN+BoMF1")
     assert "*1.810*" in Path("results/mine/table_cost.md").read_text()
 
     assert list(pd.read_csv("results/mine/figures/selected.csv").selected) == ["1 / 1", "4 / 8"]

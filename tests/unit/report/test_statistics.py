@@ -192,7 +192,7 @@ def test_a_baseline_that_wins_by_little_is_tied_and_few_domains_give_no_range(pr
     assert "CORAL (0.1 behind) may be just as good as AGG." in said["On these domains"]
     assert "The scores vary too much to say" in said[""] and "quote" not in said[""]
     said = words_of(answer_for(scores, targets="west"))
-    assert "It takes 3 test domains" in said[""] and "At a new domain" not in said
+    assert "fewer than 3 domains were tested" in said[""] and "At a new domain" not in said
     assert "With one test domain we cannot say" in said["Picking the best"]
 
 
@@ -211,6 +211,20 @@ def test_a_baseline_that_wins_by_little_is_tied_and_few_domains_give_no_range(pr
 def test_the_answer_gives_a_ties_true_direction(project, scores, best, tie):
     said = words_of(answer_for(scores))
     assert said[""].startswith(best) and f"{tie} may be just as good" in said["On these domains"]
+
+
+def test_a_method_that_is_level_with_another_has_no_lead(project):
+    scores = {"coral": [70.02] * 3, "agg": [70] * 3}
+    assert sentences.summary(answer_for(scores))[0].endswith(", but AGG is level with it.")
+    study(methods=[*scores, "mixup"], seeds=[0, 1, 2])
+    so_far = sentences.summary(Answer(results := Results(plan_of()), make_table(results)))[1]
+    assert so_far.startswith("So far, CORAL and AGG are level, with 70.0% accuracy")
+
+
+def test_the_majority_class_is_on_the_plots_scale_if_it_is_near(project):
+    answer = answer_for({"agg": [54] * 3, "coral": [80] * 3, "majority": [50] * 3})
+    least, most = answer.scale_of_differences()
+    assert least < -4 and most > 26
 
 
 def test_the_range_for_a_new_domain_covers_the_sampling_noise_of_one_domain(project):

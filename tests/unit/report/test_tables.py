@@ -137,7 +137,7 @@ def test_the_page_is_offline_and_shows_what_is_missing(stock_project):
     assert "http" not in re.sub(r'src="data:[^"]*"', "", html)
     assert "epidg run pacs_resnet18" in html
     assert "broken.yaml:1: datset: unknown key" in html
-    for link in re.findall(r'href="(?!#|data:)([^"]+)"', html):
+    for link in re.findall(r'href="(?!#|data:)([^"#]+)', html):
         assert Path("results", link).exists()
     alone = Path("results/report.html").read_text()
     assert 'alt="curves, part' in alone and not re.findall(r'(?:href|src)="(?!#|data:)', alone)
@@ -153,7 +153,7 @@ def test_own_images_are_shown_only_on_request(project):
     image_folders()
     study()
     run_here()
-    assert re.search(r"<td>45</td>\s*<td>3</td>\s*<td>3</td>", write_page())
+    assert '</a> <span class="soft">45 samples, 3 domains, 3 classes<' in write_page()
     [data_page] = Path("results/datasets").iterdir()
     assert "<img" not in data_page.read_text()
     study(dataset={"path": "data/mine", "show_samples": True})

@@ -178,7 +178,7 @@ def test_a_simple_baseline_gets_the_trials_of_the_settings_that_affect_it(projec
     table = make_table(run_here())
     assert "no trials for majority class" in table.caption.lower()
     assert "Logistic regression (2)" in table.details
-    assert "Logistic regression is run with network.scaling searched." in table.notes
+    assert "Logistic regression is run with a search for network.scaling." in table.notes
 
 
 def test_a_note_says_what_differs_and_only_what_applies(project):

@@ -59,6 +59,7 @@ class Canvas:
     """
 
     def __init__(self, results: Results) -> None:
+        """Start an empty figure in the colours of these results' study."""
         self.figure = Figure(dpi=DPI)
         self.columns = _COLUMNS  # the most tiles in a row
         self.legend_tile: int | None = None  # its number, once the figure is arranged
@@ -145,6 +146,7 @@ class Canvas:
         formulas = []
 
         def set_aside(tex: str) -> str:
+            """Keep a formula for later, and return one word of about its width."""
             formulas.append(f"${tex}$")
             width = len(re.sub(r"\\[a-zA-Z]+|[{}^_ ]", "", tex)) + 1  # roughly, in characters
             return _STAND_IN + "x" * min(width, _LINE_WIDTH // 2) + _STAND_IN
@@ -181,6 +183,7 @@ def figure(caption: str, data: Callable[[Results], Any] | None = None) -> Callab
     """Return a decorator that enters a drawing function in FIGURES, under the function's name."""
 
     def register(draw: Draw) -> Draw:
+        """Enter the function, and return it unchanged."""
         FIGURES[draw.__name__] = FigureKind(draw, caption, data)
         return draw
 

@@ -44,8 +44,8 @@ def embedding_data(results: Results) -> pd.DataFrame:
 @figure(
     "Each method's features in two dimensions (t-SNE), coloured by class and by domain. Circles "
     "are the sources' validation samples, and triangles are the unseen target's. The models are "
-    "those of the first seed. Only which points lie together has a meaning: the axes, and the "
-    "distances between clusters, have none.",
+    "those of the first seed. Points that lie close together have similar features. The axes, and "
+    "the distances between clusters, mean nothing.",
     embedding_data,
 )
 def embedding(results: Results, canvas: Canvas) -> None:
@@ -66,11 +66,12 @@ def embedding(results: Results, canvas: Canvas) -> None:
     for start in range(0, len(labels), per_row):
         row = labels[start : start + per_row]
         for column, colours, legend in views:
+            # The legend comes first, because a phone shows the panels one below another.
+            _draw_legend(canvas.panel(), column.capitalize(), legend)
             for label in row:
                 axes = canvas.panel(f"{results.study.by_label[label].title}, by {column}")
                 points = data[data.method == label]
                 _scatter(axes, points.assign(colour=points[column].map(colours)))
-            _draw_legend(canvas.panel(), column.capitalize(), legend)
             for _ in range(per_row - len(row)):
                 canvas.panel().set_axis_off()
 
@@ -107,4 +108,4 @@ def _draw_legend(axes: Axes, title: str, legend: Legend) -> None:
     axes.set_axis_off()
     handles = [Line2D([], [], color=c, marker=marker, linestyle="") for _, c, marker in legend]
     texts = [text for text, _, _ in legend]
-    axes.legend(handles, texts, loc="center left", title=title, alignment="left", markerscale=1.4)
+    axes.legend(handles, texts, loc="center", title=title, alignment="left", markerscale=1.4)

@@ -72,10 +72,9 @@ def _mean_of_all(scores: list[float | None]) -> float | None:
 
 
 @figure(
-    "The score on the sources and on the target, against each searched setting. Only the sources "
-    "choose a setting, and the target's score is not used for that. A point is the mean of the "
-    "trials with that value, over splits, seeds and any other searched settings. Its bar is the "
-    "standard error over seeds.",
+    "The score on the sources and on the target, against each searched setting. The target's "
+    "score is not used for choosing. A point is the mean of all trials with that value, and its "
+    "bar is the standard error over seeds.",
     search_data,
 )
 def search(results: Results, canvas: Canvas) -> None:

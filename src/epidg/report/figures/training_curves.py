@@ -13,10 +13,9 @@ _RATE_POINTS = 500  # at most, for each line of the learning rate
 
 
 @figure(
-    "Training curves on the sources, as means over seeds. A star marks the step whose model a seed "
-    "kept. If validation still rises at the last step, more steps may help. The loss is plain "
-    "cross-entropy on some training samples, without a method's weights or penalties. The learning "
-    "rate is drawn if it changes."
+    "Training curves on the sources, as means over seeds. A star marks each seed's chosen "
+    "checkpoint. If validation still rises at the last step, more steps may help. The loss is "
+    "plain cross-entropy, without a method's penalties. The learning rate is drawn if it changes."
 )
 def curves(results: Results, canvas: Canvas) -> None:
     """Draw the loss and the validation score of each split, and then the learning rates."""
@@ -35,7 +34,7 @@ def curves(results: Results, canvas: Canvas) -> None:
                 of_line = [run for run in runs[str(method)] if run.sources == sources]
                 steps = [results.runs[run.id]["selected"]["step"] for run in of_line]
                 heights = np.interp(steps, line.step, line.value)
-                canvas.stars(axes, steps, heights, style["color"], "The step that a seed kept")
+                canvas.stars(axes, steps, heights, style["color"], "The chosen checkpoint")
     _draw_learning_rates(canvas, runs)
 
 

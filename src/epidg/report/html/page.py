@@ -99,7 +99,7 @@ def _summary_row(table: Table, results: Results) -> Json:
         "targets": sum(not row.is_summary for row in table.rows),
         "baseline": (table.columns[table.baseline].title, average.cells[table.baseline]),
         "best": choose(finished, key=lambda pair: pair[1].mean or 0, default=None),
-        "is_finished": results.complete,
+        "state": "" if results.complete else "failed" if results.failures else "unfinished",
     }
 
 

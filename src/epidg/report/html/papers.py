@@ -26,7 +26,10 @@ def claims_by_paper(all_runs: AllRuns) -> dict[str, list[tuple[claims.Verdict, s
         key: [
             tested.get(
                 (f"{key}/{name}", claim.text),
-                (claims.Verdict(claim.text), f"it needs the runs of {table.study}"),
+                (
+                    claims.Verdict(claim.text),
+                    f"to test it: `epidg run {paper.studies_of(table)[0]}`",
+                ),
             )
             for name, table in paper.tables.items()
             for claim in table.claims

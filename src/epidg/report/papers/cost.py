@@ -1,4 +1,4 @@
-"""The MetaCNN supplement's Table 1: parameters and FLOPs as the blocks are added, counted."""
+"""The MetaCNN supplement's Table 1, which shows what each block adds to a network's cost."""
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from epidg.study.protocols import TableColumn
 
 
 def cost_table(results: Results, entry: TableEntry) -> Table:
+    """Count the parameters and FLOPs of the MetaCNN that `entry` names, with 0, 1, ... blocks."""
     column = results.study.by_label[entry.cost]
     settings, side = column.settings, column.network.image_size
     assert isinstance(settings, MetaCNNSettings)
@@ -29,9 +30,9 @@ def cost_table(results: Results, entry: TableEntry) -> Table:
             counted = {0: np.array([count])} if count else {}
             row.cells.append(Cell(counted, planned=1, eligible_for_best=False, decimals=decimals))
     caption = (
-        f"Counted for {column.title} ({describe(column.network, True)}), our reconstruction. FLOPs "
-        "are the multiply-adds of convolutions and matrix products for one more test image; the "
-        "blocks' small linear solves are not counted."
+        f"These counts are for our reconstruction, {column.title} "
+        f"({describe(column.network, True)}). FLOPs are the multiply-adds of convolutions and "
+        "matrix products for each test image. The blocks' small linear solves are not counted."
     )
     if entry.published and isinstance(entry.published, str):
         paper, published = published_tables()[entry.published]

@@ -21,10 +21,11 @@ _ROUTES = {
 
 
 def routing_data(results: Results) -> pd.DataFrame:
+    """Return the accuracy of each source's data when it goes through another source's module."""
     settings = results.study.settings.figures.routing
     rows = []
-    for evaluation, score in results.planned("routing"):
-        for route in score["routes"] if score else ():
+    for evaluation, score in results.finished("routing"):
+        for route in score["routes"]:
             run = getattr(settings, route["model"]), "+".join(evaluation.run.sources)
             keys = *run, evaluation.run.seed, route["data"], route["through"]
             rows += [(*keys, path, route[path]) for path in PATHS]
@@ -33,13 +34,14 @@ def routing_data(results: Results) -> pd.DataFrame:
 
 
 @figure(
-    "After the Episodic paper's Figure 5: each source's validation data through another "
-    "source's modules, with the standard error over seeds. The baseline borrows the episodic "
-    "run's modules, which it never met: without pretrained weights it has no reason to beat "
-    "chance.",
+    "The accuracy when one source's validation data goes through another source's module, as in "
+    "the Episodic paper's Figure 5. The bars show the standard error over seeds. The baseline has "
+    "no such modules, so it borrows those of the episodic run. Without pretrained weights, it "
+    "cannot be expected to beat chance.",
     routing_data,
 )
 def routing(results: Results, canvas: Canvas) -> None:
+    """Draw both methods' accuracy for each pair of sources, in a panel for each shared module."""
     settings, splits = results.study.settings.figures.routing, results.plan.splits
     assert settings
     wanted = (s for s in splits if name_key(settings.without) in map(name_key, splits[s]))
@@ -56,36 +58,39 @@ def routing(results: Results, canvas: Canvas) -> None:
 
 
 def weight_noise_data(results: Results) -> pd.DataFrame:
+    """Return the target accuracy for each level and draw of the noise on the weights."""
     rows = []
-    for e, score in results.planned("weight_noise"):
-        for level, draws in zip(score["levels"], score["accuracies"], strict=True) if score else ():
+    for e, score in results.finished("weight_noise"):
+        for level, draws in zip(score["levels"], score["accuracies"], strict=True):
             rows += [(e.spec.label, e.target, e.run.seed, level, *one) for one in enumerate(draws)]
     return pd.DataFrame(rows, columns=["method", "target", "seed", "level", "draw", "accuracy"])
 
 
 @figure(
-    "After the Episodic paper's Figure 6: target accuracy under Gaussian noise on the weights, "
-    "averaged over draws, with the standard error over seeds.",
+    "Target accuracy when Gaussian noise is added to the weights, as in the Episodic paper's "
+    "Figure 6. A point is the mean of several draws, and its bar the standard error over seeds.",
     weight_noise_data,
 )
 def weight_noise(results: Results, canvas: Canvas) -> None:
+    """Draw each method's accuracy against the level of noise, in a panel for each target."""
     settings = results.study.settings.figures.weight_noise
     unit = "× weights' s.d." if settings and settings.relative else "s.d."
     by_target = list(weight_noise_data(results).groupby("target", sort=False))
     for target, of_target in canvas.first(by_target, 8, "targets"):
         axes = canvas.panel(str(target), f"Noise ({unit})", "Target accuracy (%)")
-        for label, own in of_target.groupby("method", sort=False):
-            by_level = own.groupby(["level", "seed"]).accuracy.mean().groupby("level")
+        for label, of_method in of_target.groupby("method", sort=False):
+            by_level = of_method.groupby(["level", "seed"]).accuracy.mean().groupby("level")
             mean, error = by_level.mean(), by_level.sem().fillna(0)
             axes.errorbar(mean.index, mean, error, **canvas.style(str(label)))
 
 
 def selected_data(results: Results) -> pd.DataFrame:
+    """Return each method's average accuracy by seed, with the number of atoms that it selects."""
     asked = results.study.settings.figures.selected
     assert asked
     accuracies = summary_of(results, "accuracy").dropna()
     rows = [
-        (label, _selected(results, label), seed, accuracy)
+        (label, _atoms_selected(results, label), seed, accuracy)
         for label in filter(None, [*asked.methods, asked.baseline])
         for seed, accuracy in accuracies[accuracies.column == label].set_index("seed")[0].items()
     ]
@@ -93,11 +98,12 @@ def selected_data(results: Results) -> pd.DataFrame:
 
 
 @figure(
-    "After the MetaCNN supplement's Figure 1: average target accuracy against the number of "
-    "atoms selected, with the standard error over seeds.",
+    "Average target accuracy against the number of selected atoms, as in the MetaCNN "
+    "supplement's Figure 1. The bars show the standard error over seeds.",
     selected_data,
 )
 def selected(results: Results, canvas: Canvas) -> None:
+    """Draw the accuracy against the number of selected atoms, with the baseline as a line."""
     asked = results.study.settings.figures.selected
     assert asked
     by_method = selected_data(results).astype({"accuracy": float}).groupby("method").accuracy
@@ -112,10 +118,11 @@ def selected(results: Results, canvas: Canvas) -> None:
         style = canvas.style(asked.baseline)
         axes.axhline(level, **style)
         axes.axhspan(level - half, level + half, color=style["color"], alpha=0.15, linewidth=0)
-    axes.set_xticks(range(len(asked.methods)), [_selected(results, m) for m in asked.methods])
+    axes.set_xticks(range(len(asked.methods)), [_atoms_selected(results, m) for m in asked.methods])
 
 
-def _selected(results: Results, label: str) -> str:
+def _atoms_selected(results: Results, label: str) -> str:
+    """Write how many atoms a method selects in each of its blocks, like `4 / 8`."""
     settings = results.study.by_label[label].settings
     if not isinstance(settings, MetaCNNSettings):
         return "no block"
@@ -123,27 +130,27 @@ def _selected(results: Results, label: str) -> str:
 
 
 def atoms_data(results: Results) -> pd.DataFrame:
+    """Return the percentages of each block's atoms that are never selected and never trained."""
     shares = ["never_selected", "never_trained"]
     rows = [
         (e.spec.label, "+".join(e.run.sources), e.run.seed, number, *map(block.get, shares))
-        for e, score in results.planned("atoms")
-        for number, block in enumerate(score["blocks"] if score else (), 1)
+        for e, score in results.finished("atoms")
+        for number, block in enumerate(score["blocks"], 1)
     ]
     return pd.DataFrame(rows, columns=["method", "sources", "seed", "block", *shares])
 
 
 @figure(
-    "After the MetaCNN supplement's Figure 2: 16 atoms of each block in the first run (an atom "
-    "of a feature map is drawn as its channels, in a square), and how often atoms are selected "
-    "for source validation images. The share never used is a mean over runs.",
+    "16 atoms of each block of the first run, as in the MetaCNN supplement's Figure 2. Each small "
+    "square shows the channels of one atom. The curves show how often the atoms are selected for "
+    "the sources' validation images. The share that is never used is a mean over all runs.",
     atoms_data,
 )
 def atoms(results: Results, canvas: Canvas) -> None:
     """For each block, draw each method's atoms in its first run, then how evenly they are used."""
     first: dict[str, list[Json]] = {}
-    for evaluation, score in results.planned("atoms"):
-        if score:
-            first.setdefault(evaluation.spec.label, score["blocks"])
+    for evaluation, score in results.finished("atoms"):
+        first.setdefault(evaluation.spec.label, score["blocks"])
     for number, of_block in atoms_data(results).groupby("block"):
         unused = of_block.groupby("method", sort=False).never_selected.mean()
         blocks = {str(label): first[str(label)][int(str(number)) - 1] for label in unused.index}
@@ -157,7 +164,10 @@ def atoms(results: Results, canvas: Canvas) -> None:
 
 
 def _draw_atoms(axes: Axes, block: Json) -> None:
-    """Atoms of pixels are pictures. Others are their channels' windows, laid out in a square."""
+    """Draw a block's atoms in a grid of four by four.
+
+    An atom of three channels is a colour picture. Any other has its channels laid out in a square.
+    """
     channels, window = block["channels"], block["window"]
     for number, text in enumerate(block["atoms"]):
         atom = np.array(text.split(), float).reshape(channels, window, window)

@@ -40,6 +40,7 @@ class Grid:
 
     @property
     def ours(self) -> list[Source]:
+        """Return the sources that are runs, which are all except the paper."""
         return self.sources[1:]
 
     def lines(self, row: str) -> list[tuple[Source, list[str]]]:
@@ -66,10 +67,10 @@ def label_of(runs: Runs, is_reduced: bool = False) -> str:
 
 
 def origin_of(runs: Runs) -> str:
-    """Say which runs these are, as the start of a sentence."""
+    """Say which runs these are, in a sentence that has no full stop yet."""
     if runs.is_reference:
-        return f"The runs of {runs.study} that come with epidg"
-    return f"This project's runs of {runs.study}"
+        return f"These are the runs of the study {runs.study} that come with epidg"
+    return f"These are this project's runs of the study {runs.study}"
 
 
 def accuracy_grid(paper: Paper, exhibit: Exhibit, all_runs: AllRuns) -> Grid:
@@ -134,9 +135,9 @@ def _explanation(runs: Runs, exhibit: Exhibit, table: PublishedTable, figures: F
     if seeds > 1:
         sentences.append(f"Each figure is the mean ± standard error over {seeds} seeds.")
     if any("(n = " in text for text in figures.values()):
-        sentences.append("Where some seeds are missing, n is the number that have finished.")
+        sentences.append("Where seeds are missing, n is the number of finished seeds.")
     elif seeds == 1:
-        sentences.append("They have one seed.")
+        sentences.append("Each figure is from one seed.")
 
     differing: dict[str, list[str]] = {}  # the columns' titles, by how they differ
     keys = dict.fromkeys(key for _, key in figures)
@@ -155,7 +156,7 @@ def _explanation(runs: Runs, exhibit: Exhibit, table: PublishedTable, figures: F
             f"where the paper has {len(table.targets)}."
         )
     if precision := arithmetic(runs.results.runs.values()):
-        sentences.append(f"They were trained {precision}.")
+        sentences.append(f"The models were trained {precision}.")
     return " ".join(sentences)
 
 
@@ -200,8 +201,9 @@ def sizes_grid(paper: Paper, exhibit: Exhibit, all_runs: AllRuns) -> Grid:
         for runs in all_runs.of(size.studies):
             if counts := _sizes_of(runs):
                 label = label_of(runs)
-                whose = "the runs that come with epidg" if runs.is_reference else "this project"
-                source = counted.setdefault(label, Source(label, {}, f"Counted by {whose}."))
+                whose = "the runs that come with epidg" if runs.is_reference else "your runs"
+                explanation = f"Counted in the data of {whose}."
+                source = counted.setdefault(label, Source(label, {}, explanation))
                 source.figures |= {cell: f"{n:,}" for cell, n in zip(cells, counts, strict=True)}
                 break
     rows = {dataset: dataset for dataset in exhibit.sizes}

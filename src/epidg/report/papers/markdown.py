@@ -50,8 +50,8 @@ def _counts(lines: list[Line]) -> str:
     reproduced, not_judged, not_run = (counts[v] for v in (REPRODUCED, NOT_JUDGED, NOT_RUN))
     different = counts.total() - reproduced - not_judged - not_run
     return (
-        f"Of the results below, {reproduced} are reproduced, {different} differ from the paper, "
-        f"{not_judged} have no verdict, and {not_run} have not been run."
+        f"The results below: {reproduced} reproduced, {different} different from the paper, "
+        f"{not_judged} not judged, and {not_run} not run."
     )
 
 
@@ -84,6 +84,7 @@ def with_scoreboard(page: Path) -> str:
     """Return the page's text, with today's scoreboard between its two markers."""
 
     def renewed(old: re.Match[str]) -> str:
+        """Return one pair of markers with today's table between them."""
         return f"{old[1]}{brief_markdown() if old[2] else markdown()}\n{old[3]}"
 
     text, replaced = _MARKED.subn(renewed, read_text(page))

@@ -1,4 +1,4 @@
-"""What a claim can be about, as a cell for each column. More is better."""
+"""The quantities by which a claim can compare methods. For each of them, more is better."""
 
 from collections.abc import Callable
 from statistics import fmean
@@ -16,41 +16,54 @@ from epidg.report.tables.rows import summary_of
 
 
 def measures(results: Results, measure: str) -> dict[str, dict[str, Cell]]:
-    """Return each aspect of a measure, by the words that name it."""
+    """Return each method's value of a claim's `measure`, as cells keyed by the method's key.
+
+    Routing is measured in two ways, so the cells are grouped by the words that name each way.
+    """
     metric, routing = results.plan.metric, results.study.settings.figures.routing
     if measure == "accuracy":
-        sign, lower = metrics.merit(1, metric), "lower " * metrics.lower_is_better(metric)
+        sign = metrics.merit(1, metric)
+        lower = "lower " if metrics.lower_is_better(metric) else ""
         merits = scores.mapped(summary_of(results, metric), lambda values: sign * values)
         words = "" if metric == "accuracy" else f", {lower}{metric.replace('_', ' ')}"
         return {words: scores.cells(merits)}
     if measure == "flatness":
-        return {", accuracy kept under noise": _cells(results, "weight_noise", _kept)}
+        return {", accuracy kept under noise": _cells(results, "weight_noise", _change_under_noise)}
     if measure == "atoms_used":
-        return {", share of atoms used": _cells(results, "atoms", _used)}
-    found: dict[str, dict[str, Cell]] = {f", shared {path}": {} for path in PATHS}
-    for path in PATHS:
-        for role in ("baseline", "episodic") if routing else ():
-            [cell] = _cells(results, "routing", _routed(role, path)).values()
-            found[f", shared {path}"][getattr(routing, role)] = cell
-    return found
+        return {", share of atoms used": _cells(results, "atoms", _share_of_atoms_used)}
+    by_path: dict[str, dict[str, Cell]] = {f", shared {path}": {} for path in PATHS}
+    if routing:
+        for path in PATHS:
+            for role in ("baseline", "episodic"):
+                [cell] = _cells(results, "routing", _routed_accuracy(role, path)).values()
+                by_path[f", shared {path}"][getattr(routing, role)] = cell
+    return by_path
 
 
-def _kept(score: Json) -> float:
+def _change_under_noise(score: Json) -> float:
     """Return the change in accuracy that noise brings, averaged over its levels and draws."""
     [clean], *noisy = score["accuracies"]
     return float(fmean(map(fmean, noisy)) - clean)
 
 
-def _used(score: Json) -> float:
+def _share_of_atoms_used(score: Json) -> float:
+    """Return the percentage of atoms that are ever selected, averaged over the blocks."""
     return 100 - fmean(block["never_selected"] for block in score["blocks"])
 
 
-def _routed(role: str, path: str) -> Callable[[Json], float]:
+def _routed_accuracy(role: str, path: str) -> Callable[[Json], float]:
+    """Return a function that reads a model's mean accuracy from a routing score.
+
+    `role` is `baseline` or `episodic`, and `path` names the module that is the shared one.
+    """
     return lambda score: fmean(route[path] for route in score["routes"] if route["model"] == role)
 
 
 def _cells(results: Results, scorer: str, value_of: Callable[[Json], float]) -> dict[str, Cell]:
-    """A figure's score has no blocks, so it gets the widest bound that its samples allow."""
+    """Return a cell for each method, from the number that `value_of` reads from a scorer's records.
+
+    These records cannot show their sampling error, so we assume the largest that is possible.
+    """
     rows = []
     for evaluation, score in results.planned(scorer):
         estimate, samples = np.full(statistics.WIDTH, np.nan), 0

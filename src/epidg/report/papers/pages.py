@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from epidg.core.wording import sentence_case
+from epidg.core.wording import join_with_and, sentence_case
 from epidg.records import reference
 from epidg.records.reference import Entry
 from epidg.report.figures import figures_of
@@ -15,7 +15,7 @@ from epidg.report.tables.quoting import NOT_JUDGED, REPRODUCED
 from epidg.study.papers import Exhibit, Paper, PublishedTable, Recipe, papers, published_tables
 
 DIFFERS, PARTLY_RUN, REDUCED, DRAWN = "differs", "partly run", "reduced protocol", "drawn"
-_ALL_RUNS = "All the runs at full size."
+_ALL_RUNS = "Nothing has been run at full size."
 # How each state is said of several tables, in the order in which they are counted.
 _COUNTED_AS = {
     REPRODUCED: "reproduced",
@@ -39,7 +39,13 @@ class Verdict:
     margin: float
 
     @property
+    def is_yours(self) -> bool:
+        """Return True if the runs are the project's, and False if they come with epidg."""
+        return bool(self.source.runs and not self.source.runs.is_reference)
+
+    @property
     def where(self) -> str:
+        """Say what was judged, like `on average` or `on MNIST-M / USPS`."""
         return f"on {' / '.join(self.targets)}" if self.targets else "on average"
 
     @property
@@ -66,6 +72,7 @@ class Section:
 
     @property
     def command(self) -> str:
+        """Return the command that makes this table or figure."""
         return f"epidg run {self.exhibit.studies[0]}"
 
 
@@ -129,7 +136,10 @@ def _add_figure(section: Section, all_runs: AllRuns) -> None:
             elif runs.results.complete:
                 section.state, section.lacks = DRAWN, ""
             else:
-                section.state, section.lacks = PARTLY_RUN, f"Some runs of {runs.study}."
+                section.state, section.lacks = (
+                    PARTLY_RUN,
+                    f"Some runs of {runs.study} have not finished.",
+                )
             return
 
 
@@ -147,7 +157,7 @@ def _add_sizes(section: Section, grid: Grid) -> None:
             different.append(row)
     if not (equal or different):
         return
-    section.lacks = f"The counts of {_and(missing)}." if missing else ""
+    section.lacks = f"{_and(missing)} must still be counted." if missing else ""
     section.state = DIFFERS if different else PARTLY_RUN if missing else REPRODUCED
     sentences = {
         "The counts of {} are the paper's.": equal,
@@ -196,7 +206,7 @@ def _add_accuracies(section: Section, grid: Grid, published: str) -> None:
         studies = [source.runs.study for source in grid.ours if source.runs]
         differences = section.exhibit.reduced[studies[0]]
         summaries.append(f"The protocol is reduced: {differences}.")
-    section.summary = " ".join(filter(None, summaries))
+    section.summary = " ".join(filter(None, summaries)) or section.lacks
 
     verdicts = {v.line.verdict for v in section.verdicts if not v.source.is_reduced}
     if not full_size:
@@ -218,8 +228,11 @@ def _missing_runs(full_size: list[Runs], table: PublishedTable, names: dict[str,
             not_started.append(names[key])
         elif not any(all(cell.n and cell.complete for cell in cells) for cells in by_study):
             unfinished.append(names[key])
-    groups = {"All runs of": not_started, "Some targets or seeds of": unfinished}
-    return " ".join(f"{words} {_and(titles)}." for words, titles in groups.items() if titles)
+    groups = {
+        "There are no runs of {}.": not_started,
+        "Some targets or seeds are missing for {}.": unfinished,
+    }
+    return " ".join(text.format(_and(titles)) for text, titles in groups.items() if titles)
 
 
 def _verdicts(entry: Entry, grid: Grid, targets: list[str]) -> dict[str, Verdict]:
@@ -239,33 +252,37 @@ def _verdicts(entry: Entry, grid: Grid, targets: list[str]) -> dict[str, Verdict
 
 
 def _summary(verdicts: list[Verdict]) -> str:
-    """Sum verdicts up, like `ERM 15.5 (17.1) and IRM 66.8 (66.9) are reproduced.`"""
-    by_outcome: dict[tuple[str, str], list[str]] = {}
+    """Sum verdicts up, like `We reproduce ERM with 15.5 (17.1) and IRM with 66.8 (66.9).`"""
+    alike: dict[tuple[bool, str, str], list[Verdict]] = {}
     for verdict in verdicts:
-        line = verdict.line
-        if not line.published:
-            continue
-        result = verdict.method
-        if verdict.source.label.startswith(grids.YOURS):
-            result = f"your {result}"
-        if len(verdict.targets) <= 1:  # more numbers than one are too many for a sentence
-            result += f" {line.mean} ({line.published})"
-        reason = ""
-        if line.verdict == NOT_JUDGED and not verdict.source.is_reduced:
-            reason = verdict.reason
-        by_outcome.setdefault((line.verdict, reason), []).append(result)
+        if verdict.line.published:
+            key = verdict.is_yours, verdict.line.verdict, verdict.reason
+            alike.setdefault(key, []).append(verdict)
+    return " ".join(map(_sentence, alike.values()))
 
-    sentences = []
-    for (outcome, reason), results in by_outcome.items():
-        if outcome != NOT_JUDGED:
-            sentences.append(f"{_and(results)} {'are' if results[1:] else 'is'} {outcome}.")
-        else:
-            sentences.append(f"{_and(results)}. {reason}".strip())
-    if sentences and verdicts[0].targets:
-        sentences[0] = f"On {_and(verdicts[0].targets)}, {sentences[0]}"
-    return " ".join(map(sentence_case, sentences))
+
+def _sentence(verdicts: list[Verdict]) -> str:
+    """Give the figures of some methods that have the same verdict, and say what that is."""
+    first = verdicts[0]
+    who, outcome = "You" if first.is_yours else "We", first.line.verdict
+    where = f" on {_and(first.targets)}" if first.targets else ""
+    if len(first.targets) > 1:  # two figures for each method are too many for a sentence
+        methods = _and([verdict.method for verdict in verdicts])
+        if outcome == REPRODUCED:
+            return f"{who} reproduce {methods}{where}."
+        return sentence_case(f"{methods} {'are' if verdicts[1:] else 'is'} {outcome}{where}.")
+
+    numbers = {v.method: f"{v.line.mean} ({v.line.published})" for v in verdicts}
+    if outcome == REPRODUCED:
+        results = [f"{method} with {figure}" for method, figure in numbers.items()]
+        return f"{who} reproduce {_and(results)}{where}."
+    results = [f"{figure} for {method}" for method, figure in numbers.items()]
+    text = f"{who} get {_and(results)}{where}"
+    if outcome != NOT_JUDGED:
+        return f"{text}, which is {outcome}."
+    return f"{text}." if first.source.is_reduced else f"{text}. {first.reason}"
 
 
 def _and(words: list[str]) -> str:
-    """Join words as in a sentence, like `DANN, MLDG and Reptile`."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    """Join all the words as in a sentence, like `DANN, MLDG and Reptile`."""
+    return join_with_and(words, limit=len(words))

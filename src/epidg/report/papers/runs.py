@@ -17,12 +17,14 @@ class Runs:
     """The accuracies of one study, looked up by the names that `config/papers/` uses."""
 
     def __init__(self, results: Results, is_reference: bool) -> None:
+        """`is_reference` is True for the runs that come with epidg, and False for the project's."""
         self.results, self.is_reference = results, is_reference
         self.study = results.plan.name
         self.columns = {keyword(column.key): column for column in results.plan.columns}
 
     @cached_property
     def _rows(self) -> dict[str, Row]:
+        """Return the rows of the study's table of accuracies, by their names."""
         rows = rows_of(self.results, TableEntry(), list(self.columns.values()), "accuracy")
         return {row.name: row for row in rows}
 
@@ -56,6 +58,7 @@ class AllRuns:
     """The runs of a project's stock studies, and the reference runs. Each is read only once."""
 
     def __init__(self, project: list[Results]) -> None:
+        """`project` holds the results of each study that the project has started."""
         # A study that has a stock study's name, but reads the user's files, reproduces nothing.
         stock = [results for results in project if isinstance(results.study.source, str)]
         self._runs = [Runs(results, is_reference=False) for results in stock]

@@ -19,7 +19,7 @@ NOT_RUN = "not run"
 RULE = (
     f"A result is reproduced if its mean over {SEEDS} or more seeds is within the stated margin of "
     "the published figure. Otherwise the verdict says how many points the mean is above or below "
-    "that figure. Fewer seeds give no verdict, and neither does a reduced protocol."
+    "that figure. A result that cannot be judged gives the reason, such as too few seeds."
 )
 
 
@@ -44,6 +44,9 @@ def lines() -> list[Line]:
 
 def _lines_of_reference(entry: Entry) -> list[Line]:
     """Return the lines of each method that has a result, then one for the unfinished methods."""
+    if not entry.published and entry.unjudged:
+        reasons = "; ".join(entry.unjudged.values())
+        return [Line(entry.title, ", ".join(entry.methods.values()), "", "", NOT_JUDGED, reasons)]
     if not entry.published:
         return [Line(entry.title, "", "", "", NOT_RUN, f"lacks {entry.lacks}")]
     table = published_tables()[entry.published][1]
@@ -97,9 +100,9 @@ def _line(entry: Entry, runs: Runs, key: str, column: TableColumn, rows: list[st
     has_own_targets = AVERAGE in rows and not runs.has_all_targets(table)
     verdict = NOT_JUDGED
     if entry.reduced:
-        remark = "a reduced protocol"
+        remark = "the protocol is reduced"
     elif not entry.differs and (set(differences) - unavoidable or has_own_targets):
-        remark = "not the paper's protocol"
+        remark = "the protocol is not the paper's"
     elif seeds >= SEEDS and is_one_target:
         remark = "the verdict is for the average"
     elif seeds >= SEEDS and key in entry.unjudged:

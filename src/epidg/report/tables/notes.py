@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from epidg.core.files import Json
-from epidg.core.wording import join_truncated, plural, setting_text
+from epidg.core.wording import join_truncated, join_with_and, plural, setting_text
 from epidg.report.results import Results
 from epidg.report.tables import gaps
 from epidg.report.tables.captions import describe
@@ -23,7 +23,7 @@ def _about_method(results: Results, spec: MethodSpec) -> str:
     """Say in a sentence how a method's settings differ from the study's, or nothing."""
     study = results.study
     if spec.kind.is_untrained:
-        return f"{spec.title}: the original features alone, before any source was seen."
+        return f"{spec.title} uses the network's features as they were before any training."
     differing, parts = _own_settings(spec), []
     compared = {"train": (spec.train, study.train), "network": (spec.network, study.network)}
     # The caption's network does not describe a method that only takes its features.
@@ -42,7 +42,8 @@ def _about_method(results: Results, spec: MethodSpec) -> str:
     space = spec.search.space if spec.search else {}
     fixed = [key for key in differing if not {key, f"train.{key}", f"network.{key}"} & space.keys()]
     parts += [f"{key} {setting_text(differing[key])}" for key in fixed]
-    parts += [f"{key} searched" for key in space]
+    if space:
+        parts.append(f"a search for {join_with_and(space, len(space))}")
     if spec.settings_from:
         other = study.by_label[spec.settings_from].title
         parts.append(f"its other settings as the search chose them for {other}")

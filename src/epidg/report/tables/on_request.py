@@ -21,7 +21,7 @@ def table_of(names: list[str], metric: str, baseline: str, targets: bool) -> Tab
     config = read_config()
     studies = [Results(Plan.named(name, config)) for name in dict.fromkeys(names)]
     known = {name: name for name in metrics.TITLES}
-    known |= {short_name(own): own for own in studies[0].plan.own_metrics}
+    known |= {short_name(name): name for name in studies[0].plan.own_metrics}
     if metric and keyword(metric) not in known:
         raise UserError(f"--metric: unknown metric '{metric}'. {suggest(metric, known)}")
     metric = known.get(keyword(metric), "")

@@ -1,6 +1,6 @@
 """Add the reference runs' figures and the published ones to the cells of a study's table."""
 
-from epidg.core.wording import join_truncated
+from epidg.core.wording import join_truncated, join_with_and
 from epidg.data.samples import name_key
 from epidg.plan.departures import departures
 from epidg.records import reference
@@ -113,5 +113,10 @@ def verdict_on(gaps: list[float], margin: float, seeds: int) -> tuple[str, str]:
         )
     if max(map(abs, gaps)) <= margin:
         return REPRODUCED, f"{' / '.join(f'{gap:+z.1f}' for gap in gaps)}, margin {margin:g}"
-    sides = (f"{abs(gap):.1f} {'above' if gap > 0 else 'below'}" for gap in gaps)
-    return f"{' / '.join(sides)} the paper", f"margin {margin:g}"
+    sides = ["above" if gap > 0 else "below" for gap in gaps]
+    sizes = [f"{abs(gap):.1f}" for gap in gaps]
+    if len(set(sides)) == 1:
+        distance = f"{join_with_and(sizes, len(gaps))} {sides[0]}"
+    else:
+        distance = join_with_and(map(" ".join, zip(sizes, sides, strict=True)), len(gaps))
+    return f"{distance} the paper", f"margin {margin:g}"
