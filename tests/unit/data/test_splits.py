@@ -150,4 +150,4 @@ def test_a_table_of_paths_with_groups(project):
 def test_a_given_split_that_cuts_through_a_group_is_refused(project):
     put("data/all.csv", "domain,label,group,split,f\na,x,p1,train,1\na,y,p1,Test,2\n")
     with pytest.raises(UserError, match="group 'p1' of domain 'a' is in test and train"):
-        own("data/all.csv").identity()
+        own("data/all.csv", columns={"group": "group"}).identity()
