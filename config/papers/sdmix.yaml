@@ -24,7 +24,7 @@ tables:
     note: The paper does not say how it scales the channels. We standardise each.
     targets: [p1_p2, p3_p4, p5_p6, p7_p8]
     by_column:
-      coral: &unknown {departure: the paper does not give this method's settings}
+      coral: &unknown {departure: the paper does not give its baselines' settings}
       mixup: *unknown
     columns:
       erm: [83.26, 77.79, 84.68, 74.74, 80.12]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from epidg.report.html.rendering import with_formulas
+from epidg.report.html.rendering import with_code, with_formulas
 from epidg.report.tables.formats import latex_text, markdown_text
 
 TITLE = r"Ours & $\lambda_f < 1$"
@@ -16,6 +16,10 @@ def test_a_formula_is_typeset_only_as_part_of_its_title():
     assert markdown_text(sentence, [TITLE]) == (
         r"Ours &amp; $\lambda_f \lt{} 1$ is best on \$\\lambda_f &lt; 1\$."
     )
+
+
+def test_a_command_in_a_message_is_shown_as_code_and_the_rest_as_text():
+    assert with_code("<b> needs `a <i>`.") == "&lt;b&gt; needs <code>a &lt;i&gt;</code>."
 
 
 def test_a_page_gets_mathml_in_its_text_and_nowhere_else():

@@ -76,6 +76,9 @@ def test_a_fresh_project_has_every_table_and_figure_in_the_papers_order(project)
         assert "PACS quoted 9,991 4 7 ours 9,991 4 7" in text
         assert "Needs VLCS as DeCAF6 features. Cost The study has 960 runs" in text
         assert "Run epidg run vlcs" in text
+        assert (
+            "(to test it: epidg run vlcs )" in text and "`" not in text.partition("// A click")[0]
+        )
 
     for file in ("index.html", "report.html", "paper-episodic.html"):
         for link in re.findall(r'<a href="([^"]*)"', Path("results", file).read_text()):

@@ -29,7 +29,8 @@ _MARKUP = re.compile(r"(<script.*?</script>|<style.*?</style>|<title.*?</title>|
 
 def with_code(message: str) -> Markup:
     """Escape a message, and show what it has between backticks as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    escaped = str(escape(message))  # as Markup, it would escape the tags that are put into it
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escaped))
 
 
 def download(file: Path, text: str, study: str) -> Markup:

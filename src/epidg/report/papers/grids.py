@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from epidg.core.wording import plural
+from epidg.core.wording import join_with_and, plural
 from epidg.plan.departures import departures
 from epidg.report.papers.cost import cost_table
 from epidg.report.papers.runs import AllRuns, Runs
@@ -148,7 +148,7 @@ def _explanation(runs: Runs, exhibit: Exhibit, table: PublishedTable, figures: F
         sentences.append(f"The protocol is reduced: {exhibit.reduced[runs.study]}.")
     else:
         for reasons_text, titles in differing.items():
-            which = "" if len(titles) == len(keys) else f" for {', '.join(titles)}"
+            which = "" if len(titles) == len(keys) else f" for {join_with_and(titles, 12)}"
             sentences.append(f"The protocol{which} is not the paper's: {reasons_text}.")
     if any(text.endswith(FEWER_TARGETS) for text in figures.values()):
         sentences.append(
