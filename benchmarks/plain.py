@@ -62,7 +62,7 @@ class Algorithm1:
         x_i, y_i = batches[i]
         epi_f = cross_entropy(psi_j(theta(x_i)), y_i)  # Eq. 3
         with torch.no_grad():
-            is_domainbed = theta_j(x_i)
-        epi_c = cross_entropy(psi(is_domainbed), y_i)  # Eq. 4
+            partner_features = theta_j(x_i)
+        epi_c = cross_entropy(psi(partner_features), y_i)  # Eq. 4
         losses = {"agg": agg, "epi_f": 2.0 * epi_f, "epi_c": 0.05 * epi_c, "epi_r": 0.1 * epi_r}
         return {"ds": ds} | descend(self.optimizer, losses)  # Eq. 6

@@ -15,7 +15,9 @@ _NEVER = np.log(1e-20)  # so few that columns which go together cannot explain a
 def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
     """Match equal rows, but not those that are equal by chance, as rows of few values often are.
 
-    Rare rows are copies if far more of them are equal across domains than within a domain.
+    Rows that are too rare for any chance are always copies. Other rare rows are copies if the table
+    shows that it has copies: either most of its equal rare rows are of the first kind, or far more
+    of them are equal across domains than within a domain.
     """
     # Bits are compared, so that a gap equals a gap.
     bits = [np.ascontiguousarray(x).reshape(len(x), -1).view(np.uint32) for x in rows.values()]
@@ -33,8 +35,11 @@ def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
     is_suspect = (copies > 1) & (copies <= 2 * len(rows))
     keys, first, copies = keys[is_suspect], first[is_suspect], copies[is_suspect]
     log_matches = _log_matches(np.concatenate(bits), first, copies, len(everything))
-    has_copies = _are_mostly_across_domains(keys[log_matches < _RARE], list(hashes.values()))
-    overlaps = of_keys(hashes, keys[log_matches < (_RARE if has_copies else _NEVER)])
+    rare, certain = keys[log_matches < _RARE], keys[log_matches < _NEVER]
+    has_copies = len(certain) > len(rare) / 2 or _are_mostly_across_domains(
+        rare, [*hashes.values()]
+    )
+    overlaps = of_keys(hashes, rare if has_copies else certain)
     for name, other in permutations(hashes, 2):
         if len(hashes[name]) > 10 and np.array_equal(np.sort(hashes[name]), np.sort(hashes[other])):
             overlaps[name, other] = np.ones(len(hashes[name]), bool)  # a whole domain is no chance
