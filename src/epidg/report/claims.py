@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from epidg.plan.departures import departures
-from epidg.report.papers.measures import measures
+from epidg.report.papers.measures import caveats_of, measures
 from epidg.report.results import Results
 from epidg.report.statistics import Comparison, ends
 from epidg.report.table import Cell
@@ -21,10 +21,6 @@ EXPLANATION = (
     "Differences are in percentage points, on these domains. Each 95% interval covers the seeds "
     "and the targets' samples, and is corrected for the study's number of methods. A claim is "
     "supported if all its intervals lie above zero, and contradicted if any lies below."
-)
-_NO_COMMON_START = (
-    "This comparison is easy to win. The two networks did not start from the same pretrained "
-    "weights, so the baseline's modules cannot be expected to work with the other's."
 )
 
 
@@ -100,7 +96,7 @@ def _caveat(
     """Say what a reader must know about the compared methods before trusting the verdict."""
     if not specs:
         return ""
-    parts, network = [], results.study.network
+    parts = []
     if untuned := dict.fromkeys(spec.title for spec in specs if _is_untuned(spec)):
         parts.append(f"Untuned: {', '.join(untuned)}.")
     if table:
@@ -110,8 +106,7 @@ def _caveat(
             reasons.append("only some targets")
         if reasons:
             parts.append(f"Not the paper's protocol: {'; '.join(dict.fromkeys(reasons))}.")
-    if claim.measure == "routing" and (network.weights == "none" or network.frozen):
-        parts.append(_NO_COMMON_START)
+    parts += caveats_of(results, claim.measure)
     if any(key.endswith("/oracle") for key in claim.beats):
         parts.append("An oracle has been chosen on the target.")
     if table and (reduced := arithmetic(results.runs.values())):

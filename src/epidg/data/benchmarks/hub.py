@@ -7,7 +7,7 @@ from pathlib import Path
 from epidg.data.samples import Sample, name_key
 
 
-def read_parquet(file: Path, part: str = "", domains: list[str] | None = None) -> Iterator[Sample]:
+def read_parquet(file: Path, domains: list[str] | None = None) -> Iterator[Sample]:
     """Yield the samples in a Parquet file: all, or those whose domain is in `domains`.
 
     The labels are the classes' names if the file has them, and otherwise their numbers.
@@ -27,4 +27,4 @@ def read_parquet(file: Path, part: str = "", domains: list[str] | None = None) -
             if not wanted or name_key(row["domain"]) in wanted:
                 label = names[row["label"]] if names else str(row["label"])
                 name = Path(row[column].get("path") or str(number)).name
-                yield Sample(name, label, row[column]["bytes"], part)
+                yield Sample(name, label, row[column]["bytes"])

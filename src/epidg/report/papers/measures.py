@@ -40,6 +40,18 @@ def measures(results: Results, measure: str) -> dict[str, dict[str, Cell]]:
     return by_path
 
 
+def caveats_of(results: Results, measure: str) -> list[str]:
+    """Return the sentences that say why a win on this measure means little in this study."""
+    network = results.study.network
+    if measure == "routing" and (network.weights == "none" or network.frozen):
+        return [
+            "This comparison is easy to win. The two networks did not start from the same "
+            "pretrained weights, so the baseline's modules cannot be expected to work with the "
+            "other's."
+        ]
+    return []
+
+
 def _change_under_noise(score: Json) -> float:
     """Return the change in accuracy that noise brings, averaged over its levels and draws."""
     [clean], *noisy = score["accuracies"]
