@@ -97,7 +97,7 @@ def test_it_is_searched_on_a_frozen_networks_features(project):
         (
             {"erm": {"search": {"train.lr": [1, 2]}}}
             | wrapped("sklearn.svm.SVC", search={"params.C": [1, 2, 3]}),
-            "every method gets the same budget",
+            "every searched method gets the same budget",
         ),
     ],
 )

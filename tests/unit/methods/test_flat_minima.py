@@ -121,7 +121,7 @@ def test_members_come_first_and_keep_their_weights_until_they_have_served(projec
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
-        ({"of": "logistic"}, "no method that trains the study's network"),
+        ({"of": "logistic"}, "not a method that trains the study's network"),
         ({"search": {"network.hidden": [[4], [8]]}}, "start from the same weights"),
         ({"search": {"train.lr": [0.1]}}, "needs several trials"),
     ],
