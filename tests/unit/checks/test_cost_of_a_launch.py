@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import feature_files, plan_of, put, run_here, study
+from helpers import feature_files, image_folders, plan_of, put, run_here, study
 
 from epidg.checks.estimate import before_launch, timing
 from epidg.checks.estimate.before_launch import Remaining, describe_cost
@@ -31,7 +31,7 @@ def timed(project, monkeypatch):
 
     monkeypatch.setattr(timing, "of_run", of_run)
     monkeypatch.setattr(timing, "slowness", lambda: 1)
-    monkeypatch.setattr("epidg.checks.estimate.cost.OVERHEADS", Overheads(120, 0, 0, 0, 0, 0))
+    monkeypatch.setattr("epidg.checks.estimate.cost.OVERHEADS", Overheads(120, *7 * [0]))
     feature_files()
     return methods
 
@@ -85,6 +85,13 @@ def test_a_method_that_cannot_be_timed_is_named(monkeypatch):
     monkeypatch.setattr(timing, "of_run", lambda *_: 1 / 0)
     study()
     assert cost().endswith("Not counted: agg.")
+
+
+def test_the_decoding_of_images_is_timed_on_the_data_itself(monkeypatch):
+    monkeypatch.setattr(timing, "_seconds", lambda decode, _: 20 * len(decode()))
+    image_folders("data/photos")  # 45 images
+    study(dataset={"path": "data/photos"}, train=TEN_STEPS)
+    assert cost().startswith("Cost: about 45 min")
 
 
 def test_a_cluster_is_told_only_the_disk():

@@ -74,7 +74,8 @@ def test_time_adds_up_steps_validations_and_scores_over_the_machine(project, mon
         runs_per_job=1,
     )
     monkeypatch.setattr(timing, "of_run", lambda *_: timing.Cost(1, 0, 0.5, 0.2, 1e9, 0, 0))
-    monkeypatch.setattr("epidg.checks.estimate.cost.OVERHEADS", Overheads(0, 0, 0, 0, 0, 0))
+    monkeypatch.setattr("epidg.checks.estimate.cost.OVERHEADS", Overheads(*8 * [0]))
+    monkeypatch.setattr(timing, "of_decoding", lambda *_: 0)
     monkeypatch.setattr(
         "epidg.training.inputs.loader.fits", lambda *_: False
     )  # the GPUs are pretended

@@ -62,7 +62,7 @@ def describe(plan: Plan, sizes: Sizes, config: Config, progress: Progress) -> li
     without = f" (without {'; '.join(left_out)})" if left_out else ""
     jobs = plural(at_once, "job")
     lines += [
-        f"Time: about {duration(estimate.start_up + estimate.seconds)}{without}",
+        f"Time: about {duration(estimate.start_up + estimate.seconds + estimate.page)}{without}",
         f"Memory: about {size(memory)}{place} for {jobs} at once, of {size(room)}",
         f"Disk: about {size(disk)}{f' ({listed})' if listed else ''}, of {size(free)} free",
     ]

@@ -97,7 +97,7 @@ def describe_cost(remaining: Remaining) -> str:
             f"Cost: about {on_disk}. The time depends on the nodes, and is shown once they train."
         )
     else:
-        seconds = sum(estimate.seconds for estimate in estimates)
+        seconds = sum(estimate.seconds for estimate in estimates) + estimates[0].page
         if remaining.is_dry_run:
             seconds += estimates[0].start_up
         text = f"Cost: about {duration(seconds)} on {machine.title}, and {on_disk}."

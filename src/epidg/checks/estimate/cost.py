@@ -17,6 +17,7 @@ from epidg.core.own_code import user_traceback
 from epidg.core.progress import Progress, silent
 from epidg.core.wording import join_truncated
 from epidg.data.samples import form_of
+from epidg.errors import UserError
 from epidg.evaluation.scorer import Analysis
 from epidg.methods import METHODS
 from epidg.networks import NetworkSettings
@@ -34,7 +35,7 @@ PROCESS = 0.5e9  # bytes that a job holds before it has any tensor
 SLACK = 1.4  # the memory that the allocator holds, divided by that of the tensors
 # A launch does not run a user's method just to time it, if all its runs have fewer steps than this.
 FEW_STEPS = 1000
-RECORD_BYTES, REPORT_BYTES = 6e3, 0.8e6  # of one record or score, and of a study's tables and page
+RECORD_BYTES, REPORT_BYTES = 6e3, 1e6  # of one record or score, and of a study's tables and page
 
 TimedJob = tuple[JobResources, float]  # what a job asks for, and its seconds
 
@@ -44,11 +45,13 @@ class Overheads:
     """The seconds that the work around the steps takes, where `timing.slowness()` is 1."""
 
     start_up: float = 4.0  # a launch's imports and planning
-    report: float = 2.0  # a study's tables and figures, and its part of the page
-    job: float = 0.1  # scheduling a job and starting its process
-    run: float = 0.08  # loading a run's data, and storing its model and record
+    page: float = 3.0  # the report's page, which a launch writes once
+    tables: float = 1.8  # a study's tables and figures
+    job: float = 0.15  # scheduling a job and starting its process
+    run: float = 0.1  # loading a run's data, and storing its model and record
     score: float = 0.03  # loading a model, and storing its predictions and score
-    image: float = 0.002  # decoding one image
+    image: float = 0.002  # decoding one image, if none is on disk to be timed
+    compared: float = 0.00015  # looking at one image of a benchmark for copies, in each score
 
 
 OVERHEADS = Overheads()
@@ -86,6 +89,7 @@ class Estimate:
         self._costs: dict[str, timing.Cost | None] = {}  # by column
         self._timed_by_network: dict[str, list[timing.Cost]] = {}
         self._backbones: dict[str, timing.BackboneCost] = {}
+        self._decoding: dict[int, float] = {}  # seconds for one image, by the size that it gets
         self.columns: dict[str, Column] = {}  # by label
         self.downloads = files_to_download(work)  # bytes, by path
         self.stores: dict[Path, float] = {}  # bytes of prepared data and features, by path
@@ -101,7 +105,8 @@ class Estimate:
             torch.set_num_threads(threads)
             torch.set_flush_denormal(False)
         self.start_up = self._slowness * OVERHEADS.start_up  # seconds before a launch's first job
-        self.seconds = self._slowness * OVERHEADS.report  # from that job to the end
+        self.page = self._slowness * OVERHEADS.page  # seconds after its last study has ended
+        self.seconds = self._slowness * OVERHEADS.tables  # of the study's own jobs
         self.seconds += sum(map(self._seconds_side_by_side, stages))
         self.models += sum(backbone.model for backbone in self._backbones.values())  # stored once
         self.at_once = min(len(training), resources.at_once(training, machine))
@@ -137,8 +142,7 @@ class Estimate:
             if needed.needs_preparing and needed.prepared not in self.stores:
                 each = sample_bytes(plan, network, self._sizes.width)
                 self.stores[needed.prepared] = samples * each
-                decoded = samples if plan.data.sample_kind.is_in_files else 0
-                seconds = decoded * self._slowness * OVERHEADS.image
+                seconds = samples * self._seconds_to_decode(network)
                 preparing = resources.for_preparing(plan, self._machine)
                 jobs.append((preparing, seconds / preparing.threads))
             if network.frozen and not (needed.store in self.stores or needed.store.exists()):
@@ -146,6 +150,19 @@ class Estimate:
                 self.stores[needed.store] = samples * _stored_bytes((backbone.width,))
                 jobs.append((demand, samples * backbone.seconds))
         return jobs
+
+    def _seconds_to_decode(self, network: NetworkSettings) -> float:
+        """Return the seconds that one image takes to be prepared for a network, or 0 for others."""
+        plan = self._plan
+        if plan.data.kind != "images":
+            return 0
+        if network.image_size not in self._decoding:
+            self._decoding[network.image_size] = self._slowness * OVERHEADS.image
+            smallest = min(plan.domains, key=lambda domain: self._sizes.total(domain) or math.inf)
+            with suppress(UserError):  # the data may have yet to be downloaded or unpacked
+                seconds = timing.of_decoding(plan.dataset, smallest, network)
+                self._decoding[network.image_size] = seconds
+        return self._decoding[network.image_size]
 
     def _training_job(self, runs: list[Run], demand: JobResources) -> TimedJob:
         """Time the job that trains or copies these runs, and add up their files."""
@@ -211,6 +228,9 @@ class Estimate:
         self.records += RECORD_BYTES + scored * (8 + 5 * probabilities)
         if self._work.computes(evaluation) and (cost := self._cost(evaluation.run, demand)):
             seconds += scored * (cost.validation if demand.gpu_slots else cost.scoring)
+            if self._plan.data.kind == "images" and not self._plan.data.read_report:
+                images = sum(map(self._sizes.total, {target, *evaluation.run.sources}))
+                seconds += images * self._slowness * OVERHEADS.compared
         return seconds
 
     def _cost(self, run: Run, demand: JobResources) -> timing.Cost | None:

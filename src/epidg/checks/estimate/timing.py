@@ -15,6 +15,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from epidg.data.dataset import Dataset
+from epidg.data.kinds import IMAGES
+from epidg.data.prepare import load_all
 from epidg.data.samples import form_of
 from epidg.methods import Method, MethodSettings
 from epidg.networks import NetworkSettings
@@ -30,6 +33,7 @@ from epidg.training.settings import TrainSettings
 CPU_VALUES = 12 * 224 * 224 * 3
 SECONDS = 0.3  # for each thing timed, unless doing it once takes longer
 REFERENCE_SECONDS = 0.05  # that `slowness` takes on the machine where the overheads were measured
+DECODED_IMAGES = 16  # that are timed, because a photo can take a hundred times as long as a digit
 FITTED_ROWS = 1000  # the most rows that a fit is timed on. Larger fits are scaled from that.
 
 
@@ -166,6 +170,19 @@ def of_frozen(network: NetworkSettings, shape: Sequence[int], device: torch.devi
     width = frozen(x).shape[1]
     seconds = _seconds(lambda: frozen(x), device) / len(x)
     return BackboneCost(seconds, width, _bytes(frozen.parameters()))
+
+
+def of_decoding(dataset: Dataset, domain: str, network: NetworkSettings) -> float:
+    """Return the seconds that one of a domain's images takes to be listed and decoded."""
+    started = time.perf_counter()
+    samples = dataset.domain(domain).samples()
+    listing = (time.perf_counter() - started) / len(samples)
+    few = samples[:: math.ceil(len(samples) / DECODED_IMAGES)]
+
+    def decode() -> object:
+        return list(load_all(few, IMAGES, network.framing, 1, dataset.levels))
+
+    return listing + _seconds(decode, torch.device("cpu")) / len(few)
 
 
 def _seconds(work: Callable[[], object], device: torch.device) -> float:
