@@ -71,8 +71,8 @@ def write(studies: list[Overview]) -> None:
     }
     titles = [title for results in started.values() for title in results.titles]
     for path in (PAGE_TO_SEND, PAGE):
-        page = render("index.html", local=path == PAGE, **content)
-        write_text(path, with_formulas(page, titles))
+        text = render("index.html", local=path == PAGE, **content)
+        write_text(path, with_formulas(text, titles))
 
 
 def _by_origin(items: list[T], study_of: Callable[[T], Overview]) -> dict[str, list[T]]:
