@@ -113,6 +113,7 @@ def money(frame, random):
     return frame.assign(amount=[f"${a:,.2f}" for a in amount], label=noisy(random, amount > 1100))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("add_a_predictor", "doubt", "least"),
     [

@@ -61,6 +61,7 @@ def test_people_who_are_at_every_site_leave_nothing_to_score(random, name, spell
     assert not silent(columns=columns, groups_span_domains=False).identity().overlaps
 
 
+@pytest.mark.slow
 def test_what_is_committed_or_sent_holds_counts_and_no_id_or_cell(random):
     frame = table(random, signal=3).assign(ward=random.choice(["Ward-Q7", "Ward-Z9"], 600))
     frame["patient"] = [f"Smith{n % 570}" for n in range(600)]

@@ -83,6 +83,7 @@ def test_na_is_a_category_beside_empty_cells_and_a_gap_in_a_file_from_r(random):
     assert silent(columns={"domain": "site", "categorical": "auto"}).identity().read_report["gaps"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spell", ["V{}".format, lambda c: f"V{c}" if c % 7 == 0 else f"{c}.1"])
 def test_codes_keep_their_common_values(random, spell):
     frame, code = table(random, 400), np.minimum(random.geometric(0.05, 1200), 120)

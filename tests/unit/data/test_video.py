@@ -103,6 +103,7 @@ def test_frames_are_scaled_to_within_the_limits(tmp_path, size, scaled):
     assert {frame.shape for frame in frames.frames_of(clip)} == {scaled}
 
 
+@pytest.mark.slow
 def test_every_unusable_clip_is_named_and_can_be_left_out(project, monkeypatch):
     monkeypatch.setattr(frames, "MAX_FRAMES", 20)
     clip_folders(each=2)
@@ -131,6 +132,7 @@ def test_every_unusable_clip_is_named_and_can_be_left_out(project, monkeypatch):
     assert "Skipped in west: 6 unusable clips." in make_table(results).notes
 
 
+@pytest.mark.slow
 def test_a_clip_without_motion_is_a_sample_like_any_other(project):
     clip_folders(each=2)
     for length, domain in enumerate(["north", "west"], 17):
@@ -143,6 +145,7 @@ def test_a_clip_without_motion_is_a_sample_like_any_other(project):
     assert "Without any motion in north, and kept all the same: 1 clip." in notes
 
 
+@pytest.mark.slow
 def test_new_recognises_clips_and_the_model_takes_one(project, capsys):
     clip_folders()
     put("data/mine/north/right/poster.png", encoded(np.zeros((8, 8, 3), np.uint8)))
@@ -164,6 +167,7 @@ def test_new_recognises_clips_and_the_model_takes_one(project, capsys):
     assert "Data: mine, videos" in command("epidg", "check", "mine")
 
 
+@pytest.mark.slow
 def test_replacing_the_targets_clips_changes_no_codebook_and_no_model(project):
     def model_of(name):
         study(name, network=NETWORK, targets="west")

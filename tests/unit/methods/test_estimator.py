@@ -62,6 +62,7 @@ def test_it_predicts_as_the_same_estimator_fitted_by_hand(project, path, params,
     assert pd.read_parquet(row["predictions"]).prediction.astype(int).tolist() == expected.tolist()
 
 
+@pytest.mark.slow
 def test_it_is_searched_on_a_frozen_networks_features(project):
     image_folders()
     methods = wrapped("sklearn.svm.LinearSVC", search={"params.C": [1e-9, 1]})

@@ -96,6 +96,7 @@ def test_balanced_batches_of_three_classes_keep_their_answers_and_get_true_share
     assert model.threshold is None
 
 
+@pytest.mark.slow
 def test_the_report_says_which_metric_and_shows_mistakes_on_a_local_page_alone(project):
     rare_study(methods=["majority", "logistic"])
     outputs.write(results := run_here())

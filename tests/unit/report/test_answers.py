@@ -47,6 +47,7 @@ def test_balanced_batches_have_each_class_as_often():
     assert len(set(np.concatenate(drawn))) > 50
 
 
+@pytest.mark.slow
 def test_a_table_warns_of_columns_that_do_not_beat_the_majority_class(project):
     frame = patients()
     weak = {"method": "erm", "title": "Barely trained", "train": {"lr": 1e-9}}
@@ -123,6 +124,7 @@ def test_sixty_unequal_domains_take_five_runs(project):
     assert rows["Pooled"].samples == sizes.sum()
 
 
+@pytest.mark.slow
 def test_a_table_for_a_paper_has_methods_in_rows(project, capsys):
     patient_study(patients(), methods=["majority", "logistic"])
     run_here()
@@ -144,6 +146,7 @@ def test_a_table_for_a_paper_has_methods_in_rows(project, capsys):
     assert lines[5].startswith("  Logistic regression & ")
 
 
+@pytest.mark.slow
 def test_the_majority_class_is_counted_for_each_seed_whose_data_is_drawn_anew(stock_project):
     put(
         "config/studies/mine.yaml",

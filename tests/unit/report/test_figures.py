@@ -138,6 +138,7 @@ def check_titles_in_files():
         assert r"Ours ($\lambda_f$) for \$5 and \$6" in Path("results/mine", name).read_text()
 
 
+@pytest.mark.slow
 def test_the_majority_class_does_not_stretch_the_plot_of_differences(project):
     feature_files()
     study(seeds=[0, 1, 2], methods=["agg", "coral", "majority"], targets=["north"])

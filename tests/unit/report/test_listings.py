@@ -15,6 +15,7 @@ from epidg.report import outputs, stamps
 from epidg.report.results import Results
 
 
+@pytest.mark.slow
 def test_a_method_that_lacks_a_target_is_left_out_unless_asked_for(project):
     feature_files()
     study(methods=["agg", "coral"], targets="west")
@@ -57,6 +58,7 @@ def test_only_models_that_exist_are_named(project):
     assert not stamps.is_current(Results(plan_of())) and epidg.results().model.isna().all()
 
 
+@pytest.mark.slow
 def test_a_mistake_is_named_by_its_line_in_the_file(project):
     frame = patients().sample(frac=1, random_state=0)
     frame.loc[frame.index[:9], "outcome"] = None  # these rows are not used

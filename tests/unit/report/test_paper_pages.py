@@ -4,6 +4,7 @@ import html
 import re
 from pathlib import Path
 
+import pytest
 from helpers import feature_files, made_up_run, plan_of, put, run_here, steady_score, study
 
 from epidg.project import Config, study_files
@@ -187,6 +188,7 @@ def test_a_figure_is_drawn_from_the_records_once_all_its_methods_have_data(no_re
         assert 'alt="Figure 6, part 1"' in Path("results", file).read_text()
 
 
+@pytest.mark.slow
 def test_own_studies_come_first_and_side_by_side_and_demonstrations_last(stock_project):
     feature_files()
     for name, hidden in (("narrow", [4]), ("wide", [16])):

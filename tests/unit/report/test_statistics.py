@@ -38,6 +38,7 @@ from epidg.report.statistics import Comparison, Noise
 from epidg.report.tables.results_table import make_table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "null",
     [
@@ -117,6 +118,7 @@ def margin_against_the_majority(frame, **columns):
     return make_table(run_here()).average.cells[1].comparison.margin
 
 
+@pytest.mark.slow
 def test_ten_rows_of_each_patient_are_no_more_evidence_than_one(project):
     frame = patients((200, 200, 200), effect=4).rename(columns={"id": "person"})
     repeated = frame.loc[frame.index.repeat(10)]
@@ -126,6 +128,7 @@ def test_ten_rows_of_each_patient_are_no_more_evidence_than_one(project):
     assert margin_against_the_majority(repeated.drop(columns="person")) < 0.7 * ten
 
 
+@pytest.mark.slow
 def test_marks_verdicts_and_comparisons_are_one_test_and_older_scores_get_a_wider_one(project):
     claims = [{"text": "It learns", "beats": {"logistic": "majority"}}]
     methods = ["majority", "logistic", "erm"]
@@ -227,6 +230,7 @@ def test_the_majority_class_is_on_the_plots_scale_if_it_is_near(project):
     assert least < -4 and most > 26
 
 
+@pytest.mark.slow
 def test_the_range_for_a_new_domain_covers_the_sampling_noise_of_one_domain(project):
     """Three copies of one hospital score alike, but a new one of that size would not."""
     one = patients([200])

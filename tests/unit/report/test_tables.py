@@ -149,6 +149,7 @@ def test_the_page_is_offline_and_shows_what_is_missing(stock_project):
     assert 'src="data:image/png' not in html
 
 
+@pytest.mark.slow
 def test_own_images_are_shown_only_on_request(project):
     image_folders()
     study()

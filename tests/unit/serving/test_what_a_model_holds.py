@@ -72,6 +72,7 @@ def zero_the_middle(file):
     file.write_bytes(content)
 
 
+@pytest.mark.slow
 def test_a_deployed_mlp_has_the_same_size_from_300_rows_and_from_30000():
     sizes, metadata = [], []
     for rows in (100, 10_000):
@@ -116,6 +117,7 @@ def test_an_earlier_model_opens_and_loses_its_hashes_when_it_leaves(capsys):
     assert not verify_all(["mine"], 0)
 
 
+@pytest.mark.slow
 def test_a_model_that_is_its_rows_is_tracked_only_when_named(capsys):
     holding = {
         "dica": {},

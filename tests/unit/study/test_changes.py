@@ -49,6 +49,7 @@ def test_train_and_a_launch_apply_the_configs_changes_and_then_their_own(configu
     assert recipes(Plan.named("mine", read_config({"set": {"other": ["seeds=[1]"]}}))) == {(0.5, 4)}
 
 
+@pytest.mark.slow
 def test_deploy_applies_the_configs_changes(configured):
     deploy("mine", "agg", Path("model.safetensors"), changes=["train.steps=3"])
     assert recipes(plan_of("mine_deploy")) == {(0.5, 3)}

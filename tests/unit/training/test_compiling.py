@@ -50,6 +50,7 @@ def test_a_compiled_run_gives_the_same_model_and_says_so(tmp_path, graphs):
     torch.testing.assert_close(compiled.method.state_dict(), plain.method.state_dict())
 
 
+@pytest.mark.slow
 def test_what_cannot_be_compiled_trains_without(tmp_path, graphs, caplog):
     tried, plain = (fit("mldg", tmp_path, compile) for compile in (True, False))
     assert "torch.compile failed" in caplog.text and not tried.history["compiled"]
