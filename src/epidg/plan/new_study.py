@@ -15,9 +15,8 @@ from epidg.plan.digests import identify
 from epidg.plan.plan import Plan
 from epidg.project import RESERVED_NAMES, STUDIES, STUDY_NAME, read_config, study_files
 from epidg.settings import Document
-from epidg.study.recipes import for_unread_data, recipe_for
+from epidg.study.recipes import for_unread_data, recipe_for, recipe_text
 from epidg.study.study import Study
-from epidg.study.writing import as_yaml
 
 
 def write(name: str, path: Path, label: str, domain: str, encoding: str) -> tuple[Plan, Proposal]:
@@ -94,4 +93,4 @@ def _study_text(name: str, dataset: Json, proposal: Proposal, recipe: Json) -> s
                 lines.append(f"    {role}: {inline_yaml(names)}")
         if "features" not in value:
             lines += [f"    # {inline_yaml(c)}: {doubt}" for c, doubt in proposal.doubts.items()]
-    return _HEADER + f"title: {inline_yaml(name)}\n" + "\n".join(lines) + "\n" + as_yaml(recipe)
+    return _HEADER + f"title: {inline_yaml(name)}\n" + "\n".join(lines) + "\n" + recipe_text(recipe)

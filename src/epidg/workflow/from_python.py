@@ -19,7 +19,7 @@ from epidg.project import find_root, read_config, study_file
 from epidg.report.listings import all_scores
 from epidg.report.results import Results
 from epidg.settings import keyword
-from epidg.study.recipes import recipe_for
+from epidg.study.recipes import RESNET18, recipe_for
 from epidg.study.study import Study
 from epidg.study.writing import as_yaml, write_generated
 from epidg.workflow import child_launch, new_project
@@ -67,10 +67,11 @@ def _starting_from(name: str) -> Json:
 def _usual_settings(content: Json) -> Json:
     """Return defaults for whichever of `network`, `train` and `methods` a study leaves out.
 
-    They are the ones that `epidg new` would write.
+    They are the ones that `epidg new` would write, except that images get ResNet-18. A script
+    does not store these defaults, so any change to them would train its finished runs again.
     """
     needed = [key for key in ("network", "train", "methods") if key not in content]
-    usual = recipe_for(content["dataset"]) if needed else {}
+    usual = recipe_for(content["dataset"], RESNET18) if needed else {}
     if "train" in needed:  # Without `select_by`, the study's metric and its splits decide.
         del usual["train"]["select_by"]
     return {key: usual[key] for key in needed}

@@ -1,5 +1,6 @@
 """`epidg new`, and the frames of `epidg.results`."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -50,11 +51,24 @@ def test_in_doubt_it_asks_and_writes_nothing(project):
     assert columns["categorical"] == ["category"]
 
 
-@pytest.mark.parametrize(
-    ("data", "network"), [(image_folders, "resnet18"), (window_files, "conv1d")]
-)
+@pytest.mark.parametrize(("data", "network"), [(image_folders, "dinov2"), (window_files, "conv1d")])
 def test_the_network_suits_the_samples(project, data, network):
     assert written(data())["network"]["name"] == network
+
+
+def test_the_comment_on_images_gives_a_line_for_the_faster_network(project):
+    written(image_folders())
+    text = Path("config/studies/mine.yaml").read_text()
+    [line] = re.findall(r"(?m)^# (network: .*\n)", text)
+    put("config/studies/mine.yaml", re.sub(r"(?m)^network:\n(  .*\n)+", line, text))
+    network = plan_of().study.network
+    assert (network.name, network.weights, network.frozen) == ("resnet18", "torchvision", True)
+
+
+def test_a_script_that_names_no_network_keeps_the_one_that_its_runs_have(project, monkeypatch):
+    monkeypatch.setattr("epidg.workflow.from_python.launch", lambda name: None)
+    epidg.run({"dataset": {"path": str(image_folders())}}, name="mine")
+    assert plan_of().study.network.name == "resnet18"
 
 
 def test_many_domains_get_folds(project):
