@@ -16,6 +16,11 @@ class Run:
     seed: int
     members: tuple["Run", ...] = ()  # the runs that it is built from, as in weight averaging
 
+    @property
+    def codebooks_key(self) -> tuple[object, ...]:
+        """What the codebooks of a run on videos depend on. Runs with equal keys can share them."""
+        return self.sources, self.seed, self.spec.network.words
+
 
 @dataclass(frozen=True)
 class Evaluation:

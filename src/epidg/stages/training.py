@@ -110,14 +110,14 @@ def _bag_of_words(plan: Plan, run: Run) -> tuple[Codebooks, Split]:
 
     The result is cached, so that other methods with the same sources and seed reuse it.
     """
-    words, known = run.spec.network.words, _BAGS.setdefault(plan, {})
-    if (key := (run.sources, run.seed, words)) not in known:
+    known = _BAGS.setdefault(plan, {})
+    if run.codebooks_key not in known:
         clips = split_of(plan, run)
-        codebooks = fit_codebooks(clips, words, run.seed)
-        known[key] = codebooks, encoded_split(clips, codebooks)
+        codebooks = fit_codebooks(clips, run.spec.network.words, run.seed)
+        known[run.codebooks_key] = codebooks, encoded_split(clips, codebooks)
         if len(known) > _REMEMBERED_BAGS:
             del known[next(iter(known))]
-    return known[key]
+    return known[run.codebooks_key]
 
 
 def _as_member(records: Records, run: Run) -> Member:

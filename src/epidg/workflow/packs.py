@@ -1,9 +1,11 @@
 """Divide a study's remaining runs and scores among jobs.
 
 A pack is one job that does several runs or scores. Packs are used on a cluster, where each job
-waits in the queue, and in a study with more jobs than Snakemake can plan quickly.
+waits in the queue, in a study with more jobs than Snakemake can plan quickly, and for videos, whose
+runs share codebooks.
 """
 
+from collections import defaultdict
 from math import ceil
 from pathlib import Path
 
@@ -60,8 +62,9 @@ class Packs:
 
 
 def needs_packs(work: Work, machine: Machine) -> bool:
-    """Return True on a cluster, or if the work would take more than `MAX_JOBS` single jobs."""
-    return machine.cluster or len(work.to_train) + sum(map(len, work.to_score.values())) > MAX_JOBS
+    """Return True on a cluster, for videos, or if the work would take over `MAX_JOBS` jobs."""
+    single_jobs = len(work.to_train) + sum(map(len, work.to_score.values()))
+    return machine.cluster or work.plan.data.sample_kind.uses_codebooks or single_jobs > MAX_JOBS
 
 
 def groups_of(work: Work, machine: Machine) -> list[list[Run]]:
@@ -73,7 +76,17 @@ def groups_of(work: Work, machine: Machine) -> list[list[Run]]:
     plain = [run for run in runs if not run.members]
     built = [run for run in runs if run.members]
     size = work.plan.study.settings.runs_per_job
+    if work.plan.data.sample_kind.uses_codebooks and not size:
+        return _group_by_codebooks(plain) + _group_by_codebooks(built)
     return _group_by_length(plain, size, machine) + _group_by_length(built, size, machine)
+
+
+def _group_by_codebooks(runs: list[Run]) -> list[list[Run]]:
+    """Group the runs on videos that have the same codebooks, so that one job fits them once."""
+    groups = defaultdict(list)
+    for run in runs:
+        groups[run.codebooks_key].append(run)
+    return list(groups.values())
 
 
 def _group_by_length(runs: list[Run], size: int | None, machine: Machine) -> list[list[Run]]:

@@ -8,7 +8,18 @@ import numpy as np
 import pytest
 import torch
 from clips import clip_of, encoded_clip, moving_square, texture
-from helpers import DOMAINS, command, encoded, feature_files, own, plan_of, put, run_here, study
+from helpers import (
+    DOMAINS,
+    command,
+    encoded,
+    feature_files,
+    own,
+    plan_of,
+    put,
+    run_here,
+    study,
+    training_jobs,
+)
 from safetensors.torch import load_file
 
 import epidg
@@ -19,6 +30,7 @@ from epidg.data.video.trajectories import LENGTH, dense_trajectories
 from epidg.errors import UserError
 from epidg.networks.codebooks import Codebooks
 from epidg.report.tables.results_table import make_table
+from epidg.workflow.resources import Machine
 
 MOVES = ("right", "down", "left")
 NETWORK = {"name": "mlp", "hidden": [16], "words": 6, "scaling": "hellinger"}
@@ -165,6 +177,14 @@ def test_new_recognises_clips_and_the_model_takes_one(project, capsys):
     command("epidg", "export", file, "-o", "model.pt2")
     assert epidg.load("model.pt2").predict(new).tolist() == list(MOVES)
     assert "Data: mine, videos" in command("epidg", "check", "mine")
+
+
+def test_the_runs_that_share_codebooks_are_trained_in_one_job(project):
+    clip_folders()
+    study(network=NETWORK, seeds=[0, 1], methods=["agg", "coral", "logistic"])
+    jobs = [runs for runs, _ in training_jobs(plan_of(), Machine(4, 0, "cpu"))]
+    assert [len(runs) for runs in jobs] == [3] * 6
+    assert all(len({(run.sources, run.seed) for run in runs}) == 1 for runs in jobs)
 
 
 @pytest.mark.slow
