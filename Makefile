@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # The last release, which `make bench` compares with.
-RELEASE ?= d515a35
+RELEASE ?= 2c7240c
 
 .PHONY: all compiled quick test lint docs scoreboard table4 bench gpu gpu-studies gpu-maths
 

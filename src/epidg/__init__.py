@@ -8,7 +8,7 @@ if TYPE_CHECKING:  # torch and pandas are imported when they are used, so that h
 
     from epidg.serving.predictor import Predictor
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def load(path: str | Path, project: str | Path | None = None) -> "Predictor":
