@@ -13,6 +13,7 @@ from epidg.project import find_root
 from epidg.serving import inputs, predictor
 from epidg.serving.origins import Origin
 from epidg.training import devices
+from epidg.training.inference import predicting
 
 
 def on_device(file: Path, wanted: str) -> tuple[predictor.Predictor, str]:
@@ -49,7 +50,7 @@ class ModelOnFiles:
         A sample whose output is not finite is skipped.
         """
         for origins, x in self._batches:
-            with torch.no_grad(), devices.without_tf32():
+            with predicting(torch.device(self._device)):
                 y = function(x.to(self._device)).float().cpu()
             finite = y.isfinite().all(1).tolist()
             for origin, is_finite in zip(origins, finite, strict=True):

@@ -23,7 +23,7 @@ from epidg.metrics.decision import Decision
 from epidg.project import STUDIES
 from epidg.serving import rows
 from epidg.settings import Document, keyword, typed
-from epidg.training.devices import without_tf32
+from epidg.training.inference import predicting
 from epidg.training.models import model, model_file
 
 if TYPE_CHECKING:
@@ -134,8 +134,6 @@ class Predictor(nn.Module):
         predicted = labels.iloc[self.decision.classes(self._run_in_batches(self, samples))]
         return pd.Series(predicted.array, index, name="prediction")
 
-    @torch.no_grad()
-    @without_tf32()
     def _run_in_batches(self, function: Callable[[Tensor], Tensor], samples: Any) -> Tensor:
         """Preprocess raw samples, apply `function` batch by batch, and join the results."""
         import pandas as pd
@@ -150,12 +148,14 @@ class Predictor(nn.Module):
             starts = range(0, len(listed), 32)
             batches = (torch.stack(list(map(self.preprocess, listed[n : n + 32]))) for n in starts)
         device = next(iter(self.buffers()), torch.zeros(())).device
-        outputs = [function(x.to(device)).float().cpu() for x in batches if len(x)]
-        if outputs:
-            return torch.cat(outputs)
-        # With no samples, a made-up one tells how many columns the empty result has.
-        dtype = torch.uint8 if self.kind.form == "images" else torch.float32
-        return function(torch.ones(1, *self.shape, dtype=dtype, device=device)).float().cpu()[:0]
+        with predicting(device):
+            outputs = [function(x.to(device)).float().cpu() for x in batches if len(x)]
+            if outputs:
+                return torch.cat(outputs)
+            # With no samples, a made-up one tells how many columns the empty result has.
+            dtype = torch.uint8 if self.kind.form == "images" else torch.float32
+            made_up = torch.ones(1, *self.shape, dtype=dtype, device=device)
+            return function(made_up).float().cpu()[:0]
 
     def train(self, mode: bool = True) -> Self:
         """Switch between training and eval mode. An exported model stays as it is."""

@@ -18,7 +18,7 @@ from epidg.report import statistics
 from epidg.serving import labelled, seen
 from epidg.serving.outputs import on_device
 from epidg.serving.predictor import Predictor
-from epidg.training.devices import without_tf32
+from epidg.training.inference import predicting
 from epidg.training.models import model_file
 
 Say = Callable[[str], None]  # shows the user a note
@@ -49,15 +49,14 @@ def score_file(file: Path, path: Path, device: str, dataset: Json, say: Say) -> 
     ]
 
 
-@torch.no_grad()
-@without_tf32()
 def _score(
     model: Predictor, device: str, name: str, domain: Domain, known: TrainedOn | None, say: Say
 ) -> list[list[object]]:
     """Return one domain's rows of scores, without the samples that the model has seen."""
     outputs, hashes, thumbnails = [], [], []
     for x in labelled.batches(model, domain):
-        outputs.append(model(x.to(device)).float().cpu())
+        with predicting(torch.device(device)):
+            outputs.append(model(x.to(device)).float().cpu())
         hashes.append(leaks.hashes_of(x.numpy()))
         if model.kind.form == "images":
             thumbnails.append(leaks.thumbnails_of(x.numpy()))

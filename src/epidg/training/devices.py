@@ -164,6 +164,11 @@ def describe(device: torch.device) -> str:
     return _cpu_info("model name") or platform.processor() or platform.machine()
 
 
+def is_amd() -> bool:
+    """Return True if this is a Linux machine with one of AMD's processors."""
+    return _cpu_info("vendor_id") == "AuthenticAMD"
+
+
 def wait_for(device: torch.device) -> None:
     """Block until a GPU has done all the work that is queued on it. A CPU needs no wait."""
     if device.type in ("cuda", "mps"):

@@ -1,6 +1,7 @@
 """Run a model over stored rows: in float32, in batches, without gradient."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from epidg.data.splits import Rows
 from epidg.data.store import Store
 from epidg.sending import send
 from epidg.training.devices import without_tf32
+from epidg.training.speed import dense
 
 _VALUES_PER_BATCH = {"cpu": 400_000, "cuda": 20_000_000, "mps": 5_000_000}
 
@@ -22,15 +24,21 @@ def chunks(store: Store, index: np.ndarray, device_type: str = "cpu") -> Iterato
         yield store.inputs[index[start : start + size]]
 
 
-@torch.no_grad()
-@without_tf32()
+@contextmanager
+def predicting(device: torch.device) -> Iterator[None]:
+    """Run a block without gradients, in full float32, and with the device's faster dense layers."""
+    with torch.no_grad(), without_tf32(), dense.faster(device):
+        yield
+
+
 def outputs(function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device) -> Tensor:
     """Apply `function` to all the rows in batches, and return the joined results on the CPU.
 
     It runs on `device`, without gradient and without TF32.
     """
     pieces = chunks(rows.store, rows.index, device.type)
-    return torch.cat([function(send(x, device)) for x in pieces]).cpu()
+    with predicting(device):
+        return torch.cat([function(send(x, device)) for x in pieces]).cpu()
 
 
 def accuracy(logits: Tensor, labels: np.ndarray) -> float:

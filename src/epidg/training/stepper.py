@@ -20,6 +20,7 @@ from epidg.training.inputs.augment import augmented
 from epidg.training.inputs.loader import Feed, fits
 from epidg.training.optimizers import optimizer_for
 from epidg.training.settings import TrainSettings
+from epidg.training.speed import dense
 from epidg.training.speed.compiling import Compiler
 from epidg.training.speed.folding import folded, pairs_in
 from epidg.training.speed.microbatch import Pieces, pieces_of
@@ -67,6 +68,8 @@ class Stepper:
         if precision == "bfloat16":
             self._precision = partial(torch.autocast, device.type, torch.bfloat16)
         self._compiler = compiler or Compiler(method, device)
+        # Watching every call for large layers would slow a network that has none.
+        self._has_large_layer = dense.has_large_layer(method) and not method.is_domainbed
         self._names = {module: name for name, module in method.named_modules()}
         self._optimizers: dict[str, tuple[torch.optim.Optimizer, TrainSettings]] = {}
         self._resumed: Json = {}  # a checkpoint's optimiser states, until each is needed
@@ -84,10 +87,12 @@ class Stepper:
         self.number, self.lr = number, self._settings.rate(number)
         self._updates.clear()
         seed_draws(self._device, seeds.derive(self._seed, "step", number))
-        if earlier:
-            self._method.pretrain_step(self)
-        else:
-            self._method.step(self)
+        is_watched = self._has_large_layer and not self._compiler.on
+        with dense.faster(self._device) if is_watched else nullcontext():
+            if earlier:
+                self._method.pretrain_step(self)
+            else:
+                self._method.step(self)
 
     def batches(self, stream: str = "main") -> list[Batch]:
         """Return this step's batch from each source: random, aligned or full, as the study says."""

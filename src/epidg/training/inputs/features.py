@@ -12,14 +12,11 @@ from epidg.data.store import Store, writing
 from epidg.networks.factory import backbone
 from epidg.networks.network import NetworkSettings, Pretrained
 from epidg.sending import send
-from epidg.training.devices import without_tf32
-from epidg.training.inference import chunks
+from epidg.training.inference import chunks, predicting
 
 QUEUED = 16  # the number of batches that the device is given before their results are fetched
 
 
-@torch.no_grad()
-@without_tf32()
 def cache_features(
     source: Store,
     path: Path,
@@ -38,7 +35,7 @@ def cache_features(
         shape = source.inputs.shape[1:]
         frozen = backbone(network, shape, weights).to(device)
         done = 0
-        with writing(path) as store:
+        with writing(path) as store, predicting(device):
             pieces = chunks(source, np.arange(len(source)), device.type)
             # Several at a time, so that the next is read while the device works.
             while group := [frozen(send(chunk, device)) for chunk in islice(pieces, QUEUED)]:
