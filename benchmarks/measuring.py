@@ -48,6 +48,13 @@ def timed(*arguments: str, folder: Path | None = None) -> float:
     return time.perf_counter() - started
 
 
+def unpack(commit: str, folder: Path) -> Path:
+    """Write the repository's files at this commit into `folder`, and return that."""
+    archive = subprocess.check_output(["git", "archive", commit], cwd=Path(__file__).parents[1])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
 class PeakMemory(threading.Thread):
     """Of a process, in GB. On Linux it leaves out mapped files, which all runs share."""
 

@@ -1,11 +1,13 @@
-"""ERM and the Episodic paper's Algorithm 1, written plainly and without any of epidg.
+"""ERM, the Episodic paper's Algorithm 1 and a training loop, written plainly and without epidg.
 
 They are what the tuned step is timed against, and what the tests compare its numbers with.
 A model is `nn.Sequential(extractor, classifier)`, with its batch norm frozen.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
@@ -66,3 +68,34 @@ class Algorithm1:
         epi_c = cross_entropy(psi(partner_features), y_i)  # Eq. 4
         losses = {"agg": agg, "epi_f": 2.0 * epi_f, "epi_c": 0.05 * epi_c, "epi_r": 0.1 * epi_r}
         return {"ds": ds} | descend(self.optimizer, losses)  # Eq. 6
+
+
+class PlainStep:
+    """What a method's `step` is given, with no tuning: whole batches and PyTorch's defaults."""
+
+    def __init__(self, batches: Batches, settings: Any) -> None:
+        self.number, self.total, self.lr = settings.steps // 2, settings.steps, settings.lr
+        self.reduction = settings.reduction
+        self._make_optimizer = torch.optim.Adam if settings.optimizer == "adam" else sgd
+        self._batches, self._optimizers = batches, {}
+
+    def batches(self, stream: str = "main") -> Batches:
+        return list(self._batches)
+
+    aligned_batches = batches
+
+    def random(self, stream: str) -> np.random.Generator:
+        return np.random.default_rng(0)
+
+    def log(self, values: object) -> None:
+        """Record nothing, as a bare loop has no curves."""
+
+    def update(
+        self, module: nn.Module, loss: Callable[..., Any], batches: Batches, *_: Any, **__: Any
+    ) -> None:
+        parameters = [p for p in module.parameters() if p.requires_grad]
+        if module not in self._optimizers:
+            self._optimizers[module] = self._make_optimizer(parameters, self.lr)
+        self._optimizers[module].zero_grad()
+        sum(loss(batches).values()).backward(inputs=parameters)
+        self._optimizers[module].step()

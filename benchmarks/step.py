@@ -27,7 +27,7 @@ from timeit import repeat
 import plain
 import psutil
 import torch
-from measuring import CORES, PeakMemory, ratio, spread
+from measuring import CORES, PeakMemory, ratio, spread, unpack
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 from torchvision.models import resnet18
@@ -222,12 +222,6 @@ def compare(method: str, rounds: int, contenders: dict[str, Contender]) -> None:
             beside_a_busy_process(contenders[method], rounds)
     for contender in contenders.values():
         contender.process.communicate()
-
-
-def unpack(commit: str, folder: Path) -> Path:
-    archive = subprocess.check_output(["git", "archive", commit], cwd=Path(__file__).parents[1])
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return folder
 
 
 if __name__ == "__main__":
