@@ -12,7 +12,7 @@ __version__ = "0.3.0"
 
 
 def load(path: str | Path, project: str | Path | None = None) -> "Predictor":
-    """A model's file or its export, as an `nn.Module` with `preprocess` and `classes`.
+    """Load a model's file or its export, as an `nn.Module` with `preprocess` and `classes`.
 
     Only an architecture of your own needs `project`, the folder that holds its code.
     """

@@ -25,7 +25,10 @@ def outlines(texts: tuple[str, ...]) -> list[object]:
 
 
 def _name_read_by(node: ast.AST) -> str:
-    """Return the variable or attribute that a node reads. A text counts, because of `getattr`."""
+    """Return the name of the variable or attribute that a syntax node reads, or "".
+
+    A string constant counts as a name too, because it may be passed to `getattr`.
+    """
     match node:
         case ast.Name(id=name, ctx=ast.Load()) | ast.Attribute(attr=name):
             return name

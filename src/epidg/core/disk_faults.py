@@ -16,7 +16,7 @@ _SENTENCES = {
 
 
 def explain(error: BaseException | None) -> str:
-    """Return the sentence for a full or read-only disk, or "" if that did not cause the error."""
+    """Return a message for the user if a full or read-only disk caused this error, or else ""."""
     while error:  # Snakemake, torch and safetensors wrap the system's errors in their own
         if isinstance(error, OSError):
             number = error.errno
@@ -30,12 +30,15 @@ def explain(error: BaseException | None) -> str:
 
 
 def is_sentence(reason: str) -> bool:
-    """Return True if this reason for a failure is one that `explain` gives."""
+    """Return True if a failure's reason is our message for a full or read-only disk."""
     return reason in _SENTENCES.values()
 
 
 def try_writing() -> str:
-    """Try to write a file in the project. Return the sentence for its disk if that fails."""
+    """Test whether the disk is full or read-only, by writing a temporary file in this folder.
+
+    Return a message for the user if it is, and otherwise "".
+    """
     try:
         with tempfile.TemporaryFile(dir=".", buffering=0) as file:
             for _ in range(16):  # a write that only partly fits is no error, but the next one is

@@ -62,7 +62,10 @@ def _lock_at(path: Path) -> FileLock:
 
 @contextmanager
 def _holding(lock: FileLock, path: Path) -> Iterator[None]:
-    """Name this process in a file beside an acquired lock. At the end, remove it and release."""
+    """Record which process holds an acquired lock during a block, and release it at the end.
+
+    The record is a file beside the lock, from which other processes learn whom they wait for.
+    """
     name = f"process {os.getpid()} on {platform.node()}"
     if job := os.environ.get("SLURM_JOB_ID"):
         name += f" (Slurm's job {job})"

@@ -71,7 +71,10 @@ class OwnCode:
     """Finds a project's methods, networks and metrics, and reads each file only once."""
 
     def __init__(self, frozen: dict[str, str] | None = None, project: Path = Path()) -> None:
-        """If `frozen` is given, read its texts, by file name, instead of the project's files."""
+        """Prepare to read the user's Python files from the folder `project`.
+
+        If `frozen` is given, the texts in it, by file name, are used in place of the files on disk.
+        """
         self._frozen, self._project = frozen, project
         self.used: dict[str, str] = dict(frozen or {})  # texts, by file
         self._codes: dict[str, Code] = {}
@@ -112,7 +115,10 @@ class OwnCode:
         return code.outline_digest
 
     def record_digests(self, study_folder: Path) -> None:
-        """Save the digest of each file in use, so that editing a comment does not change it."""
+        """Save, in the study's folder, the digest that names the results of each code file in use.
+
+        The same digest is then found again after an edit that only changes comments or layout.
+        """
         for code in self._codes.values():
             note = study_folder / "code" / f"{code.outline_digest}.json"
             if not note.exists():

@@ -83,6 +83,10 @@ class _Package(MetaPathFinder, Loader):
     """An import hook that serves a private package's modules from texts in memory."""
 
     def __init__(self, name: str, texts: dict[str, str]) -> None:
+        """Make these source `texts`, by file name, importable as the package `name`.
+
+        The import hook stays installed until the process ends.
+        """
         self.name, self._texts = name, texts
         self._top_level = {file.removesuffix(".py").partition("/")[0] for file in texts}
         sys.meta_path.insert(0, self)  # never removed, since a function may import much later
@@ -102,6 +106,7 @@ class _Package(MetaPathFinder, Loader):
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        """Run a module's source text for Python's import system. A bare folder has none to run."""
         if module.__spec__ and (file := module.__spec__.origin or "") in self._texts:
             self.run(file, module)
 

@@ -19,6 +19,11 @@ class NeedsSetting(UserError):
     def __init__(
         self, problem: str, cures: dict[str, Json] | None = None, place: str = IN_THE_STUDY
     ) -> None:
+        """Build a message from the `problem` and a sentence for each setting that may solve it.
+
+        `cures` maps a case, like "If it marks a gap", to the setting to add in that case. `place`
+        tells the user where to write it.
+        """
         self.problem, self.cures = problem, cures or {}
         sentences = [f"{case}, set `{_as_line(cure)}`" for case, cure in self.cures.items()]
         if sentences:
@@ -26,7 +31,7 @@ class NeedsSetting(UserError):
         super().__init__(" ".join([problem, *(f"{sentence}." for sentence in sentences)]))
 
     def given(self, written: Json, place: str = IN_THE_STUDY) -> "NeedsSetting":
-        """Return this error with each cure merged into the settings that the user has `written`.
+        """Return a copy of this error whose suggested settings include those already `written`.
 
         The suggested line can then replace the user's line without losing what that line says.
         """

@@ -49,7 +49,7 @@ class Identity:
 
     @classmethod
     def from_json(cls, stored: Json) -> "Identity":
-        """Read an identity that this or an earlier release has stored."""
+        """Rebuild a dataset's summary from the JSON that this or an earlier release stored."""
         fields = dict(stored)
         report = fields.pop("account", {})
         # The first releases had no `schema`, but stored these two parts of it.
@@ -61,7 +61,7 @@ class Identity:
         return cls(read_report=report, schema=schema, **fields)
 
     def to_json(self) -> Json:
-        """Return it as it is stored, where the read report's key is `account`."""
+        """Return this summary of a dataset as JSON to store. `read_report` is named `account`."""
         stored = asdict(self) | {"schema": self.schema.to_json()}
         return {"account": stored.pop("read_report"), **stored}
 
@@ -78,7 +78,10 @@ class Identity:
         return self.sample_kind.input_shape(network, self.shape or ([width] if width else []))
 
     def prepared(self, domain: str, image_size: int | Framing) -> str:
-        """Return the fingerprint of a domain's prepared store."""
+        """Return the hash that names the folder of a domain's decoded samples.
+
+        It changes with the domain's data, and with how that is decoded, such as the image size.
+        """
         decoding = self.sample_kind.decoding_key(image_size)
         return _prepared(VERSION, domain, self.digests[domain], decoding)
 
@@ -96,7 +99,10 @@ class Identity:
         return replace(self, read_report=read_report)
 
     def seen_in(self, sources: Iterable[str], target: str) -> np.ndarray:
-        """Return the rows of the target that these sources have too."""
+        """Return the row numbers of the target's samples that overlap with any of these sources.
+
+        A sample overlaps if a source has a copy of it, or has its group, such as the same patient.
+        """
         flags_by_source = self.overlaps.get(target, {})
         rows = [
             unpacked_flags(flags_by_source[name]) for name in sources if name in flags_by_source
@@ -156,14 +162,17 @@ class Dataset(ABC):
 
     @abstractmethod
     def identity(self) -> Identity:
-        """Return the summary by which runs on this data are planned and named."""
+        """Return a summary of the data, such as its kind of sample and each domain's digest.
+
+        Runs are planned and named from this summary alone.
+        """
 
     @abstractmethod
     def samples(self, domain: str) -> list[Sample]:
         """Return a domain's samples, in the same order for every packaging and file system."""
 
     def domain(self, name: str) -> Domain:
-        """Return a domain's samples as columns."""
+        """Return a domain's samples as one `Domain`, with a list of names, of labels and so on."""
         return Domain.of(self.samples(name))
 
     @abstractmethod

@@ -29,7 +29,10 @@ class Hashes:
     """A cache on disk of files' digests and other slow results. It is safe to delete."""
 
     def __init__(self, *name: object) -> None:
-        """Open the cache that the values in `name` identify."""
+        """Load a cache of file digests from disk, or start empty if it cannot be read.
+
+        The values in `name` are hashed to give the cache's file name.
+        """
         self._path = SCRATCH.absolute() / "hashes" / f"{fingerprint(name)}.json"
         self._before: Json = {}
         with suppress(OSError, UserError, KeyError):
@@ -37,7 +40,11 @@ class Hashes:
         self._now: Json = {}
 
     def recall(self, key: str, stamps: object) -> Json | None:
-        """Return the value cached under `key`, or None if it was cached with other `stamps`."""
+        """Return the value cached under `key`, or None if there is none or it is out of date.
+
+        It is out of date if `stamps`, such as a file's size and times, differ from those cached
+        with it.
+        """
         entry = self._before.get(key)
         if entry is None or entry[0] != stamps:
             return None
@@ -45,7 +52,10 @@ class Hashes:
         return dict(entry[1])
 
     def remember(self, key: str, stamps: object, value: Json) -> Json:
-        """Cache a value for as long as `stamps` stay the same, and return the value."""
+        """Cache a value under `key`, and return it.
+
+        `stamps`, such as a file's size and times, are kept with it to show when it is out of date.
+        """
         self._now[key] = [stamps, value]
         return value
 
@@ -65,6 +75,7 @@ class Hashes:
         return list(map(self._of_content, domain.contents))
 
     def _of_content(self, content: Content) -> str:
+        """Return the SHA-256 of a sample's file, bytes or array, loading it first if needed."""
         if isinstance(content, Path):
             return self.of(content)
         content = content() if callable(content) else content
@@ -78,7 +89,10 @@ class Hashes:
                 write_json(self._path, {"entries": self._now})
 
     def save_later(self) -> None:
-        """Keep the entries in memory until `save_all`, because planning writes nothing."""
+        """Hold the cache's changes in memory until `save_all` writes them to disk.
+
+        This is for use while a study is planned, because planning must not write files.
+        """
         if self._now != self._before:
             _UNSAVED[self._path] = self._now
 

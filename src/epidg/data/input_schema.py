@@ -29,7 +29,7 @@ class InputSchema:
 
     @classmethod
     def from_json(cls, stored: Json) -> "InputSchema":
-        """Read it from a model's metadata, or from what `to_json` returned."""
+        """Rebuild the description of a model's input from its metadata, or from `to_json`."""
         reading, label_settings = stored.get("reading", {}), dict(stored.get("dataset", {}))
         categories = stored.get("categories", {})
         return cls(
@@ -44,7 +44,7 @@ class InputSchema:
         )
 
     def table_settings(self) -> Json:
-        """Return the keys of a study's `dataset` by which the cells of new data are read."""
+        """Return the settings `missing` and `date_order`, to read new data like the old."""
         return {"missing": self.missing, "date_order": self.date_order}
 
     def to_json(self) -> Json:
@@ -68,4 +68,5 @@ class InputSchema:
 
 
 def _without_empty_values(content: Json) -> Json:
+    """Return a copy of a dict without the keys whose values are empty, zero or None."""
     return {key: value for key, value in content.items() if value}

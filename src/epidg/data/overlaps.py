@@ -53,7 +53,11 @@ def between(
 def _shared_groups(
     domains: dict[str, Domain], same_group: leaks.Overlaps
 ) -> dict[str, dict[str, bool]]:
-    """For each pair of domains that share groups, say whether their given splits agree on them."""
+    """For each pair of domains that share groups, such as patients, say if their splits agree.
+
+    They agree if the data gives both a validation part, and each shared group is in it in both
+    domains or in neither.
+    """
     if not same_group:
         return {}
     validated = {
@@ -72,7 +76,11 @@ def _shared_groups(
 def _of_images(
     domains: dict[str, Domain], same_group: leaks.Overlaps, hashes: Hashes, levels: Sequence[int]
 ) -> leaks.Overlaps:
-    """Flag the images whose file, copy or group is in another domain too."""
+    """For each pair of domains, flag the images of the first that overlap with the second.
+
+    An image overlaps if the other domain has the same file, a near copy, or its group, as
+    `same_group` says. Images that cannot be read get no flag.
+    """
     readable, thumbnails = {}, {}
     for name, domain in domains.items():
         loaded = list(load_all(domain.samples(), IMAGES, leaks.THUMBNAIL, _THREADS, levels))
@@ -95,5 +103,8 @@ def _usable(domain: Domain, kind: SampleKind) -> np.ndarray:
 
 
 def _as_stored(overlaps: leaks.Overlaps, readable: dict[str, np.ndarray]) -> leaks.Overlaps:
-    """Drop the flags of samples that cannot be read, because a store does not hold those."""
+    """Remove the unreadable samples' entries from each array of flags.
+
+    The flags then line up with the prepared data, which does not hold those samples.
+    """
     return {(name, other): flags[readable[name]] for (name, other), flags in overlaps.items()}

@@ -130,6 +130,7 @@ class OwnData(Dataset):
         self.show_samples = settings.show_samples
 
     def missing(self, domains: list[str]) -> str:
+        """Return a message if the data's path does not exist, and otherwise ""."""
         if self.path.exists():
             return ""
         return (
@@ -138,6 +139,7 @@ class OwnData(Dataset):
         )
 
     def fetch(self, domains: list[str], progress: Progress, download: bool = True) -> None:
+        """Raise `Unavailable` if the data's path does not exist. Nothing is ever downloaded."""
         if reason := self.missing(domains):
             raise Unavailable(reason)
 
@@ -148,18 +150,24 @@ class OwnData(Dataset):
 
     @property
     def report(self) -> ReadReport:
-        """Return how the data was read, once `domains` has read it."""
+        """Return the report on reading the data: the columns' roles, what was skipped and so on.
+
+        It is filled in only after the data has been read.
+        """
         return self._report
 
     def samples(self, domain: str) -> list[Sample]:
+        """Return a domain's samples as a list. The first use reads the data."""
         return self.domain(domain).samples()
 
     def domain(self, name: str) -> Domain:
+        """Return the names, labels and contents of a domain's samples, read on first use."""
         domains = self._contents.domains
         return domains.get(name) or next(domains[d] for d in domains if label_text(d) == name)
 
     @property
     def is_in_memory(self) -> bool:
+        """Return True if the data has been read, and all its samples are held in arrays."""
         if "_contents" not in vars(self):  # the data has not been read yet
             return False
         return all(isinstance(domain.contents, np.ndarray) for domain in self.domains.values())
@@ -172,6 +180,10 @@ class OwnData(Dataset):
         return len(shape) == 3 and (shape[0] in (1, 3) or shape[-1] in (1, 3))
 
     def column_metadata(self, domain: str) -> Json:
+        """Return the `feature_names`, and the `categories` that occur in this domain by column.
+
+        Either key is left out if the data has none.
+        """
         metadata: Json = {}
         if self._report.feature_keys:
             metadata["feature_names"] = self._report.feature_keys
@@ -182,10 +194,15 @@ class OwnData(Dataset):
         return metadata
 
     def category_spellings(self) -> dict[int, dict[float, str]]:
-        """Return each category as the file spells it, by its column's place and then its code."""
+        """Return the categories' original texts, as `{column number: {stored code: text}}`."""
         return self._contents.categories
 
     def identity(self) -> Identity:
+        """Return the summary of the data, with its digests, by which runs are planned and named.
+
+        The data is read and hashed, unless a cached summary is still valid. Raise `Unavailable` if
+        its path does not exist.
+        """
         if reason := self.missing([]):
             raise Unavailable(reason)
         hashes = Hashes(
@@ -275,7 +292,11 @@ class OwnData(Dataset):
         )
 
     def _overlaps(self, kind: SampleKind, hashes: Hashes) -> Json:
-        """Return what the domains have in common, and the `levels` of 16-bit images."""
+        """Return the samples and groups that the domains share, as fields for an `Identity`.
+
+        The key `levels` is added: the values that become black and white in the sources' 16-bit
+        images.
+        """
         domains, levels = self._contents.domains, []
         if kind is kinds.IMAGES:
             files: list[Path] = []
@@ -286,6 +307,7 @@ class OwnData(Dataset):
         return overlaps.between(domains, kind, hashes, levels, span, skip) | {"levels": levels}
 
     def _count_labels(self, domain: Domain) -> dict[str, int]:
+        """Return the number of a domain's samples that have each label, by its normalised name."""
         counts: Counter[str] = Counter()
         for label, samples in Counter(domain.labels).items():
             counts[name_key(label, self.keep_case)] += samples
@@ -323,6 +345,7 @@ class OwnData(Dataset):
         return contents
 
     def _read_folders(self) -> Contents:
+        """Read data that is laid out in class folders, and return its samples by domain."""
         folders = layout.read_folders(self.path, self._report)
         return Contents({name: Domain.of(samples) for name, samples in folders.items()})
 

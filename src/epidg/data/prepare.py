@@ -22,6 +22,7 @@ class Unreadable(UserError):
     """Some samples cannot be decoded. `problems` has a line for each of them."""
 
     def __init__(self, dataset: Dataset, kind: SampleKind, problems: list[str]) -> None:
+        """Build a message that lists the samples that cannot be read, and says how to skip them."""
         super().__init__(
             f"{plural(len(problems), kind.name.removesuffix('s'))} cannot be read:\n  "
             + "\n  ".join(problems)
@@ -132,6 +133,7 @@ def load_all(
     """
 
     def load(sample: Sample) -> np.ndarray | str:
+        """Decode one sample, and return its values, or a text that says why that failed."""
         content = sample.content() if callable(sample.content) else sample.content
         try:
             return kind.decode(content, image_size, levels)
@@ -141,6 +143,7 @@ def load_all(
             return str(problem)
 
     def load_chunk(chunk: list[Sample]) -> list[np.ndarray | str]:
+        """Decode several samples as one thread's task, and return the result for each."""
         return [load(sample) for sample in chunk]
 
     # Threads are enough, because decoding releases the GIL. Only a few chunks wait in memory.

@@ -40,6 +40,7 @@ class EmptySample(BadSample):
     """An undamaged file in which decoding found nothing. If kept, it is stored as `values`."""
 
     def __init__(self, message: str, values: np.ndarray) -> None:
+        """Keep the message, and the `values` to store if the empty sample is kept anyway."""
         super().__init__(message)
         self.values = values
 
@@ -63,12 +64,15 @@ class Numbered(Sequence[str]):
     numbers: np.ndarray
 
     def __len__(self) -> int:
+        """Return the number of names."""
         return len(self.numbers)
 
     def __getitem__(self, row: Any) -> Any:
+        """Build the name at this position, such as `row 7`."""
         return f"{self.start}{self.numbers[row]}"
 
     def __iter__(self) -> Iterator[str]:
+        """Yield all the names in order, such as `row 1`, `row 2` and so on."""
         return (f"{self.start}{number}" for number in self.numbers.tolist())
 
 
@@ -87,17 +91,19 @@ class Domain:
 
     @classmethod
     def of(cls, samples: list[Sample]) -> "Domain":
-        """Turn a list of samples into columns."""
+        """Turn a list of samples into a `Domain`, with a list of their names, labels and so on."""
         keys = ("name", "label", "content", "part", "group")
         return cls(*([getattr(sample, key) for sample in samples] for key in keys))
 
     def samples(self) -> list[Sample]:
+        """Return a `Sample` object for each of the domain's rows."""
         return list(map(Sample, self.names, self.labels, self.contents, self.parts, self.groups))
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Domain":
         """Return a new domain with only these rows."""
 
         def taken(column: Any) -> Any:
+            """Return the chosen rows of an array or a list, or None if the column is None."""
             if column is None:
                 return None
             return column[rows] if isinstance(column, np.ndarray) else [column[row] for row in rows]
@@ -106,7 +112,7 @@ class Domain:
 
 
 def form_of(shape: Sequence[int]) -> Form:
-    """Return the form of a sample with this shape, which its number of axes tells."""
+    """Return `features` for a sample with one axis, `windows` for two, and otherwise `images`."""
     if len(shape) == 1:
         return "features"
     return "windows" if len(shape) == 2 else "images"

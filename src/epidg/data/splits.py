@@ -34,10 +34,12 @@ class SplitSettings(Settings):
 
     @classmethod
     def shorthand(cls, text: str) -> Json:
+        """Expand a single word, as in `split: random`, into the settings `{"use": "random"}`."""
         return {"use": text}
 
     @model_validator(mode="after")
     def _test_or_none(self) -> Self:
+        """Refuse settings that ask for a `test` share and also say `use: no_test`."""
         if self.use == "no_test" and self.test:
             raise Refused("test", "`use: no_test` holds out no test part. Remove one of them.")
         return self
@@ -61,6 +63,7 @@ class Rows:
     labels: np.ndarray
 
     def __len__(self) -> int:
+        """Return the number of selected rows."""
         return len(self.index)
 
     def without(self, rows: np.ndarray) -> "Rows":
@@ -238,7 +241,11 @@ def joint_parts(
 def _before_validation(
     domain: str, manifest: Manifest, settings: SplitSettings, seed: int
 ) -> np.ndarray:
-    """Return the parts that the data gives, and a drawn test part if the settings ask for one."""
+    """Return `train`, `val` or `test` for each row, before any validation rows are drawn.
+
+    The data's own split is used as far as `settings.use` says, and all other rows are `train`. A
+    test part is drawn if the settings ask for one and there is none.
+    """
     parts = manifest["part"].copy()
     if settings.use == "official" and (parts == "").any():
         raise UserError(

@@ -36,6 +36,7 @@ class SparseRows:
     """A sparse matrix on disk that is indexed like an array, and returns dense rows."""
 
     def __init__(self, file: Path, shape: tuple[int, int]) -> None:
+        """Map a file that holds a float32 matrix of this shape in CSR format into memory."""
         from scipy.sparse import csr_array
 
         ends = np.memmap(file, np.int64, "r", shape=shape[0] + 1)
@@ -43,6 +44,7 @@ class SparseRows:
         self._matrix, self.shape = csr_array((values.view(np.float32), columns, ends), shape), shape
 
     def __getitem__(self, rows: Any) -> np.ndarray:
+        """Return the chosen rows as a dense array."""
         return np.asarray(self._matrix[rows].toarray())
 
 
@@ -50,6 +52,10 @@ class Store:
     """A prepared domain on disk. `inputs` holds its samples, and `manifest` describes them."""
 
     def __init__(self, path: Path) -> None:
+        """Open the folder of a prepared domain, and map its samples into memory.
+
+        Raise a UserError if its files are missing or cannot be opened.
+        """
         self.path = path
         try:
             self.metadata = read_json(path / "store.json")
@@ -65,10 +71,12 @@ class Store:
         self.spellings: dict[str, str] = self.metadata["classes"]  # by label, as the data wrote it
 
     def __len__(self) -> int:
+        """Return the number of samples in this prepared domain."""
         return int(self.inputs.shape[0])
 
     @property
     def holds_images(self) -> bool:
+        """Return True if the samples are images, and not rows of features or time windows."""
         return form_of(self.inputs.shape[1:]) == "images"
 
     @cached_property
@@ -129,6 +137,7 @@ class StoreWriter:
     """Writes a store's files: first add the samples, and then call `describe`."""
 
     def __init__(self, folder: Path) -> None:
+        """Open `inputs.bin` in `folder`, to write a domain's decoded samples into it."""
         self._folder = folder
         self._inputs = (folder / "inputs.bin").open("wb")
         self._count = 0
@@ -168,6 +177,7 @@ class StoreWriter:
         import pyarrow.parquet as pq
 
         def texts(column: Any) -> pa.Array:
+            """Convert a column to an Arrow array of strings, with a shortcut if all are empty."""
             is_empty = isinstance(column, list) and not any(column)  # as groups usually are
             return pa.repeat("", len(column)) if is_empty else pa.array(column, pa.string())
 
@@ -186,6 +196,7 @@ class StoreWriter:
         (self._folder / "inputs.sha256").write_text(self.digest.hexdigest())
 
     def close(self) -> None:
+        """Close the file that the samples were written to."""
         self._inputs.close()
 
 

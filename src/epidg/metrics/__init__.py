@@ -102,8 +102,8 @@ class Predictions:
     def count(self, keys: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
         """Count the samples that have each key from 0 to `size` - 1, or sum their `weights`.
 
-        Row 0 of the result is for all samples. If there are blocks, each further row leaves one
-        out.
+        Row 0 of the result is for all samples. If the samples are divided into blocks for a
+        jackknife, each further row leaves one block out.
         """
         if self.blocks is None:
             return np.bincount(keys, weights, size)[None]
@@ -112,16 +112,20 @@ class Predictions:
 
 
 def blocks_of(names: Iterable[str]) -> np.ndarray:
-    """Return a block number from 0 to BLOCKS - 1 for each name of a sample or group.
+    """Assign each name of a sample or group to one of BLOCKS blocks, and return their numbers.
 
-    The number is a hash of the name, so every method and seed gets the same blocks.
+    A jackknife leaves out one block at a time to estimate a score's error. The number is a hash of
+    the name, so every method and seed gets the same blocks.
     """
     digests = (hashlib.blake2b(name.encode(), digest_size=4).digest() for name in names)
     return np.array([int.from_bytes(digest) % BLOCKS for digest in digests], dtype=np.int64)
 
 
 def without_each_block(by_block: np.ndarray) -> np.ndarray:
-    """From a row of counts for each block, return their total, then the total less each row."""
+    """Return the counts for all samples, and then the counts with each block left out.
+
+    `by_block` has a row of counts for each block of samples. The result is for a jackknife.
+    """
     total = by_block.sum(0, keepdims=True)
     return np.concatenate([total, total - by_block])
 
@@ -135,7 +139,8 @@ def positives(classes: int, positive: int) -> list[int]:
 def measure(answers: Predictions, wanted: Collection[str]) -> dict[str, np.ndarray]:
     """Compute the `wanted` metrics of some predictions, in percent.
 
-    Each is an array: its value on all samples, and then its values without each block, if any.
+    Each is an array that starts with its value on all samples. If the samples are divided into
+    blocks for a jackknife, its values with each block left out follow.
     """
     labels, probabilities = answers.labels, answers.probabilities
     classes = max(probabilities.shape[1], labels.max() + 1)
@@ -163,7 +168,10 @@ def measure(answers: Predictions, wanted: Collection[str]) -> dict[str, np.ndarr
 
 
 def _measure_own_metric(answers: Predictions, metric: str) -> np.ndarray:
-    """Compute a project's own metric in percent: on all samples, then without each block."""
+    """Compute a metric that the user wrote, in percent, and return an array of its values.
+
+    The first is for all samples. Any others each leave out one block of samples, for a jackknife.
+    """
     import pandas as pd
 
     function, names = own_metrics.DEFINED[metric].function, np.array(answers.classes, object)

@@ -24,7 +24,7 @@ class Decision:
     threshold: float = 0.5  # on the positive class's probability
 
     def classes(self, logits: Tensor) -> np.ndarray:
-        """Return the predicted class of each sample, from logits that already include the shift.
+        """Return each sample's predicted class, from logits to which `self.shift` was added.
 
         With two classes, it is the positive one if its probability is above the threshold. With
         more, it is the likeliest class before the shift, which only corrects the probabilities.
@@ -57,9 +57,10 @@ def threshold_metric(select_by: str, balanced: bool) -> str:
 
 
 def fit(logits: Tensor, labels: np.ndarray, positive: int, metric: str) -> Decision:
-    """Fit a shift of the logits to the classes' shares, and for two classes also a threshold.
+    """Fit the rule that turns a model's logits into probabilities and classes, and return it.
 
-    The threshold maximises `metric` on these samples. `positive` is the positive class.
+    It shifts the logits so that each class's mean probability matches its share of the `labels`.
+    For two classes, it also has a threshold for the class `positive` that maximises `metric`.
     """
     shift = _prevalence_shift(logits, labels)
     if logits.shape[1] != 2:

@@ -20,7 +20,7 @@ _COMPARING = ("extends", "sources", "targets", "folds", "tables", "figures", "cl
 
 
 def label_of(plan: Plan, label: str) -> str:
-    """Return the study's own spelling of a method's label, or raise an error if it has none."""
+    """Return a method's label as the study spells it, or raise UserError for an unknown one."""
     labels = {keyword(known): known for known in plan.study.by_label}
     if keyword(label) not in labels:
         hint = suggest(label, plan.study.by_label)
@@ -29,7 +29,10 @@ def label_of(plan: Plan, label: str) -> str:
 
 
 def best_method(answer: Answer) -> MethodSpec:
-    """Return the method with the best mean in the finished table, unless it is `majority`."""
+    """Return the method with the best mean score in a finished study, in order to deploy it.
+
+    Raise UserError if the study is unfinished, or if no method beats guessing the majority class.
+    """
     plan = answer.results.plan
     if not (answer.results.complete and answer.best):
         raise UserError(f"{plan.name} has no best method yet. Name one, or: epidg run {plan.name}")

@@ -51,9 +51,11 @@ def _subfolder_keys(folder: Path) -> set[str]:
 def of_rows(
     names: list[str], parsed: "Frame | Table", table: Table, schema: InputSchema
 ) -> list[Origin]:
-    """Return the origin of each row of a file, which is `parsed` and then matched as `table`.
+    """Return the name, the class and the domain of each row in a model's input file.
 
-    A labelled file is its own domain, as in a study, unless the training data had a column for it.
+    `parsed` is the file as it was read, and `table` is it after matching to the model's features. A
+    labelled file with no domain column is a domain of its own name, as in a study, unless the
+    training data had such a column.
     """
     labels = _column_of("label", parsed, table, schema)
     domains = _column_of("domain", parsed, table, schema)

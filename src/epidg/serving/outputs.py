@@ -45,9 +45,10 @@ class ModelOnFiles:
     def outputs(
         self, function: Callable[[Tensor], Tensor]
     ) -> Iterator[tuple[list[Origin], Tensor]]:
-        """Yield each batch's origins, and `function`'s output for it, such as the logits.
+        """Apply `function` to the input files batch by batch, and yield (origins, outputs).
 
-        A sample whose output is not finite is skipped.
+        An origin is a sample's name, class and domain. The outputs are logits or features, for
+        example. A sample whose output is not finite is reported and skipped.
         """
         for origins, x in self._batches:
             with predicting(torch.device(self._device)):

@@ -27,9 +27,10 @@ HEADER = ["domain", "class", "metric", "value", "low", "high", "samples", "left_
 
 
 def score_file(file: Path, path: Path, device: str, dataset: Json, say: Say) -> list[list[object]]:
-    """Score the model in `file` on the data at `path`, and return rows for `HEADER`.
+    """Score the model in `file` on the labelled data at `path`, and return a table's rows.
 
-    `dataset` has keys of a study's `dataset`, by which the data is read.
+    There is a row for each domain and metric, and for each class's accuracy. `dataset` has keys of
+    a study's `dataset`, by which the data is read. `say` is called with each note for the user.
     """
     model, place = on_device(file, device)
     data = labelled.read(model, path, dataset)
@@ -90,7 +91,10 @@ def _score(
 def _numbered(
     model: Predictor, domain: str, labels: list[str], say: Say
 ) -> tuple[np.ndarray, list[str]]:
-    """Number the labels in the order of the logits. Classes that the model lacks come after."""
+    """Return each label's class number in the model, and the names of all the classes.
+
+    Classes that the model lacks are numbered after its own. Raise UserError if it knows none.
+    """
     places = {key: place for place, key in enumerate(model.metadata["classes"][0])}
     by_spelling = {name: places.get(name, places.get(name_key(name))) for name in set(labels)}
     unknown = sorted(name for name, place in by_spelling.items() if place is None)
@@ -106,7 +110,10 @@ def _numbered(
 
 
 def _lines(answers: metrics.Predictions, classes: list[str]) -> Iterator[list[object]]:
-    """Yield a row for each metric, and then one for each class's accuracy."""
+    """Yield a table row for each metric of these predictions, then for each class's accuracy.
+
+    A row has the class (or ""), the metric, its value, its interval's ends and the sample count.
+    """
     labels = answers.labels
     for metric, values in metrics.measure(answers, ["accuracy", *metrics.FURTHER]).items():
         if np.isfinite(values[0]):
@@ -120,7 +127,10 @@ def _lines(answers: metrics.Predictions, classes: list[str]) -> Iterator[list[ob
 
 
 def _with_interval(values: np.ndarray, samples: int, metric: str) -> list[float]:
-    """Return a score and the ends of its interval. `values` is the score, then its jackknife."""
+    """Return a score, and the lower and the upper end of its confidence interval.
+
+    `values[0]` is the score. The rest are its jackknife values, each without one block of samples.
+    """
     margin = statistics.margin_of(statistics.estimate(values[0], values[1:]), samples)
     ends = np.clip([values[0] - margin, values[0] + margin], *metrics.limits(metric))
     return [float(values[0]), *ends.round(2).tolist()]

@@ -37,9 +37,9 @@ def look_up(digest: str, project: Path | None) -> TrainedOn | None:
 
 
 def _split_again(stored: StoredRun, digest: str) -> None:
-    """Work out a stored run's training samples again from its study, and record them.
+    """Record which samples a stored run was trained on, by repeating its study's split.
 
-    This is needed for a benchmark's model, a pulled model, or one from an earlier release.
+    This is needed for a benchmark's model, a model pulled from DVC, or one from an earlier release.
     """
     for plan in _plans_of(stored.study):
         if run := plan.runs.get(stored.id):

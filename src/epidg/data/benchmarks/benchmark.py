@@ -25,6 +25,11 @@ class Benchmark(Dataset):
     """A dataset from `config/datasets.yaml`. Each format has a subclass that defines `read`."""
 
     def __init__(self, name: str, entry: Entry, config: Config, official_split: bool) -> None:
+        """Set up the benchmark `name` from its `entry` in the catalog, without reading any file.
+
+        `official_split` says whether the study uses the split that the benchmark's authors
+        published.
+        """
         self.name, self.entry, self.config = name, entry, config
         self.folder = entry.files_of or name  # under data/raw, and where downloads go
         self.title, self.credit = entry.title, entry.credit
@@ -39,6 +44,11 @@ class Benchmark(Dataset):
         raise NotImplementedError
 
     def identity(self) -> Identity:
+        """Return the summary of this benchmark by which runs are planned and named.
+
+        The domains' digests come from the catalog, so the data need not be on disk. A benchmark
+        that is marked `by_content` has its files hashed instead, if they are there.
+        """
         entry = self.entry
         digests = {
             domain: fingerprint(
@@ -79,6 +89,10 @@ class Benchmark(Dataset):
         return digests
 
     def samples(self, domain: str) -> list[Sample]:
+        """Read a domain's samples, give them the catalog's class names, and check their number.
+
+        Raise a UserError if the files are damaged or incomplete.
+        """
         try:
             samples = self.read(domain)
         except (OSError, ValueError, KeyError, IndexError, TypeError, EOFError) as error:
@@ -93,6 +107,7 @@ class Benchmark(Dataset):
         return samples
 
     def remarks(self, domain: str) -> list[str]:
+        """Return what reading a domain noticed about this copy, such as that it was resized."""
         return self.noticed.get(domain, [])
 
     # Finding files
@@ -105,7 +120,7 @@ class Benchmark(Dataset):
         return FileIndex(index.roots + unpacked) if unpacked else index
 
     def spellings(self, domain: str, *patterns: str) -> list[str]:
-        """Return the patterns with `{domain}` replaced by its name and by each of its aliases."""
+        """Return the file patterns with `{domain}` replaced by the domain's name and each alias."""
         names = [domain, *self.entry.aliases.get(domain, [])]
         return [pattern.replace("{domain}", name) for pattern in patterns for name in names]
 
@@ -114,14 +129,20 @@ class Benchmark(Dataset):
         return self.copies.find(*self.spellings(domain, *patterns))
 
     def require(self, domain: str, *patterns: str) -> Path:
-        """Return the path that `find` finds, or raise `Unavailable` if there is none."""
+        """Return the first path in the dataset that matches a pattern, or raise `Unavailable`.
+
+        `{domain}` in a pattern stands for the domain's name or one of its aliases.
+        """
         if path := self.find(domain, *patterns):
             return path
         wanted = " or ".join(pattern.replace("{domain}", domain) for pattern in patterns)
         raise self.incomplete(f"it has no {wanted}")
 
     def incomplete(self, problem: str) -> Unavailable:
-        """Return the error for a copy that lacks something, with the `problem` and the cure."""
+        """Return an error which says that the dataset on disk is incomplete, and what to do.
+
+        `problem` says what is wrong, as in "it has no labels.npy".
+        """
         return Unavailable(
             f"The copy of {self.title} in {self._whereabouts()} is incomplete, or another "
             f"packaging: {problem}. Complete it, or use it as your own data with "
@@ -151,6 +172,10 @@ class Benchmark(Dataset):
     # Getting files
 
     def missing(self, domains: list[str]) -> str:
+        """Return a message that says which files of these domains are not on disk, or "".
+
+        It is "" too while an archive on disk is still packed, because that may hold the files.
+        """
         absent = self._absent(domains)
         if not absent or self._packed():  # an archive may hold anything: `fetch` will tell
             return ""
@@ -160,15 +185,25 @@ class Benchmark(Dataset):
         return f"{self.title} is not in {RAW / self.folder}.{hint}"
 
     def missing_everything(self) -> bool:
+        """Return True if any required file is absent, and no archive is left to unpack."""
         return bool(self._absent(list(self.entry.domains))) and not self._packed()
 
     def download_size(self, domains: list[str]) -> list[int | None] | None:
+        """Return the size in bytes of each file that must be downloaded for these domains.
+
+        An unknown size is None. The whole result is None if a missing file cannot be downloaded.
+        """
         absent = self._absent(domains) if self.missing(domains) else []
         if not all(need.sources for need in absent):
             return None
         return [need.sources[0].bytes for need in absent]
 
     def fetch(self, domains: list[str], progress: Progress, download: bool = True) -> None:
+        """Unpack archives and download files until all that these domains need is on disk.
+
+        With `download` False, only unpack. Raise Unavailable or DownloadFailed if a file stays
+        missing.
+        """
         KINDS[self.entry.kind].require_libraries()  # before a gigabyte is downloaded
         while absent := self._absent(domains):
             need = absent[0]
@@ -206,7 +241,7 @@ class Benchmark(Dataset):
         return [a for a in _archives(FileIndex(self._roots())) if not self._unpacked(a).exists()]
 
     def _by_hand(self) -> str:
-        """Return the advice on which files to put where, or "" if the catalog has none."""
+        """Return advice on how to supply the dataset's files by hand, or "" if there is none."""
         return f"Put in {RAW / self.folder}/: {self.entry.by_hand}" if self.entry.by_hand else ""
 
     def _not_downloaded(self, need: RequiredFile, tried: str) -> DownloadFailed:

@@ -28,6 +28,10 @@ class RotatedMnist(Benchmark):
     """Rotated MNIST after Ghifary et al. 2015: each domain has the same digits at one angle."""
 
     def read(self, domain: str) -> list[Sample]:
+        """Return MNIST digits rotated by the angle in the domain's name: 15 degrees for `rot15`.
+
+        Every domain has the same digits. The last tenth of each class is the validation part.
+        """
         images, labels = packaged_mnist()
         per_class = (self.entry.size(domain) or 0) // 10
         angle = float(domain.removeprefix("rot"))
@@ -52,6 +56,10 @@ class Glyphs(Benchmark):
     }
 
     def read(self, domain: str) -> list[Sample]:
+        """Return a domain's images of digits or letters, with equally many of each class.
+
+        The catalog gives the size of each part, such as `train` and `test`.
+        """
         sizes = self.entry.domains[domain]
         assert isinstance(sizes, dict)
         classes = self.ALPHABETS.get(domain, "0123456789")
@@ -64,7 +72,11 @@ class Glyphs(Benchmark):
         return samples
 
     def _images(self, domain: str, name: str) -> Iterator[np.ndarray]:
-        """Yield a domain's images of the class `name`. Those drawn in a font never run out."""
+        """Yield a domain's images of the digit or letter `name`.
+
+        The domains `mnist` and `uci` are handwritten. For any other, images are drawn in random
+        fonts without end.
+        """
         if domain == "mnist":
             images, labels = packaged_mnist()
             yield from images[labels == int(name)]

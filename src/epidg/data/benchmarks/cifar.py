@@ -16,6 +16,10 @@ class Cifar10C(Benchmark):
     """The domain `cifar10` is the clean data, and one like `fog_3` is a corrupted test set."""
 
     def read(self, domain: str) -> list[Sample]:
+        """Return the clean images for the domain `cifar10`, or else a corrupted test set.
+
+        For example, the domain `fog_3` is the test images with fog of severity 3.
+        """
         if domain == "cifar10":
             return [
                 Sample(f"{part}/{row}", label, image, part)

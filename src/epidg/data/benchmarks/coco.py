@@ -24,6 +24,10 @@ class Decathlon(Benchmark):
     """The Visual Decathlon. Its test labels are not public, so it has only `train` and `val`."""
 
     def read(self, domain: str) -> list[Sample]:
+        """Return the images that a domain's annotation files list, with their classes and parts.
+
+        Raise `Unavailable` if a listed image is not on disk.
+        """
         samples = []
         sizes = self.entry.domains[domain]
         parts = list(sizes) if isinstance(sizes, dict) else ["train", "val"]
@@ -44,6 +48,11 @@ class TerraIncognita(Pictures):
     """DomainBed's four locations and ten classes: from its folders, or from the original files."""
 
     def images(self, domain: str) -> list[Sample]:
+        """Return the photographs of one camera location, labelled by the animal.
+
+        They come from the location's class folders if it has any, or else from the original images
+        and their annotation files.
+        """
         if self.find(domain, "{domain}/"):
             return super().images(domain)
         folder = self.require(domain, "eccv_18_all_images_sm/")

@@ -19,6 +19,10 @@ class Digits(Benchmark):
     """Reads each digit dataset from whichever of its usual formats is on disk."""
 
     def read(self, domain: str) -> list[Sample]:
+        """Return a digit dataset's samples, from whichever of its formats is on disk.
+
+        `mnist` has training, validation and test parts. Every other domain is only a test set.
+        """
         if domain == "mnist":
             return self._mnist()
         files = [p for need in self.entry.files if domain in need.domains for p in need.found_by]
@@ -61,7 +65,10 @@ def read_mnist(dataset: Benchmark, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _samples(labelled: Labelled, part: str) -> list[Sample]:
-    """Turn (image, digit) pairs into the samples of one part."""
+    """Turn (image, digit) pairs into samples that belong to `part`, such as `train`.
+
+    Raise ValueError if a label is not a digit.
+    """
     samples = [
         Sample(f"{part}/{row}", str(label), image, part)
         for row, (image, label) in enumerate(labelled)

@@ -13,7 +13,10 @@ from epidg.errors import UserError
 
 class Dsads(Benchmark):
     def read(self, domain: str) -> list[Sample]:
-        """Return the windows of a domain's people. The domain `p1_p2` has `p1` and `p2`."""
+        """Return the sensor recordings of a domain's people, labelled by their activity.
+
+        A sample is one short time window. The domain `p1_p2` holds the persons `p1` and `p2`.
+        """
         root = self.require(domain, "a01/p1/").parents[1]
         return [
             Sample(

@@ -13,6 +13,10 @@ class Features(Benchmark):
     """Reads a feature file for each domain, or one table with a `domain` column."""
 
     def read(self, domain: str) -> list[Sample]:
+        """Return a domain's rows of features, from its own file or from a table of all domains.
+
+        Raise `Unavailable` if there is no such file, or if the number of features is wrong.
+        """
         names = self.spellings(domain, "{domain}")
         if file := self.find(domain, *(f"{{domain}}{suffix}" for suffix in SURE)):
             samples = [s for in_domain in self._domains(file).values() for s in in_domain]

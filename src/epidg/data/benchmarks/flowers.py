@@ -11,6 +11,10 @@ _PARTS = {"train": "trnid", "val": "valid"}  # the Decathlon's labelled parts
 
 class Flowers(Benchmark):
     def read(self, domain: str) -> list[Sample]:
+        """Return the Flowers-102 images, with the labels and the split in their MATLAB files.
+
+        If the images are smaller than the originals, note that for the results.
+        """
         from scipy.io import loadmat
 
         labels = loadmat(self.require(domain, "imagelabels.mat"))["labels"].ravel()

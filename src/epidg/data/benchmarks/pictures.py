@@ -26,6 +26,10 @@ class Pictures(Benchmark):
     """A benchmark of images in class folders or Parquet files."""
 
     def read(self, domain: str) -> list[Sample]:
+        """Return a domain's images, assigned to train, val or test if the study uses split lists.
+
+        An image that none of those lists names is then left out.
+        """
         samples = self.images(domain)
         if self.entry.truncated_jpegs:
             self._mend_truncated(domain, samples)
@@ -57,7 +61,10 @@ class Pictures(Benchmark):
             self.noticed[domain] = [f"Truncated JPEGs are read as far as they go: {names}."]
 
     def images(self, domain: str) -> list[Sample]:
-        """Return a domain's samples from its folder or from Parquet, before any split list."""
+        """Return all of a domain's images, from its class folders or from Parquet files.
+
+        The split lists, which assign images to train, val and test, are not applied here.
+        """
         if self.find(domain, "{domain}/") or not self.find(domain, "*.parquet"):
             return self._from_folders(self.require(domain, "{domain}/"))
         samples = []
@@ -71,7 +78,11 @@ class Pictures(Benchmark):
         return samples
 
     def _from_folders(self, folder: Path) -> list[Sample]:
-        """Return the samples in a domain's folder, with parts if it has `part_folders`."""
+        """Return the images in the class folders of one domain's `folder`.
+
+        If the catalog has `part_folders`, the class folders lie inside those, which say whether an
+        image is for training, validation or testing.
+        """
         if not self.entry.part_folders:
             samples = folders.read_domain(folder)
             if any(sample.part for sample in samples):
@@ -90,9 +101,11 @@ class Pacs(Pictures):
     """PACS, from image folders, Parquet files or the authors' HDF5 files."""
 
     def split_list(self, domain: str, part: str) -> Path:
+        """Return the file that lists one part of a domain, such as `photo_train_kfold.txt`."""
         return self.require(domain, f"{{domain}}_{part.replace('val', 'crossval')}_kfold.txt")
 
     def read(self, domain: str) -> list[Sample]:
+        """Return a PACS domain's images, from folders or Parquet, or else from the HDF5 files."""
         if self.find(domain, "{domain}/", "*.parquet") or not self.find(domain, "*_train.hdf5"):
             return super().read(domain)
         import h5py

@@ -23,6 +23,7 @@ class Readmission(Benchmark):
     """Patients who came through the emergency room are one domain, and all others the second."""
 
     def read(self, domain: str) -> list[Sample]:
+        """Return a domain's hospital stays as rows, labelled by whether the patient came back."""
         stays, features = self._stays, self._features[0]
         is_target = stays.admission_source_id.to_numpy() == EMERGENCY_ROOM
         labels = np.where(stays.readmitted == "NO", "not readmitted", "readmitted").tolist()
@@ -31,6 +32,7 @@ class Readmission(Benchmark):
         return [Sample(f"line {lines[n]}", labels[n], features[n], self._parts[n]) for n in rows]
 
     def column_metadata(self, domain: str) -> Json:
+        """Return the `feature_names` and the common `categories`, which all domains share."""
         return self._features[1]
 
     @cached_property
@@ -45,7 +47,10 @@ class Readmission(Benchmark):
 
     @cached_property
     def _parts(self) -> np.ndarray:
-        """Return each stay's part, drawn as TableShift does, which may split a patient's stays."""
+        """Return `train`, `val` or `test` for each hospital stay, drawn as TableShift does.
+
+        The stays of one patient may fall into different parts.
+        """
         from sklearn.model_selection import train_test_split
 
         is_target = self._stays["admission_source_id"].to_numpy() == EMERGENCY_ROOM
@@ -59,7 +64,11 @@ class Readmission(Benchmark):
 
     @cached_property
     def _features(self) -> tuple[np.ndarray, Json]:
-        """Return the rows, and the names and the common categories of their columns."""
+        """Return a matrix with a row of features for each hospital stay, and its metadata.
+
+        The metadata has the columns' names, and the categories that are common in the training
+        rows.
+        """
         import pyarrow as pa
 
         from epidg.data.readers.columns.values import categories

@@ -27,6 +27,7 @@ _CLASHES = (FileExistsError, NotADirectoryError, IsADirectoryError)
 
 
 def is_archive(name: str) -> bool:
+    """Return True if a file's name ends like a zip or tar archive's, such as `.tar.gz`."""
     return name.lower().endswith(SUFFIXES)
 
 
@@ -50,6 +51,7 @@ class _Unpacker:
     """Unpacks an archive and those inside it, and counts their bytes and files against limits."""
 
     def __init__(self, archive: Path, max_bytes: float, progress: Progress) -> None:
+        """Prepare to unpack `archive`, which may expand to at most `max_bytes` bytes."""
         self.archive, self.max_bytes, self.progress = archive, max_bytes, progress
         self.bytes = self.members = 0
 

@@ -18,6 +18,7 @@ class FileIndex:
     """A list of the files and folders under some root folders, which patterns can search."""
 
     def __init__(self, roots: list[Path]) -> None:
+        """Keep the folders to search. They are not listed until the first search."""
         self.roots = roots
 
     def find(self, *patterns: str) -> Path | None:

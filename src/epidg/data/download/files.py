@@ -49,6 +49,7 @@ def headers_of(url: str, progress: Progress = silent) -> Mapping[str, str] | Non
     """Return the headers of the host's first answer for a file, or None if that is a 404."""
 
     def ask() -> Mapping[str, str] | None:
+        """Send one HEAD request for the URL, and return its headers, or None for a 404."""
         try:
             answer = requests.head(url, headers=_HEADERS, timeout=TIMEOUT)
             if answer.status_code == HTTPStatus.NOT_FOUND:
@@ -95,6 +96,7 @@ def _receive(source: Source, parts: Path, progress: Progress) -> Path:
     """
 
     def received(done: int, total: int | None) -> None:
+        """Report the download's progress, or raise WrongFile if it exceeds the expected size."""
         if source.bytes and done > source.bytes:
             raise WrongFile(f"wrong size: over {source.bytes:,} bytes")
         progress(f"downloading {source.name}", done, source.bytes or total or 0)
@@ -178,4 +180,5 @@ def _verify(source: Source, file: Path) -> str:
 
 
 def _bytes_in(folder: Path) -> int:
+    """Return the total size of the files directly in a folder, or 0 if it does not exist."""
     return sum(file.stat().st_size for file in folder.glob("*"))

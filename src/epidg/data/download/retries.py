@@ -30,6 +30,7 @@ class Interrupted(Failed):
     """Another try may work. `retry_after` is the number of seconds that the host has asked for."""
 
     def __init__(self, reason: str, host_answered: bool = True, retry_after: float = 0) -> None:
+        """Keep why a download stopped, whether the host answered, and how long to wait."""
         super().__init__(reason)
         self.host_answered, self.retry_after = host_answered, retry_after
 
@@ -91,7 +92,10 @@ def _retry_after(response: requests.Response) -> float:
 
 
 def _wait(seconds: float, message: str, progress: Progress) -> None:
-    """Sleep a second at a time, since a job notices in `progress` that it should stop."""
+    """Sleep for `seconds`, and report `message` to `progress` once a second.
+
+    Those reports let a job that was told to stop do so without waiting to the end.
+    """
     total = math.ceil(seconds)
     for second in range(total):
         progress(message, second, total)
@@ -99,7 +103,11 @@ def _wait(seconds: float, message: str, progress: Progress) -> None:
 
 
 def _why_given_up(interruption: Interrupted, waited: float) -> str:
-    """Return the reason for a failure, with the minutes waited and those the host asks for."""
+    """Return the message for a download that is not tried again.
+
+    It gives the last failure's reason, how long we tried, and how long the host asks us to wait.
+    Times under a minute are left out.
+    """
     reason = str(interruption)
     if waited >= 60:
         reason += f", after trying for {plural(round(waited / 60), 'minute')}"

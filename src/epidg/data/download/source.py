@@ -19,6 +19,7 @@ class Source(Settings):
     @field_validator("file")
     @classmethod
     def _plain_name(cls, file: str) -> str:
+        """Return the name to save a download under, or refuse one with `/` or a leading dot."""
         if "/" in file or file.startswith("."):
             raise ValueError("should be a plain file name, without folders.")
         return file

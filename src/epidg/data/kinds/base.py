@@ -17,13 +17,19 @@ class InputSettings(Protocol):
     """The settings of a network that decide the shape of its input. `NetworkSettings` has them."""
 
     @property
-    def image_size(self) -> int: ...
+    def image_size(self) -> int:
+        """The height and the width, in pixels, of the images that the network takes."""
+        ...
 
     @property
-    def words(self) -> int: ...
+    def words(self) -> int:
+        """The number of visual words in each codebook by which a video clip is described."""
+        ...
 
     @property
-    def needs_windows(self) -> bool: ...
+    def needs_windows(self) -> bool:
+        """Whether the network takes time windows (steps by channels), and not flat rows."""
+        ...
 
 
 class SampleKind:
@@ -51,7 +57,10 @@ class SampleKind:
         return np.asarray(content, dtype=np.float32).ravel()
 
     def decoding_key(self, size: int | Framing) -> object:
-        """Return what a prepared store's fingerprint must cover besides the data itself."""
+        """Return the settings that affect how a sample is decoded, which by default is None.
+
+        They go into the hash that names the prepared data, so a change makes it be prepared again.
+        """
         return None
 
     def stored_bytes(self, network: InputSettings, shape: Sequence[int]) -> int:
@@ -75,7 +84,10 @@ class SampleKind:
         """Raise `Unavailable` if a library that `decode` needs is not installed."""
 
     def is_blank(self, values: np.ndarray, is_own_data: bool) -> bool:
-        """Return True if a decoded sample shows nothing, so that the notes should count it."""
+        """Return True if a decoded sample shows nothing, like a black image. By default none does.
+
+        The number of such samples is reported with the results.
+        """
         return False
 
     def remark_on_blanks(self, domain: str, count: int) -> str:

@@ -31,7 +31,7 @@ class Images(FileKind):
         return images.decode(content, size, levels)
 
     def decoding_key(self, size: int | Framing) -> object:
-        """Return the size and the crop, because each needs a store of its own."""
+        """Return the image size and crop, so that images are prepared again when these change."""
         return size
 
     def stored_bytes(self, network: InputSettings, shape: Sequence[int]) -> int:
@@ -39,15 +39,18 @@ class Images(FileKind):
         return 3 * network.image_size**2
 
     def input_shape(self, network: InputSettings, shape: Sequence[int]) -> tuple[int, ...]:
-        """Return the height, the width and the three colours."""
+        """Return the shape of one image as the network gets it: (height, width, 3)."""
         return (network.image_size, network.image_size, 3)
 
     def model_metadata(self) -> Json:
-        """Return no keys: a model whose input has three axes takes images."""
+        """Return an empty dict, because a model's input shape shows that it takes images."""
         return {}
 
     def is_blank(self, values: np.ndarray, is_own_data: bool) -> bool:
-        """Return True for a nearly black image of the user's. A benchmark's are not counted."""
+        """Return True if an image is nearly black and is from the user's own data.
+
+        For a benchmark's image, always return False.
+        """
         return is_own_data and bool(values.max() < 20)
 
     def remark_on_blanks(self, domain: str, count: int) -> str:

@@ -31,7 +31,10 @@ class Videos(FileKind):
         return video.is_video(file_name)
 
     def decode(self, content: Any, size: int | Framing, levels: Sequence[int]) -> np.ndarray:
-        """Return the descriptors of the tracks in the clip at this path."""
+        """Track moving points through the video file `content`, and return a row for each track.
+
+        A row describes the track's shape, and the appearance and motion around it.
+        """
         if not isinstance(content, Path):
             raise video.BadClip("it is not the path of a video file")
         return video.describe(content)
@@ -41,7 +44,10 @@ class Videos(FileKind):
         return 2 * math.prod(video.SHAPE)
 
     def input_shape(self, network: InputSettings, shape: Sequence[int]) -> tuple[int, ...]:
-        """Return the length of the bag of words: a count for each word of each descriptor."""
+        """Return the shape of one clip as the network gets it, which is a flat bag of words.
+
+        It has a count for each of the `network.words` visual words of each kind of descriptor.
+        """
         return (len(video.DESCRIPTORS) * network.words,)
 
     def model_metadata(self) -> Json:
@@ -53,7 +59,7 @@ class Videos(FileKind):
         video.require_extra()
 
     def is_blank(self, values: np.ndarray, is_own_data: bool) -> bool:
-        """Return True for a clip without any track."""
+        """Return True for a decoded clip in which no moving point was found."""
         return not values.any()
 
     def remark_on_blanks(self, domain: str, count: int) -> str:

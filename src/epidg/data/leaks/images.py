@@ -47,6 +47,10 @@ class _Images:
     """One domain's distinct images, as points whose nearest neighbours can be looked up."""
 
     def __init__(self, thumbnails: np.ndarray) -> None:
+        """Index one domain's thumbnails in a k-d tree, so that similar images are found quickly.
+
+        Each image becomes a point that describes its coarse shape. Equal points are kept once.
+        """
         from scipy.spatial import KDTree
 
         starts = range(0, len(thumbnails), _AT_ONCE)
@@ -59,11 +63,14 @@ class _Images:
         self.tree = KDTree(points + 1)
 
     def thumbnail(self, point: int) -> np.ndarray:
-        """Return the thumbnail of the first image that has this point."""
+        """Return the thumbnail of the first image that maps to this point of the search tree."""
         return np.asarray(self._thumbnails[self._first[point]])
 
     def copied_in(self, other: "_Images") -> np.ndarray:
-        """Flag the images of which `other` has a copy."""
+        """Return a flag for each image of this domain: True if the domain `other` has a copy.
+
+        A copy may have been resized or compressed.
+        """
         points, limits = self.tree.data, _OF_CONTRAST * self.contrasts
         # An approximate search is enough, because a copy is far nearer than any other image.
         distances, nearest = other.tree.query(points, eps=2, distance_upper_bound=3 * limits.max())

@@ -9,9 +9,10 @@ Overlaps = dict[tuple[str, str], np.ndarray]
 
 
 def of_keys(keys: dict[str, np.ndarray], counted: np.ndarray | None = None) -> Overlaps:
-    """Flag the samples whose key is in another domain too. `keys` has an array for each domain.
+    """Find the samples whose key, such as a hash or a group's name, is in another domain too.
 
-    If `counted` is given, only the keys in it can match.
+    `keys` has an array for each domain. If `counted` is given, only the keys in it can match. The
+    result maps `(domain, other)` to a flag for each sample of `domain`.
     """
     import pandas as pd
 
@@ -40,7 +41,10 @@ def of_groups(groups: dict[str, list[str]]) -> Overlaps:
 
 
 def merged(*parts: Overlaps) -> Overlaps:
-    """Flag each sample that any of the parts flags."""
+    """Combine the results of several searches for samples that two domains share.
+
+    For each pair of domains, a sample is flagged if any of the results flags it.
+    """
     by_pair: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
     for part in parts:
         for pair, flags in part.items():

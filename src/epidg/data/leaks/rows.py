@@ -13,10 +13,11 @@ _NEVER = np.log(1e-20)  # so few that columns which go together cannot explain a
 
 
 def of_rows(rows: dict[str, np.ndarray]) -> Overlaps:
-    """Match equal rows, but not those that are equal by chance, as rows of few values often are.
+    """Flag, for each pair of domains, the rows of the first that are copied in the second.
 
-    Rows that are too rare for any chance are always copies. Other rare rows are copies if the table
-    shows that it has copies: either most of its equal rare rows are of the first kind, or far more
+    Rows with few possible values are often equal by chance, so not every equal row is a copy. An
+    equal row counts if it is far too unusual to match by chance. One that is only rare counts if
+    the table evidently has copies: most of its equal rare rows are of the first kind, or far more
     of them are equal across domains than within a domain.
     """
     # Bits are compared, so that a gap equals a gap.
@@ -63,6 +64,10 @@ def _are_mostly_across_domains(keys: np.ndarray, domains: list[np.ndarray]) -> b
     """Return True if rows with these hashes pair up across domains far more often than within."""
 
     def pairs_within_and_across(counts: list[np.ndarray]) -> tuple[float, float]:
+        """Count the pairs of equal rows within one domain, and those across two domains.
+
+        `counts` has an array for each domain, with how often each distinct row occurs there.
+        """
         within = sum(float((count * (count - 1)).sum()) for count in counts) / 2
         totals = np.sum(counts, axis=0)
         return within, float((totals * (totals - 1)).sum()) / 2 - within
@@ -85,7 +90,11 @@ def hashes_of(samples: np.ndarray) -> np.ndarray:
 
 
 def among(hashes: np.ndarray, known: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-    """Flag the samples whose hashes are known. Of `rows`, leave out those that match by chance."""
+    """Return a flag for each sample: True if its hash is among the `known` hashes.
+
+    For a table, give the samples' `rows` too. Matches that may be due to chance are then not
+    flagged.
+    """
     is_known = np.isin(hashes, known)
     if rows is None or not is_known.any():
         return is_known
@@ -100,7 +109,10 @@ def among(hashes: np.ndarray, known: np.ndarray, rows: np.ndarray | None = None)
 
 
 def _log_share(values: np.ndarray, wanted: np.ndarray, copies: np.ndarray | int) -> np.ndarray:
-    """Estimate how common each wanted value is in a column, without its own rows."""
+    """Return the log of the share of a column's `values` that equal each `wanted` value.
+
+    The `copies` rows that the wanted value itself came from are not counted.
+    """
     ordered = np.sort(values)
     alike = np.searchsorted(ordered, wanted, "right") - np.searchsorted(ordered, wanted)
     return np.asarray(np.log((np.maximum(0, alike - copies) + 0.01) / len(values)))

@@ -57,7 +57,10 @@ def _refuse_other_names(tables: list[Table]) -> None:
 
 
 def cure_by_skipping(name: str) -> dict[str, Json]:
-    """Return the cure for a `NeedsSetting` error that skips this file or sheet."""
+    """Return the suggestion to add this file or sheet to the setting `skip`.
+
+    It has the form that a `NeedsSetting` error takes: `{case: setting}`.
+    """
     # A name is matched as a pattern, in which a bracket would mean something else.
     return {f"If {name} is not data": {"skip": [glob.escape(name)]}}
 

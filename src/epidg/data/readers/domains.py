@@ -108,7 +108,11 @@ def _joined(pieces: list[Domain]) -> Domain:
 
 
 def _parts(table: Table, default: str, settings: TableSettings, report: ReadReport) -> np.ndarray:
-    """Return each row's part, from the split column, or else the part that `default` names."""
+    """Return `train`, `val`, `test` or "" for each row of a table, from its split column.
+
+    Without that column, every row gets the part that `default` names. A value that names no part is
+    an error.
+    """
     if "split" not in table.text:
         return np.full(len(table.numbers), PARTS.get(default.lower(), ""), object)
     written = table.text["split"].tolist()

@@ -42,7 +42,10 @@ def map_labels(
 def _maps_by_domain(
     domains: Domains, label_map: LabelMap, path: Path, is_strict: bool
 ) -> dict[str, dict[str, str | None]]:
-    """Return, for each domain, the new label for the `name_key` of each label that is mapped."""
+    """Expand the setting `label_map` into `{domain: {normalised old label: new label}}`.
+
+    With `is_strict`, raise an error if it names a domain or a label that the data does not have.
+    """
     domain_by_key = {name_key(name): name for name in domains}
     maps: dict[str, dict[str, str | None]] = {name: {} for name in domains}
     # The entries for one domain are applied last, so that they win.

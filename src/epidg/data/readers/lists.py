@@ -31,6 +31,7 @@ class Listed:
     label: str
 
     def __str__(self) -> str:
+        """Say where this line is, for a message: `photo_train.txt, line 7`."""
         return f"{self.file}, line {self.line}"
 
 

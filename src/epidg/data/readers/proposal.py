@@ -34,7 +34,7 @@ def find_roles(files: list[Path], settings: TableSettings) -> tuple[Json, list[r
 
 
 def _roles(frames: list[Roles]) -> Json:
-    """Return the name of each role's column, if all the files have a column of that name."""
+    """Return the column's name for each role, like `label`, if all the files have that column."""
     first = frames[0]
     return {
         role: first.frame.names[place]
@@ -44,7 +44,11 @@ def _roles(frames: list[Roles]) -> Json:
 
 
 def propose(parts: list[reading.Part], settings: TableSettings) -> Proposal:
-    """Judge the columns that have no role as a run would, and return the settings to write."""
+    """Return the column settings to write into a new study of these parsed files or sheets.
+
+    The columns are judged as a run would judge them. The result also lists values like -999 that
+    may stand for a missing value.
+    """
     proposal = Proposal(settings.columns.changed("categorical"))
     if frames := [part for part in parts if isinstance(part, Roles)]:
         columns = features.survey(frames, settings, lambda domain: True)
@@ -56,7 +60,10 @@ def propose(parts: list[reading.Part], settings: TableSettings) -> Proposal:
 
 
 def _spelt_out(frames: list[Roles], columns: list[Column]) -> Proposal:
-    """Turn the verdicts on the columns into the lists `features`, `categorical` and `ignore`."""
+    """Turn the decisions to keep or drop each column into proposed settings for a new study.
+
+    These are the roles' columns, and the lists `features`, `categorical` and `ignore`.
+    """
     proposal = Proposal(_roles(frames))
     kept = [column for column in columns if column.verdict.action == "keep"]
     proposal.doubts = {c.name: c.verdict.doubt for c in kept if c.verdict.doubt}

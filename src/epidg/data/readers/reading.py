@@ -64,7 +64,10 @@ def read_alike(
 def aligned(
     parts: list[Part], settings: TableSettings, as_images: bool, is_source: Callable[[str], bool]
 ) -> list[Table]:
-    """Return the parts' tables with the same features in the same order, and gaps as NaN."""
+    """Return a table for each parsed file or sheet, with the same features in the same order.
+
+    Missing values become NaN. Raise an error if the files' features differ.
+    """
     tables = list(map(table_of, parts))
     for table in tables:
         _convert(table, settings, as_images)
@@ -109,6 +112,7 @@ def _convert(table: Table, settings: TableSettings, as_images: bool) -> None:
 
 
 def table_of(part: Part) -> Table:
+    """Return the `Table` of a parsed file or sheet, which is either a table or holds one."""
     return part.table if isinstance(part, Roles) else part
 
 
@@ -148,10 +152,10 @@ def _parts_of(
     alone: bool,
     schema: InputSchema | None,
 ) -> list[Part]:
-    """Parse one file into its parts, and add the sheets that are only notes to `report`.
+    """Parse one file, and return a result for each table or sheet of samples in it.
 
-    An `optional` file may be notes as a whole, and then has no parts. `alone` says that it is the
-    data's only file.
+    Sheets that hold only notes are skipped, and listed in `report`. An `optional` file may be notes
+    as a whole, and then the result is empty. `alone` says that it is the data's only file.
     """
     try:
         parsed = formats.parse(file, settings)
@@ -205,7 +209,7 @@ def _is_notes(frame: Frame) -> bool:
 
 
 def _domains(parts: list[Part]) -> set[str]:
-    """Return the `name_key` of each domain that has rows in these parts."""
+    """Return the normalised names of the domains that have rows in these files or sheets."""
     return set(map(name_key, domain_codes(list(map(table_of, parts)))[1]))
 
 

@@ -81,7 +81,10 @@ class Unlabelled(TableSettings):
     width: int  # the number of features that the model takes
 
     def lacks_labels(self, columns: int) -> bool:
-        """Return True unless there is exactly one column more than the model has features."""
+        """Return True if a model's input with this many columns is taken to have no label column.
+
+        It is taken to have one only if it has exactly one column more than the model has features.
+        """
         return columns != self.width + 1
 
 
@@ -102,13 +105,19 @@ class Table:
     _distinct: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict)
 
     def set_text(self, role: str, places: np.ndarray, values: list[str]) -> None:
-        """Set a role's column, so that row `i` has `values[places[i]]`. Values may repeat."""
+        """Store the column for a role, such as `label`, so that row `i` has `values[places[i]]`.
+
+        `values` may hold a text more than once.
+        """
         order = {value: place for place, value in enumerate(dict.fromkeys(values))}
         self._distinct[role] = np.array([order[value] for value in values])[places], list(order)
         self.text[role] = np.array(values, object)[places]
 
     def distinct(self, role: str) -> tuple[np.ndarray, list[str]]:
-        """Return each row's place among a role's different values, and those values."""
+        """Return a role's column, such as `label`, as each row's index and the distinct values.
+
+        For example, the labels b, a, b give the indices 0, 1, 0 and the values b, a.
+        """
         import pandas as pd
 
         if role not in self._distinct:

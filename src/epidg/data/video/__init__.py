@@ -26,6 +26,7 @@ class BadClip(BadSample):
 
 
 def is_video(name: str) -> bool:
+    """Return True if a file's name ends like a video's, such as `.mp4` or `.avi`."""
     return name.lower().endswith(SUFFIXES)
 
 

@@ -56,6 +56,7 @@ class Tracker:
     """The tracks that are under way at one scale. Points are (x, y)."""
 
     def __init__(self) -> None:
+        """Start with no tracked points, and so with empty arrays of paths, ages and histograms."""
         self._paths = np.empty((0, LENGTH + 1, 2), np.float32)
         self._ages = np.empty(0, int)
         self._histograms = np.empty((0, SLICES, 4, sum(BINS)), np.float32)  # by slice and cell
@@ -107,7 +108,11 @@ def optical_flow(frame: np.ndarray, following: np.ndarray) -> np.ndarray:
 
 
 def orientation_maps(frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """Return every pixel's votes for the bins of all four histograms: height x width x bins."""
+    """Return what each pixel adds to the bins of the histograms HOG, HOF, MBHx and MBHy.
+
+    They count the directions of the image's gradient, of the optical `flow`, and of the gradients
+    of the flow's x and y. The result is height x width x bins.
+    """
     flow_x, flow_y = cv2.split(flow)
     fields = [_gradient(frame), (flow_x, flow_y), _gradient(flow_x), _gradient(flow_y)]
     maps = np.zeros((frame.size, sum(BINS)), np.float32)
@@ -132,7 +137,10 @@ def _gradient(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _cell_sums(maps: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Add up the votes in the 2 x 2 cells around each point: points x cells x bins."""
+    """Sum the pixels' histograms in `maps` over each of the 2 x 2 cells around each point.
+
+    The result is points x cells x bins.
+    """
     integral = cv2.integral(maps, sdepth=cv2.CV_64F)
     size = np.array(maps.shape[1::-1])
     corners = np.clip(points.round().astype(int) - PATCH // 2, 0, np.maximum(0, size - PATCH))

@@ -33,13 +33,13 @@ class Column:
 
     @property
     def name(self) -> str:
-        """Return its name as the first file spells it."""
+        """Return the column's name as the first file that has it spells it."""
         roles, place = next(iter(self.places.items()))
         return roles.frame.names[place]
 
     @property
     def cells(self) -> list[pa.ChunkedArray]:
-        """Return its cells in each frame that has it."""
+        """Return the column's cells, as one array for each file or sheet that has the column."""
         return [roles.frame.columns[place] for roles, place in self.places.items()]
 
     @property
@@ -50,7 +50,10 @@ class Column:
 
 
 def read_by_schema(roles: Roles, schema: InputSchema, settings: TableSettings) -> list[Column]:
-    """Read a frame's features as the model's schema says, without judging them again."""
+    """Read the feature columns of new data for a trained model, and return them.
+
+    The model's `schema` says which are categories. They are not checked for ids or label leaks.
+    """
     has_names = len(roles.candidates) == len(schema.feature_names)
     columns, with_na = [], set()
     for number, place in enumerate(roles.candidates):
@@ -74,7 +77,10 @@ def read_by_schema(roles: Roles, schema: InputSchema, settings: TableSettings) -
 
 
 def by_name(places: dict[Roles, list[int]], settings: TableSettings) -> list[Column]:
-    """Make one `Column` for each name, from the chosen column positions of each frame."""
+    """Join the columns that have the same name in several files or sheets into one `Column`.
+
+    `places` gives the positions of the columns to take from each file or sheet.
+    """
     by_key: dict[tuple[str, int], Column] = {}
     for roles, chosen in places.items():
         seen: Counter[str] = Counter()  # a file may have a name twice
@@ -88,7 +94,10 @@ def by_name(places: dict[Roles, list[int]], settings: TableSettings) -> list[Col
 
 
 def _blank_marks(column: Column, settings: TableSettings) -> None:
-    """Empty the text cells that the study marks as gaps, so that they do not count as words."""
+    """Replace by "" the text cells that the study's setting `missing` lists for this column.
+
+    They then count as missing values, and not as words.
+    """
     if not (marks := settings.gap_marks(column.key)):
         return
     for roles, place in column.places.items():
@@ -139,9 +148,10 @@ def column_reader(
     settings: TableSettings,
     with_na: set[str] | None = None,
 ) -> Callable[[Column], None]:
-    """Return a function that fills in the values of one of these columns.
+    """Return a function that parses one of these columns' cells into its `values`.
 
-    `with_na` names the columns in which `NA` is a category. By default their cells decide that.
+    It reads them as numbers, dates or categories, as the column's `kind` says. `with_na` names the
+    columns in which `NA` is a category. By default their cells decide that.
     """
     numeric = [column for column in columns if column.kind == "number"]
     decimal_marks = {
@@ -152,6 +162,7 @@ def column_reader(
     }
 
     def has_category_na(column: Column) -> bool:
+        """Return True if `NA` in this column is a category, and not a missing value."""
         if with_na is not None:
             return column.key in with_na
         if not values.has_category_na(column.cells, False):
@@ -161,6 +172,7 @@ def column_reader(
         return values.has_category_na(column.cells, marks_gaps)
 
     def read(column: Column) -> None:
+        """Parse a column's cells into its `values`, as categories, dates or numbers."""
         if column.kind == "category":
             is_na_a_category = has_category_na(column)
             for roles, cells in zip(column.places, column.cells, strict=True):

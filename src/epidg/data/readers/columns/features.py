@@ -38,6 +38,10 @@ class Evidence:
     def __init__(
         self, frames: list[Roles], settings: TableSettings, is_source: Callable[[str], bool]
     ) -> None:
+        """Number the label and the domain of every row in these files, to judge columns against.
+
+        A label outside the source domains counts as unknown, so that no target affects a decision.
+        """
         self._settings = settings
         order: dict[str, int] = {}
         labels = []
@@ -60,7 +64,10 @@ class Evidence:
         return self._labels[rows], self._domains[rows]
 
     def on_its_name(self, column: Column) -> Verdict:
-        """Judge a column whose name suggests an id. Its cells need not be numbers."""
+        """Decide whether a column named like an id is an id, the group or an ordinary feature.
+
+        The group is what several rows belong to, such as a patient. The cells need not be numbers.
+        """
         labels, domains = self._labels_and_domains(column)
         texts, places = numbers.distinct(column.all_text)
         places = places.astype(np.int64)
@@ -70,7 +77,10 @@ class Evidence:
         return ids.judge(column.name, texts, places, labels, domains)
 
     def on_its_values(self, column: Column) -> Verdict:
-        """Judge whether a column that has been read gives the label away."""
+        """Decide from a parsed column's values whether it is safe to use as a feature.
+
+        It is not if it gives the label away, or only identifies a row or a group of rows.
+        """
         if is_text := column.kind in ("category", "words"):
             texts, places = numbers.distinct(column.all_text)
             is_gap = np.array([text.lower() in MISSING for text in texts])
@@ -90,7 +100,11 @@ class Evidence:
 def survey(
     frames: list[Roles], settings: TableSettings, is_source: Callable[[str], bool]
 ) -> list[Column]:
-    """Read and judge every column that may be a feature. One of them may become the group."""
+    """Parse the columns that may be features, and return them with a verdict to keep or drop.
+
+    Ids, free text and columns that give the label away are dropped, unless the study lists them. A
+    column of ids, such as patients' numbers, may become the group that splits keep together.
+    """
     evidence = Evidence(frames, settings, is_source)
     columns = by_name({roles: roles.candidates for roles in frames}, settings)
     listed = set(map(column_key, settings.columns.features + settings.columns.categorical))
@@ -106,6 +120,7 @@ def survey(
     read = column_reader(frames, readable, settings)
 
     def read_and_judge(column: Column) -> None:
+        """Parse a column, and decide whether to keep it, unless the study lists it by name."""
         read(column)
         if column.key not in listed:
             column.verdict = _verdict(column, evidence.on_its_values(column))
@@ -119,7 +134,11 @@ def survey(
 
 
 def _verdict(column: Column, on_its_values: Verdict) -> Verdict:
-    """Return a column's final verdict, from that on its values, its kind and its name."""
+    """Return the final decision on whether a column is a feature.
+
+    It combines the verdict `on_its_values` with the column's kind and name. For example, free text
+    is left out even if its values give nothing away.
+    """
     if column.kind == "date" and on_its_values == GROUP:
         return giveaways.SHARED  # rows with the same date are not one individual
     if on_its_values == GROUP and column.kind != "number" and not _are_codes(column):
@@ -134,13 +153,19 @@ def _verdict(column: Column, on_its_values: Verdict) -> Verdict:
 
 
 def _are_codes(column: Column) -> bool:
-    """Return True if most of its texts are like `P0042`: one word with a digit in it."""
+    """Return True if over 90% of a column's distinct texts are codes like `P0042`.
+
+    A code is one word with a digit in it.
+    """
     are_codes = pc.match_substring_regex(column.all_text.unique(), r"^\S*\d\S*$")
     return bool(pc.mean(are_codes).as_py() > 0.9)
 
 
 def _choose_group(frames: list[Roles], columns: list[Column]) -> None:
-    """Make the likeliest column of ids the group, unless the data has a group already."""
+    """Choose the column of ids, such as a patient's, whose rows a split must keep together.
+
+    It gets the role `group`. Nothing changes if the data has a group already, or no column suits.
+    """
     groups = [column for column in columns if column.verdict == GROUP]
     if groups and not any("group" in roles.places for roles in frames):
         order = ["individual", "thing", "row", ""]
@@ -166,7 +191,11 @@ def _leave_out_extras(columns: list[Column], frames: list[Roles]) -> None:
 
 
 def fill(frames: list[Roles], columns: list[Column]) -> None:
-    """Give each frame's table its features, and report the columns that are left out."""
+    """Put the kept columns into each file's table as its features, and report the others.
+
+    Raise an error if a file is left with no feature, unless its samples are the files that it
+    lists.
+    """
     kept: dict[Roles, dict[int, Column]] = defaultdict(dict)
     for column in columns:
         for roles, place in column.places.items():

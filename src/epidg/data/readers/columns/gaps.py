@@ -31,12 +31,15 @@ def suspected_marks(values: np.ndarray) -> list[float]:
 
 
 def numeric_marks(marks: list[str]) -> list[float]:
-    """Return those of a study's marks that are numbers."""
+    """Return, as numbers, those of the marks for a missing value that are numeric, like -999."""
     return [mark for mark in typed(marks) if type(mark) in (int, float)]
 
 
 def blanked(values: np.ndarray, marks: list[float]) -> np.ndarray:
-    """Return the values with NaN in place of the marks. They are compared as float32."""
+    """Return the values with NaN in place of the `marks`, which stand for missing values.
+
+    They are compared as float32.
+    """
     if not marks:
         return values
     with np.errstate(over="ignore"):

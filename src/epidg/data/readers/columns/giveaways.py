@@ -45,9 +45,11 @@ SHARED = Verdict(doubt="A few rows share each value. If it names an individual, 
 
 
 def judge(values: np.ndarray, is_text: bool, labels: np.ndarray, domains: np.ndarray) -> Verdict:
-    """Decide whether to keep a column, leave it out as a leak, or make it the group.
+    """Decide from a column's values whether to keep it as a feature.
 
-    Texts, labels and domains are given as numbers, and gaps as NaN.
+    It is left out if it gives the label away or only counts the rows. It may instead be the group:
+    an id, like a patient's, that several rows share. Texts, labels and domains are given as
+    numbers, and missing values as NaN.
     """
     if len(values) > _MOST_DECIMALS and (values[:1000] % 1 > 0).any():
         step = 1 + len(values) // _MOST_DECIMALS
@@ -83,6 +85,7 @@ class ByValue:
     domains: np.ndarray
 
     def __post_init__(self) -> None:
+        """Count the rows that have each distinct value, and work out each class's share."""
         self.distinct, self.places, self.counts = np.unique(
             self.values, return_inverse=True, return_counts=True
         )
@@ -118,7 +121,10 @@ class ByValue:
 
 
 def _commonest(places: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each place, return the commonest code among its rows, and that code's count."""
+    """For each distinct number in `places`, find the commonest of its rows' `codes`.
+
+    Return those codes, and how many of the rows have them. Both inputs have an entry for each row.
+    """
     width = codes.max() + 1
     pairs, counts = np.unique(places * width + codes, return_counts=True)
     order = np.lexsort((counts, pairs // width))
@@ -161,6 +167,7 @@ def _judge_separating_number(column: ByValue) -> Verdict:
     ends = np.array([0, *borders, column.rows])
 
     def spread(middle: int, reach: int) -> float:
+        """Return the range that the sorted values cover within `reach` rows of row `middle`."""
         return float(ordered[middle + reach - 1] - ordered[middle - reach])
 
     thins_out = []
@@ -203,7 +210,10 @@ def _are_even(steps: np.ndarray) -> bool:
 
 
 def _weak_evidence(column: ByValue, is_text: bool) -> Verdict:
-    """Keep a column, with a doubt if a few rows share each value or the file is sorted by it."""
+    """Return the verdict to keep a column, with a warning if it might be an id.
+
+    It might be one if only a few rows share each value, or if the file is sorted by it.
+    """
     if len(column.distinct) <= FEW_CATEGORIES:
         return KEEP
     if 2 * len(column.distinct) <= column.rows < COMMON * len(column.distinct):

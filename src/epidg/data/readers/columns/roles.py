@@ -56,11 +56,11 @@ class Roles:
         guess: tuple[str, ...] = (),
         schema: InputSchema | None = None,
     ) -> None:
-        """Find the roles, and read their columns into `table`.
+        """Find which columns hold the label, the domain and other roles, and read them.
 
-        `guess` names the roles to guess for a new study. If a guess is unclear, the user is asked.
-
-        With a model's `schema`, the features are the columns that the model takes.
+        They are stored in `table`. `guess` names the roles to guess for a new study. An unclear
+        guess raises an error that asks the user. With a model's `schema`, the features are the
+        columns that the model takes.
         """
         if not len(frame.numbers):
             raise NoTable(f"{frame.file} holds no samples. Fill it or remove it.")
@@ -88,7 +88,7 @@ class Roles:
         frame.report.roles |= {role: [frame.names[place]] for role, place in self.places.items()}
 
     def take_as_group(self, place: int) -> None:
-        """Make the column at this position the group."""
+        """Use the column at this position as the group, whose rows a split keeps together."""
         self.places["group"] = place
         self.unused = [other for other in self.unused if other != place]
         self._read_text("group", place)
@@ -105,11 +105,14 @@ class Roles:
         return [] if pa.types.is_nested(column.type) else list(column[:20_000].to_numpy())
 
     def _free(self) -> list[int]:
-        """Return the positions of the columns that have no role."""
+        """Return the positions of the columns that have no role, such as label or domain."""
         return [n for n in range(len(self.frame.names)) if n not in self.places.values()]
 
     def _named(self, columns: Columns) -> dict[str, int]:
-        """Return the position of each role that the study or a column's usual name gives."""
+        """Return the column position of each role, such as `label`, that is found by name.
+
+        The name is given in the study's `columns`, or is a usual one for the role.
+        """
         names = self.frame.names
         # A column called `group` may be the arm of a trial, so its values decide that later.
         usual = ("label", "domain", "path", "split")

@@ -26,9 +26,10 @@ _CODE = re.compile(r"[A-Za-z]{1,3}[-_]?\d[\w.]*")  # like the diagnosis V57
 
 
 def kind_of(column: pa.ChunkedArray) -> str:
-    """Return `number`, `date`, `words`, or `levels` for a mixture like `1`, `2`, `3+`.
+    """Return what a column's cells hold: `number`, `date`, `words` or `levels`.
 
-    A stray word among numbers is damage, which reading them will name.
+    `levels` is a mixture like `1`, `2`, `3+`. A column of numbers with a stray word is still
+    `number`, so that parsing it reports the word as an error.
     """
     if column.type != pa.string():
         return "number"
@@ -131,6 +132,7 @@ def decimal_mark(frame: Frame, chosen: list[int], settings: TableSettings) -> st
     texts = [frame.columns[n] for n in chosen if frame.columns[n].type == pa.string()]
 
     def cells() -> Iterator[str]:
+        """Yield cells that may show the decimal mark: the first 100 rows, then ones with a mark."""
         for row in range(min(100, len(frame.numbers))):
             yield from (column[row].as_py() for column in texts)
         for column in texts:  # the first rows did not tell

@@ -107,6 +107,7 @@ def _parse(
     misfits: list[Any] = []
 
     def note_misfit(row: Any) -> str:
+        """Remember the first row with a wrong number of cells, and tell Arrow to skip each."""
         if not misfits:
             misfits.append(row)
         return "skip"

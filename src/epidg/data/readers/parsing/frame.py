@@ -44,9 +44,10 @@ class Grid:
     """The layout of a CSV file or a sheet: its header, its width and where its samples start."""
 
     def __init__(self, file: Path, head: list[Row], columns: Columns, unit: str, cure: str) -> None:
-        """Work out the layout from the first rows, `head`.
+        """Find a table's header, its width and its first line of samples from its first rows.
 
-        `unit` is "line" or "row", and `cure` ends the message for a row of the wrong width.
+        `head` holds those rows. `unit` is "line" or "row". `cure` is the advice that ends the
+        message for a row of the wrong width.
         """
         if not head:
             raise NoTable(f"{file} holds no samples. Fill it or remove it.")
@@ -84,7 +85,10 @@ class Grid:
 
 
 def _rows_like(columns: list[pa.ChunkedArray], cells: list[str]) -> np.ndarray:
-    """Flag the rows whose text equals these cells, and whose columns of numbers are empty."""
+    """Flag the rows that repeat these cells, as a repeated header does.
+
+    In a column of numbers, the row's cell must be empty instead.
+    """
     alike = np.ones(len(columns[0]), bool)
     for column, cell in zip(columns, cells, strict=False):
         if alike.any():
@@ -142,5 +146,5 @@ def _filled(cells: list[str]) -> int:
 
 
 def used(cells: list[str]) -> int:
-    """Return the width without the empty cells that spreadsheets add on the right."""
+    """Return a row's number of cells, without the empty ones that spreadsheets add at its end."""
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)

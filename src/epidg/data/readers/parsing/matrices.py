@@ -81,6 +81,10 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
     )
 
     def unclear(problem: str, role: str = "", choices: Sequence[str] = ()) -> UserError:
+        """Return an error that states the `problem` and lists the file's arrays.
+
+        It suggests a setting for each of the first three `choices` of array for this `role`.
+        """
         return NeedsSetting(
             f"{file}: {problem}. It holds: {contents or 'nothing'}. Save it again.",
             {f"If they are {name}": {"columns": {role: name}} for name in choices[:3]},
