@@ -49,14 +49,15 @@ class Atoms(Analysis):
         return method.label in self.methods
 
     def fingerprint(self, inputs: list[object]) -> str:
-        """Return a digest of the version alone, since no setting changes this score."""
+        """Return the hash that identifies this score. It depends only on the scorer's version."""
         return fingerprint(self.version)
 
     @torch.no_grad()
     def score(self, task: Task) -> Json:
-        """Count each atom's selections on the sources' validation images, block by block.
+        """Count how often a MetaCNN selects each dictionary atom on the sources' validation images.
 
-        Atoms are selected as at test time, without the bias towards rarely used ones.
+        Return the counts for each of its blocks. Atoms are selected as at test time, without the
+        bias towards rarely used ones.
         """
         counts = {block: torch.zeros_like(block.usage) for block in blocks_of(task.model.network)}
 
@@ -80,7 +81,10 @@ def require_metacnn(label: str, methods: Mapping[str, StudyMethod], key: str) ->
 
 
 def _describe_block(block: BoMF, selections: Tensor) -> Json:
-    """Return a block's part of the record: its size, each atom's count, and its first atoms."""
+    """Return the record of one MetaCNN block, given how often each of its atoms was selected.
+
+    It has those counts, the percentages of unused atoms, and the first atoms' weights for drawing.
+    """
     # All atoms are initialised in the same way, so the first ones are a random sample.
     shown = unit(block.dictionary)[:ATOMS_SHOWN].double().cpu().numpy()
     return {

@@ -69,11 +69,15 @@ class Embedding(Analysis):
         return [target for target in targets if name_key(target) == name_key(self.target)]
 
     def fingerprint(self, inputs: list[object]) -> str:
-        """Return a digest of the version, t-SNE's changed settings and `inputs`."""
+        """Return the hash that identifies this score, so that a stored one can be reused.
+
+        It covers the scorer's version, t-SNE's settings that differ from the defaults, and
+        `inputs`.
+        """
         return fingerprint([self.version, self.changed("methods", "target"), *inputs])
 
     def score(self, task: Task) -> Json:
-        """Return the positions of the drawn samples, as a cloud for each domain and class.
+        """Return 2D t-SNE positions of some samples' features, grouped by domain and class.
 
         The model was trained on none of these samples, and all methods get the same ones.
         """

@@ -48,7 +48,11 @@ class Probe(Scorer):
     use: str  # one of FEATURES
 
     def fingerprint(self, inputs: list[object]) -> str:
-        """Return a digest of the version, the SVM's changed settings and `inputs`."""
+        """Return the hash that identifies this score, so that a stored one can be reused.
+
+        It covers the scorer's version, the SVM's settings that differ from the defaults, and
+        `inputs`.
+        """
         return fingerprint([self.version, self.settings.changed("features"), *inputs])
 
     def score(self, task: Task) -> Json:
@@ -65,7 +69,11 @@ class Probe(Scorer):
         )
 
     def features(self, task: Task) -> Tensor:
-        """Return a row of features for each of the target's samples, as `use` says."""
+        """Return the features that the SVM is fitted to, with a row for each target sample.
+
+        `self.use` picks those of the trained network ("alone"), those of the network before
+        training ("original"), or both together ("concat" or "mean").
+        """
         if self.use == "concat":
             return torch.cat([_trained_features(task), _original_features(task)], dim=1)
         if self.use == "mean":
@@ -74,13 +82,13 @@ class Probe(Scorer):
 
 
 def _trained_features(task: Task) -> Tensor:
-    """Return the target's features from the trained network. A run's probes share them."""
+    """Return the target's features from the trained network, cached for the run's other SVMs."""
     key = task.run_id, task.target().path
     return task.cached(key, lambda: _extract(task, task.model.network.extractor))
 
 
 def _original_features(task: Task) -> Tensor:
-    """Return the target's features from the network before training. A seed's runs share them."""
+    """Return the target's features from the network before training, cached for the seed's runs."""
 
     def compute() -> Tensor:
         """Build the untrained network and run it. Inputs that are features stay as they are."""

@@ -62,14 +62,19 @@ class Routing(Analysis):
         return self.baseline
 
     def fingerprint(self, inputs: list[object]) -> str:
-        """Return a digest of the version and the baseline's run. No setting changes this score."""
+        """Return the hash that identifies this score, from the scorer's version and `inputs`.
+
+        `inputs` identify the baseline's run. No setting changes this score.
+        """
         return fingerprint([self.version, *inputs])
 
     @torch.no_grad()
     def score(self, task: Task) -> Json:
-        """Return both models' accuracies on each source's data through each other's modules.
+        """Measure how well each model's extractor and classifier work with an unfamiliar partner.
 
-        The baseline has no domain-specific modules, so it borrows those of the episodic run.
+        The models are the episodic one and its baseline. For each pair of sources i and j, one
+        module is replaced by that of the episodic run's network for j alone. Return the accuracies
+        on i's validation data.
         """
         episodic, split, device = task.model, task.sources(), task.device
         models = {"baseline": task.partner_model(), "episodic": episodic}

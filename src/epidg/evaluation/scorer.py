@@ -69,7 +69,11 @@ class Task(Protocol):
         """Return the numbers of the target's rows that must not be scored."""
 
     def count_copies(self) -> Json:
-        """Count a benchmark's scored samples that a source has too. Return keys for the record."""
+        """Count the target's scored samples of which a source domain has a copy, for a benchmark.
+
+        Return the count under the key `in_sources`, for the score's record. Return {} if the copies
+        are not counted, as for a user's own data.
+        """
 
     def pretrained_weights(self) -> Pretrained:
         """Return the weights that the run started from. They are empty if it had none."""
@@ -95,7 +99,10 @@ class Scorer:
         return ""
 
     def fingerprint(self, inputs: list[object]) -> str:
-        """Return the digest that names a score. `inputs` identify its target and its partner."""
+        """Return the hash that identifies a score, from the scorer's version and `inputs`.
+
+        `inputs` identify the target's data and any second model that the score needs.
+        """
         return fingerprint([self.version, *inputs])
 
     def score(self, task: Task) -> Json:
@@ -138,7 +145,11 @@ class Analysis(FigureSettings, Scorer):
         return targets
 
     def fingerprint(self, inputs: list[object]) -> str:
-        """Return a digest of the version, `inputs`, and the changed settings except `methods`."""
+        """Return the hash that identifies a score, so that a stored one can be reused.
+
+        It covers the version, `inputs`, and all settings but `methods` that differ from the
+        defaults.
+        """
         return fingerprint([self.version, self.changed("methods"), *inputs])
 
 

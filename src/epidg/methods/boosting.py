@@ -94,7 +94,11 @@ class Boosting(Method):
         return on_rows(Forest(max(settings.rounds), factory.classes[0], settings.depth), factory)
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
-        """Fit the trees once. For each n in `settings.rounds`, keep n rounds active and yield."""
+        """Fit gradient-boosted trees, and offer a candidate model for each n in `settings.rounds`.
+
+        It switches off all but the first n rounds and yields `{"rounds": n}`, for the caller to
+        validate.
+        """
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         settings, forest = self.settings, self.network.classifier()

@@ -118,7 +118,10 @@ class DICA(Method):
 
     @torch.no_grad()
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
-        """Fit the projection. For each number of components, fit a linear SVM and yield."""
+        """Fit DICA's kernel projection, and then a linear SVM for each number of components to try.
+
+        It yields `{"components": m}` after each SVM, so that the caller can validate that model.
+        """
         settings, projection, head = self.settings, self.network.extractor[1], self.network.heads[0]
         assert isinstance(projection, Projection) and isinstance(head, nn.Linear)
         batches = draw(settings.max_samples)

@@ -20,14 +20,18 @@ class FusedHeads(nn.Module):
     """A linear classifier for each source, mixed by a branch that guesses a sample's source."""
 
     def __init__(self, width: int, classes: int, sources: int, alpha: float) -> None:
-        """Build all sources' classifiers as one linear layer, and the branch as another."""
+        """Build a linear classifier for each source, and a layer that guesses the source."""
         super().__init__()
         self.alpha, self.sources = alpha, sources
         self.heads = nn.Linear(width, sources * classes)
         self.branch = nn.Linear(width, sources)
 
     def weights(self, features: Tensor) -> Tensor:
-        """Return each sample's weight for each head: the branch's guess, blended with uniform."""
+        """Return the weight that each sample gives to each source's classifier.
+
+        It is the predicted probability that the sample is from that source, blended with a share
+        `alpha` of equal weights.
+        """
         guess: Tensor = self.branch(features).softmax(1)
         return (1 - self.alpha) * guess + self.alpha / self.sources
 

@@ -37,7 +37,10 @@ class Logistic(Method):
 
     @torch.no_grad()
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
-        """For each C in the settings, fit a regression, copy it into the network and yield C."""
+        """Fit a logistic regression for each C in the settings, and copy it into the network.
+
+        It yields `{"c": C}` after each, so that the caller can validate that model.
+        """
         from sklearn.linear_model import LogisticRegression
 
         x, y = pooled_rows(draw(self.settings.max_samples))

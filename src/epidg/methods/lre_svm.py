@@ -132,7 +132,11 @@ class LRESVM(Method):
         return on_rows(Votes(factory.classes[0]), factory)
 
     def fit(self, draw: Callable[[int], list[Batch]]) -> Iterator[Json]:
-        """Fit every class's exemplar classifiers. Then set each number of voters and yield."""
+        """Fit a classifier for each training sample, to tell it from other classes' samples.
+
+        Then, for each n in `settings.voters`, let each class's n surest classifiers vote, and yield
+        `{"voters": n}` so that the caller can validate that model.
+        """
         votes, batches = self.network.classifier(), draw(self.settings.max_samples)
         assert isinstance(votes, Votes)
         x = with_bias(torch.cat([batch.x for batch in batches]).flatten(1))

@@ -70,7 +70,11 @@ class MetaReg(Method):
         rate = step.lr if self.settings.inner_lr is None else self.settings.inner_lr
 
         def losses(pair: list[Batch]) -> Losses:
-            """Return the loss on source b of source a's head, after penalised steps on a."""
+            """Train a copy of one source's classifier with the penalty, and test it on another.
+
+            `pair` has a batch of each. Return the loss on the second, from which the penalty
+            learns.
+            """
             with torch.no_grad():
                 of_a, of_b = (Batch(self.tasks.features(x), y) for x, y in pair)
             head, phi = self.tasks.classifier(a), self.regulariser["phi"]

@@ -49,7 +49,10 @@ class Reconstructed(nn.Module):
 
     @torch.no_grad()
     def forward(self, x: Tensor) -> Tensor:
-        """Return the reconstruction target of each sample, without gradient."""
+        """Return what an autoencoder must reconstruct for each sample, without gradient.
+
+        That is the flattened input, or its features from the network as it was before training.
+        """
         rows: Tensor = self.fixed(x)
         return rows
 

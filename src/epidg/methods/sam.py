@@ -26,7 +26,11 @@ class SAM(AGG):
         rho: NonNegativeFloat = 0.05
 
     def step(self, step: Step) -> None:
-        """Take the gradient a distance `rho` uphill, and apply it to the original weights."""
+        """Make one sharpness-aware update of the network.
+
+        The weights move a distance `rho` in the direction that raises the loss. The gradient at
+        that point then updates the original weights.
+        """
         network, batches = self.network, step.batches()
         gradient = step.gradients(network, self.losses, batches, per_sample=True)
         with moved(network, gradient, self.settings.rho / norm(gradient)):  # Eq. 2

@@ -34,7 +34,11 @@ class Factorised(nn.Module):
         super().__init__()
 
         def slices(name: str) -> Tensor:
-            """Stack each source's difference from the pooled parameter, and then that parameter."""
+            """Stack the layer's "weight" or "bias" for all sources along a new last axis.
+
+            Each source has its difference from the pooled layer's, and the pooled layer's comes
+            last.
+            """
             shared = pooled.get_parameter(name).detach().cpu()
             differences = [layer.get_parameter(name).detach().cpu() - shared for layer in specific]
             return torch.stack([*differences, shared], dim=-1)
@@ -45,11 +49,11 @@ class Factorised(nn.Module):
         self._convolve = pooled._conv_forward if isinstance(pooled, nn.Conv1d | nn.Conv2d) else None
 
     def bias(self) -> Tensor | None:
-        """Return the sum of the bias slices that `z` selects, or None if there is no bias."""
+        """Return the shared bias plus that of any selected source, or None if there is no bias."""
         return None if self.biases is None else self.biases @ self.z
 
     def forward(self, x: Tensor) -> Tensor:
-        """Apply the layer with the weight and the bias that `z` selects."""
+        """Apply the layer with the shared weight and bias, plus those of any selected source."""
         bias = self.bias()
         if self._convolve:
             return self._convolve(x, self.weights.weight(self.z), bias)
@@ -100,7 +104,7 @@ class TFCNN(Method):
         del self.specific
 
     def select(self, source: int | None) -> None:
-        """Make every layer use its shared slice, plus that of `source` unless it is None."""
+        """Make every layer use its shared weights, plus those of `source` if it is given."""
         z = torch.zeros(self.sources + 1, device=next(self.parameters()).device)
         z[-1].fill_(1)
         if source is not None:
@@ -114,7 +118,10 @@ class TFCNN(Method):
         step.update(self.factorised, self.losses, step.batches(), recipe=recipe)
 
     def losses(self, batches: list[Batch]) -> Losses:
-        """Return the cross-entropy, summed over the sources, each with its own slice added."""
+        """Return the cross-entropy summed over the sources.
+
+        Each source's batch goes through the shared weights plus that source's extra weights.
+        """
         terms = []
         for source, (x, y) in enumerate(batches):
             self.select(source)
@@ -123,7 +130,7 @@ class TFCNN(Method):
 
     @torch.no_grad()
     def before_validation(self) -> None:
-        """Copy the factorised network's shared slices into the predictor, an ordinary network."""
+        """Copy the weights that all sources share into the ordinary network that is validated."""
         self.select(None)
         state = self.factorised.state_dict()
         for name, layer in self.layers.items():

@@ -30,7 +30,7 @@ class Tucker(Fitted):
         self.factors = nn.ParameterList(factors)
 
     def core_at(self, z: Tensor) -> Tensor:
-        """Return the core after contracting the domain axis with the vector `z`."""
+        """Return the Tucker core for one mix of the domains, where `z` has each domain's weight."""
         mixed: Tensor = z @ self.factors[-1] @ self.core.flatten(1)
         return mixed.view(self.core.shape[1:])
 

@@ -17,9 +17,9 @@ from epidg.networks.small import dense
 
 @contextmanager
 def seeded(seed: int, *names: str) -> Iterator[None]:
-    """Seed PyTorch's CPU generator from `seed` and the names for a block, and then restore it.
+    """Seed PyTorch's CPU generator inside a `with` block, and restore its state afterwards.
 
-    Modules that are made in the block get weights that depend on nothing else.
+    Modules that are made in the block get weights that depend only on `seed` and `names`.
     """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seeds.derive(seed, "init", *names))

@@ -77,7 +77,10 @@ class Timm(NetworkSettings):
         return any(map(is_batch_norm, _skeleton(self.model).modules()))
 
     def keys_not_published(self) -> list[str]:
-        """Name the model's tensors that `weights` lacks, if it is another timm architecture's."""
+        """List the tensors that this model needs, but that its pretrained `weights` do not have.
+
+        It checks only weights like `timm/<name>` of another timm architecture, and else returns [].
+        """
         import timm
 
         published = self.weights.removeprefix("timm/").partition(".")[0]

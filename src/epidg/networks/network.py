@@ -101,7 +101,10 @@ class NetworkSettings(Settings):
 
     @property
     def framing(self) -> int | Framing:
-        """How images are resized and cropped for it: just their side, if the rest is default."""
+        """How images are resized and cropped for this network: size, crop and interpolation.
+
+        It is just the size in pixels if the crop and the interpolation are the defaults.
+        """
         framing = Framing(
             self.image_size, None if self.crop == "none" else self.crop, self.interpolation
         )

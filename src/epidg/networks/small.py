@@ -33,7 +33,7 @@ class Colours(nn.Module):
     """Keeps fewer than the three channels that every stored image has."""
 
     def __init__(self, colours: str) -> None:
-        """Keep which channels to leave: "grey" or "red_green"."""
+        """Set up a layer that reduces RGB images to the `colours` "grey" or "red_green"."""
         super().__init__()
         self.colours = colours
 

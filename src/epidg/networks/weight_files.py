@@ -35,7 +35,10 @@ class WrongWeights(UserError):
     def __init__(
         self, weights: str, network: str, missing: Sequence[str] = (), problem: str = ""
     ) -> None:
-        """Word the message from the `missing` tensors if there are any, or else from `problem`."""
+        """Make the error that says that pretrained weights do not fit a network.
+
+        Its message lists the `missing` tensors if there are any, and otherwise gives `problem`.
+        """
         if missing:
             problem = f"they lack {plural(len(missing), 'tensor')} ({join_truncated(missing, 3)})"
         super().__init__(

@@ -22,7 +22,10 @@ class Answer:
     """A study's methods, ranked by their average score and compared with each other."""
 
     def __init__(self, results: Results, table: Table) -> None:
-        """`table` is the study's main table, which names the metric, methods and baseline."""
+        """Rank a study's methods by their average score, so that they can be compared.
+
+        `table` is the study's main table, which names the metric, methods and baseline.
+        """
         self.results, self.table, self.metric = results, table, table.metric
         self.title, self.baseline = metrics.title_of(table.metric), table.columns[table.baseline]
         self.is_deployed = not results.study.protocol.has_target
@@ -97,7 +100,11 @@ class Answer:
 
     @property
     def fair_score(self) -> float | None:
-        """Return the average of `choosing`, which is the figure to quote for the best method."""
+        """Return the best method's score, corrected for the luck of being the best of several.
+
+        Each target is scored with the method that did best on the other targets, and these scores
+        are averaged. It is None with fewer than two targets, and while runs are waiting.
+        """
         if self.choosing is None:
             return None
         return float(np.mean([metrics.across_domains(seed, self.metric) for seed in self.choosing]))
@@ -112,7 +119,10 @@ class Answer:
 
     @cached_property
     def beside_majority(self) -> tuple[str, float | None, dict[str, float]]:
-        """Return a metric, the majority class's score by it, and each method's score by it."""
+        """Return a metric, the score of always guessing the commonest class, and each method's.
+
+        The metric is the table's, or accuracy if a constant guess can be perfect by the table's.
+        """
         return beside_majority(self.results, self.metric)
 
     def average(self, method: TableColumn, metric: str) -> float | None:
@@ -138,7 +148,10 @@ class Answer:
         return -round(merit, 1), not method.spec.kind.ignores_inputs, -round(merit, 6)
 
     def _sampling_margin(self, method: TableColumn) -> float:
-        """Return how far the choice of samples alone moves a score, on the median domain."""
+        """Return the margin of error that a method's score has from the limited number of samples.
+
+        It is half the width of the 95% interval on one target, as the median over the targets.
+        """
         rows = self._by_target[self._by_target.column == method.key].dropna(subset=[0])
         estimates = rows[scores.ESTIMATE].to_numpy()
         margins = pd.Series(map(statistics.margin_of, estimates, rows.samples), rows.target)

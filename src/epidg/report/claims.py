@@ -115,13 +115,20 @@ def _caveat(
 
 
 def _is_untuned(spec: MethodSpec) -> bool:
-    """Return True for a competitor whose own settings are neither searched nor given."""
+    """Return True if a method runs with defaults that were not tuned for this data.
+
+    That holds for a method marked as a `competitor`, if the study neither searches, copies nor
+    gives any of its own settings. Beating such a method proves little.
+    """
     given = set(map(keyword, spec.entry)) & spec.kind.Settings.model_fields.keys()
     return spec.kind.competitor and not (spec.search or spec.settings_from or given)
 
 
 def markdown(judged: list[Verdict], titles: Sequence[str] = ()) -> str:
-    """Write the verdicts as Markdown. `titles` are those whose formulas stay formulas."""
+    """Return a Markdown page with each claim, its verdict and a table of its comparisons.
+
+    All text is escaped, except for the LaTeX formulas inside the given `titles`.
+    """
     parts = ["# Claims"]
     for verdict in judged:
         text, caveat = markdown_text(verdict.text), markdown_text(verdict.caveat, titles)

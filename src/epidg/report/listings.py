@@ -46,7 +46,10 @@ _OF_A_RUN = ["study", "method", "sources", "seed", "run"]
 
 
 def all_scores(results: Results) -> pd.DataFrame:
-    """Return a row for each finished score that stands in the tables."""
+    """Return a DataFrame with a row for each finished score, by method, split, target and seed.
+
+    It has the scores that the study's tables use, so not those of a search's losing trials.
+    """
     scores = results.scores
     unfinished = set(scores.column[~scores.score.map(bool)])
     cells = scores[["column", "evaluation", "score", "oracle"]].to_numpy()
@@ -186,9 +189,10 @@ def of_project(
 def _with_variants(
     name: str, config: Config, list_rows: Callable[[Results], pd.DataFrame]
 ) -> Iterator[tuple[Results, pd.DataFrame]]:
-    """Yield a study's scores, and then those of the methods that each `--set` has changed.
+    """Yield a study's results with their `list_rows`, and then those of each run with `--set`.
 
-    Those get names of their own, so that no mean by method mixes two settings.
+    Of a run with `--set`, only the methods that it changed are listed. They are renamed, as in `erm
+    (train.lr=1e-3)`, so that no mean by method mixes two settings.
     """
     results = Results(Plan.named(name, config))
     yield results, list_rows(results)
@@ -208,7 +212,10 @@ def _with_variants(
 
 
 def _planned_by_label(plan: Plan) -> dict[str, set[tuple[str, str]]]:
-    """Return each method's evaluations, as pairs of a run's name and a score's."""
+    """Return the scores that are planned for each method's label, as (run id, score name) pairs.
+
+    Comparing these for two plans shows which methods a `--set` has changed.
+    """
     planned = defaultdict(set)
     for evaluation in plan.evaluations:
         planned[evaluation.spec.label].add((evaluation.run.id, evaluation.name))

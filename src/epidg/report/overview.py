@@ -20,7 +20,7 @@ class Overview:
 
     @property
     def origin(self) -> str:
-        """Say whether the study is the user's `own`, a `stock` one or a `demonstration`."""
+        """Return "own" for the user's study, and "stock" or "demonstration" for one from epidg."""
         reads_own_data = self.results and not isinstance(self.results.study.source, str)
         if reads_own_data or self.name not in STOCK_STUDIES:
             return "own"
@@ -44,10 +44,13 @@ class Overview:
 
 
 def overview(standing: StudyStatus) -> Overview:
-    """Read a study's records, and work out its state from them."""
+    """Read a study's records, and return an overview with its state and the reason for it.
+
+    The state is "done", "unfinished", "failed", "left out" or "invalid".
+    """
 
     def state(name: str, reason: str = "", results: Results | None = None) -> Overview:
-        """Return the study's overview in the state of this name."""
+        """Return the study's Overview with the state `name`, such as "done" or "failed"."""
         return Overview(standing.name, name, reason, standing.command, results)
 
     if standing.plan is None:

@@ -114,7 +114,10 @@ class Results:
         return f"{sources[0]} → {target}" if self.plan.by_source else target
 
     def chosen(self) -> list[Evaluation]:
-        """Return the finished evaluations that the tables show, except those of oracles."""
+        """Return the finished evaluations that the tables show: of a search, the chosen trials'.
+
+        Oracle columns, whose trial is picked by its score on the target, are left out.
+        """
         return list(self.scores.evaluation[self.scores.score.map(bool) & ~self.scores.oracle])
 
     def _chosen(self, trials: list[Outcome]) -> Outcome:

@@ -93,7 +93,10 @@ def _values_chosen(values: list[Any]) -> str:
 
 
 def without_trials(results: Results) -> str:
-    """Name the methods that the search leaves alone, as a clause for the caption."""
+    """Return a clause for the caption that names the methods which no searched setting affects.
+
+    It is "" if there are none, or if the study has no search.
+    """
     specs = results.study.specs
     titles = [
         spec.title for spec in specs if not (spec.search or spec.member or spec.settings_from)
@@ -124,7 +127,11 @@ def trials(results: Results) -> pd.DataFrame:
 
 
 def chosen(results: Results) -> list[list[str]]:
-    """Return a table of texts: a header, then each search's choice and how much that mattered."""
+    """Return a table of the settings that each hyperparameter search chose, as rows of texts.
+
+    The first row is the header. To show how much the choice mattered, each row also has the target
+    score of the chosen and the second best trial, and its standard deviation over the trials.
+    """
     scored = [
         (key_of(e), e.run.id, metrics.value(s, results.plan.metric)) for e, s in results.scored
     ]

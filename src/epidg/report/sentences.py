@@ -80,7 +80,7 @@ def _between(low: float, high: float) -> str:
 
 
 def _where(answer: Answer) -> str:
-    """Say what the average was measured on."""
+    """Say where the score was measured, like `on sketch, which it never saw in training`."""
     if answer.is_deployed:
         return "on the samples that were kept for validation"
     if len(answer.targets) == 1:
@@ -164,7 +164,11 @@ def _cases_caught(answer: Answer, best: TableColumn) -> str:
 
 
 def _figure_to_quote(answer: Answer) -> str:
-    """Start a sentence with the fair score, unless that prints like the best method's average."""
+    """Return words like `A fairer figure to quote is 81.2%`, without a full stop.
+
+    That figure is the best method's score, corrected for the luck of being the best of several.
+    Return "" if there is no such figure, or if it rounds to the method's plain average.
+    """
     if not answer.best or len(answer.ranked) < 2 or answer.fair_score is None:
         return ""
     fair, average = f"{answer.fair_score:.1f}", f"{answer.cells[answer.best.key].mean:.1f}"
@@ -274,7 +278,10 @@ def _at_a_new_domain(answer: Answer, best: TableColumn) -> list[str]:
 
 
 def _against_simple_models(answer: Answer, best: TableColumn) -> list[str]:
-    """Give the scores of the commonest answer and of logistic regression, beside the best's."""
+    """Return sentences that compare the best method's score with those of two simple models.
+
+    These are always guessing the commonest class, and logistic regression if the study has it.
+    """
     metric, majority, means = answer.beside_majority
     simple = {}
     if majority is not None and not best.spec.kind.ignores_inputs:

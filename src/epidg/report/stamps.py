@@ -19,7 +19,10 @@ _STAMP = ".report.json"
 
 
 def record(results: Results, files: list[str]) -> None:
-    """Note that these files, in the study's folder, were made from these results."""
+    """Save the names of a study's output files, with a fingerprint of the results that they show.
+
+    `is_current` reads this to tell whether the tables and figures must be written again.
+    """
     write_json(results.plan.folder / _STAMP, {"stamp": results.stamp, "files": files})
 
 

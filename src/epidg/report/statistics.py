@@ -41,7 +41,10 @@ class Comparison:
 
     @property
     def margin(self) -> float:
-        """Return half the width of the 95% interval, for the noise that makes it widest."""
+        """Return half the width of the difference's 95% interval, with Bonferroni's correction.
+
+        Each source of error, such as the seeds or the samples, gives a width. The largest is used.
+        """
         share = 1 - LEVEL / self.family / 2
         return max(float(stdtrit(df, share)) * error for error, df in self.noises)
 
@@ -91,12 +94,15 @@ class Comparison:
 
 
 def ends(comparison: Comparison | None) -> tuple[float | None, float | None]:
-    """Return the two ends of an interval for a CSV file, where they may be empty."""
+    """Return the two ends of a difference's 95% interval, or (None, None) without one."""
     return comparison.interval if comparison and comparison.interval else (None, None)
 
 
 def estimate(score: float, without_each_block: np.ndarray) -> np.ndarray:
-    """Make an estimate from a score and its values without each block of samples.
+    """Pack a score and its jackknife values into one array, from which its error is computed later.
+
+    The array is `[score, score, *without_each_block]`, where the last are the score with each block
+    of samples left out in turn.
 
     If one block holds all of a class, a metric may be undefined without that block. It is taken as
     0 for every method, so the whole difference on this domain counts as noise.
@@ -105,7 +111,11 @@ def estimate(score: float, without_each_block: np.ndarray) -> np.ndarray:
 
 
 def cautious_estimate(score: float, samples: int) -> np.ndarray:
-    """Make an estimate from a score without blocks, by Agresti and Coull's binomial error."""
+    """Pack a score that has no jackknife values into an array, with a bound on its standard error.
+
+    The array is `[score, score + bound, score, score, ...]`, as long as that of `estimate`. The
+    bound is Agresti and Coull's binomial error for this number of samples.
+    """
     share = (min(abs(score), 100) / 100 * samples + 2) / (samples + 4)
     bound = 100 * np.sqrt(share * (1 - share) / samples)
     return np.array([score, score + bound, *[score] * BLOCKS])
@@ -206,7 +216,10 @@ def _jackknife(changes: np.ndarray) -> Noise:
 
 
 def _together(noises: list[Noise]) -> Noise:
-    """Add independent noises, with Welch and Satterthwaite's degrees of freedom."""
+    """Return the standard error of a sum of independent errors, and its degrees of freedom.
+
+    The degrees of freedom are Welch and Satterthwaite's approximation.
+    """
     variance = sum(error**2 for error, _ in noises)
     denominator = sum(error**4 / df for error, df in noises)
     return Noise(float(np.sqrt(variance)), variance**2 / denominator if denominator else 1.0)

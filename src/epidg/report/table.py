@@ -75,7 +75,11 @@ class Cell:
         return "" if self.quoted is None else f"{self.quoted:.{self.decimals}f}{gap}"
 
     def against(self, other: "Cell", family: int) -> Comparison | None:
-        """Compare it with another cell, in pairs of the seeds that both have finished."""
+        """Return this cell's difference from `other`, with its 95% interval.
+
+        The scores are paired by seed, and the result is None if they share no seed. `family` is the
+        number of comparisons to correct for.
+        """
         if not (seeds := [seed for seed in self.estimates if seed in other.estimates]):
             return None
         first, second = (np.stack([cell.estimates[s] for s in seeds]) for cell in (self, other))

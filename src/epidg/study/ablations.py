@@ -8,9 +8,10 @@ from epidg.study.search import NESTED, PARTS
 def inherited_entry(
     entry: Json, other: Json, kind: type[Settings], other_kind: type[Settings]
 ) -> Json:
-    """Return an ablation's entry, filled in from the entry of the column that it follows.
+    """Return a method's entry in the study, with the keys that it inherits through `settings_from`.
 
-    `kind` and `other_kind` are the settings classes of the two methods.
+    `other` is the entry that it inherits from. Keys in `entry` are kept. `kind` and `other_kind`
+    are the settings classes of the two methods.
     """
     written = {keyword(key): value for key, value in entry.items()}
     filled = dict(entry)
@@ -29,9 +30,10 @@ def inherited_entry(
 
 
 def is_taken(key: str, entry: Json, kind: type[Settings], other_kind: type[Settings]) -> bool:
-    """Return True if an ablation takes the chosen value of a searched setting, like `train.lr`.
+    """Return True if a method with `settings_from` copies the searched setting `key`.
 
-    It does not if its own entry gives that setting.
+    It copies the other method's chosen value of a key like `train.lr`, unless its own `entry` gives
+    that setting, or the two methods' settings classes do not share it.
     """
     name, _, inner = key.partition(".")
     if not (name in PARTS or is_shared(name, kind, other_kind)):
@@ -54,7 +56,11 @@ def is_shared(name: str, kind: type[Settings], other_kind: type[Settings]) -> bo
 
 
 def _replaces(name: str, value: object) -> bool:
-    """Return True if a value takes the place of all the other column's keys under this name."""
+    """Return True if a method's `value` for the key `name` replaces the inherited one as a whole.
+
+    That holds for a value that is no mapping, and for a `network` that gives a `name`. Other
+    mappings are merged with the inherited one, key by key.
+    """
     if not isinstance(value, dict):
         return True
     return name == "network" and "name" in map(keyword, value)

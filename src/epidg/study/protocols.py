@@ -222,7 +222,11 @@ class Transfer(Fixed):
         return {f"svm_{use}": probe.Probe(settings, use) for use in probe.FEATURES}
 
     def _columns_of(self, spec: MethodSpec, kind: SampleKind) -> list[TableColumn]:
-        """Return a column for each way of joining a method's features with the original ones."""
+        """Return a method's table columns in a transfer study: one for each kind of features.
+
+        The trained network's features may be used alone, concatenated with the untrained network's,
+        or averaged with them. The untrained baseline has one column.
+        """
         if spec.kind.is_untrained:
             return [TableColumn(spec.label, spec.title, spec, "svm_original")]
         usual = ("concat", "alone" if spec.network.sees_rows(kind) else "mean")

@@ -29,7 +29,7 @@ class Axis(Settings):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        """Refuse an axis unless it has exactly one of a list and the two kinds of range."""
+        """Require a searched setting to give just one of `choice`, `uniform` and `log_uniform`."""
         if sum(map(bool, (self.choice, self.uniform, self.log_uniform))) != 1:
             raise ValueError("give a list, `{uniform: [a, b]}` or `{log_uniform: [a, b]}`.")
         return self
@@ -134,7 +134,11 @@ class Search:
         ]
 
     def _from_grid(self, seed: int, trials: int, key_of: Callable[[Json], str]) -> list[Json]:
-        """Take the settings as written, and then other points of the grid in a random order."""
+        """Return the changes to the settings for at most `trials` trials of a grid search.
+
+        The first is `{}`, the settings as written, unless the whole grid needs every trial. The
+        grid's points follow in a random order. `key_of` tells which changes give the same settings.
+        """
         grid = self._grid()
         shuffled = (grid[n] for n in seeds.generator(seed, "search").permutation(len(grid)))
         points: dict[str, Json] = {key_of({}): {}}

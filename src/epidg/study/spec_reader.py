@@ -149,10 +149,11 @@ class SpecReader:
         return kind, hparams.filled(settings, checkout, from_study)
 
     def _member(self, spec: MethodSpec, settings: Combining, changes: Json) -> MethodSpec:
-        """Return the method, with its search, whose trials the method `spec` combines.
+        """Return the settings of the runs whose weights a method like DiWA averages.
 
-        `changes` are the `train`, `network` and `search` of `spec`'s entry, which apply to that
-        method.
+        They are those of the method that `settings.of` names, with a search that gives several
+        trials. `changes` are the `train`, `network` and `search` of `spec`'s entry, which apply to
+        those runs.
         """
         written = self.settings.methods.get(settings.of, {})
         entry = {"method": settings.of} | {keyword(key): value for key, value in written.items()}
@@ -190,7 +191,11 @@ class SpecReader:
                 raise self.document.error((*place, key), f"unknown key. {hint}")
 
     def ablation_trial(self, spec: MethodSpec, other: MethodSpec, values: Json) -> MethodSpec:
-        """Return an ablation as it is if the other column's search chooses these values."""
+        """Return the settings of `spec` if the search of the method `other` chooses these `values`.
+
+        `spec` copies from `other` through `settings_from`. It takes only the values that affect it
+        and that its own entry does not give.
+        """
         kinds = spec.kind.Settings, other.kind.Settings
         taken = {
             key: value
@@ -200,7 +205,10 @@ class SpecReader:
         return self.trial(spec, taken)
 
     def trial(self, spec: MethodSpec, values: Json) -> MethodSpec:
-        """Return a column with one trial's values, whose keys are as in a search's space."""
+        """Return a method's settings for one trial of a search, with `values` like `train.lr` set.
+
+        Raise UserError if those values are not valid for it.
+        """
         written = spec.entry
         entry = {keyword(key): value for key, value in written.items() if keyword(key) != "search"}
         for key, value in values.items():

@@ -41,7 +41,10 @@ class MethodSpec:
 
     @property
     def needs_search(self) -> bool:
-        """Return True if it gets all the trials of a search over the study's shared settings."""
+        """Return True if the study's hyperparameter search should tune this method.
+
+        It should not if the method has nothing to tune, tunes itself, or uses another's search.
+        """
         has_nothing_to_tune = self.kind.is_untrained or self.kind.ignores_inputs
         follows_another_search = self.member or self.settings_from
         return not (has_nothing_to_tune or follows_another_search or self.kind.tunes_itself)

@@ -20,7 +20,7 @@ def record(study: Study) -> None:
 
 
 def files_of(name: str) -> list[Path]:
-    """Return the files of all variants that were run of the study with this name."""
+    """Return the JSON files that record the `--set` changes that this study was run with."""
     return sorted((RESULTS / name / "variants").glob("*.json"))
 
 

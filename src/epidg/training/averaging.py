@@ -24,7 +24,7 @@ class Averaging:
     """
 
     def __init__(self, settings: AverageSettings, network: nn.Module) -> None:
-        """Start with no steps averaged."""
+        """Prepare to average the network's weights over training steps, as SWAD does."""
         self._settings, self._network = settings, network
         self._open: Json = {}  # the stretch since the last validation
         self._pending: list[Json] = []  # those that later losses have yet to decide on
@@ -38,10 +38,11 @@ class Averaging:
         self._open = _merge_stretches(self._open, {"weights": weights, "first": step, "last": step})
 
     def validated(self, loss: float) -> None:
-        """Close the present stretch with its validation loss, and extend or end the valley.
+        """Use a new validation loss to decide which steps' weights go into SWAD's average.
 
-        The valley begins once the loss has stopped falling. When the loss has stayed above the
-        threshold for `overfit_patience` validations, `finished` becomes True.
+        Averaging begins once the loss has stopped falling. When the loss has stayed above
+        `tolerance` times its level at that time for `overfit_patience` validations, `finished`
+        becomes True.
         """
         settings, pending = self._settings, self._pending
         weights = {name: value.cpu() for name, value in self._open["weights"].items()}

@@ -144,7 +144,10 @@ class Loop:
         self.started = time.monotonic()
 
     def stepper(self, earlier: bool = False) -> Stepper:
-        """Make the Stepper of the main phase, or with `earlier` that of the pretraining phase."""
+        """Make the Stepper, which draws the method's batches and applies its updates at each step.
+
+        It is for the main phase of training, or with `earlier` for the pretraining phase.
+        """
         settings, seed = self.settings, self.seed
         if earlier:
             settings = settings.model_copy(update={"steps": self.earlier})

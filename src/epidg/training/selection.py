@@ -40,7 +40,10 @@ class Selection:
         metric: str = "accuracy",
         augment: Sequence[Augmentation] = (),
     ) -> None:
-        """Select by `metric`. `augment` is applied to the validation images."""
+        """Prepare to validate a method on its sources, and to keep its best weights by `metric`.
+
+        `augment` is applied to the validation images.
+        """
         self._method, self._preprocess, self._split = method, preprocess, split
         self._device, self._metric, self._augment = device, metric, augment
         self._modules = nn.ModuleList([method.network, method.partners()])

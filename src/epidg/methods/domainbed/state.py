@@ -24,7 +24,10 @@ class Capture:
     """Encodes any object as nested tensors and plain values, which `Restore` can read back."""
 
     def __init__(self, package: str, device: torch.device) -> None:
-        """Start a capture. `package` is the private name of the checkout's package."""
+        """Prepare to encode a DomainBed algorithm's state as tensors and plain values, for saving.
+
+        `package` is the private name that the DomainBed checkout is imported under.
+        """
         self._package, self._device = package, device
         self._seen: dict[int, tuple[int, object]] = {}  # kept alive, or an id could recur
 
@@ -85,7 +88,10 @@ class Restore:
     """
 
     def __init__(self, package: str, device: torch.device) -> None:
-        """Start a restore. `package` is the private name of the checkout's package."""
+        """Prepare to decode a DomainBed algorithm's saved state back into its objects.
+
+        `package` is the private name that the DomainBed checkout is imported under.
+        """
         self._package, self._device = package, device
         self._made: dict[int, Any] = {}
         self._reused: dict[int, object] = {}

@@ -77,9 +77,10 @@ def no_such_file(network: NetworkSettings) -> Unavailable:
 
 
 def was_once_ignored(network: NetworkSettings, file: Path) -> bool:
-    """Return True if earlier releases left tensors of this network random, given this file.
+    """Return True if earlier releases of epidg failed to load all of this weights file.
 
-    They did so for timm's networks and a user's own, unless the file's keys fitted as they were.
+    They left some tensors random, so their runs with this file must not be reused. This happened
+    for timm's networks and a user's own, if the file's keys did not fit as they were.
     """
     if not (isinstance(network, Timm) or network.code):
         return False

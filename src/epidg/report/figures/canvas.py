@@ -86,7 +86,10 @@ class Canvas:
         return self._legend.setdefault(title or self._methods[label].title, style | changes)
 
     def symbol(self, meaning: str, **style: Any) -> Json:
-        """Enter a line or marker that stands for no method in the legend, and return its style."""
+        """Add a line or marker to the legend with the text `meaning`, and return its style.
+
+        It is for symbols that do not stand for a method.
+        """
         return self._symbols.setdefault(meaning, style)
 
     def stars(self, axes: Axes, x: ArrayLike, y: ArrayLike, colour: str, meaning: str) -> None:
@@ -95,7 +98,10 @@ class Canvas:
         axes.plot(x, y, color=colour, zorder=3, clip_on=False, **_STAR)
 
     def first(self, items: Sequence[T], most: int, what: str) -> Sequence[T]:
-        """Return as many items as there is room for, and say so if some are left out."""
+        """Return the first `most` items. If there are more, add a remark to the figure's legend.
+
+        `what` names the items in that remark, as in "8 of 12 targets are shown."
+        """
         if len(items) > most:
             self._remark = f"{most} of {len(items)} {what} are shown."
         return items[:most]
@@ -146,7 +152,7 @@ class Canvas:
         formulas = []
 
         def set_aside(tex: str) -> str:
-            """Keep a formula for later, and return one word of about its width."""
+            """Store a formula, and return a one-word placeholder of about its printed width."""
             formulas.append(f"${tex}$")
             width = len(re.sub(r"\\[a-zA-Z]+|[{}^_ ]", "", tex)) + 1  # roughly, in characters
             return _STAND_IN + "x" * min(width, _LINE_WIDTH // 2) + _STAND_IN
@@ -183,7 +189,7 @@ def figure(caption: str, data: Callable[[Results], Any] | None = None) -> Callab
     """Return a decorator that enters a drawing function in FIGURES, under the function's name."""
 
     def register(draw: Draw) -> Draw:
-        """Enter the function, and return it unchanged."""
+        """Add the drawing function to FIGURES under its own name, and return it unchanged."""
         FIGURES[draw.__name__] = FigureKind(draw, caption, data)
         return draw
 

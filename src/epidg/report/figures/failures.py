@@ -56,9 +56,10 @@ def calibration(results: Results, canvas: Canvas) -> None:
 def _two_class_scores(
     results: Results, canvas: Canvas
 ) -> list[tuple[str, list[tuple[TableColumn, list[Json]]]]]:
-    """For each of the largest targets, return a title and each column's scores that have curves.
+    """Collect the data for precision-recall or calibration plots of up to 8 of the largest targets.
 
-    The majority class is left out, because it gives every sample the same probability.
+    Return each target's panel title, and each method's table column with its scores, one for each
+    seed. The majority class is left out, because it gives every sample the same probability.
     """
     columns = {c.key: c for c in results.plan.columns if not c.spec.kind.ignores_inputs}
     has_curves = results.scores.score.map(lambda score: bool(score.get("curves")))
@@ -75,7 +76,10 @@ def _two_class_scores(
 
 
 def _mean_curve(scores: list[Json], x: str, y: str) -> np.ndarray:
-    """Return the named coordinates of the scores' curves as two rows, averaged over the seeds."""
+    """Return the mean over the seeds of a curve, such as precision against recall.
+
+    `x` and `y` name the coordinates in each score's `curves`. The result has a row for each.
+    """
     curves = [score["curves"] for score in scores]
     lines = [np.array([curve[x].split(), curve[y].split()], float) for curve in curves]
     # Data that is drawn for each seed can give curves of different lengths.

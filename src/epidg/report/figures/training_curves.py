@@ -39,7 +39,10 @@ def curves(results: Results, canvas: Canvas) -> None:
 
 
 def stepped_runs(results: Results) -> dict[str, list[Run]]:
-    """Return the runs that stand in the tables, by method, except those that are fitted at once."""
+    """Return the finished runs that have a training curve, keyed by their method's label.
+
+    Of a search, only the chosen trials count. A method that is fitted in one go has no curve.
+    """
     runs: dict[str, dict[str, Run]] = {}
     for evaluation in results.chosen():
         if results.runs[evaluation.run.id]["curve"]:

@@ -19,7 +19,10 @@ class Summary:
     """A dataset's domains, classes and counts, gathered from all the studies that use it."""
 
     def __init__(self, name: str, studies: list[Results]) -> None:
-        """`name` becomes the name of the dataset's page."""
+        """Gather a dataset's domains, classes and sample counts from the studies that use it.
+
+        They are shown on the report's page `datasets/<name>.html`.
+        """
         self._plans = plans = [results.plan for results in studies]
         self.page, self.studies = f"datasets/{name}.html", [plan.name for plan in plans]
         self.dataset, self.data = plans[0].dataset, plans[0].data

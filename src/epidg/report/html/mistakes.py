@@ -22,9 +22,10 @@ MOST_FEATURES = 60  # that are listed for a row
 
 
 def page(answer: Answer, places: pd.DataFrame, categories: pd.DataFrame) -> str:
-    """Return the page's HTML, or nothing if the predictions are not on this machine.
+    """Return the HTML page that shows samples which the study's best method got wrong.
 
-    `places` and `categories` come from `report/places.py`.
+    Return "" if its predictions are not on this machine. `places` gives each row's place in the
+    user's file, and `categories` the text of each category. Both come from `report/places.py`.
     """
     results, scores = answer.results, answer.results.scores
     if not answer.best:

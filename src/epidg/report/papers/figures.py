@@ -21,7 +21,11 @@ _ROUTES = {
 
 
 def routing_data(results: Results) -> pd.DataFrame:
-    """Return the accuracy of each source's data when it goes through another source's module."""
+    """Return the data of the routing figure, which mixes modules of two trained networks.
+
+    Each row has the accuracy on source `data` of a network in which the `shared` module (extractor
+    or classifier) is the method's, and the other was trained on source `through` alone.
+    """
     settings = results.study.settings.figures.routing
     rows = []
     for evaluation, score in results.finished("routing"):
@@ -41,7 +45,11 @@ def routing_data(results: Results) -> pd.DataFrame:
     routing_data,
 )
 def routing(results: Results, canvas: Canvas) -> None:
-    """Draw both methods' accuracy for each pair of sources, in a panel for each shared module."""
+    """Draw bars that show how well a shared module works with one from a single source's network.
+
+    There is a panel for the shared extractor and one for the shared classifier. Each compares the
+    baseline's accuracy with the episodic method's, for every pair of source domains.
+    """
     settings, splits = results.study.settings.figures.routing, results.plan.splits
     assert settings
     wanted = (s for s in splits if name_key(settings.without) in map(name_key, splits[s]))

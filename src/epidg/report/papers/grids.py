@@ -40,11 +40,15 @@ class Grid:
 
     @property
     def ours(self) -> list[Source]:
-        """Return the sources that are runs, which are all except the paper."""
+        """Return the table's sets of figures that come from runs, and not from the paper."""
         return self.sources[1:]
 
     def lines(self, row: str) -> list[tuple[Source, list[str]]]:
-        """Return a row's lines, each as its source and the texts of its cells."""
+        """Return the printed lines of one row: one for the paper, and one for each study's runs.
+
+        Each is a pair of where its figures come from and its cells' texts. Empty lines are left
+        out.
+        """
         lines = [
             (source, [source.figures.get((row, column), "") for column in self.columns])
             for source in self.sources
@@ -61,13 +65,19 @@ class Grid:
 
 
 def label_of(runs: Runs, is_reduced: bool = False) -> str:
-    """Say in a word or two whose runs these are."""
+    """Return the label of these runs in a table: "ours" if they come with epidg, else "yours".
+
+    With `is_reduced`, which means a smaller protocol than the paper's, it adds ", reduced".
+    """
     whose = OURS if runs.is_reference else YOURS
     return f"{whose}, reduced" if is_reduced else whose
 
 
 def origin_of(runs: Runs) -> str:
-    """Say which runs these are, in a sentence that has no full stop yet."""
+    """Return a sentence that names the runs' study, and says if they are epidg's or the project's.
+
+    It has no full stop, so that the caller can continue it.
+    """
     if runs.is_reference:
         return f"These are the runs of the study {runs.study} that come with epidg"
     return f"These are this project's runs of the study {runs.study}"

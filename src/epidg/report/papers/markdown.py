@@ -45,7 +45,10 @@ def markdown() -> str:
 
 
 def _counts(lines: list[Line]) -> str:
-    """Count the results that are reproduced, that differ and that have not been run, apart."""
+    """Return a sentence that counts the results by their verdict against the published figures.
+
+    The counts are: reproduced, different from the paper, not judged and not run.
+    """
     counts = Counter(line.verdict for line in lines if not line.is_one_target)
     reproduced, not_judged, not_run = (counts[v] for v in (REPRODUCED, NOT_JUDGED, NOT_RUN))
     different = counts.total() - reproduced - not_judged - not_run
@@ -56,7 +59,11 @@ def _counts(lines: list[Line]) -> str:
 
 
 def brief_markdown() -> str:
-    """Return a row for each table of the papers that epidg covers in whole."""
+    """Return a short Markdown table that says how far the papers' results are reproduced.
+
+    It has a row for each table of the papers that epidg covers in whole, with the study to run,
+    what that needs, and our result.
+    """
     rows = [["Table", "`epidg run …`", "Needs", "Where we stand (the paper's figure in brackets)"]]
     for page in paper_pages(AllRuns([])):
         for section in page.sections:
@@ -84,7 +91,7 @@ def with_scoreboard(page: Path) -> str:
     """Return the page's text, with today's scoreboard between its two markers."""
 
     def renewed(old: re.Match[str]) -> str:
-        """Return one pair of markers with today's table between them."""
+        """Return the matched start and end markers, with a newly made scoreboard between them."""
         return f"{old[1]}{brief_markdown() if old[2] else markdown()}\n{old[3]}"
 
     text, replaced = _MARKED.subn(renewed, read_text(page))

@@ -16,9 +16,10 @@ from epidg.report.tables.rows import summary_of
 
 
 def measures(results: Results, measure: str) -> dict[str, dict[str, Cell]]:
-    """Return each method's value of a claim's `measure`, as cells keyed by the method's key.
+    """Return each method's value of the quantity that a claim compares, such as "accuracy".
 
-    Routing is measured in two ways, so the cells are grouped by the words that name each way.
+    The result is `{description: {method's key: cell}}`, where the description is a few words to add
+    to a comparison's name. Only routing has two: for a shared extractor and a shared classifier.
     """
     metric, routing = results.plan.metric, results.study.settings.figures.routing
     if measure == "accuracy":
@@ -64,9 +65,10 @@ def _share_of_atoms_used(score: Json) -> float:
 
 
 def _routed_accuracy(role: str, path: str) -> Callable[[Json], float]:
-    """Return a function that reads a model's mean accuracy from a routing score.
+    """Return a function that reads one model's mean accuracy from a record of the routing test.
 
-    `role` is `baseline` or `episodic`, and `path` names the module that is the shared one.
+    That test pairs a model's shared extractor or classifier, as `path` says, with the other module
+    of a single source's network. `role` names the model: "baseline" or "episodic".
     """
     return lambda score: fmean(route[path] for route in score["routes"] if route["model"] == role)
 

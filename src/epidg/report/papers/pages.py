@@ -50,7 +50,10 @@ class Verdict:
 
     @property
     def reason(self) -> str:
-        """Give the margin that the verdict used, or say why there is no verdict."""
+        """Return a sentence on how far from the paper's figure ours may be and still reproduce it.
+
+        If the result was not judged, the sentence says why not.
+        """
         if self.line.verdict == NOT_JUDGED:
             return f"{sentence_case(self.line.remark.partition(';')[0])}."
         return f"The margin is {self.margin:g} points."
@@ -123,7 +126,11 @@ def _section(key: str, paper: Paper, exhibit: Exhibit, all_runs: AllRuns) -> Sec
 
 
 def _add_figure(section: Section, all_runs: AllRuns) -> None:
-    """Choose the first runs that have the figure's data for all the methods that it compares."""
+    """Choose the runs from which a paper's figure is drawn, and set the section's state to match.
+
+    They are the first that have data for all the figure's methods. Full-size runs are tried before
+    reduced ones. If no runs have the data, the section is not changed.
+    """
     exhibit = section.exhibit
     for runs in all_runs.of(exhibit.studies) + all_runs.of(list(exhibit.reduced)):
         kind = figures_of(runs.results).get(exhibit.figure)
@@ -236,7 +243,11 @@ def _missing_runs(full_size: list[Runs], table: PublishedTable, names: dict[str,
 
 
 def _verdicts(entry: Entry, grid: Grid, targets: list[str]) -> dict[str, Verdict]:
-    """Judge each method of a scoreboard's entry, by the first source that has finished it."""
+    """Return each method's verdict on whether it reproduces a paper's figure, by the method's key.
+
+    `entry` says which methods are judged and by what margin. Each is judged on the first runs in
+    `grid` that have finished it.
+    """
     # An entry may describe a reduced study. What it says of that is not true of full-size runs.
     at_full_size = entry.model_copy(update={"reduced": False, "differs": ""})
     by_method: dict[str, Verdict] = {}
@@ -262,7 +273,10 @@ def _summary(verdicts: list[Verdict]) -> str:
 
 
 def _sentence(verdicts: list[Verdict]) -> str:
-    """Give the figures of some methods that have the same verdict, and say what that is."""
+    """Return a sentence on methods with the same verdict, like `We reproduce IRM with 66.8 (66.9).`
+
+    The figure in brackets is the paper's.
+    """
     first = verdicts[0]
     who, outcome = "You" if first.is_yours else "We", first.line.verdict
     where = f" on {_and(first.targets)}" if first.targets else ""

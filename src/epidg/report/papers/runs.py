@@ -17,7 +17,10 @@ class Runs:
     """The accuracies of one study, looked up by the names that `config/papers/` uses."""
 
     def __init__(self, results: Results, is_reference: bool) -> None:
-        """`is_reference` is True for the runs that come with epidg, and False for the project's."""
+        """Wrap one study's results, so that they can be compared with a paper's tables.
+
+        `is_reference` is True for the runs that come with epidg, and False for the project's.
+        """
         self.results, self.is_reference = results, is_reference
         self.study = results.plan.name
         self.columns = {keyword(column.key): column for column in results.plan.columns}
@@ -58,13 +61,17 @@ class AllRuns:
     """The runs of a project's stock studies, and the reference runs. Each is read only once."""
 
     def __init__(self, project: list[Results]) -> None:
-        """`project` holds the results of each study that the project has started."""
+        """Collect the project's runs on benchmarks, and the reference runs that come with epidg.
+
+        `project` holds the results of each study that the project has started.
+        """
         # A study that has a stock study's name, but reads the user's files, reproduces nothing.
         stock = [results for results in project if isinstance(results.study.source, str)]
         self._runs = [Runs(results, is_reference=False) for results in stock]
         self._runs += filter(None, map(reference_runs, reference.names()))
 
     def __iter__(self) -> Iterator[Runs]:
+        """Iterate over each study's runs: first the project's, then those that come with epidg."""
         return iter(self._runs)
 
     def of(self, studies: list[str]) -> list[Runs]:

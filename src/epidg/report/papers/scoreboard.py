@@ -38,12 +38,18 @@ class Line:
 
 
 def lines() -> list[Line]:
-    """Return the scoreboard, which is made from the reference runs alone."""
+    """Return the lines of the scoreboard, the table that compares our results with published ones.
+
+    It uses only the reference runs that come with epidg, and never a project's own.
+    """
     return [line for entry in reference.scoreboard() for line in _lines_of_reference(entry)]
 
 
 def _lines_of_reference(entry: Entry) -> list[Line]:
-    """Return the lines of each method that has a result, then one for the unfinished methods."""
+    """Return the scoreboard's lines that compare epidg's reference runs with one published table.
+
+    Methods that have a result come first. One last line lists those that have not been run in full.
+    """
     if not entry.published and entry.unjudged:
         reasons = "; ".join(entry.unjudged.values())
         return [Line(entry.title, ", ".join(entry.methods.values()), "", "", NOT_JUDGED, reasons)]

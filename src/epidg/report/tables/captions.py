@@ -34,7 +34,11 @@ def caption(results: Results, metric: str, caveats: list[str]) -> str:
 
 
 def caveats(results: Results) -> list[str]:
-    """List, as clauses, all that makes a study's scores differ from what a reader would expect."""
+    """Return the warnings for a table's caption, each as a clause without a full stop.
+
+    They name what a reader would not expect, such as samples that are left out, settings that
+    `--set` has changed, or training in reduced precision.
+    """
     plan, clauses = results.plan, _overlap(results)
     if not plan.data.read_report:  # a benchmark's own note, as on how it differs from its paper's
         clauses += [note.strip().rstrip(".") for note in plan.data.notes]
@@ -80,7 +84,11 @@ def details(results: Results) -> str:
 
 
 def _overlap(results: Results) -> list[str]:
-    """Count, as clauses, the targets' samples that the sources have too."""
+    """Return clauses for a caption that say how many target samples also occur in the sources.
+
+    One clause counts those that the scores leave out. Another counts those that are scored all the
+    same, as in a published benchmark. The list is empty if there are none of either.
+    """
     templates = {
         "left_out": "the scores leave out {} ({}), because the sources have the same sample, a "
         "copy or the same group",

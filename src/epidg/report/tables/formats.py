@@ -92,7 +92,11 @@ def lines_of(table: Table) -> list[Line]:
 
 
 def _lines(start: list[Entry], cells: list[tuple[Row, Cell]], summary: bool = False) -> list[Line]:
-    """Return a line of our scores after `start`, and lines of any reference or quoted ones."""
+    """Return the printed lines of one table row: the labels in `start`, followed by the scores.
+
+    If the cells have results of epidg's reference runs or published figures, a line of each
+    follows.
+    """
     entries = [Entry(str(cell), cell, row.is_best(cell), cell.mean) for row, cell in cells]
     lines = [Line([*start, *entries], summary)]
     beside = {
@@ -139,7 +143,11 @@ def _titles(table: Table) -> list[str]:
 
 
 def _grid(table: Table, text: Callable[[str], str], bold: str, quoted: str) -> list[list[str]]:
-    """Return a table's cells as texts. `text` escapes, and `bold` and `quoted` are formats."""
+    """Return a table as rows of formatted texts, for Markdown or LaTeX.
+
+    `text` escapes a string. `bold` is the format string of the best scores, and `quoted` that of
+    the reference and published figures.
+    """
 
     def shown(entry: Entry, line: Line) -> str:
         """Return one entry's text, with its style and its mark."""

@@ -75,7 +75,11 @@ def _own_settings(spec: MethodSpec) -> Json:
 
 
 def _without_control(specs: list[MethodSpec]) -> str:
-    """Warn if a method that adds blocks has no plain network beside it to show what they add."""
+    """Return a warning if a method that adds blocks to the network, like MetaCNN, has no control.
+
+    A control is a method with the same network and training settings, but without the blocks.
+    Return "" if none is missing.
+    """
     plain = [(c.network, c.train) for c in specs if c.kind.is_plain_training]
     alone = [c.title for c in specs if c.kind.adds_blocks and (c.network, c.train) not in plain]
     if not alone:

@@ -14,9 +14,10 @@ from epidg.settings import keyword
 
 
 def table_of(names: list[str], metric: str, baseline: str, targets: bool) -> Table:
-    """Make a table of methods by these studies, or with `targets` by the first study's targets.
+    """Make a table of each method's average score in each of the named studies.
 
-    `metric` is as the user typed it. If it is empty, the studies' own is used where they agree.
+    With `targets`, it shows the first study's score on each target instead. `metric` is as the user
+    typed it. If it is empty, the studies' own is used, or accuracy if theirs differ.
     """
     config = read_config()
     studies = [Results(Plan.named(name, config)) for name in dict.fromkeys(names)]

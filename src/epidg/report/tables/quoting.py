@@ -27,7 +27,11 @@ def quoted_by_row(table: PublishedTable, key: str) -> dict[str, float]:
 
 
 def add_reference(results: Results, name: str, columns: list[TableColumn], rows: list[Row]) -> str:
-    """Put the reference runs into the cells, and return what the caption must say of them."""
+    """Give each cell the matching result of the reference runs, which come with epidg.
+
+    `name` is the published table that those runs reproduce, like `episodic/table4`. Return the
+    caption's sentences on those runs, or "" if no cell has a match.
+    """
     if not (plan := reference.plan_of(published_tables()[name][1].study)):
         return ""
     ours = Results(plan)
@@ -57,7 +61,11 @@ def add_reference(results: Results, name: str, columns: list[TableColumn], rows:
 def quote(
     results: Results, name: str, columns: list[TableColumn], rows: list[Row]
 ) -> tuple[list[str], str]:
-    """Put the published figures into the cells. Return the caption's caveats, and the details."""
+    """Give each cell its figure from the published table `name`, like `episodic/table4`.
+
+    Return a list of warnings for the caption, such as how the protocol differs from the paper's,
+    and a text that explains the quoted figures.
+    """
     paper, published = published_tables()[name]
     all_targets = {row.name for row in rows if not row.is_summary} >= set(published.targets)
     # A mean over fewer targets than the paper's is no match for its figure.
@@ -89,7 +97,10 @@ def quote(
 
 
 def quote_own(published: OwnPublished, columns: list[TableColumn], rows: list[Row]) -> list[str]:
-    """Put a study's own quoted figures into the cells, and return a verdict for each column."""
+    """Give each cell the published figure that the user has written for it in the study's file.
+
+    Return a sentence for each column that can be judged, on whether it reproduces those figures.
+    """
     verdicts = []
     for place, column in enumerate(columns):
         figures = {name_key(row): v for row, v in published.figures.get(column.key, {}).items()}

@@ -23,11 +23,14 @@ def main_entry(results: Results) -> TableEntry:
 
 
 def layout_of(results: Results, entry: TableEntry) -> tuple[str, dict[str, list[str]]]:
-    """Return the heading of a table's first column, and the cases that each row averages."""
+    """Return the heading of a table's first column, and for each row the cases that it averages.
+
+    A case is the name of a target, or `source → target` if each source is trained on alone.
+    """
     plan, splits = results.plan, results.plan.splits.items()
 
     def cases(wanted: list[str]) -> list[str]:
-        """Return the cases of these targets, in their order."""
+        """Return these targets' names, as `source → target` if each source is trained on alone."""
         return [results.case(s, t) for t in wanted for s, targets in splits if t in targets]
 
     groups = {row: cases(grouped(plan.domains, names)) for row, names in entry.groups.items()}
@@ -110,7 +113,10 @@ def _decathlon(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def covered(plan: Plan) -> str:
-    """Say which targets a single-source average covers, if it is not all of the dataset's."""
+    """Return words like `4 of 15 targets`, if a single-source study scores only some targets.
+
+    Up to three are named instead, like `svhn, usps only`. For any other study, return "".
+    """
     if not plan.protocol.one_source_at_a_time or not plan.unscored_domains:
         return ""
     scored = list(dict.fromkeys(target for targets in plan.splits.values() for target in targets))

@@ -44,7 +44,10 @@ def refuse_too_many(study: Study, splits: Splits) -> None:
 
 
 def _check_without_validation(study: Study) -> None:
-    """For a study without validation data, raise UserError if any part of it needs some."""
+    """For a study whose `split` keeps no validation data, raise UserError if anything needs some.
+
+    A search needs it, as do the protocols `deploy` and `transfer`, and some figures.
+    """
     needs = {
         "a search": study.search,
         "`protocol: deploy`": not study.protocol.has_target,

@@ -27,7 +27,10 @@ class Feed:
     """Gives batches of one source's training rows, on the device and ready for the network."""
 
     def __init__(self, rows: Rows, preprocess: nn.Module, device: torch.device, keep: bool) -> None:
-        """With `keep`, all rows will stay on the device. Otherwise each batch is read from disk."""
+        """Prepare to supply batches of one source's training rows on `device`.
+
+        With `keep`, all rows will stay on the device. Otherwise each batch is read from disk.
+        """
         self.rows, self._preprocess, self._device, self._keep = rows, preprocess, device, keep
         # Features are never augmented, so they can be scaled once for all steps.
         self._scaled = keep and not rows.store.holds_images

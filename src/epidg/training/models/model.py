@@ -149,8 +149,9 @@ def assemble(
 def _code_metadata(kind: type[Method], network: NetworkSettings) -> Json:
     """Return the metadata that says which of the user's code is needed to load a model.
 
-    That may be a DomainBed checkout, or a project's own method or network. Most own methods leave
-    the architecture of a stock method, which is then named instead, and loads without them.
+    That may be a DomainBed checkout, or a project's own method or network. If an own method keeps
+    the architecture of one of epidg's methods, that method is named instead, and the model loads
+    without the user's method.
     """
     needed = {NETWORKS_FOLDER: network.code} if network.code else {}
     metadata: Json = {}

@@ -25,7 +25,7 @@ class Damaged(UserError):
     """A model's file cannot be read, or does not match its checksum."""
 
     def __init__(self, path: Path) -> None:
-        """Word the message, which tells the user to restore the file at `path`."""
+        """Make the error that tells the user to restore the damaged model file at `path`."""
         super().__init__(f"{path}: this file is damaged. Restore it from a copy.")
 
 
