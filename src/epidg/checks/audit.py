@@ -40,7 +40,10 @@ def audit(
     threads: int = 1,
     progress: Progress = silent,
 ) -> Audit:
-    """Decode every sample of these domains. Count them, and list the unreadable and repeated."""
+    """Decode every sample of these domains, and return the number of each class in each domain.
+
+    The result also lists the samples that cannot be read, and the files that a domain has twice.
+    """
     result = Audit()
     for name in domains:
         domain, kept, name_by_hash = dataset.domain(name), [], dict[bytes, str]()

@@ -33,7 +33,11 @@ class Unready(str):
 
 
 def examine() -> dict[str, str]:
-    """Return a line for each topic, such as the GPU. A line about a problem is an `Unready`."""
+    """Check whether this machine is ready for training, and return the lines of `epidg doctor`.
+
+    The keys are what was checked, such as "GPU" or "Disk". A line that describes a problem has the
+    type `Unready`.
+    """
     tools = ", ".join(
         f"{name} {version(name)}" for name in ("torch", "torchvision", "snakemake", "dvc")
     )
@@ -73,7 +77,11 @@ def try_jobs(profile: str, say: Callable[[str], None]) -> dict[str, str]:
 
 
 def _job(kind: str, output: str) -> str:
-    """Describe what a test job reported. If it left no report, quote the launch's `output`."""
+    """Return the line of `epidg doctor` on its "cpu" or "gpu" test job on the cluster.
+
+    It names the node and any problems there. If the job wrote no answer, the line is the error from
+    `output`, which is what Snakemake printed.
+    """
     if not probe.answer_file(kind).exists():
         errors = dict(
             re.findall(r"(?s)Error: (\w+)[^\n]* failed\.\n(.*?)(?=\n\nError: |$)", output)
@@ -89,7 +97,10 @@ def _job(kind: str, output: str) -> str:
 
 
 def _paths_that_jobs_read() -> list[Path]:
-    """List the folders and files of data that are here. Any may be a link to another disk."""
+    """List the existing paths of data and results, which a cluster's nodes must be able to read.
+
+    Each is listed by itself, because any of them may be a link to another disk.
+    """
     config = read_config()
     paths = [RESULTS, *Path("data").glob("*"), *RAW.glob("*")]
     paths += map(user_path, config.data_dir)

@@ -17,15 +17,19 @@ from epidg.study.study import Study
 
 
 def try_methods(study: Study) -> Iterator[str]:
-    """Try each of the study's own methods once, and yield a line on what it passed."""
+    """Test each user-written method of the study on generated data, and yield a line for each.
+
+    The line names the checks that it passed, like `methods/mine.py learns, repeats exactly`.
+    """
     for spec in {spec.kind: spec for spec in study.specs if spec.own}.values():
         yield _try_method(spec.kind, study.code, spec.settings)
 
 
 def try_networks(plan: Plan, width: int) -> Iterator[str]:
-    """Try each of the study's own networks on samples of its shape, and yield a line for each.
+    """Test each user-written network of the study, and yield a line on the checks that it passed.
 
-    `width` is the number of features in a row, or 0 if that is not known.
+    It is trained briefly on generated samples of the shape that the study's data has. `width` is
+    the number of features in a row, or 0 if that is not known.
     """
     specs, code = plan.study.specs, plan.study.code
     networks = {spec.network.name: spec.network for spec in specs if spec.network.code}
@@ -35,7 +39,10 @@ def try_networks(plan: Plan, width: int) -> Iterator[str]:
 
 
 def try_file(file: Path) -> str:
-    """Try the method or the network in one of the project's files, and say what it passed."""
+    """Test the user's method or network in `file`, and return a line on the checks that it passed.
+
+    It is trained briefly on generated data. A check that fails raises UserError.
+    """
     code, folder, name = OwnCode(), file.parent.name, keyword(file.stem)
     try:
         if folder == METHODS_FOLDER and (method := code.find(folder, name, Method)):
@@ -54,10 +61,10 @@ def try_file(file: Path) -> str:
 
 
 def _try_method(kind: type[Method], code: OwnCode, given: MethodSettings | None = None) -> str:
-    """Try a method, and return a line on what it passed.
+    """Train a user's method on generated data, and return a line on the checks that it passed.
 
-    Of the `given` settings, only those without a default are used, because the others may suit
-    only the study's own length and network. A DomainBed algorithm is given them all.
+    Of the `given` settings, only those without a default are used, because the others may suit only
+    the study's own length and network. A DomainBed algorithm is given them all.
     """
     if kind.is_domainbed and given:
         return f"{kind.title} {', '.join(selfcheck.of_method(kind, given, code))}."

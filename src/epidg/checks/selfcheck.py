@@ -86,7 +86,11 @@ def _run_checks(
     code: OwnCode,
     shape: Sequence[int] = (),
 ) -> Iterator[str]:
-    """Run the four checks with these settings, and yield a phrase for each one that passes."""
+    """Check that a method learns, repeats exactly, resumes exactly, and saves and loads.
+
+    It is trained with these settings on generated data. Yield a phrase such as "repeats exactly"
+    for each check that passes, and raise UserError at the first that fails.
+    """
     shape = shape or _example_shape(network)
     with TemporaryDirectory() as name:
         folder = Path(name)

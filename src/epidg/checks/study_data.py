@@ -28,7 +28,11 @@ def parts_of(plan: Plan, data: Audit) -> dict[str, np.ndarray]:
 
 
 def notes_on_overlap(plan: Plan, data: Audit) -> list[str]:
-    """Name some of the samples that will not be scored, and some that a domain has twice."""
+    """Return notes for the user about duplicate samples, each with a few examples.
+
+    They name the target samples that will not be scored, because a source domain has the same
+    sample or its group, and the samples that occur twice within one domain.
+    """
     lines = [
         f"{plural(len(rows), 'sample')} of {target} will not be scored, since a source has them or "
         f"their group: {join_truncated(data.manifests[target]['name'][rows], 3)}."

@@ -27,6 +27,7 @@ class Verifier:
     """Checks one study's stored results, and collects a message for each file with a problem."""
 
     def __init__(self, plan: Plan, progress: Progress = silent) -> None:
+        """Prepare to check the stored results of this plan. Nothing is read or checked yet."""
         self.plan, self.records, self._progress = plan, Records(plan), progress
         self.problems: list[str] = []
         self.checked: Counter[str] = Counter()  # how many things of each kind
@@ -95,7 +96,12 @@ class Verifier:
                     )
 
     def _check_score(self, file: Path, record: RunRecord, run: Run | None) -> None:
-        """Check that a score's numbers agree, and that it is of the right model and target."""
+        """Note a problem if a stored score contradicts itself, or has the wrong model or target.
+
+        `record` is the training record of the run that the score in `file` belongs to. A sound
+        score with an accuracy is kept, so that the later checks can compute it again and compare
+        it.
+        """
         score, faults = read_as(Score, file), []
         self.checked["scores"] += 1
         if score.get("weights_sha256", record["weights_sha256"]) != record["weights_sha256"]:
@@ -128,7 +134,7 @@ class Verifier:
         return True
 
     def _note(self, file: Path, faults: list[str]) -> None:
-        """Add one message about a file that lists these faults, if there are any."""
+        """Add one message to `problems` that names the file and its faults, if it has any."""
         if faults:
             self.problems.append(
                 f"{file}: {'; '.join(faults)}. Restore it from git or a copy, or delete it and it "

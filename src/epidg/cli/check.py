@@ -99,7 +99,10 @@ def examine_file(file: Path) -> None:
 
 
 def _counts(plan: Plan, audited: Audit, parts: dict[str, np.ndarray]) -> str:
-    """Format the numbers of samples as a grid: a column for each domain, by class and by part."""
+    """Return a text table of sample counts, with a column for each domain.
+
+    It has a row for each class, for the totals, and for the training, validation and test parts.
+    """
     domains = plan.domains
     grid = [["class", *domains]]
     if len(audited.labels) <= _MAX_CLASSES:

@@ -62,7 +62,11 @@ def _about_training(record: RunRecord) -> str:
 
 
 def _what_to_expect(answer: Answer, label: str) -> list[str]:
-    """Give the deployed method's score on unseen domains, and the outlook if it is the best."""
+    """Return sentences that tell the user how well the deployed method did on unseen domains.
+
+    They give the mean score of the method `label` in the study. If it is the best method, they also
+    say what to expect on a new domain. The list is empty if the study has no such score yet.
+    """
     if answer.is_deployed or not answer.results.complete or not answer.best:
         return []
     if (mean := answer.cells[label].mean) is None:

@@ -8,7 +8,10 @@ from epidg.core.wording import plural
 
 
 def examine(profile: str = "") -> bool:
-    """Print a line for each topic, and return True if none needs mending."""
+    """Print whether this machine is ready (GPU, disk, Slurm and so on). Return True if it is.
+
+    With a Snakemake `profile`, also submit tiny test jobs to the cluster, and print how they did.
+    """
     lines = machine.examine()
     _print(lines)
     if profile:
@@ -21,7 +24,10 @@ def examine(profile: str = "") -> bool:
 
 
 def _print(lines: dict[str, str]) -> None:
-    """Print each topic's line, with `!` before those that need mending."""
+    """Print the result of each of `epidg doctor`'s checks, with `!` before those that failed.
+
+    The keys of `lines` say what was checked, such as "GPU" or "Disk".
+    """
     for topic, line in lines.items():
         text = line.replace("\n", "\n" + 10 * " ")
         print(f"{'!' if isinstance(line, Unready) else ' '} {topic:8}{text}")

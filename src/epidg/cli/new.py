@@ -25,7 +25,11 @@ def write_study(
 
 
 def _account(plan: Plan, proposal: Proposal) -> list[str]:
-    """Say how the data was read, what is not used and why, and which features are in doubt."""
+    """Return the lines that `epidg new` prints to tell the user how their data was read.
+
+    They name the domains, the columns and rows that were left out and why, and the feature columns
+    that the user should check.
+    """
     domains, report = list(plan.data.digests), ReadReport.from_json(plan.data.read_report)
     if proposal.left_out:  # the study now ignores them, which is not the reason
         report.left_out.pop(BY_THE_STUDY, None)

@@ -12,7 +12,10 @@ from epidg.records import provenance, reference
 
 
 def add_all(names: list[str], to_train: Sequence[str] = ()) -> None:
-    """Add these studies' finished runs. Also train and add the missing runs of `to_train`."""
+    """Copy these studies' finished runs to `reference/`, the results that come with epidg.
+
+    `to_train` names methods. Their runs that `reference/` lacks are trained and copied too.
+    """
     if not reference.FOLDER.parent.samefile("."):
         raise UserError("Reference runs belong to epidg itself. Run this in its checkout.")
     if to_train and not provenance.is_known(commit := provenance.commit()):

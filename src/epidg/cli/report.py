@@ -9,7 +9,10 @@ from epidg.training import devices
 
 
 def report(names: list[str]) -> None:
-    """Write the tables and figures of these studies, or of all started ones, and then the page."""
+    """Write the tables and figures of the named studies, and then results/index.html.
+
+    If no study is named, do so for every study that has a score or a failed run.
+    """
     config = read_config()
     accelerated = config.device != "cpu" and bool(devices.visible_gpus())
     statuses = [status_of(name, config, accelerated, name in names) for name in study_files()]

@@ -25,7 +25,10 @@ def show(as_json: bool) -> None:
 
 
 def _launch(activity: Activity) -> Json:
-    """Return the running launch's progress as the JSON output gives it."""
+    """Return the progress of the running launch as a dict, for `epidg status --json`.
+
+    It has the numbers of runs, the seconds that are left, and a phrase on each running job.
+    """
     return {
         "trained": activity.trained,
         "to_train": activity.to_train,

@@ -27,7 +27,11 @@ def run_for_sharing(arguments: list[str]) -> int:
 
 
 def track_all(named: Collection[Path] = ()) -> None:
-    """Track the finished models. One that holds training samples must be `named`."""
+    """Give each finished model a DVC pointer, and write the studies' files for `dvc metrics`.
+
+    A model that contains training samples, such as a nearest-neighbour model, is tracked only if
+    its file or folder is in `named`.
+    """
     config = read_config()
     with sole_controller():
         tracking = pointers.track(named)

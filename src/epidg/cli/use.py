@@ -55,7 +55,10 @@ def embed(model: Path, paths: list[Path], output: Path, device: str) -> None:
 
 
 def export(model: Path, output: Path | None, features: bool) -> None:
-    """Export a model, by default as .pt2, and print the new file's name."""
+    """Write a model to a file that works on its own, by default .pt2, and print the file's name.
+
+    With `features`, the exported model returns features in place of logits.
+    """
     output = output or Path(model.with_suffix(".pt2").name)
     loaded = exporting.export_file(model, output, features)
     if loaded.holds_samples:

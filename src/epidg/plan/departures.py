@@ -12,7 +12,10 @@ from epidg.study.specs import MethodSpec
 
 
 def is_stand_in(plan: Plan) -> bool:
-    """Return True if the project has given a stock benchmark's name to other data."""
+    """Return True if the dataset has a stock benchmark's name, but other domains or sizes.
+
+    Its results then cannot be compared with the published ones.
+    """
     dataset = plan.dataset
     stock = catalog.stock_entry(dataset.name)
     return isinstance(dataset, Benchmark) and bool(stock and stock.domains != dataset.entry.domains)

@@ -21,7 +21,10 @@ class Design:
     """The splits into sources and targets, the metric, and the positive class of a study."""
 
     def __init__(self, study: Study, dataset: Dataset, digests: Digests) -> None:
-        """Work out the design. Raise UserError if the study does not fit its data."""
+        """Work out a study's source and target domains, its metric and its positive class.
+
+        Raise UserError if the study does not fit its data.
+        """
         self.study, self.dataset, self.digests = study, dataset, digests
         self.name, self.data, self.protocol = study.name, digests.data, study.protocol
         self.splits = self.protocol.splits(list(self.data.digests))
@@ -77,7 +80,10 @@ class Design:
         return self._data_by_seed[seed]
 
     def left_out(self, sources: tuple[str, ...], target: str) -> np.ndarray:
-        """Return the numbers of the target's rows that are not scored, as a source has them too."""
+        """Return the indices of the target's samples that are not scored, because of a leak.
+
+        These are the samples that one of the `sources` has too, as a copy or by their group.
+        """
         return self.data.seen_in(() if target in sources else sources, target)
 
     def count_classes(self, sources: Iterable[str]) -> dict[str, int]:
@@ -99,7 +105,11 @@ class Design:
         return class_balance.positive_place(self.class_counts, self._named_positive)
 
     def with_file_digests(self, network: NetworkSettings, described: Json) -> Json:
-        """Return `described` plus the digests of the network's local weights and custom code."""
+        """Add the checksums of a network's local weights and user's code to its settings.
+
+        `described` holds the settings, and is not changed. A fingerprint of the returned dict
+        changes when one of those files does.
+        """
         if digest := self.digests.weights.get(network.weights):
             described = described | {"weights": digest}
         return described | {"code": network.code.digest} if network.code else described

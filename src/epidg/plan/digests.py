@@ -27,7 +27,7 @@ class Digests:
 
     @classmethod
     def from_json(cls, content: Json) -> "Digests":
-        """Read what `to_json` returned."""
+        """Rebuild the checksums of a study's data and weights from the dict that `to_json` made."""
         return cls(Identity.from_json(content["data"]), content["weights"])
 
     def to_json(self) -> Json:
@@ -56,7 +56,10 @@ def of_data(study: Study, dataset: Dataset) -> Identity:
     columns, digests = data.schema.feature_names, {}
 
     def recorded(domain: str, digest: str) -> Json:
-        """Return the study's record of the domain with this digest, or {} if it has none."""
+        """Return the stored facts about the domain whose data has this checksum, or {} if none.
+
+        They come from an earlier launch of the study, and include the names of its feature columns.
+        """
         store = dataset.store_path(replace(data, digests={domain: digest}), domain, 0)
         return read_json(file) if (file := records / f"{store.name}.json").exists() else {}
 

@@ -64,7 +64,11 @@ def paths_of(dataset: Dataset, kind: SampleKind) -> list[Path]:
 
 
 def _outermost(files: Path, data: Path) -> Path:
-    """Return the largest folder that contains `files`, but neither `data` nor the project."""
+    """Return the path for git to ignore, so that it skips the sample files that a table lists.
+
+    That is the largest folder that contains `files`, but neither the table `data` nor the project.
+    If there is no such folder, it is the pattern `files` itself.
+    """
     files, data = Path(os.path.abspath(files)), Path(os.path.abspath(data))
     around_data = {*data.parents, Path.cwd(), *Path.cwd().parents}
     return [path for path in (files, *files.parents) if path not in around_data][-1]

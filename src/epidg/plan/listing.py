@@ -73,7 +73,11 @@ class Listing:
                 self.evaluations += self._evaluations_of(run, spec, number)
 
     def _run(self, spec: MethodSpec, sources: tuple[str, ...], seed: int) -> Run:
-        """Return the run of these settings. Add it and its members to `runs` if they are new."""
+        """Return the run that trains this method on these sources with this seed.
+
+        It is added to `runs` if it is new. So are the runs that it is built from, if it averages
+        their weights, for example.
+        """
         key = id(spec), sources, self._design.data_seed(seed)
         if key not in self._described:
             filled = self._with_selection_metric(spec, sources)
@@ -102,7 +106,11 @@ class Listing:
         return replace(spec, train=spec.train.model_copy(update={"select_by": suitable}))
 
     def _evaluations_of(self, run: Run, spec: MethodSpec, trial: int) -> Iterator[Evaluation]:
-        """Yield a run's evaluations: those for the tables, for the search, and for the figures."""
+        """Yield the evaluations to plan for a run. Each is one score that is to be computed.
+
+        They are its scores on the target domains, the analyses that figures show, and the scores on
+        left-out source domains by which a hyperparameter search ranks its trials.
+        """
         design, study = self._design, self._study
         is_first_seed = run.seed == study.settings.seeds[0]
         analyses = [

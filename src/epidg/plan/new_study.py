@@ -74,7 +74,10 @@ _HEADER = """\
 
 
 def _study_text(name: str, dataset: Json, proposal: Proposal, recipe: Json) -> str:
-    """Write the study, with each doubt and each reason as a comment beside its column."""
+    """Return the YAML text of a new study's file, from its dataset's and its training's settings.
+
+    A comment beside a column says why it is ignored, or why it may not be a good feature.
+    """
     reasons = {column: f"It is {reason}." for column, reason in proposal.left_out.items()}
     comments = {"features": proposal.doubts, "ignore": reasons}
     lines = ["dataset:"]

@@ -12,9 +12,10 @@ from epidg.settings import keyword
 
 
 def evaluations_in(part: Part, plan: Plan) -> list[Evaluation]:
-    """Return the plan's evaluations that belong to a part. An empty part is the whole study.
+    """Return the plan's evaluations for the methods, targets and seeds that `part` names.
 
-    An ablation brings along the search that it takes its settings from.
+    If it names none, return them all. If a method takes its settings from another method's
+    hyperparameter search, that search is included too.
     """
     if not (part.methods or part.targets or part.seeds):
         return plan.evaluations
@@ -42,9 +43,10 @@ def evaluations_in(part: Part, plan: Plan) -> list[Evaluation]:
 def _named(
     given: Iterable[str], known: Iterable[str], option: str, key: Callable[[str], str], plan: Plan
 ) -> set[str]:
-    """Return the known names that were given for an option, or all of them if none was given.
+    """Return the names in `known` that the user chose with an option such as `--method`.
 
-    Names with the same `key` are spellings of one name.
+    If the user has `given` none, return them all. An unknown name raises UserError. Two names with
+    the same `key(name)` count as spellings of one name.
     """
     names = list(known)
     by_key = {key(name): name for name in names}

@@ -66,7 +66,10 @@ class Plan(Design):
         return cls(study, study.dataset(config, entry), Digests.from_json(snapshot))
 
     def record_start(self) -> None:
-        """Before the work starts, write `.gitignore`, the data's digests and any `--set`."""
+        """Store what a study starts from: the checksums of its data and code, and any `--set`.
+
+        Also add the user's data to `.gitignore`. Call this before the first job.
+        """
         self.keep_data_out_of_git()
         digests.record(self.study, self.dataset, self.digests)
         variants.record(self.study)
@@ -114,7 +117,10 @@ class Plan(Design):
 
     @cached_property
     def users_of(self) -> dict[str, list[Evaluation]]:
-        """Map each run's id to the evaluations that need its model, including other runs'."""
+        """Map each run's id to the evaluations that need its model.
+
+        These are its own evaluations, and those of other runs that use it as their second model.
+        """
         users = {run: list(evaluations) for run, evaluations in self.evaluations_of.items()}
         for evaluation in self.evaluations:
             if evaluation.partner:
@@ -149,7 +155,10 @@ class Plan(Design):
 
     @cached_property
     def inputs(self) -> list[Input]:
-        """Return an `Input` for each of the study's domains, networks and data seeds."""
+        """Return the paths of all prepared data: an `Input` for each domain and each network.
+
+        A dataset that is generated anew for each seed has one for each seed as well.
+        """
         distinct = {(r.spec.network_key, self.data_seed(r.seed)): r for r in self.runs.values()}
         return [self.input_of(run, domain) for run in distinct.values() for domain in self.domains]
 

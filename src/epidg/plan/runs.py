@@ -18,7 +18,10 @@ class Run:
 
     @property
     def codebooks_key(self) -> tuple[object, ...]:
-        """What the codebooks of a run on videos depend on. Runs with equal keys can share them."""
+        """Return the sources, seed and number of words, which decide a video run's codebooks.
+
+        Runs with equal keys can share their bag-of-words codebooks, which are then fitted once.
+        """
         return self.sources, self.seed, self.spec.network.words
 
 

@@ -64,6 +64,11 @@ class Ablations:
     """
 
     def __init__(self, plan: Plan, searches: dict[Key, Choice]) -> None:
+        """Set `evaluations` and `runs` to the plan's, without the trials that were not chosen.
+
+        An ablation is planned once for each trial of the hyperparameter search that it takes its
+        settings from. Only the one for the best trial in `searches` is kept.
+        """
         self._searches = searches
         self.evaluations = list(filter(self._counts, plan.evaluations))
         unchosen = {e.run.id for e in plan.evaluations if e.spec.settings_from}
@@ -72,15 +77,22 @@ class Ablations:
         self.runs = [run for run in plan.runs.values() if run.id not in unchosen]
 
     def is_undecided(self, evaluation: Evaluation) -> bool:
-        """Return True for an ablation whose search has not chosen a trial."""
+        """Return True if the evaluation takes its settings from a search with no best trial yet."""
         return bool(evaluation.spec.settings_from) and not self.search_for(evaluation).ranking
 
     def search_for(self, evaluation: Evaluation) -> Choice:
-        """Return the search that an ablation follows. It has the same sources and seed."""
+        """Return the hyperparameter search whose best settings this ablation uses.
+
+        It is the search with the same source domains and seed.
+        """
         return self._searches[followed_key(evaluation)]
 
     def _counts(self, evaluation: Evaluation) -> bool:
-        """Return False for an ablation's unchosen trials. Before the choice, the first counts."""
+        """Return False if the evaluation is an ablation with the settings of a losing trial.
+
+        An ablation is planned for every trial of a hyperparameter search, and only the best trial's
+        is used. Until the search has ended, the first trial is taken for the best.
+        """
         if not evaluation.spec.settings_from:
             return True
         return evaluation.trial == next(iter(self.search_for(evaluation).ranking), 0)
@@ -92,9 +104,10 @@ def followed_key(ablation: Evaluation) -> Key:
 
 
 def choices(outcomes: Iterable[Outcome], runs: dict[str, RunRecord]) -> dict[Key, Choice]:
-    """Group the outcomes by search, and find each trial's score on the sources.
+    """Return each hyperparameter search, with its trials' validation scores and failed trials.
 
-    `runs` has the records of the finished runs, by their ids.
+    The key of a search is its method's label, its sources and its seed. `outcomes` has each
+    evaluation's score or failure, and `runs` has the records of the finished runs, by their ids.
     """
     trials: dict[tuple[Key, int], Outcome] = {}
     held_out: dict[tuple[Key, int], list[Outcome]] = defaultdict(list)

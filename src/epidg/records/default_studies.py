@@ -64,9 +64,11 @@ class StudyStatus:
 
 
 def status_of(name: str, config: Config, accelerated: bool, named: bool = False) -> StudyStatus:
-    """Plan a study, and decide whether the bare command runs it on this machine.
+    """Return a study's plan, and whether `epidg run` without a study's name would run it here.
 
-    `accelerated` says that there is a CUDA GPU or a cluster to train on.
+    If it would not, or the study cannot be planned, the status says why. `accelerated` says that
+    there is a CUDA GPU or a cluster to train on. With `named`, even a stock study that runs only on
+    request is planned.
     """
     try:
         # Planning the thousands of runs of those in BY_NAME would slow every command down.
@@ -83,9 +85,9 @@ def status_of(name: str, config: Config, accelerated: bool, named: bool = False)
 
 
 def never_run(name: str, config: Config) -> StudyStatus | None:
-    """Return a status for a study of the user's own data that has no results, and else None.
+    """Return the status "not run yet" for a study of the user's data with no results, or else None.
 
-    The page only names such a study. To plan it, a launch of another study would read its data.
+    This lets the report list such a study without planning it, which would read all of its data.
     """
     if (RESULTS / name).exists():
         return None
@@ -97,7 +99,10 @@ def never_run(name: str, config: Config) -> StudyStatus | None:
 
 
 def _left_out(plan: Plan, config: Config, accelerated: bool) -> tuple[str, Lack]:
-    """Return why the bare command leaves a study out, and what it lacks. No text means it runs."""
+    """Return why `epidg run` without a study's name skips this study, and the kind of reason.
+
+    The study may need a GPU or a download, for example. The reason is "" if it is not skipped.
+    """
     unfinished = Records(plan).unfinished()
     if not unfinished:
         return "", Lack.DATA

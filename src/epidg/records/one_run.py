@@ -32,7 +32,11 @@ def chosen(plan: Plan, choice: Choice) -> list[Evaluation]:
     matching = [e for e in evaluations if not e.cv_fold_of]
 
     def narrow(what: str, wanted: object, values: Callable[[Evaluation], list[str]]) -> None:
-        """Keep the evaluations whose `values` include `wanted`, or raise UserError if none does."""
+        """Keep only the evaluations with the method, seed or the like that the user named.
+
+        `what` is the option's name, `wanted` is the user's value, and `values` returns an
+        evaluation's values for that option. Raise UserError if no evaluation matches.
+        """
         nonlocal matching
         key = keyword if what == "method" else name_key
         known = dict.fromkeys(value for e in matching for value in values(e) if value)

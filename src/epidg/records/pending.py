@@ -24,7 +24,7 @@ class Work:
         only: Collection[Evaluation] = (),
         every_trial: bool = False,
     ) -> None:
-        """Find what the records lack.
+        """Work out which of a plan's runs still have to be trained, copied or scored.
 
         The runs in `retrain` and `rescore` are redone even if they are finished. Those in `held`
         are skipped, because other jobs are working on them. If `only` has evaluations, just those
@@ -48,7 +48,10 @@ class Work:
             self._want_ablations([e for e in evaluations if e.spec.settings_from], held)
 
     def _want(self, evaluations: list[Evaluation], held: Collection[str]) -> None:
-        """Add the work that these evaluations still need, except on the runs that are held."""
+        """Add to this work the training and the scores that these evaluations still lack.
+
+        `held` has the ids of runs that other jobs are working on. Whatever needs them is skipped.
+        """
         run_ids: dict[str, None] = {}
         for evaluation in evaluations:
             of_run = self._wanted.setdefault(evaluation.run.id, [])
@@ -69,7 +72,11 @@ class Work:
                 self._need_model(partner)
 
     def _want_ablations(self, evaluations: list[Evaluation], held: Collection[str]) -> None:
-        """Add each ablation at its chosen trial, or let it wait if its search has work left."""
+        """Add the ablations to this work, with the best settings of the search that each follows.
+
+        An ablation whose hyperparameter search has not ended goes into `waiting` instead. `held`
+        has the ids of runs to skip, because other jobs are working on them.
+        """
         if not evaluations:
             return
         runs_of: dict[Key, set[str]] = defaultdict(set)  # by search
@@ -87,17 +94,27 @@ class Work:
         self._want(ready, held)
 
     def rest(self) -> "Work":
-        """Return the work that was held or had to wait, as the records stand now."""
+        """Read the records again, and return the training and scoring that this work put off.
+
+        That is the ablations that waited for a hyperparameter search to end, and the runs that were
+        skipped because other jobs were working on them.
+        """
         return Work(self.plan, self.retrain, self.rescore, self.to_score, self.only)
 
     @property
     def finished_runs(self) -> int:
-        """Return how many of the wanted runs have no work here. Those that are held count too."""
+        """Return the number of requested runs that this work neither trains nor scores.
+
+        Besides the finished runs, that includes those that are left to other jobs.
+        """
         members = {member.id for run in self._wanted for member in self.plan.runs[run].members}
         return len((self._wanted.keys() | members) - self.to_score.keys())
 
     def _need_model(self, run: Run) -> None:
-        """Get a run's model in the cheapest way: from the disk, DVC, another study or training."""
+        """Note how a run's model is to be obtained, unless it is on disk and is not to be redone.
+
+        It is pulled from DVC if possible, or else copied from another study, or else trained.
+        """
         records, again = self.records, run.id in self.retrain
         if records.has_model(run) and not again:
             return
@@ -120,7 +137,7 @@ class Work:
             self.to_pull.add(other.weights(run))
 
     def joined_with(self, rest: "Work") -> "Work":
-        """Add the work on the runs that were held to this work, and return the whole."""
+        """Return a new Work with the training, copying and scoring of this one and of `rest`."""
         whole = Work(self.plan, self.retrain, self.rescore, self.plan.runs, self.only)
         whole.waiting, whole.awaited = rest.waiting, rest.awaited
         whole.to_score = self.to_score | rest.to_score
@@ -138,7 +155,7 @@ class Work:
         return any(e.name == evaluation.name for e in self.to_score.get(evaluation.run.id, ()))
 
     def computes(self, evaluation: Evaluation) -> bool:
-        """Return True if the score is needed, and no other study has it."""
+        """Return True if this score has to be computed: it is needed and cannot be copied."""
         is_copied = (evaluation.run.id, evaluation.name) in self._copied_scores
         return self.needs_score(evaluation) and not is_copied
 
@@ -148,7 +165,7 @@ class Work:
         return list(dict.fromkeys(self.plan.input_of(*read) for read in self._reads()))
 
     def _reads(self) -> Iterator[tuple[Run, str]]:
-        """Yield a run and a domain for each time that this work reads data."""
+        """Yield (run, domain) for each domain that a run is still to be trained or scored on."""
         for run_id, scores in self.to_score.items():
             run = self.plan.runs[run_id]
             if run_id in self.to_train:
@@ -159,7 +176,7 @@ class Work:
 
     @cached_property
     def pretrained(self) -> dict[Path, str]:
-        """Return the pretrained weights that this work reads, each with a network's key."""
+        """Map each file of pretrained weights that this work reads to its network's key."""
         plan = self.plan
         # A transfer study compares its features with those of the pretrained network.
         runs = self.to_train if plan.protocol.shares_classes else self.to_score

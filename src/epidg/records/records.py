@@ -86,7 +86,10 @@ class Records:
     """The stored records, scores and models of one plan's runs."""
 
     def __init__(self, plan: Plan, study: str = "") -> None:
-        """Look in the plan's own folder, or in that of another `study` if one is named."""
+        """Give access to the stored results of a plan's runs, in the folder of the plan's study.
+
+        If another `study` is named, look for the same runs in that study's folder instead.
+        """
         self.plan, self.study = plan, study or plan.name
         self._root = plan.folder.with_name(self.study)
         self._folder = str(self._root / "records")
@@ -117,7 +120,10 @@ class Records:
         return os.path.exists(f"{self._folder}/{run.id}")
 
     def _file(self, run: Run, name: str) -> str:
-        """Return `path` as a string, which is much faster when planning asks about every run."""
+        """Return the path of a run's record or score called `name`, as a string.
+
+        A string is much faster to build than a Path, and planning asks about every run.
+        """
         return f"{self._folder}/{run.id}/{name}.json"
 
     def read(self, run: Run) -> RunRecord | None:
@@ -211,7 +217,10 @@ class Records:
         )
 
     def is_spare(self, run: Run) -> bool:
-        """Return True if the run's model need not be kept, because of `keep_weights`."""
+        """Return True if the run's model may be deleted after scoring, to save disk space.
+
+        That is so for all seeds but the first, if the study has `keep_weights: first_seed`.
+        """
         settings = self.plan.study.settings
         return settings.keep_weights == "first_seed" and run.seed != settings.seeds[0]
 
@@ -239,7 +248,11 @@ class Records:
             self.weights(run).unlink(missing_ok=True)
 
     def ablations(self) -> Ablations:
-        """Read the searches that ablations follow, to find out which of the planned runs count."""
+        """Return the plan's runs and evaluations, without the ablations that are not needed.
+
+        An ablation is planned for every trial of the hyperparameter search that it takes its
+        settings from. The searches' records are read, to keep only the one for the best trial.
+        """
         followed = {spec.settings_from for spec in self.plan.study.specs}
         outcomes, finished = [], {}
         for evaluation in self.plan.evaluations:
@@ -284,7 +297,10 @@ class Records:
         write_json(self.domain_path(run, store.domain), metadata)
 
     def domain(self, run: Run, domain: str) -> Json | None:
-        """Return the facts that `note_domain` has stored about a domain, or None."""
+        """Return the stored facts about a domain that this run reads, such as its counts.
+
+        Return None if none are stored. `note_domain` writes them.
+        """
         path = self.domain_path(run, domain)
         return read_json(path) if path.exists() else None
 

@@ -47,7 +47,10 @@ class Entries(Settings):
 
 
 def scoreboard() -> list[Entry]:
-    """Read the tables that the scoreboard lists."""
+    """Return the entries of `reference/scoreboard.yaml`, one for each table of results.
+
+    The scoreboard compares the runs that come with epidg with the published results.
+    """
     document = Document(FOLDER / "scoreboard.yaml")
     return document.parse(Entries, document.content).tables
 

@@ -16,7 +16,10 @@ from epidg.training.models import backbones
 
 
 def other_studies(plan: Plan) -> list[Records]:
-    """Return, for each other study with results, what it has stored of this plan's runs."""
+    """Return a `Records` for each other study with results, to look for this plan's runs there.
+
+    A run that another study has finished can be copied, and need not be trained again.
+    """
     names = sorted(folder.parent.name for folder in RESULTS.glob("*/records"))
     return [Records(plan, name) for name in names if name != plan.name]
 
@@ -41,7 +44,10 @@ def _names_alike(origin: Records, run: Run) -> bool:
 
 
 def is_enough(origin: Records, run: Run) -> bool:
-    """Return True if a study has every score that needs this run, so the model can be absent."""
+    """Return True if a run can be copied from the study `origin` without its model.
+
+    That is so if all the run's scores are stored there, and no other run needs the model.
+    """
     serves_another = any(user.run is not run for user in origin.plan.users_of[run.id])
     serves_another |= bool(origin.plan.built_from[run.id])
     return not (serves_another or origin.unscored(run))

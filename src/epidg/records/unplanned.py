@@ -20,10 +20,11 @@ class Sweep:
     """Finds the runs and leftover files that `epidg clean` may delete."""
 
     def __init__(self, names: list[str], config: Config, force: bool = False) -> None:
-        """Search the folders of the named studies, or of all studies if none is named.
+        """Find the stored runs that no study plans any more, and the files that no run needs.
 
-        With `force`, a run is not kept just because its data is missing or another study has an
-        error.
+        Only the folders of the named studies are searched, or all if none is named. Nothing is
+        deleted yet. With `force`, a run is not kept just because its data is missing or another
+        study has an error.
         """
         self._config, self._force, self._files = config, force, study_files()
         self._plans: dict[tuple[str, str], list[Plan]] = {}
@@ -68,7 +69,10 @@ class Sweep:
         self.leftovers += _leftovers(folder, set(stored) - set(unplanned), unfinished)
 
     def _plans_of(self, name: str, folder: str) -> list[Plan]:
-        """Plan a study as if its results were in `folder`: first as it is, then its variants."""
+        """Return the plans of the study `name`, as if its results were in `results/<folder>`.
+
+        The first is for the study as written. One follows for each `--set` that is recorded there.
+        """
         if (name, folder) not in self._plans:
             document = Study.named(name, self._config).document
             if configured := name != folder and self._config.set.get(folder):
@@ -97,7 +101,11 @@ class Sweep:
                 )
 
     def _wanted_by_others(self, folder: str, runs: list[StoredRun]) -> dict[str, set[str]]:
-        """Return, for each other study, the runs that it plans and has no whole copy of."""
+        """Map each study but `folder` to the ids of the runs that it plans and still lacks.
+
+        It lacks a run if the record or a score is missing, or a model that `runs` has. Such runs
+        must not be deleted from `folder`, because that study can copy them.
+        """
         with_model = {run.id for run in runs if run.weights.exists()}
         titles = set()  # of their datasets
         for run in runs:
@@ -117,9 +125,10 @@ class Sweep:
         return wanted
 
     def _candidates(self, name: str, folder: str, titles: set[str]) -> list[Plan]:
-        """Return the plans by which the study `name` might take over another folder's runs.
+        """Return the plans of the study `name` that might need runs from `results/<folder>`.
 
-        `titles` are those of the runs' datasets.
+        If `folder` has no study file, `name` may be its new name, so it is also planned as if its
+        results were there. `titles` are the titles of the datasets that the folder's runs used.
         """
         plans: list[Plan] = []
         with suppress(UserError):

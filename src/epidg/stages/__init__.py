@@ -46,7 +46,10 @@ def fetch_weights(plan: Plan, runtime: Runtime, network_key: str) -> None:
 
 
 def prepare(plan: Plan, runtime: Runtime, inputs: list[Input]) -> None:
-    """Decode the samples of each input into its store, unless that exists."""
+    """Decode each input's samples, and write them to disk in the form that training reads.
+
+    An input is one domain at the size that one network takes. Those already on disk are skipped.
+    """
     together: dict[tuple[int | Framing, int], dict[str, Path]] = defaultdict(dict)
     for needed in inputs:
         if not needed.prepared.exists():

@@ -66,9 +66,10 @@ class Evaluator:
         return opened(self.plan.input_of(evaluation.run, evaluation.target).store)
 
     def load_model(self, run: Run, with_partners: bool = False) -> model.Model:
-        """Return a run's model on the device, `with_partners` also its network for each source.
+        """Load a run's model onto the device, or return it at once if it was the last one loaded.
 
-        A frozen backbone is not loaded, because its features are cached.
+        `with_partners` also loads the networks that the method trained for each source domain. A
+        frozen backbone is not loaded, because its features are cached.
         """
         path, code = self.records.weights(run), self.plan.study.code
         key = run.id, with_partners
@@ -102,7 +103,7 @@ class ScoringTask:
         self.model = evaluator.load_model(run, with_partners=bool(evaluation.partner))
 
     def partner_model(self) -> model.Model:
-        """Load the model of the evaluation's second run."""
+        """Load the model of the other run that this evaluation needs, as when it compares two."""
         assert self._evaluation.partner
         return self._evaluator.load_model(self._evaluation.partner)
 
@@ -119,14 +120,18 @@ class ScoringTask:
         return self._target
 
     def left_out(self) -> np.ndarray:
-        """Return the numbers of the target's rows that are not scored, as a source has them too."""
+        """Return the indices of the target's samples that are not scored, because of a leak.
+
+        These are the samples that a source domain has too, as a copy or by their group.
+        """
         return self._plan.left_out(self._run.sources, self._evaluation.target)
 
     def count_copies(self) -> Json:
-        """Count a benchmark's scored samples that a source has too. Return keys for the record.
+        """Count the scored target samples that have a copy in a source domain of a benchmark.
 
-        A benchmark keeps its published protocol, so such copies are scored all the same. Return {}
-        for a user's own data, where they are left out, and if a source is not on disk.
+        Return the count under `in_sources`, in a dict to add to the score's record. A benchmark
+        keeps its published protocol, so such copies are scored all the same. Return {} for a user's
+        own data, where they are left out, and if a source is not on disk.
         """
         plan, run = self._plan, self._run
         sources = [plan.prepared(self.network, source, self.seed) for source in run.sources]

@@ -30,6 +30,10 @@ class Controller:
     """Checks the project before the first job, follows the jobs, and reports how they ended."""
 
     def __init__(self, launch: Launch, announce_cost: Callable[[Launch], None]) -> None:
+        """Arrange to take charge of a launch as soon as Snakemake plans one of epidg's rules.
+
+        `announce_cost` is the function that prints the time and disk space that the launch needs.
+        """
         self._announce_cost = announce_cost
         self._launch, self._request, self._executor = launch, launch.request, launch.executor
         self._interrupts = interrupts.Interrupts(launch.executor, launch.is_controller)
@@ -88,11 +92,11 @@ class Controller:
         self._cleanup.callback(self._monitor.stop)
 
     def announce_cost(self) -> None:
-        """Say what the remaining work will take. A dry run does this too."""
+        """Print the time and disk space that the remaining work will take, also in a dry run."""
         self._announce_cost(self._launch)
 
     def _store_parsed_tables(self) -> None:
-        """Write the stores of the datasets that planning has already read into memory.
+        """Write the prepared data of the datasets that planning has already read into memory.
 
         Otherwise each `prepare` job would have to parse the same table again.
         """

@@ -26,6 +26,10 @@ class Interrupts:
     """Passes signals on to the jobs. `received` is True after Ctrl-C or SIGTERM."""
 
     def __init__(self, executor: Executor, is_controller: bool) -> None:
+        """Keep the executor whose jobs are to get this process's signals, such as Ctrl-C.
+
+        `is_controller` is True in the process that the user started, and False in a cluster job.
+        """
         self._executor, self._is_controller = executor, is_controller
         self.received = False
 
@@ -39,7 +43,11 @@ class Interrupts:
         signal.signal(signal.SIGTSTP, self._pause)
 
     def _stop(self, number: int, _: object) -> None:
-        """Stop the jobs. In the controller, also end the launch within `LAST_SECONDS`."""
+        """Handle Ctrl-C or SIGTERM, by passing the signal on to the jobs to stop them.
+
+        The process that the user started also exits. Whatever still runs after `LAST_SECONDS` is
+        killed.
+        """
         is_first = not self.received
         self.received = True
         self._executor.stop(number)

@@ -39,6 +39,11 @@ class Launch:
 
     @plain_errors
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        """Read the configuration, and set up the state that the rules share in one Snakemake call.
+
+        The process that the user started names the launch's scratch folder, and deletes it at exit.
+        A cluster job finds that folder through an environment variable.
+        """
         explain_disk_faults()
         self.workflow, self.is_controller = workflow, workflow.is_main_process
         if self.is_controller:
@@ -95,7 +100,10 @@ class Launch:
 
     @cached_property
     def orphans(self) -> dict[str, set[str]]:
-        """Return the Slurm jobs that a killed launch left, as `orphans.alive` gives them."""
+        """Return the Slurm jobs that are still queued or running after their launch was killed.
+
+        Each job's id maps to the fingerprints of the runs or the data that the job is making.
+        """
         return orphans.alive()
 
     def held(self, plan: Plan) -> set[str]:

@@ -27,6 +27,7 @@ class Packs:
     """
 
     def __init__(self, folder: LaunchDir, machine: Machine) -> None:
+        """Start an empty list of the output files of one study's training and scoring jobs."""
         self._folder, self._machine = folder, machine
         self.training: dict[str, Path] = {}  # by run
         self.scoring: list[Path] = []
@@ -44,9 +45,11 @@ class Packs:
             self.scoring += [self._output(work, "evaluate", job) for job in jobs]
 
     def _output(self, work: Work, rule: str, records: list[tuple[str, str]]) -> Path:
-        """Return the output of the job that writes these records. If it is a pack, register it.
+        """Return the file that marks as done the job that trains or scores these `records`.
 
-        Each record is a run's id and a score's name. The name is empty for training.
+        Each record is a run's id and a score's name. The name is empty for training. A job with one
+        record usually outputs that record's file. Any other job is a "pack": its records are noted
+        in the launch's folder, and it outputs an empty flag file.
         """
         # A pack succeeds even if a run in it fails, so a failed trial holds up no ablation.
         is_awaited = any(run_id in work.awaited for run_id, _ in records)
@@ -62,7 +65,10 @@ class Packs:
 
 
 def needs_packs(work: Work, machine: Machine) -> bool:
-    """Return True on a cluster, for videos, or if the work would take over `MAX_JOBS` jobs."""
+    """Return True if several runs should share one job, and False if each gets its own.
+
+    They share jobs on a cluster, for videos, and if there would be over `MAX_JOBS` jobs.
+    """
     single_jobs = len(work.to_train) + sum(map(len, work.to_score.values()))
     return machine.cluster or work.plan.data.sample_kind.uses_codebooks or single_jobs > MAX_JOBS
 
@@ -90,9 +96,10 @@ def _group_by_codebooks(runs: list[Run]) -> list[list[Run]]:
 
 
 def _group_by_length(runs: list[Run], size: int | None, machine: Machine) -> list[list[Run]]:
-    """Divide runs into groups of at most `size`, or by their length if no size is given.
+    """Divide runs into groups, each to be trained in one job. A group has at most `size` runs.
 
-    Short runs share jobs. A long run gets its own, unless that makes too many jobs on one machine.
+    With no `size`, runs that train quickly share jobs. A slow run gets its own job, unless that
+    makes too many jobs on one machine.
     """
     if size:
         return _split_evenly(runs, ceil(len(runs) / size))
@@ -106,9 +113,9 @@ def _group_by_length(runs: list[Run], size: int | None, machine: Machine) -> lis
 
 
 def _fill_packs(runs: list[Run], machine: Machine) -> list[list[Run]]:
-    """Divide runs into few packs of at most `_MAX_PACKED`.
+    """Divide runs into few groups of at most `_MAX_PACKED`, each to be trained in one job.
 
-    On one machine, the number of packs is a multiple of the number of jobs that run at a time, so
+    On one machine, the number of groups is a multiple of the number of jobs that run at a time, so
     that no core or GPU is idle at the end.
     """
     count = ceil(len(runs) / _MAX_PACKED)

@@ -25,6 +25,7 @@ class Request:
     """Reads the studies, the machine and the forced rules from Snakemake's command line."""
 
     def __init__(self, workflow: Any, rules: StockRules, config: Config) -> None:
+        """Keep Snakemake's workflow, to work out later which studies the user has asked for."""
         self._workflow, self._rules, self.config = workflow, rules, config
         self._statuses: dict[str, StudyStatus] = {}
         self.plans: dict[str, Plan] = {}  # by study, for those that a rule has asked about
@@ -60,7 +61,10 @@ class Request:
         return sorted(named | self.unnamed)
 
     def _add_unnamed(self, names: list[str]) -> None:
-        """Add to `unnamed` each of these studies that this machine can run and has room for."""
+        """Choose which of these studies to run although the user did not name them.
+
+        Each one that this machine can run, and has the disk space for, is added to `unnamed`.
+        """
         works: list[Work] = []
         for name in names:
             study = self.status(name)
@@ -116,7 +120,10 @@ class Request:
 
     @cached_property
     def machine(self) -> Machine:
-        """Return the cluster, or else this machine, whose GPUs it registers with Snakemake."""
+        """Return a description of the cluster or the computer on which the jobs will run.
+
+        A computer's GPUs are also registered with Snakemake, as resources for jobs to ask for.
+        """
         workflow = self._workflow
         if workflow.non_local_exec:
             return Machine.of_cluster(self.config, self._can_score_on_gpu())

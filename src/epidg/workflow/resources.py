@@ -46,7 +46,10 @@ class Machine:
         return plural(self.gpus, "GPU") if self.gpus else plural(self.cores, "core")
 
     def at_once(self, threads: int = 1, shared: bool = True) -> int:
-        """Return how many jobs with `threads` threads run at a time. `shared` jobs share GPUs."""
+        """Return how many jobs of `threads` threads each can run at a time on the cores and GPUs.
+
+        With `shared`, a GPU takes `jobs_per_gpu` jobs. Otherwise each job needs a whole GPU.
+        """
         by_cores = max(1, self.cores // threads)
         by_gpus = self.gpus * self.jobs_per_gpu if shared else self.gpus
         return min(by_cores, by_gpus or by_cores)
@@ -102,7 +105,10 @@ def for_scoring(work: Work, machine: Machine, evaluations: list[Evaluation]) -> 
 
 
 def _many_threads(machine: Machine) -> int | None:
-    """Return this machine's cores, up to 16. On a cluster return None, for the rule's default."""
+    """Return the number of threads for a job that decodes data or computes frozen features.
+
+    That is this machine's cores, up to 16. On a cluster it is None, which means the rule's default.
+    """
     return None if machine.cluster else min(16, machine.cores)
 
 
@@ -150,6 +156,7 @@ class Gpus:
     """Assigns this machine's GPUs to jobs. Snakemake only counts them."""
 
     def __init__(self, names: list[str], slots: int) -> None:
+        """Start with all the named GPUs free. Each can be shared by up to `slots` jobs."""
         self._slots, self._free = slots, dict.fromkeys(names, slots)
         self._queue, self._released = threading.Lock(), threading.Condition()
 

@@ -36,13 +36,21 @@ DOWNLOADS_AT_ONCE = 3  # Snakemake has five threads for jobs that reserve no cor
 class Listener(Protocol):
     """The methods that `adapt` has Snakemake call during a launch. `Controller` has them."""
 
-    def start(self) -> None: ...
+    def start(self) -> None:
+        """Get the launch ready. Snakemake calls this before it starts the first job."""
 
-    def announce_cost(self) -> None: ...
+    def announce_cost(self) -> None:
+        """Print the time and disk space that the planned jobs will take. A dry run calls this."""
 
-    def job_failed(self, job: Any, message: str, cluster_log: str, was_submitted: bool) -> None: ...
+    def job_failed(self, job: Any, message: str, cluster_log: str, was_submitted: bool) -> None:
+        """Handle a job's failure, before Snakemake decides whether to try the job again.
 
-    def finish(self, succeeded: bool) -> None: ...
+        `message` and `cluster_log` come from the scheduler. `was_submitted` is False if it refused
+        the job.
+        """
+
+    def finish(self, succeeded: bool) -> None:
+        """End the launch. Snakemake calls this after the last job, whether or not all succeeded."""
 
 
 class StockRules:
@@ -118,6 +126,10 @@ def explain_disk_faults() -> None:
     """Replace Snakemake's tracebacks about a full or read-only disk by one sentence."""
 
     def is_about_something_else(record: logging.LogRecord) -> bool:
+        """Return True to let a log record through, unless a disk fault is being handled.
+
+        For such a fault, print one sentence, and drop the record unless debug logging is on.
+        """
         if sentence := disk_faults.explain(sys.exception()):
             terminal.say_once(f"Error: {sentence}")
         return not sentence or logger.isEnabledFor(logging.DEBUG)
@@ -164,10 +176,12 @@ def _add_hooks(workflow: Any, listener: Listener) -> None:
     onstart, onsuccess, onerror = workflow._onstart, workflow._onsuccess, workflow._onerror
 
     def start(log: str) -> None:
+        """Tell the listener that the launch starts, and then call the user's `onstart` hook."""
         listener.start()
         onstart(log)
 
     def finish(succeeded: bool, log: str) -> None:
+        """Call the user's `onsuccess` or `onerror` hook, and then tell the listener of the end."""
         try:
             (onsuccess if succeeded else onerror)(log)
         finally:
@@ -176,6 +190,7 @@ def _add_hooks(workflow: Any, listener: Listener) -> None:
     count_jobs, announce_once = workflow.dag.stats, cache(listener.announce_cost)
 
     def count_jobs_of_dry_run() -> Any:
+        """Print the dry run's estimated cost, once, and return Snakemake's own counts of jobs."""
         announce_once()  # a dry run calls no hook, but it counts the jobs once they are planned
         return count_jobs()
 
@@ -198,9 +213,11 @@ def _trust_our_outputs(workflow: Any, stock: StockRules) -> None:
     restore = persistence.restore_output
 
     async def incomplete_of_others(job: Any) -> list[Path]:
+        """Return the job's outputs that Snakemake marks as incomplete, or [] for epidg's jobs."""
         return [] if stock.kind_of(job) else list(await incomplete(job))
 
     def is_our_file(path: Path) -> bool:
+        """Return True if epidg's rules for data, weights, training or scoring make this file."""
         return any(rule.is_producer(str(path)) for rule in rules)
 
     def of_others(changes: Callable[..., Any]) -> Callable[..., Any]:

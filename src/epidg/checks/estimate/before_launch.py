@@ -72,7 +72,11 @@ def announce_cost(launch: Launch) -> None:
 
 
 def _answer(question: tuple[Remaining, dict[str, str], Connection]) -> None:
-    """In the timing process: take on the launch's environment, and send back the cost as text."""
+    """Estimate the time and disk space of the remaining work, and send the text through a pipe.
+
+    This runs in a separate process, with its output hidden and with a time limit. `question` holds
+    the work, the environment variables to use, and the pipe.
+    """
     remaining, environment, answer_to = question
     signal.alarm(TIME_LIMIT)
     with open(os.devnull, "w") as nowhere:
@@ -110,7 +114,11 @@ def describe_cost(remaining: Remaining) -> str:
 
 
 def _estimates(remaining: Remaining) -> tuple[list[Estimate], list[str]]:
-    """Estimate each study. Also return a phrase for each study that cannot be estimated."""
+    """Return an estimate of time and disk space for each study that has work left.
+
+    Also return a phrase for each study that cannot be estimated, because its data's size is
+    unknown.
+    """
     machine, budget = remaining.machine, BUDGET
     if machine.cluster:  # its nodes cannot be timed from here, but the files' sizes are the same
         machine, budget = replace(machine, device="cpu"), 0

@@ -77,10 +77,11 @@ class Estimate:
         progress: Progress = silent,
         budget: float = math.inf,
     ) -> None:
-        """Estimate `work`. With a `budget` in seconds, not every method need be timed.
+        """Estimate the time, memory and disk space of `work`, by timing steps of each method.
 
-        Once the budget is spent, a method is taken to cost the mean of those with its network. One
-        of the user's own methods is then timed as AGG if it has only a few steps to take.
+        `budget` is the seconds to spend on timing. Once it is spent, a method gets the mean step
+        time of those that were timed with the same network. With any budget, the baseline AGG is
+        timed in place of a user's own method that has few steps to take and a small network.
         """
         self._work, self._plan, self._sizes = work, work.plan, sizes
         self._machine, self._progress = machine, progress
@@ -133,7 +134,11 @@ class Estimate:
         return max(on_cores / self._machine.cores, on_gpus / max(1, self._machine.gpus), longest)
 
     def _data_jobs(self) -> list[TimedJob]:
-        """Time the decoding and the frozen networks, and add up the stores that they will write."""
+        """Return the resources and the estimated seconds of each job that prepares data.
+
+        Such a job decodes a domain's samples, or computes a frozen network's features of them. The
+        size of what it will write is added to `stores`.
+        """
         plan, jobs = self._plan, []
         demand = resources.for_features(plan, self._machine)
         devices.configure_cpu(demand.threads)
@@ -152,7 +157,7 @@ class Estimate:
         return jobs
 
     def _seconds_to_decode(self, network: NetworkSettings) -> float:
-        """Return the seconds that one image takes to be prepared for a network, or 0 for others."""
+        """Return the seconds to decode one image for this network, or 0 if there are no images."""
         plan = self._plan
         if plan.data.kind != "images":
             return 0
@@ -165,7 +170,11 @@ class Estimate:
         return self._decoding[network.image_size]
 
     def _training_job(self, runs: list[Run], demand: JobResources) -> TimedJob:
-        """Time the job that trains or copies these runs, and add up their files."""
+        """Return `demand` and the estimated seconds of the job that trains or copies these runs.
+
+        `demand` is the cores and GPUs that the job asks for. The sizes of the runs' models and
+        records are added to the estimate of disk space.
+        """
         devices.configure_cpu(demand.threads)
         records, seconds = self._work.records, 0.0
         for run in filter(self._work.needs_model, runs):
@@ -207,7 +216,7 @@ class Estimate:
         return train.batch_per_domain
 
     def _scoring_jobs(self) -> list[TimedJob]:
-        """Time the scoring jobs, grouped as the launch groups them."""
+        """Return the resources and the estimated seconds of each job that will score models."""
         work, jobs = self._work, []
         is_packed = packs.needs_packs(work, self._machine)
         for group in packs.groups_of(work, self._machine):
@@ -219,7 +228,10 @@ class Estimate:
         return jobs
 
     def _scoring(self, evaluation: Evaluation, demand: JobResources) -> float:
-        """Return the seconds of one score, and add up its record and its predictions."""
+        """Return the estimated seconds to score one model on one target domain.
+
+        The sizes of the score's record and predictions are added to the estimate of disk space.
+        """
         target, seconds = evaluation.target, self._slowness * OVERHEADS.score
         scored = self._sizes.total(target)
         if self._plan.protocol.shares_classes:
@@ -234,7 +246,10 @@ class Estimate:
         return seconds
 
     def _cost(self, run: Run, demand: JobResources) -> timing.Cost | None:
-        """Return the cost of a run's column, or None if it fails. All trials share that cost."""
+        """Return the time, memory and file sizes of the run's method, or None if timing it fails.
+
+        Each method of the study is timed once, and all its runs share the result.
+        """
         label = run.spec.label
         if label not in self._costs:
             spec, column = self._plan.study.by_label[label], Column()
@@ -253,7 +268,11 @@ class Estimate:
         return self._costs[label]
 
     def _timed_or_assumed(self, spec: MethodSpec, demand: JobResources) -> timing.Cost:
-        """Time a column, unless the budget is spent and others with its network have been timed."""
+        """Return a method's time, memory and file sizes, as measured or else as guessed.
+
+        Once the time allowed for measuring is spent, the guess is taken from the methods that were
+        measured with the same network, if there are any.
+        """
         if spec.kind.fits_once:
             return self._timed(spec, demand)
         others = self._timed_by_network.setdefault(spec.network_key, [])
@@ -268,7 +287,10 @@ class Estimate:
         return others[-1]
 
     def _timed(self, spec: MethodSpec, demand: JobResources) -> timing.Cost:
-        """Time a column on random samples, with the sources of the study's largest split."""
+        """Train a method briefly on random samples, and return its time, memory and file sizes.
+
+        It gets as many source domains as the study's largest set of sources has.
+        """
         network, sources = spec.network, max(self._plan.splits, key=len)
         classes = [self._sizes.classes[source] for source in sources]
         heads = [max(classes)] if self._plan.protocol.shares_classes else classes
@@ -282,7 +304,10 @@ class Estimate:
         return measure(*method, *data, self._device(demand), rows)
 
     def _backbone(self, network: NetworkSettings, demand: JobResources) -> timing.BackboneCost:
-        """Time a frozen network, once for all the columns that share it."""
+        """Return a frozen network's seconds for one sample, number of features and file size.
+
+        The network is timed only once, even if several methods use it.
+        """
         if (key := fingerprint(network.backbone_identity())) not in self._backbones:
             self._progress(f"timing {network.name}", 0, 0)
             shape = self._plan.data.input_shape(network, self._sizes.width)
@@ -290,7 +315,7 @@ class Estimate:
         return self._backbones[key]
 
     def _device(self, demand: JobResources) -> torch.device:
-        """Return the device that a job with this demand runs on."""
+        """Return the machine's GPU if a job's resources, `demand`, include one, or else the CPU."""
         return torch.device(self._machine.device if demand.gpu_slots else "cpu")
 
     def _input_shape(self, network: NetworkSettings, demand: JobResources) -> tuple[int, ...]:

@@ -26,7 +26,10 @@ class Sizes:
 
 
 def expected_sizes(plan: Plan) -> Sizes:
-    """Work out the sizes from a benchmark's catalogue entry, or from the counts of own data."""
+    """Return the expected numbers of samples, classes and features, without reading the data.
+
+    They come from a benchmark's catalogue entry, or from the plan's counts of the user's own data.
+    """
     counts: dict[str, dict[str, int]] = {}
     if isinstance(plan.dataset, Benchmark):
         entry = plan.dataset.entry

@@ -78,9 +78,10 @@ def of_run(
     device: torch.device,
     validation_rows: int = 0,
 ) -> Cost:
-    """Time a few steps of a method on random samples of this shape, and measure its memory.
+    """Time a few training steps of a method on random samples, and measure its memory and files.
 
-    `classes` has the number of classes of each head. `validation_rows` is that of one source.
+    `shape` is the shape of one sample, and `classes` has the number of classes of each output head.
+    `sources` is the number of source domains, each with `validation_rows` validation samples.
     """
     batch = whole = settings.batch_per_domain
     if device.type == "cpu":
@@ -99,7 +100,11 @@ def of_run(
             loop = Loop(kind, method_settings, network, brief, split, 0, None, device)
 
         def phase(earlier: bool) -> tuple[float, float]:
-            """Return a step's seconds for one sample, and its peak bytes at the whole batch."""
+            """Run a training step, and return its seconds per sample and its peak memory in bytes.
+
+            The memory is scaled up to the real batch size. With `earlier`, the step is one of
+            pretraining.
+            """
             step = loop.stepper(earlier)
             run = partial(step.run, step.total - 1, earlier)  # the last step has every term on
             with memory:
@@ -140,7 +145,8 @@ def of_fit(
 ) -> Cost:
     """Time a method that is fitted without steps, such as an SVM, on random samples.
 
-    `training_rows` is the number of one source. The time is taken to grow in proportion to it.
+    `training_rows` is the number of training samples in one source domain. A smaller fit is timed,
+    and the time is scaled up in proportion.
     """
     rows = max(2 * max(classes), min(training_rows, FITTED_ROWS // sources))
     with TemporaryDirectory() as folder:
@@ -180,6 +186,7 @@ def of_decoding(dataset: Dataset, domain: str, network: NetworkSettings) -> floa
     few = samples[:: math.ceil(len(samples) / DECODED_IMAGES)]
 
     def decode() -> object:
+        """Decode the few images that were picked, in one thread, so that this can be timed."""
         return list(load_all(few, IMAGES, network.framing, 1, dataset.levels))
 
     return listing + _seconds(decode, torch.device("cpu")) / len(few)
@@ -209,6 +216,7 @@ class _Memory(TorchDispatchMode):
     """Counts the bytes of the tensors made under it, for as long as they live."""
 
     def __init__(self) -> None:
+        """Start at zero the bytes that tensors hold now, `held`, and the most so far, `peak`."""
         super().__init__()  # type: ignore[no-untyped-call]
         self.held = self.peak = 0
         self._sizes: dict[int, int] = {}

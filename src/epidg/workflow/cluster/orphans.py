@@ -57,9 +57,10 @@ def _fingerprints(text: str) -> set[str]:
 
 
 def held(plan: Plan, fingerprints: set[str]) -> set[str]:
-    """Return the ids of the plan's runs that have one of these fingerprints.
+    """Return the ids of the plan's runs that a killed launch's Slurm jobs are still working on.
 
-    If one of the fingerprints is that of the plan's prepared data, return all its runs.
+    `fingerprints` identify the runs and the data that those jobs are making. If one of them is that
+    of the plan's prepared data, all its runs must wait, so all are returned.
     """
     if not fingerprints:
         return set()

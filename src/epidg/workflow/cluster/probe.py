@@ -22,12 +22,16 @@ QUESTION = FOLDER / "question.json"
 
 
 def answer_file(kind: str) -> Path:
-    """Return the file in which the "cpu" or the "gpu" job writes what it has found."""
+    """Return the file where `epidg doctor`'s "cpu" or "gpu" test job reports on its node."""
     return FOLDER / f"{kind}.json"
 
 
 def write_question(paths: list[Path]) -> None:
-    """Save this host's Python environment and these paths, for the jobs to check."""
+    """Write the file that tells `epidg doctor`'s test jobs what to check on a cluster's node.
+
+    It lists the paths that they must be able to read, and this host's versions of Python and of the
+    main packages, which theirs must match.
+    """
     write_json(QUESTION, {"environment": _environment(), "paths": list(map(str, paths))})
 
 

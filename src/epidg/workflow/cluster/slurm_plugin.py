@@ -25,6 +25,7 @@ class Executor(plugin.Executor):  # type: ignore[misc]
     """Submits jobs to Slurm and follows them. It overrides the plugin's faulty methods."""
 
     def __init__(self, workflow: Any, logger: Any) -> None:
+        """Start the Slurm plugin's executor, with an empty queue of jobs to submit again."""
         self._refused: deque[Any] = deque()  # the jobs to submit again at the next status check
         self._obstacle = ""  # Slurm's last refusal or error
         self._unhindered_at = time.monotonic()
@@ -111,7 +112,11 @@ class Executor(plugin.Executor):  # type: ignore[misc]
             yield job_info
 
     def _follow(self, job_info: Any, status: slurm.JobState | None) -> bool:
-        """Tell Snakemake if the job has ended. Return True if it has not."""
+        """Act on a job's Slurm `status`, and return True if the job is still pending or running.
+
+        Otherwise tell Snakemake that it has succeeded or failed. A job that cannot start is
+        cancelled, and counts as failed. `status` is None if Slurm no longer knows the job.
+        """
         job, log = f"Slurm's job {job_info.external_jobid}", job_info.aux["slurm_logfile"]
         if status is None:
             self.report_job_error(job_info, f"{job} has ended, and Slurm no longer knows how.")

@@ -34,6 +34,7 @@ class Executor:
     """Starts the process of each job on this machine, waits for it, and passes signals to it."""
 
     def __init__(self, folder: LaunchDir) -> None:
+        """Start with no running jobs. The jobs will write their progress reports to `folder`."""
         self._folder = folder
         self._running: set[BaseProcess] = set()
         self._deadline = math.inf  # when the jobs that still run are killed
@@ -41,7 +42,7 @@ class Executor:
 
     @property
     def stopping(self) -> bool:
-        """Return True once `stop` has been called."""
+        """Return True if the jobs have been told to stop, so that no new job may start."""
         return self._deadline < math.inf
 
     def run(
@@ -54,10 +55,11 @@ class Executor:
         resources: Mapping[str, int],
         is_pack: bool = False,
     ) -> None:
-        """Call `stage` for each task in a new process, and wait. Raise JobFailed if it fails.
+        """Call the function `stage` for each task in a new process, and wait until all have ended.
 
-        A pack goes on after a task has failed, and still succeeds. `output`, `log`, `threads` and
-        `resources` are those of Snakemake's job.
+        Raise JobFailed if the job fails. A pack, which is a job of several runs or scores, goes on
+        after a task has failed, and still succeeds. `output`, `log`, `threads` and `resources` are
+        those of Snakemake's job.
         """
         if not tasks:
             return

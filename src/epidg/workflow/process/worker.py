@@ -97,7 +97,10 @@ def _set_up(job: Job) -> None:
 
 
 def _do_task(job: Job, task: Task, folder: LaunchDir, reporter: "_Reporter") -> None:
-    """Call the job's stage for one task, on the device that the job was given."""
+    """Do one task of a job, such as training one run, by calling the job's function `stage`.
+
+    It runs on the device that the job was given, and sends its progress to `reporter`.
+    """
     device = allotted_device(folder.snapshot["device"]) if job.uses_gpu else CPU
     runtime = Runtime(device, reporter, job.threads, folder.config)
     plan_or_folder = folder.plan(task.study) if task.study else folder
@@ -125,6 +128,7 @@ class _Reporter(logging.Handler):
     """Writes progress and warnings into the job's report. It is called as a `Progress`."""
 
     def __init__(self, folder: LaunchDir, report: Report) -> None:
+        """Set up a log handler that saves a job's progress and warnings in its `report`."""
         super().__init__()
         self._folder, self._report = folder, report
         self._first, self._since, self._saved = 0, 0.0, 0.0

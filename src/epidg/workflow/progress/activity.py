@@ -20,6 +20,7 @@ class Activity:
     running: list[Report]
 
     def __str__(self) -> str:
+        """Return the progress line: runs trained, time left, and what up to two jobs are doing."""
         parts = []
         if self.to_train:
             left = f", about {duration(self.seconds_left)} left" if self.seconds_left else ""
@@ -47,6 +48,7 @@ class ProgressReader:
     """Reads the reports that a launch's jobs write."""
 
     def __init__(self, folder: LaunchDir) -> None:
+        """Prepare to read the jobs' progress reports in this launch's folder. None is read yet."""
         self.folder = folder
         self.reports: dict[str, Report] = {}  # by the jobs' outputs
         self._ended: set[Path] = set()
@@ -101,5 +103,9 @@ class ProgressReader:
 
 
 def _groups_of_run(study: str, run: str) -> list[tuple[str, ...]]:
-    """Return keys for the runs of the same method, those of the same study, and all runs."""
+    """Return the keys of the groups whose mean training time can predict this run's time.
+
+    The most similar group is first: the study's runs of the same method, then all the study's runs,
+    then all runs.
+    """
     return [(study, run.partition("/")[0]), (study,), ()]

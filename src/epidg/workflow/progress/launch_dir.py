@@ -63,6 +63,7 @@ class LaunchDir:
     """Reads and writes the files in one launch's scratch folder."""
 
     def __init__(self, name: str) -> None:
+        """Set the paths of the scratch folder of the launch called `name`, without creating it."""
         self.name, self.path = name, LAUNCHES / name
         self.flags = self.path / "flags"
         self._plans: dict[str, Plan] = {}
@@ -76,13 +77,17 @@ class LaunchDir:
         return folder if (folder.path / "plan.json").exists() else None
 
     def save(self, snapshot: Snapshot) -> None:
-        """Write the snapshot and the packs, and mark this launch as the current one."""
+        """Save the launch's plans, settings and grouping of runs into jobs, for its jobs to read.
+
+        Also mark this launch as the current one, so that `epidg status` finds it.
+        """
         self.save_packs()
         write_json(self.path / "plan.json", dict(snapshot))
         write_json(_CURRENT, {"launch": self.name})
 
     @cached_property
     def snapshot(self) -> Snapshot:
+        """Return the plans and settings that were saved in plan.json when the launch started."""
         return cast(Snapshot, read_json(self.path / "plan.json"))
 
     @cached_property
@@ -98,14 +103,16 @@ class LaunchDir:
 
     @cached_property
     def packs(self) -> dict[str, list[tuple[str, str]]]:
-        """Return the records that each pack writes, by the pack's name. Planning adds to it.
+        """Map the name of each pack (a job of several runs or scores) to the records it writes.
 
-        Each record is a run's id and a score's name. The name is empty for training.
+        Each record is a run's id and a score's name. The name is empty for training. Planning adds
+        its new packs to this dict.
         """
         file = self.path / "packs.json"
         return read_json(file)["packs"] if file.exists() else {}
 
     def save_packs(self) -> None:
+        """Write packs.json, which tells each job of several runs or scores which ones it has."""
         write_json(self.path / "packs.json", {"packs": self.packs})
 
     def report_of(self, output: str) -> Report | None:

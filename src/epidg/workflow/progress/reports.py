@@ -58,7 +58,10 @@ class Report:
 
     @property
     def stalls(self) -> int:
-        """Count the earlier attempts that started from the same checkpoint as this one."""
+        """Count the earlier attempts at the current task that ended with no new checkpoint.
+
+        They are the ones that started from the same checkpoint as the current attempt.
+        """
         return self.attempts.count(self.attempts[-1]) - 1
 
     def begin(self, task: Task) -> None:

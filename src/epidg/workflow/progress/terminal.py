@@ -45,6 +45,7 @@ def plain_errors(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        """Call the function. On a UserError or OSError, print the message and exit with 1."""
         try:
             return function(*args, **kwargs)
         except (UserError, OSError) as error:
@@ -124,12 +125,18 @@ class Monitor(threading.Thread):
     """
 
     def __init__(self, folder: LaunchDir) -> None:
+        """Create the thread that shows the progress of the launch in `folder`. Do not start it."""
         super().__init__(daemon=True)
         self.reader = ProgressReader(folder)
         self._stopped = threading.Event()
         self._printed_topics: set[str] = set()
 
     def run(self) -> None:
+        """Show the jobs' progress, failures and warnings once a second, until `stop` is called.
+
+        A terminal gets one line of progress that is updated. A log file gets a new line now and
+        then.
+        """
         started = printed = time.monotonic()
         console = Console(stderr=True)
         with Live(console=console, auto_refresh=False, transient=True) as line:

@@ -38,10 +38,14 @@ class Rule:
     stage: Stage
 
     def __init__(self, launch: Launch) -> None:
+        """Keep the launch, from which the rule gets the studies' plans and their remaining work."""
         self.launch = launch
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
-        """Return the arguments of each call of the stage. A finished job has no task."""
+        """Return the tasks of the job with these wildcards, or [] if its work is already done.
+
+        A task holds the arguments for one call of the rule's function `stage`, such as `train`.
+        """
         raise NotImplementedError
 
     def job_resources(self, wildcards: Wildcards) -> JobResources:
@@ -49,6 +53,7 @@ class Rule:
         return JobResources()
 
     def threads(self, wildcards: Wildcards) -> int:
+        """Return the number of CPU threads that the job with these wildcards asks Snakemake for."""
         return self.job_resources(wildcards).threads
 
     @property
@@ -69,7 +74,7 @@ class Rule:
         threads: int,
         resources: Mapping[str, int],
     ) -> None:
-        """Call the stage for each task, in a fresh process."""
+        """Do a Snakemake job's work, such as training its runs, in a fresh process, and wait."""
         tasks, is_pack = self.tasks(wildcards), bool(wildcards.get("pack"))
         self.launch.executor.run(self.stage, tasks, output[0], log[0], threads, resources, is_pack)
 
@@ -86,6 +91,7 @@ def input_function(
     @wraps(method)
     @plain_errors
     def wrapped(rule: R, wildcards: Wildcards) -> list[str]:
+        """Return the rule's input files, or [] in a cluster job, whose inputs are already made."""
         rule.launch.on_planning()
         return method(rule, wildcards) if rule.launch.is_controller else []
 
@@ -115,7 +121,10 @@ class RecordRule(Rule):
         return []  # it is stored, though no study plans it any more
 
     def training_outputs(self, work: Work, runs: Iterable[Run]) -> list[Path]:
-        """Return the output of the job that trains each run: its record, or its pack's flag."""
+        """Return, for each run, the file that Snakemake waits for to know that it is trained.
+
+        That is the run's record, or the flag file of its job if that job trains several runs.
+        """
         packs = self.launch.packs.get(work.plan.name)
         packed = packs.training if packs else {}
         return [packed.get(run.id) or work.records.path(run) for run in runs]

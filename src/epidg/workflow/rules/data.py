@@ -20,6 +20,7 @@ class Download(Rule):
     stage = staticmethod(stages.download)
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
+        """Return one task, which downloads and unpacks the domains that the study lacks."""
         request, study = self.launch.request, wildcards.study
         # Without a GPU, a study that the user did not name only unpacks what is on the disk.
         allowed = request.accelerated or study not in request.unnamed
@@ -33,6 +34,7 @@ class Pull(Rule):
     stage = staticmethod(launch_stages.pull)
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
+        """Return one task, which fetches from DVC the models that the study still needs."""
         models = sorted(self.launch.work(wildcards.study).to_pull)
         return [Task(wildcards.study, {"models": models})]
 
@@ -43,6 +45,7 @@ class Pretrained(Rule):
     stage = staticmethod(stages.fetch_weights)
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
+        """Return the task that downloads the job's pretrained weights, or [] if they exist."""
         file = PRETRAINED / f"{wildcards.weights}.safetensors"
         if file.exists():
             return []
@@ -56,7 +59,10 @@ class StoreRule(Rule):
 
     @plain_errors
     def missing_store(self, wildcards: Wildcards) -> tuple[Plan, Input] | None:
-        """Return the store to make, with a plan that reads it. Return None if it exists."""
+        """Return a plan that needs the job's file of decoded samples or features, and its `Input`.
+
+        Return None if that file exists, so that the job has nothing to do.
+        """
         store = PREPARED / wildcards.dataset / "-".join(wildcards[1:])
         if store.exists():
             return None
@@ -64,6 +70,7 @@ class StoreRule(Rule):
         return plan, next(i for i in plan.inputs if store in (i.prepared, i.store))
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
+        """Return the task that stores a domain's samples or features, or [] if they exist."""
         if not (missing := self.missing_store(wildcards)):
             return []
         plan, needed = missing
@@ -77,7 +84,10 @@ class Prepare(StoreRule):
 
     @input_function
     def downloads(self, wildcards: Wildcards) -> list[str]:
-        """Return the output of the study's `download` job, if it has files to download."""
+        """Return the `download` job's output, so that Snakemake downloads before it decodes.
+
+        Return [] if the domain is already prepared, or if its dataset has no files to download.
+        """
         if not (missing := self.missing_store(wildcards)):
             return []
         plan, _ = missing
@@ -99,7 +109,7 @@ class Features(StoreRule):
 
     @input_function
     def domain(self, wildcards: Wildcards) -> list[str]:
-        """Return the prepared domain."""
+        """Return the path of the domain's decoded samples, from which the job computes features."""
         store = PREPARED / "{dataset}/{domain}-{hash}".format(**wildcards)
         return input_files([store], needed=bool(self.missing_store(wildcards)))
 

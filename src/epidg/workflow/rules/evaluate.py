@@ -13,7 +13,7 @@ class Evaluate(RecordRule):
     stage = staticmethod(stages.evaluate)
 
     def evaluations(self, wildcards: Wildcards) -> list[Evaluation]:
-        """Return the job's one evaluation, or all those of its pack."""
+        """Return the evaluations that this scoring job is for. One job may have several."""
         plan = self.launch.work(wildcards.study).plan
         planned = (plan.evaluation(*record) for record in self.records(wildcards))
         return [evaluation for evaluation in planned if evaluation]
@@ -29,7 +29,7 @@ class Evaluate(RecordRule):
 
     @input_function
     def targets(self, wildcards: Wildcards) -> list[str]:
-        """Return the prepared domains that the models are scored on."""
+        """Return the paths of the prepared data that the job reads to score its models."""
         work, files = self.launch.work(wildcards.study), []
         for e in self.evaluations(wildcards):
             stores = [work.plan.input_of(e.run, domain).store for domain in e.reads]
@@ -38,7 +38,10 @@ class Evaluate(RecordRule):
 
     @input_function
     def weights(self, wildcards: Wildcards) -> list[str]:
-        """Return the pretrained weights, whose features a transfer study scores too."""
+        """Return the files of pretrained weights that this scoring job needs, if any.
+
+        Only a transfer study needs them, because it scores the pretrained network's features too.
+        """
         work = self.launch.work(wildcards.study)
         if work.plan.protocol.shares_classes:
             return []
@@ -47,7 +50,10 @@ class Evaluate(RecordRule):
 
     @input_function
     def pulled(self, wildcards: Wildcards) -> list[str]:
-        """Return the output of the `pull` job, if a model to be scored must come from DVC."""
+        """Return the `pull` job's output if scoring must wait for models from DVC, or else [].
+
+        Also make Snakemake write the job's outdated scores again, although their files exist.
+        """
         work = self.launch.work(wildcards.study)
         unscored = filter(work.needs_score, self.evaluations(wildcards))
         return self.force_after_pull(work, [work.records.path(e.run, e.name) for e in unscored])

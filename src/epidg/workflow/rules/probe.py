@@ -13,6 +13,7 @@ class Probe(Rule):
     stage = staticmethod(probe.check_node)
 
     def __init__(self, launch: Launch, kind: str) -> None:
+        """Set up the rule for `epidg doctor`'s test job on a cluster. `kind` is "cpu" or "gpu"."""
         super().__init__(launch)
         self._kind, self.answer = kind, str(probe.answer_file(kind))
 
@@ -30,4 +31,5 @@ class Probe(Rule):
         return JobResources(whole_gpus=int(self._kind == "gpu"), minutes=5)
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
+        """Return one task, which checks the node's paths, Python, locks and, if asked, its GPU."""
         return [Task("", {"kind": self._kind})]

@@ -26,6 +26,7 @@ class Table(Rule):
     stage = staticmethod(launch_stages.table)
 
     def __init__(self, launch: Launch) -> None:
+        """Set up the rule that writes a study's tables, with no postponed jobs planned yet."""
         super().__init__(launch)
         self._resumed: set[tuple[str, Path]] = set()  # each study's finished checkpoints
 
@@ -67,11 +68,18 @@ class Table(Rule):
 
     @input_function
     def searches(self, wildcards: Wildcards) -> list[str]:
-        """Return the outputs of the trials that the study's ablations wait for."""
+        """Return the outputs of the hyperparameter search jobs that must end before the ablations.
+
+        The ablations are trained with the best settings that those jobs find.
+        """
         return input_files(self.launch.packs[wildcards.study].searching)
 
     def _plan_rest(self, study: str, checkpoint: Any) -> list[Path]:
-        """Add the jobs that had to wait for a finished checkpoint, and return its output."""
+        """Plan the study's jobs that had to wait for this Snakemake checkpoint, which has ended.
+
+        They waited for a hyperparameter search, or for the Slurm jobs of a killed launch. Return
+        the checkpoint's output file in a list.
+        """
         launch, output = self.launch, Path(checkpoint.output[0])
         if (study, output) not in self._resumed:
             self._resumed.add((study, output))
@@ -83,6 +91,7 @@ class Table(Rule):
         return [output]
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
+        """Return one task, which writes the study's tables and figures."""
         return [Task(wildcards.study)]
 
 
@@ -93,7 +102,10 @@ class Page(Rule):
 
     @input_function
     def tables(self, wildcards: Wildcards) -> list[str]:
-        """Return this launch's tables. Also force the page to be written if it is outdated."""
+        """Return the path of table.md for each study in this launch, as the page's inputs.
+
+        Also make Snakemake write the page, results/index.html, again if it is outdated.
+        """
         tables, request, studies = _tables_of(self.launch), self.launch.request, []
         for name in study_files():
             unread = None if name in request.plans else never_run(name, request.config)
@@ -116,6 +128,7 @@ class Page(Rule):
         ]
 
     def tasks(self, wildcards: Wildcards) -> list[Task]:
+        """Return one task, which writes results/index.html for all studies."""
         return [Task("")]
 
 
@@ -129,7 +142,11 @@ class Targets(Rule):
 
     @input_function
     def prepared(self, wildcards: Wildcards) -> list[str]:
-        """Return the outputs that need a download or decoding: stores, weights and DVC's models."""
+        """Return the files that the target `prepared` makes, so that training needs no download.
+
+        They are the decoded data and the pretrained weights that the remaining work reads, and the
+        outputs of the jobs that pull models from DVC.
+        """
         files: list[Path] = []
         for work in self.launch.covered:
             files += [needed.prepared for needed in work.inputs if needed.needs_preparing]

@@ -13,13 +13,13 @@ class Train(RecordRule):
     stage = staticmethod(stages.train)
 
     def runs(self, wildcards: Wildcards) -> list[Run]:
-        """Return the job's one run, or all those of its pack."""
+        """Return the runs that this training job is for. One job may have several."""
         plan = self.launch.work(wildcards.study).plan
         return [plan.runs[run_id] for run_id, _ in self.records(wildcards)]
 
     @input_function
     def sources(self, wildcards: Wildcards) -> list[str]:
-        """Return the prepared source domains."""
+        """Return the paths of the prepared source domains that the job's runs are trained on."""
         work, files = self.launch.work(wildcards.study), []
         for run in self.runs(wildcards):
             stores = [work.plan.input_of(run, source).store for source in run.sources]
@@ -35,7 +35,10 @@ class Train(RecordRule):
 
     @input_function
     def members(self, wildcards: Wildcards) -> list[str]:
-        """Return the outputs of the jobs that train the runs which DiWA and the like combine."""
+        """Return the outputs of the training jobs whose models this job's runs are built from.
+
+        A method such as DiWA averages the weights of other runs, so those must be trained first.
+        """
         work, files = self.launch.work(wildcards.study), []
         for run in self.runs(wildcards):
             members = self.training_outputs(work, run.members)
@@ -44,7 +47,11 @@ class Train(RecordRule):
 
     @input_function
     def pulled(self, wildcards: Wildcards) -> list[str]:
-        """Return the output of the `pull` job, if a model to be copied must come from DVC."""
+        """Return the `pull` job's output if this job must wait for models from DVC, or else [].
+
+        Also make Snakemake redo the runs that are to be trained or copied, even if they have
+        records.
+        """
         work = self.launch.work(wildcards.study)
         unfinished = filter(work.needs_model, self.runs(wildcards))
         return self.force_after_pull(work, [work.records.path(run) for run in unfinished])
