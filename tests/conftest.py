@@ -46,6 +46,13 @@ def offline(monkeypatch, closed_port, tmp_path):
     monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
 
 
+@pytest.fixture(autouse=True)
+def usual_floats():
+    """`epidg train` switches subnormal numbers off for its process, and Hypothesis needs them."""
+    yield
+    torch.set_flush_denormal(False)
+
+
 @pytest.fixture
 def stock_project(tmp_path, monkeypatch, capsys):
     """The working directory is a new project, on the CPU."""

@@ -217,7 +217,7 @@ def test_a_failed_download_is_an_error_but_keeps_no_other_study_waiting(project)
         put("config/datasets.yaml", json.dumps(entries))
         said = snakemake(status=1)  # on one core
         server.shutdown()
-    errors, left_out = said.split("Left out:")
+    errors, left_out = said.split("Left out (")
     assert "Error: fetched: download failed" in errors and "HTTP 404" in errors
     assert "by_hand" in left_out and "by_hand" not in errors and "fetched" not in left_out
     assert Path("results/mine/table.md").exists()

@@ -267,7 +267,10 @@ def test_a_table_of_three_seeds_says_what_is_missing_and_not_that_seeds_are(proj
     study(methods=["agg", "epi_r"], seeds=[0, 1, 2])
     report([])
     assert "Not run yet: 6 of 18 evaluations." in TABLE.read_text()
-    assert not re.search("two seeds|One seed", TABLE.read_text() + PAGE.read_text())
+    # The rest of the page is about the papers, whose reference runs may have one seed.
+    [section] = re.findall(r'(?s)<section id="mine">.*?</section>', PAGE.read_text())
+    assert "Not run yet" in section
+    assert not re.search("two seeds|One seed", TABLE.read_text() + section)
 
 
 def test_a_record_that_lacks_a_value_is_named_with_the_key(project):

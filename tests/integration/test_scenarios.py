@@ -107,7 +107,9 @@ def test_a_failed_run_is_a_gap_and_the_others_finish(project):
     study("elsewhere", dataset={"path": "data/absent"})
     said = command("epidg", "run", "--cores", "1", status=1)
     assert "Lower train.lr" in said
-    assert "elsewhere: config/studies/elsewhere.yaml:1: dataset: data/absent does not exist" in said
+    assert "Need data that is not here, or room for it: elsewhere" in said
+    reason = "config/studies/elsewhere.yaml:1: dataset: data/absent does not exist"
+    assert reason in " ".join(command("epidg", "status").split())
     assert len(said.splitlines()) < 30
     assert len(stamps("*.safetensors")) == 3
     assert TABLE.read_text().count("| failed |") == 4

@@ -94,7 +94,7 @@ def _estimate(plan: Plan, sizes: Sizes) -> None:
 
 
 def examine_file(file: Path) -> None:
-    """Try the method or the network in one of the project's files, and print what it passed."""
+    """Test the method or the network in a user's Python file, and print the checks that passed."""
     print(own_code.try_file(file))
 
 

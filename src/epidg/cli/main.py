@@ -146,7 +146,7 @@ def run(
         typer.Option("--seed", metavar="N", help="Only this seed. Repeat for more."),
     ] = None,
 ) -> None:
-    """Run the named studies, whatever they cost, or all that this machine can."""
+    """Run the named studies, or else all for which this machine has the data and the speed."""
     _enter_project()
     part = project.Part(methods=methods or [], targets=targets or [], seeds=seeds or [])
     flags = _for_snakemake(arguments or [], changes or [], part)

@@ -92,7 +92,10 @@ class Step(Protocol):
         """
 
     def apply(self, module: nn.Module, gradients: Gradients, recipe: Json | None = None) -> None:
-        """Take one step of `module`'s optimiser with these gradients: `update`'s second half."""
+        """Take one step of `module`'s optimiser with these gradients, as `update` does at its end.
+
+        `recipe` replaces some of the study's `train:` settings for this module's optimiser.
+        """
 
     def log(self, values: Mapping[str, Tensor | float]) -> None:
         """Add numbers to the run's curves, without optimising them."""

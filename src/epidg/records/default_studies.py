@@ -122,7 +122,7 @@ def _left_out(plan: Plan, config: Config, accelerated: bool) -> tuple[str, Lack]
     try:
         missing = plan.dataset.missing(domains) if domains else ""
         if missing and plan.dataset.download_size(domains) is not None:
-            reason = "" if accelerated else f"{missing} Naming the study starts the download."
+            reason = "" if accelerated else f"{missing} `epidg run {plan.name}` downloads it."
             return reason, Lack.DOWNLOAD
     except Unavailable as error:
         return str(error), Lack.DATA

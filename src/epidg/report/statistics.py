@@ -113,7 +113,8 @@ def estimate(score: float, without_each_block: np.ndarray) -> np.ndarray:
 def cautious_estimate(score: float, samples: int) -> np.ndarray:
     """Pack a score that has no jackknife values into an array, with a bound on its standard error.
 
-    The array is `[score, score + bound, score, score, ...]`, as long as that of `estimate`. The
+    Scores of earlier releases lack them. Where `estimate` has the score, the score plus a bound on
+    its error, and the jackknife values, this array is `[score, score + bound, score, ...]`. The
     bound is Agresti and Coull's binomial error for this number of samples.
     """
     share = (min(abs(score), 100) / 100 * samples + 2) / (samples + 4)

@@ -48,7 +48,10 @@ def recipe_for(dataset: Json, image_network: Json = DINOV2) -> Json:
 
 
 def for_unread_data(kind: str) -> Json:
-    """Return the recipe for data that cannot be read yet. A run then chooses the metric."""
+    """Return a new study's default settings for data that its settings cannot read yet.
+
+    `kind` is the kind of sample, such as "images". The metric is left for a run to choose.
+    """
     recipe = _recipe(Identity(kind, {}), DINOV2)
     del recipe["metric"], recipe["train"]["select_by"]
     return recipe

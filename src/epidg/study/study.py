@@ -118,7 +118,10 @@ class Study:
         return spec.search.values(seed, lambda at: _settings_key(self._reader.trial(spec, at)))
 
     def every_trial(self) -> list[MethodSpec]:
-        """Return the settings of every trial of every method, and of the runs that they combine."""
+        """Return the settings of every trial of every method.
+
+        A method like DiWA averages the models of another method, whose trials are included too.
+        """
         seeds = self.settings.seeds if self.search else self.settings.seeds[:1]
         specs = self.specs + [spec.member for spec in self.specs if spec.member]
         return [trial for c in specs for seed in seeds for trial in self.trials(c, seed)]

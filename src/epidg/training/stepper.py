@@ -183,7 +183,7 @@ class Stepper:
         self._sums, self._steps = {}, {}
         bad = [term for term, value in means.items() if not np.isfinite(value)]
         if losses := [term for term in bad if term not in self.logged]:
-            raise Diverged(f"The loss '{losses[0]}'", self.number + 1)
+            raise Diverged(f"The loss term '{losses[0]}'", self.number + 1)
         return {term: float(f"{value:.5g}") for term, value in means.items() if term not in bad}
 
     def state(self) -> Json:

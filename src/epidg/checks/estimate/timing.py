@@ -118,10 +118,14 @@ def of_run(
             return seconds, fixed + growth * (memory.peak - fixed)
 
         pretrain_step, earlier_memory = phase(True) if loop.earlier else (0, 0)
-        if loop.earlier:
-            with memory:
-                loop.method.begin()
-        step, peak = phase(False)
+        if loop.earlier and network.trains_large:
+            # Starting the main phase can take minutes, as when TF-CNN factorises AlexNet.
+            step, peak = pretrain_step, earlier_memory
+        else:
+            if loop.earlier:
+                with memory:
+                    loop.method.begin()
+            step, peak = phase(False)
         model = _bytes(nn.ModuleList([loop.method.network, loop.method.partners()]).parameters())
         moments = 1 if settings.optimizer == "sgd" else 2
         checkpoint = model + (1 + moments) * _bytes(loop.method.parameters())

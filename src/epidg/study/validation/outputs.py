@@ -34,7 +34,10 @@ def check_figures(study: Study, splits: Splits) -> None:
 
 
 def check_tables_and_claims(study: Study, kind: SampleKind, domains: list[str]) -> None:
-    """Raise UserError if a table, a claim or `baseline` names something that does not exist."""
+    """Raise UserError if a table, a claim or `baseline` names something that does not exist.
+
+    A claim is a comparison that the study wants judged, such as "Epi-FCR beats AGG".
+    """
     for name, table in study.settings.tables.items():
         for label in table.methods:
             study.method_labelled(label, ("tables", name))

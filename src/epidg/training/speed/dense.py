@@ -55,7 +55,10 @@ class _ThroughOneDNN(TorchFunctionMode):
 
 
 def _suits(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:
-    """Return True if a linear layer is large, and computes on plain float32 tensors on the CPU."""
+    """Return True if this call of `linear` should go to oneDNN, and not to PyTorch's default.
+
+    That needs dense float32 tensors on the CPU, `MIN_WEIGHTS` weights and `MIN_ROWS` rows.
+    """
     if weight.dim() != 2 or weight.numel() < MIN_WEIGHTS or x.numel() < MIN_ROWS * weight.shape[1]:
         return False
     # Autocast already uses oneDNN, and `vmap` cannot batch oneDNN's operator.
