@@ -90,6 +90,10 @@ class PlainStep:
     def log(self, values: object) -> None:
         """Record nothing, as a bare loop has no curves."""
 
+    def input_gradients(self, loss: Callable[..., Tensor], batches: Batches) -> Sequence[Tensor]:
+        tracked = [batch._replace(x=batch.x.detach().requires_grad_()) for batch in batches]
+        return torch.autograd.grad(loss(tracked), [x for x, _ in tracked])
+
     def update(
         self, module: nn.Module, loss: Callable[..., Any], batches: Batches, *_: Any, **__: Any
     ) -> None:

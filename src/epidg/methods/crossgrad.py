@@ -17,15 +17,12 @@ from epidg.networks.factory import Factory
 CLIP = 0.1
 
 
-def perturbed(network: Network, batches: list[Batch], epsilon: float) -> list[Tensor]:
+def perturbed(step: Step, network: Network, batches: list[Batch], epsilon: float) -> list[Tensor]:
     """Return each batch's inputs, moved in the direction that raises the network's loss.
 
     The move is `epsilon` times the clipped gradient of the mean loss.
     """
-    tracked = [Batch(x.detach().requires_grad_(), y) for x, y in batches]
-    grads = torch.autograd.grad(
-        pooled_loss(network, tracked) / len(batches), [x for x, _ in tracked]
-    )
+    grads = step.input_gradients(lambda b: pooled_loss(network, b) / len(b), batches)
     return [x + epsilon * g.clamp(-CLIP, CLIP) for (x, _), g in zip(batches, grads, strict=True)]
 
 
@@ -50,8 +47,8 @@ class CrossGrad(Method):
         """Update both networks, each also on inputs perturbed along the other's gradient."""
         labels = step.batches()
         domains = [Batch(x, torch.full_like(y, source)) for source, (x, y) in enumerate(labels)]
-        x_d = perturbed(self.domain_network, domains, self.settings.epsilon)
-        x_f = perturbed(self.network, labels, self.settings.epsilon)
+        x_d = perturbed(step, self.domain_network, domains, self.settings.epsilon)
+        x_f = perturbed(step, self.network, labels, self.settings.epsilon)
         self._learn(step, "agg", self.network, labels, x_d)
         self._learn(step, "domain", self.domain_network, domains, x_f)
 

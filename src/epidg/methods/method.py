@@ -91,6 +91,14 @@ class Step(Protocol):
         the same dropout masks.
         """
 
+    def input_gradients(
+        self, loss: Callable[[list[Batch]], Tensor], batches: list[Batch]
+    ) -> list[Tensor]:
+        """Return the gradient of `loss(batches)` for each batch's inputs, and take no step.
+
+        The loss must be a mean over samples that do not interact, as with `per_sample`.
+        """
+
     def apply(self, module: nn.Module, gradients: Gradients, recipe: Json | None = None) -> None:
         """Take one step of `module`'s optimiser with these gradients, as `update` does at its end.
 

@@ -14,7 +14,7 @@ from epidg.core.files import Json
 from epidg.data.batches import Aligned, Balanced, draw
 from epidg.data.splits import Rows
 from epidg.errors import UserError
-from epidg.methods import Batch, Gradients, Losses, Method
+from epidg.methods import METHODS, Batch, Gradients, Losses, Method
 from epidg.training.devices import seed_draws
 from epidg.training.inputs.augment import augmented
 from epidg.training.inputs.loader import Feed, fits
@@ -70,6 +70,7 @@ class Stepper:
         self._compiler = compiler or Compiler(method, device)
         # Watching every call for large layers would slow a network that has none.
         self._has_large_layer = dense.has_large_layer(method) and not method.is_domainbed
+        self._can_fold = device.type == "cpu" and bool(pairs_in(method))
         self._names = {module: name for name, module in method.named_modules()}
         self._optimizers: dict[str, tuple[torch.optim.Optimizer, TrainSettings]] = {}
         self._resumed: Json = {}  # a checkpoint's optimiser states, until each is needed
@@ -156,6 +157,19 @@ class Stepper:
         gradients = {name: p.grad for name, p in learning.items() if p.grad is not None}
         module.zero_grad()
         return gradients
+
+    def input_gradients(
+        self, loss: Callable[[list[Batch]], Tensor], batches: list[Batch]
+    ) -> list[Tensor]:
+        """Return the gradient of `loss(batches)` for each batch's inputs. See `Step`."""
+        tracked = [Batch(x.detach().requires_grad_(), y) for x, y in batches]
+        pieces, by_piece = self._pieces(loss, tracked, per_sample=True), []
+        with self._folding(pieces, []):
+            for share, piece in pieces:
+                with self._precision():
+                    value = loss(piece)
+                by_piece.append(torch.autograd.grad(share * value.float(), [x for x, _ in piece]))
+        return [torch.cat(of_source) for of_source in zip(*by_piece, strict=True)]
 
     def apply(self, module: nn.Module, gradients: Gradients, recipe: Json | None = None) -> None:
         """Take one step of `module`'s optimiser with these gradients."""
@@ -274,14 +288,33 @@ class Stepper:
         # The stream's name has one "+" for each update that the module has had in this step.
         stream = self._names[module] + "+" * self._updates[self._names[module]]
         seed_draws(self._device, seeds.derive(self._seed, "update", stream, self.number))
+        pieces = self._pieces(loss, batches, per_sample)
+        work = partial(self._backward, loss, pieces, parameters)
+        for term, value in self._compiler.attempt(work, module.zero_grad):
+            self._add_to_curve(term, value)
+
+    def _pieces(self, loss: object, batches: list[Batch], per_sample: bool) -> Pieces:
+        """Split the batches into micro-batches if the loss and the network allow that."""
         divisible = per_sample and self._method.network.per_sample
         divisible &= self._settings.batches != "full"  # pieces need batches of one size
         if batches and not divisible:
             self.takes_whole_batches = True
-        pieces = pieces_of(batches, self._settings.micro_batch if divisible else None, loss)
-        work = partial(self._backward, loss, pieces, parameters)
-        for term, value in self._compiler.attempt(work, module.zero_grad):
-            self._add_to_curve(term, value)
+        return pieces_of(batches, self._settings.micro_batch if divisible else None, loss)
+
+    def _folding(
+        self, pieces: Pieces, parameters: list[Tensor]
+    ) -> AbstractContextManager[list[Tensor]]:
+        """Return a context in which frozen batch norms are folded into their convolutions.
+
+        It yields the folded tensors that collect the gradients of `parameters` over all pieces.
+        """
+        if self._compiler.on or not self._can_fold:
+            return nullcontext([])
+        if len(pieces) > 1:  # Their losses need no second derivatives, so one folding serves all.
+            return folded(pairs_in(self._method), parameters)
+        # A user's method may look between a convolution and its batch norm. No stock method does.
+        is_stock = type(self._method) in METHODS.values()
+        return folded(pairs_in(self._method) if is_stock else [], [])
 
     def _descend(
         self, module: nn.Module, optimizer: torch.optim.Optimizer, settings: TrainSettings
@@ -308,10 +341,7 @@ class Stepper:
         """
         parts: list[tuple[str, Tensor]] = []
         scale = 1 / len(self._sources) if self._settings.reduction == "mean" else 1
-        # Folding is safe with micro-batches: their samples are independent, and their losses need
-        # no second derivatives.
-        folds = len(pieces) > 1 and self._device.type == "cpu" and not self._compiler.on
-        with folded(pairs_in(self._method) if folds else [], parameters) as filters:
+        with self._folding(pieces, parameters) as filters:
             for share, piece in pieces:
                 with self._precision():
                     terms = loss(piece)

@@ -1,5 +1,6 @@
 """Each speed-up must leave the maths alone."""
 
+import copy
 import threading
 from contextlib import suppress
 from typing import ClassVar
@@ -11,7 +12,8 @@ from agreement import Trial, differences
 from helpers import CPU, feature_files, image_folders, own, same_weights, split_of
 from hypothesis import given
 from hypothesis import strategies as st
-from method_tools import MLP, build, some_batches
+from method_tools import MLP, build, some_batches, stepper_for
+from plain import PlainStep
 from torch import nn
 from torch.nn.functional import conv2d
 from torchvision.models import resnet18
@@ -90,6 +92,42 @@ def test_folded_batch_norms_give_a_resnets_outputs_and_gradients():
     torch.testing.assert_close([parameter.grad for parameter in parameters], list(expected))
     assert list(model.state_dict()) == names
     assert not folding.pairs_in(model.train())
+
+
+@pytest.mark.parametrize("name", ["mldg", "crossgrad", "coral"])
+def test_whole_batches_and_input_gradients_are_folded_to_the_plain_step(
+    tmp_path, monkeypatch, name
+):
+    calls, forward = [], folding.Pair.forward
+    monkeypatch.setattr(folding.Pair, "forward", lambda *given: calls.append(1) or forward(*given))
+    settings = TrainSettings(
+        steps=1, batch_per_domain=7, lr=0.5, weight_decay=1e-4, micro_batch=3, precision="float32"
+    )
+    kind, network = METHODS[name], Tiny(name="tiny", image_size=10)
+    split = noise_split(tmp_path, (10, 10, 3), [4], 3, 40)
+    run = loop.Loop(kind, kind.Settings(), network, settings, split, 0)
+    start, plain_method, step = copy.deepcopy(run.method), copy.deepcopy(run.method), run.stepper()
+    plain_step = PlainStep(step.batches(), settings)
+    plain_step.random = step.random
+    plain_method.step(plain_step)
+    assert not calls
+    step.run(0)
+    assert calls
+    torch.testing.assert_close(run.method.state_dict(), plain_method.state_dict())
+    with pytest.raises(AssertionError):
+        torch.testing.assert_close(run.method.state_dict(), start.state_dict())
+
+
+def test_input_gradients_from_pieces_are_those_of_the_whole_batches(project):
+    feature_files()
+    method, batches = build("crossgrad"), some_batches(7)
+
+    def loss(batches):
+        return sum(nn.functional.cross_entropy(method.network(x), y) for x, y in batches)
+
+    gradients = stepper_for(method, micro_batch=3).input_gradients(loss, batches)
+    expected = PlainStep(batches, TrainSettings(steps=1)).input_gradients(loss, batches)
+    torch.testing.assert_close(gradients, list(expected))
 
 
 def test_that_comparison_notices_a_wrong_share(tmp_path, monkeypatch):
