@@ -78,7 +78,7 @@ def from_scratch(project: Path, study: dict[str, object]) -> float:
     for made in ("results", "data/prepared"):
         shutil.rmtree(project / made, ignore_errors=True)
     (project / "config/studies/timed.yaml").write_text(json.dumps(study))
-    return timed(*SNAKEMAKE, "results/timed/table.md", folder=project)
+    return timed("-m", "epidg", "run", "timed", folder=project)
 
 
 def sweep(project: Path, rounds: int) -> None:
@@ -103,12 +103,10 @@ def sweep(project: Path, rounds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["start", "tiny", "sweep"], metavar="PART")
-    parser.add_argument(
-        "--rounds", type=int, help="by default 7 for start, 3 for tiny and 1 for sweep"
-    )
+    parser.add_argument("--rounds", type=int, help="by default 1 for sweep, and otherwise 7")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the projects, to reuse")
     options = parser.parse_args()
-    parts = {"start": (start, 7), "tiny": (tiny, 3), "sweep": (sweep, 1)}
+    parts = {"start": (start, 7), "tiny": (tiny, 7), "sweep": (sweep, 1)}
     if unknown := set(options.parts) - parts.keys():
         sys.exit(f"Choose start, tiny or sweep, not {min(unknown)}.")
     with ExitStack() as stack:

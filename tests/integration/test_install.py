@@ -95,7 +95,7 @@ def test_the_tutorial_for_sites_works_as_it_is_written(installed, monkeypatch):
     new = patients([100], seed=1)
     new.drop(columns="outcome").iloc[::-1, ::-1].to_csv("new_patients.csv", index=False)
     _, done = follow("tutorial-sites.md", monkeypatch)
-    assert "Read with label: outcome; domain: hospital" in done.stderr
+    assert "Read the label from outcome and the domain from hospital" in done.stderr
     said = pd.read_csv("lab/predictions.csv").merge(new, on="id")
     assert list(said)[:5] == ["id", "prediction", "confidence", "p(0)", "p(1)"] and len(said) == 100
     assert (said.prediction == said.outcome).mean() > 0.8

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 from epidg.core.files import Json
-from epidg.core.wording import join_truncated, plural
+from epidg.core.wording import join_truncated, join_with_and, plural
 
 BY_THE_STUDY = "left out by the study"
 # A skipped item that may be named in git: a column, an array, a sheet, or a count of other items.
@@ -74,10 +74,12 @@ class ReadReport:
 
     def lines(self, limit: int) -> list[str]:
         """Return the whole report as sentences, with at most `limit` items in each list."""
-        roles = [f"{role}: {join_truncated(names, limit)}" for role, names in self.roles.items()]
+        roles = [
+            f"the {role} from {join_truncated(names, limit)}" for role, names in self.roles.items()
+        ]
+        lines = [f"Read {join_with_and(roles, len(roles))}."] if roles else []
         if self.encodings:
-            roles.append(f"encoding: {', '.join(self.encodings)}")
-        lines = [f"Read with {'; '.join(roles)}."] if roles else []
+            lines.append(f"Text encoding: {', '.join(self.encodings)}.")
         lists = {
             plural(len(self.features), "feature"): self.features,
             "These features are categories": self.categorical,

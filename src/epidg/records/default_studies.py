@@ -122,7 +122,7 @@ def _left_out(plan: Plan, config: Config, accelerated: bool) -> tuple[str, Lack]
     try:
         missing = plan.dataset.missing(domains) if domains else ""
         if missing and plan.dataset.download_size(domains) is not None:
-            reason = "" if accelerated else f"{missing} `epidg run {plan.name}` downloads it."
+            reason = "" if accelerated else f"{missing} Running the study by name downloads it."
             return reason, Lack.DOWNLOAD
     except Unavailable as error:
         return str(error), Lack.DATA

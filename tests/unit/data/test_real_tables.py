@@ -168,7 +168,7 @@ def test_a_first_row_with_gaps_is_no_title(project):
 
 def test_the_axis_y_is_no_label_and_a_continuous_label_is_refused(project):
     tables(lambda frame: frame.set_axis(["x", "y", "z", "activity"], axis=1))
-    assert "label: activity" in told(own()) and "3 features: x, y, z" in told(own())
+    assert "the label from activity" in told(own()) and "3 features: x, y, z" in told(own())
     with pytest.raises(UserError, match="the label, y, has 36 .* regression is not supported"):
         own(columns={"label": "y"}).identity()
 

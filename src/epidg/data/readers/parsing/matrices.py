@@ -143,7 +143,7 @@ def _table(arrays: dict[str, np.ndarray], file: Path, settings: TableSettings) -
         text[role] = np.array([as_text(value) for value in vector.tolist()], object)
     size = " x ".join(map(str, matrix.shape[1:]))
     report.roles = {role: [name] for role, name in named.items()}
-    report.roles["samples"] = [f"{matrices[0]}, each {size}"]
+    report.roles["samples"] = [f"{matrices[0]} ({size} values each)"]
     unused = [name for name in all_names if name not in (*named.values(), matrices[0])]
     report.leave_out("neither features nor labels", (f"array {name}" for name in unused))
     return Table(file, text, matrix, np.arange(1, len(matrix) + 1), report=report)
