@@ -48,7 +48,8 @@ table4: .venv/installed
 
 # On a quiet machine. PACS=<folder> measures the run on the real images.
 bench: compiled
-	$(BIN)/python benchmarks/step.py --before $(RELEASE)
+	$(BIN)/python benchmarks/speed.py --before $(RELEASE)
+	$(BIN)/python benchmarks/step.py
 	$(BIN)/python benchmarks/run.py $(if $(PACS),--pacs "$(PACS)")
 	$(BIN)/python benchmarks/launches.py
 	$(BIN)/python benchmarks/small_runs.py

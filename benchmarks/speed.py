@@ -87,6 +87,19 @@ class Side:
         sys.exit(f"This work failed: {case}")
 
 
+def slowdown_when_shared(case: Case, side: Side, rounds: int) -> float:
+    """Return how many times longer the work takes beside one busy process than alone."""
+    ratios = []
+    for _ in range(rounds):
+        alone = side.seconds(case)
+        with Popen([sys.executable, "-c", "while True: pass"]) as busy:
+            try:
+                ratios.append(side.seconds(case) / alone)
+            finally:
+                busy.kill()
+    return median(ratios)
+
+
 @cache
 def best_rate(threads: int, precision: str) -> float:
     """Return the operations per second of a large matrix product, in MKL or oneDNN."""
@@ -132,6 +145,7 @@ def main() -> None:
     parser.add_argument("--precision", default="auto", choices=["auto", "float32", "bfloat16"])
     parser.add_argument("--before", metavar="COMMIT", help="also time our code at this commit")
     parser.add_argument("--without-plain", action="store_true", help="saves most of the time")
+    parser.add_argument("--busy", action="store_true", help="also time it beside a busy process")
     options = parser.parse_args()
     print(f"{devices.describe(CPU)}, {CORES} cores, torch {torch.__version__}")
     with TemporaryDirectory() as folder:
@@ -144,8 +158,11 @@ def main() -> None:
         rows = []
         for name, case in cases(options.precision):
             if any(fnmatchcase(name, pattern) for pattern in options.patterns):
-                rows.append({"Work": name} | measure(case, sides, options.rounds))
-                print(tabulate(rows[-1:], tablefmt="plain", floatfmt=".3g"), flush=True)
+                row = {"Work": name} | measure(case, sides, options.rounds)
+                if options.busy:
+                    row["Shared"] = slowdown_when_shared(case, sides["ours"], options.rounds)
+                print(tabulate([row], tablefmt="plain", floatfmt=".3g"), flush=True)
+                rows.append(row)
         for side in sides.values():
             side.process.communicate()
     rows.sort(key=lambda row: row["Over arithmetic"] or row.get("Over plain", 0), reverse=True)

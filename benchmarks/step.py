@@ -12,7 +12,6 @@ prints a line `seconds 1.23`.
 import argparse
 import os
 import shlex
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -151,16 +150,6 @@ def step_together(contenders: list[Contender]) -> None:
             contender.process.resume()
 
 
-def beside_a_busy_process(contender: Contender, rounds: int) -> None:
-    contender.times = []
-    for _ in range(rounds):
-        step_alone(contender)
-        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-            step_alone(contender)
-            busy.kill()
-    ratio("agg beside a busy process / alone", contender.times[1::2], contender.times[::2])
-
-
 def seconds_of_arithmetic(method: str) -> float:
     """Return what the step's multiplications would take at the rate of a large matrix product."""
     model, image = resnet18().eval(), torch.randn(1, 3, SIZE, SIZE)
@@ -218,8 +207,6 @@ def compare(method: str, rounds: int, contenders: dict[str, Contender]) -> None:
     ratio(f"{method} / {other}", times[method], times[other])
     if on_cpu:
         ratio(f"{method} / its arithmetic", times[method], [seconds_of_arithmetic(method)] * rounds)
-        if method == "agg":
-            beside_a_busy_process(contenders[method], rounds)
     for contender in contenders.values():
         contender.process.communicate()
 

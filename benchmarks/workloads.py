@@ -181,11 +181,13 @@ SCRATCH = TemporaryDirectory()
 def operations(case: Case) -> int:
     """Count the operations of the plain work's matrix products and convolutions, or return 0.
 
-    It runs on the meta device, which computes nothing. Only steps and features can be counted.
+    Only steps and features can be counted.
     """
     if case["work"] not in ("step", "features"):
         return 0
-    work = WORK[case["work"]]["plain"](case, Path(SCRATCH.name), torch.device("meta"))
+    # The meta device computes nothing, which saves minutes, but MetaCNN cannot run on it.
+    device = torch.device("meta") if network_of(case).trains_large else CPU
+    work = WORK[case["work"]]["plain"](case, Path(SCRATCH.name), device)
     with FlopCounterMode(display=False) as counter:
         work()
     return counter.get_total_flops()

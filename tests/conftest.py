@@ -59,7 +59,8 @@ def stock_project(tmp_path, monkeypatch, capsys):
     root = tmp_path / "my project"
     create(root)
     capsys.readouterr()
-    (root / "config/config.yaml").write_text("device: cpu\n")
+    # Timing the cost would add a second or more to each of hundreds of launches.
+    (root / "config/config.yaml").write_text("device: cpu\nestimate: false\n")
     monkeypatch.chdir(root)
     opened.cache_clear()
     return root

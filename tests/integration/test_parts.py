@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import command, feature_files, made_since, stamps, study
+from helpers import command, feature_files, made_since, put, stamps, study
 
 import epidg
 
@@ -17,6 +17,7 @@ def run(*arguments, **options):
 def test_the_whole_study_reuses_the_runs_of_a_part(project):
     feature_files()
     study(methods=["agg", "epi_r"], seeds=[0, 1], targets=["south", "west"])
+    put("config/config.yaml", "device: cpu")  # with the estimate of the cost
     said = run("--method", "epi_r", "--target", "west", "--seed", "0", "--seed=1")
     assert "mine: 2 runs to train and 2 to score" in said and "finished" not in said
     assert said.index("Cost: about") < said.index("Results:")
