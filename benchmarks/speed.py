@@ -64,7 +64,7 @@ def cases(precision: str) -> Iterator[tuple[str, Case]]:
     for name, network in (("Features DINOv2-small", "dinov2"), ("Scoring ResNet-18", "resnet18")):
         images = {"network": {"name": network, "weights": "none"}, "shape": [224, 224, 3]}
         yield f"{name}, 32 images", {"work": "features", "samples": 32} | images
-    yield "Probe, DTD's size", {"work": "probe", "samples": 1880, "width": 1024, "classes": 47}
+    yield "Probe of 600 samples", {"work": "probe", "samples": 600, "width": 1024, "classes": 20}
     for name, is_command in (("model.predict", False), ("epidg predict", True)):
         for samples in (1, 10_000):
             case = {"work": "prediction", "command": is_command, "samples": samples}
