@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The last release, which `make bench` compares with.
 RELEASE ?= 2c7240c
 
-.PHONY: all compiled quick test lint docs scoreboard table4 bench gpu gpu-studies gpu-maths
+.PHONY: all compiled quick test lint docs scoreboard table4 bench bench-training gpu gpu-studies gpu-maths
 
 # Install, run one small demonstration, and write the report with a page for each paper.
 all: .venv/installed
@@ -47,19 +47,22 @@ table4: .venv/installed
 	$(MAKE) scoreboard
 
 # On a quiet machine. PACS=<folder> measures the run on the real images.
-bench: compiled
+bench: bench-training
 	$(BIN)/python benchmarks/speed.py --before $(RELEASE)
-	$(BIN)/python benchmarks/step.py
-	$(BIN)/python benchmarks/run.py $(if $(PACS),--pacs "$(PACS)")
 	$(BIN)/python benchmarks/launches.py
 	$(BIN)/python benchmarks/small_runs.py
 	$(BIN)/python benchmarks/tables.py
 	$(BIN)/python benchmarks/clips.py
 
+# The benchmarks that use a GPU, if there is one.
+bench-training: compiled
+	$(BIN)/python benchmarks/step.py
+	$(BIN)/python benchmarks/run.py $(if $(PACS),--pacs "$(PACS)")
+
 # All that needs a CUDA GPU: the tests, the benchmarks, and two of the papers' studies at full size.
 gpu: .venv/installed
 	@$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "PyTorch sees no CUDA GPU here.")'
-	$(MAKE) --keep-going --jobs 1 test bench gpu-studies gpu-maths
+	$(MAKE) --keep-going --jobs 1 test bench-training gpu-studies gpu-maths
 
 gpu-studies: .venv/installed
 	$(BIN)/epidg run pacs_resnet18 digits --config device=cuda
