@@ -24,7 +24,7 @@ MIN_ROWS = 16
 def onednn_is_faster() -> bool:
     """Return True on an AMD processor with AVX-512. With only AVX2, MKL is a little faster."""
     has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return has_avx512 and devices.is_amd() and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    return has_avx512 and devices.is_amd() and torch.backends.mkldnn.is_available()
 
 
 def faster(device: torch.device) -> AbstractContextManager[object]:
@@ -73,7 +73,7 @@ def _suits(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:
 
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return `linear(x, weight, bias)`, computed by oneDNN."""
-    rows: Tensor = _Linear.apply(x.reshape(-1, x.shape[-1]), weight, bias)  # type: ignore[no-untyped-call]
+    rows: Tensor = _Linear.apply(x.reshape(-1, x.shape[-1]), weight, bias)
     return rows.view(*x.shape[:-1], -1)
 
 
