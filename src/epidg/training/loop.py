@@ -29,9 +29,9 @@ from epidg.training.checkpoints import Checkpoints
 from epidg.training.inference import chunks, outputs
 from epidg.training.selection import Selection
 from epidg.training.settings import TrainSettings
-from epidg.training.speed.performance import tune
 from epidg.training.stepper import Stepper
 from epidg.training.tensorboard import Follower
+from epidg.training.tuning import tune
 
 VERSION = 1  # raise it when the same settings would give other weights
 CURVE_POINTS = 50  # how often a run records its method's loss terms
