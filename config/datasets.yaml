@@ -680,15 +680,66 @@ flowers:
   by_hand: 102flowers.tgz or its folder jpg, with imagelabels.mat and setid.mat.
   files:
     - found_by: jpg/
-      sources:
+      sources: &flowers_images
         - url: https://www.robots.ox.ac.uk/~vgg/data/flowers/102/102flowers.tgz
           md5: 52808999861908f626f3c1f4e79d11fa
-    - sources:
+    - sources: &flowers_labels
         - url: https://www.robots.ox.ac.uk/~vgg/data/flowers/102/imagelabels.mat
           md5: e0620be6f572b9609742df49c70aed4d
-    - sources:
+    - sources: &flowers_parts
         - url: https://www.robots.ox.ac.uk/~vgg/data/flowers/102/setid.mat
           md5: a5357ecc9cb78c4bef273ce3793fc85c
+
+decathlon_small:
+  title: CIFAR-100, GTSRB, Omniglot, DTD and Flowers-102
+  credit: >-
+    CIFAR-100 by Krizhevsky, GTSRB by Stallkamp et al., Omniglot by Lake et al., DTD by Cimpoi et
+    al., Flowers-102 by Nilsback and Zisserman
+  reader: decathlon_small
+  note: >-
+    These are not the Visual Decathlon's own files or splits, and DTD has only ten of its 47
+    classes.
+  domains:
+    cifar100: 50000
+    dtd: 1200
+    gtsrb: 39209
+    omniglot: 32460
+    vgg-flowers: {train: 1020, val: 1020}
+  keep_classes: # of DTD
+    [banded, blotchy, braided, bubbly, bumpy, chequered, cobwebbed, cracked, crosshatched, crystalline]
+  by_hand: >-
+    cifar-100-python.tar.gz or the class folders cifar100/train/, GTSRB_Final_Training_Images.zip,
+    Omniglot's images_background.zip and images_evaluation.zip, dtd-r1.0.1.tar.gz, and
+    102flowers.tgz with imagelabels.mat and setid.mat. The archives may be unpacked.
+  files:
+    - domains: cifar100
+      found_by: [cifar-100-python/train, "cifar*100*/train/"]
+      sources:
+        - url: https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz
+          md5: eb9058c3a382ffc7106e4002c42a8d85
+    - domains: dtd
+      found_by: dtd/images/
+      sources:
+        - url: https://www.robots.ox.ac.uk/~vgg/data/dtd/download/dtd-r1.0.1.tar.gz
+          md5: fff73e5086ae6bdbea199a49dfb8a4c1
+    - domains: gtsrb
+      found_by: Final_Training/Images/
+      sources:
+        - url: https://sid.erda.dk/public/archives/daaeac0d7ce1152aea9b61d9f1e19370/GTSRB_Final_Training_Images.zip
+          md5: f33fd80ac59bff73c82d25ab499e03a3
+    - domains: omniglot
+      found_by: images_background/
+      sources:
+        - url: https://raw.githubusercontent.com/brendenlake/omniglot/master/python/images_background.zip
+          md5: 68d2efa1b9178cc56df9314c21c6e718
+    - domains: omniglot
+      found_by: images_evaluation/
+      sources:
+        - url: https://raw.githubusercontent.com/brendenlake/omniglot/master/python/images_evaluation.zip
+          md5: 6b91aef0f799c5bb55b94e3f2daec811
+    - {domains: vgg-flowers, found_by: jpg/, sources: *flowers_images}
+    - {domains: vgg-flowers, sources: *flowers_labels}
+    - {domains: vgg-flowers, sources: *flowers_parts}
 
 readmission:
   title: Hospital readmission

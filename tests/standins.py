@@ -302,6 +302,44 @@ def flowers():
     }
 
 
+def decathlon_small():
+    """The makers' archives. DTD has a class too many, and each traffic sign has three frames."""
+    sizes = {"cifar100": 30, "dtd": 20, "gtsrb": 30, "omniglot": 20}
+    resize("decathlon_small", domains=sizes | {"vgg-flowers": {"train": 12, "val": 6}})
+    labels = [number % 3 for number in range(30)]
+    pixels = np.stack([image(label, 100, n, size=32) for n, label in enumerate(labels)])
+    batch = {
+        b"fine_labels": labels,
+        b"coarse_labels": [0] * 30,
+        b"data": pixels.transpose(0, 3, 1, 2).reshape(30, -1),
+    }
+    signs = {
+        f"GTSRB/Final_Training/Images/{label:05}/{track:05}_{frame:05}.ppm": encoded(
+            image(label, 101, track, frame, size=16 + frame), "PPM"
+        )
+        for label, track, frame in np.ndindex(2, 5, 3)
+    }
+    drawings = {
+        f"{half}.zip": zipped(
+            {
+                f"{half}/{alphabet}/character{label}/{n}.png": encoded(image(label, seed, n))
+                for label, n in np.ndindex(2, 5)
+            }
+        )
+        for half, alphabet, seed in [
+            ("images_background", "Greek", 102),
+            ("images_evaluation", "Tibetan", 103),
+        ]
+    }
+    textures = folders(["images"], ["banded", "bumpy", "zigzagged"], 10, "dtd/")
+    return flowers() | {
+        "cifar-100-python.tar.gz": tarred({"cifar-100-python/train": pickle.dumps(batch, 2)}),
+        "GTSRB_Final_Training_Images.zip": zipped(signs),
+        "dtd-r1.0.1.tar.gz": tarred(textures),
+        **drawings,
+    }
+
+
 def stays():
     """Of 420, twenty have no race. Those with earlier stays come back."""
     random = np.random.default_rng(0)

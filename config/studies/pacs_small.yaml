@@ -1,14 +1,21 @@
-# PACS at a size that a CPU finishes. The image size and the steps were set by their cost, and
-# everything else is as in pacs_resnet18.
+# The Episodic paper's Table 4 and Figures 5 and 6, at a size that a CPU finishes. The image size
+# and the steps were set by their cost. Everything else is as in pacs_resnet18.
 title: PACS, ResNet-18, reduced protocol
-note: Reduced protocol.
+note: Reduced protocol, with 112 pixels and 1,001 steps where the paper has 224 and 3,001.
 dataset: pacs
 split: official
-network: {name: resnet18, weights: timm/resnet18.a1_in1k, image_size: 112, batch_norm: frozen}
-train: {steps: 300, batch_per_domain: 32, lr: 1e-3, momentum: 0.9, weight_decay: 1e-4, validate_every: 50}
-seeds: [0]
+network: {name: resnet18, weights: torchvision, image_size: 112, batch_norm: frozen}
+train: {steps: 1001, batch_per_domain: 32, lr: 1e-3, momentum: 0.9, weight_decay: 1e-4, validate_every: 50}
+seeds: [0, 1, 2]
 methods:
   agg: {}
-  epi_fcr: {lambda_f: 2.0, lambda_c: 0.05, lambda_r: 0.1, warmup: 50}
+  epi_fcr: {lambda_f: 2.0, lambda_c: 0.05, lambda_r: 0.1, warmup: 167}
 tables:
   main: {published: episodic/table4}
+figures:
+  routing: {without: photo} # paper
+  weight_noise: {} # the levels and draws are our choice
+claims:
+  - {text: Epi-FCR beats AGG, beats: {epi_fcr: agg}}
+  - {text: Episodic training improves routing, measure: routing, beats: {epi_fcr: agg}}
+  - {text: Epi-FCR's minima are flatter, measure: flatness, beats: {epi_fcr: agg}}

@@ -192,6 +192,19 @@ def test_flowers_are_scored_by_an_svm_on_features_that_nothing_has_trained(stock
     assert "*48.1*" in table and "already reduced to 16 x 16 pixels" in table
 
 
+def test_the_small_decathlon_runs_on_the_makers_archives(stock_project, server):
+    standins.serve(server, "decathlon_small", standins.decathlon_small())
+    shrink("decathlon_small", resnet())
+    data = run_here("decathlon_small").plan.dataset
+    domains = {name: data.domain(name) for name in data.entry.domains}
+    classes = {name: len(set(domain.labels)) for name, domain in domains.items()}
+    assert classes == {"cifar100": 3, "dtd": 2, "gtsrb": 2, "omniglot": 4, "vgg-flowers": 3}
+    assert len(set(domains["gtsrb"].groups)) == 10
+    report(["decathlon_small"])
+    table = Path("results/decathlon_small/table.md").read_text()
+    assert "Reduced protocol" in table and "only ten of its 47 classes" in table
+
+
 def test_readmission_has_tableshifts_split_and_its_model_takes_the_raw_table(stock_project, server):
     standins.serve(server, "readmission", standins.readmission())
     shrink("readmission", {"hidden": [8]})

@@ -18,6 +18,7 @@ from epidg.study.study import Study
 
 BUILT_IN = ("colored_digits", "glyphs", "packaged_digits", "rotated_mnist")
 CPU_SIZED = (
+    "decathlon_small",
     "digits_ablations_small",
     "digits_small",
     "ixmas_360",

@@ -4,6 +4,7 @@ from epidg.data.benchmarks.benchmark import Benchmark
 from epidg.data.benchmarks.builtin import Glyphs, RotatedMnist
 from epidg.data.benchmarks.cifar import Cifar10C
 from epidg.data.benchmarks.coco import Decathlon, TerraIncognita
+from epidg.data.benchmarks.decathlon_small import DecathlonSmall
 from epidg.data.benchmarks.digits import Digits
 from epidg.data.benchmarks.dsads import Dsads
 from epidg.data.benchmarks.features import Features
@@ -33,5 +34,6 @@ READERS: dict[str, type[Benchmark]] = {
     "readmission": Readmission,
     "cifar10c": Cifar10C,
     "decathlon": Decathlon,
+    "decathlon_small": DecathlonSmall,
     "terra_incognita": TerraIncognita,
 }

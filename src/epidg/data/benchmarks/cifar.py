@@ -10,6 +10,7 @@ from epidg.data.benchmarks.hub import read_parquet
 from epidg.data.samples import Content, Sample
 
 SEVERITIES = 5
+_KEYS = (b"data", b"labels", b"fine_labels", b"coarse_labels", b"filenames", b"batch_label")
 
 
 class Cifar10C(Benchmark):
@@ -48,7 +49,7 @@ class Cifar10C(Benchmark):
 
 
 def read_batch(file: Path) -> list[tuple[Content, str]]:
-    """Return the (image, label) pairs in one of CIFAR-10's batch files.
+    """Return the (image, label) pairs in a batch file of CIFAR-10 or CIFAR-100.
 
     The file is a pickle, which could run code. So we only scan its opcodes for pixels and labels.
     """
@@ -56,11 +57,11 @@ def read_batch(file: Path) -> list[tuple[Content, str]]:
     for opcode, value, _ in pickletools.genops(file.read_bytes()):
         if isinstance(value, str | bytes | bytearray):
             raw = value.encode("latin1") if isinstance(value, str) else bytes(value)
-            if raw in (b"labels", b"data", b"filenames", b"batch_label"):
+            if raw in _KEYS:
                 key = raw.decode()
             elif key == "data" and len(raw) > len(pixels):
                 pixels = raw
-        elif key == "labels" and "INT" in opcode.name:
+        elif key in ("labels", "fine_labels") and "INT" in opcode.name:
             labels.append(str(value))
     images = np.frombuffer(pixels, np.uint8).reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
     return list(zip(images, labels, strict=True))
