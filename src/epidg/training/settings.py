@@ -82,7 +82,7 @@ class TrainSettings(Settings):
     # Whether to use `torch.compile`. `auto` tries it on a CUDA GPU, if the run is long enough.
     compile: Literal["auto", "true", "false"] = "auto"
     # Winograd's algorithm for a large network's 3 x 3 convolutions, in float32 on a CPU. `auto`
-    # uses it where the CPU has AVX2 and no AVX-512.
+    # uses it on x86 processors, except on AMD's with AVX-512.
     winograd: Literal["auto", "true", "false"] = "auto"
 
     @field_validator("compile", "winograd", mode="before")

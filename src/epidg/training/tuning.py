@@ -6,7 +6,7 @@ from epidg.methods import Method
 from epidg.networks import NetworkSettings
 from epidg.training import devices
 from epidg.training.settings import TrainSettings
-from epidg.training.speed import winograd
+from epidg.training.speed import convolutions, winograd
 from epidg.training.speed.compiling import Compiler
 
 
@@ -15,7 +15,7 @@ def tune(
 ) -> tuple[TrainSettings, str, Compiler]:
     """Choose a run's speed options for its device, and apply them to the method's modules.
 
-    It sets the memory layout, Winograd's convolutions and cuDNN's benchmark mode. It returns the
+    It sets the memory layout, the way to convolve and cuDNN's benchmark mode. It returns the
     settings with `micro_batch` filled in, the precision, and the Compiler.
     """
     # DomainBed's algorithms call `view`, which may need the usual memory layout.
@@ -24,9 +24,10 @@ def tune(
     large = network.trains_large and not (method.fits_once or method.is_domainbed)
     precision = devices.precision_for(settings.precision, device, large)
     micro_batch = network.cpu_micro_batch(precision) if large and device.type == "cpu" else None
-    if large and settings.compile != "true" and winograd.pays(device, precision, settings.winograd):
-        winograd.speed_up(method)
-        if micro_batch:
+    if large and device.type == "cpu" and settings.compile != "true":
+        with_winograd = winograd.pays(device, precision, settings.winograd)
+        convolutions.speed_up(method, with_winograd)
+        if micro_batch and with_winograd:
             micro_batch = max(micro_batch, winograd.PIXELS // network.image_size**2)
     # Choosing kernels by timing them can change the rounding, so a deterministic run does not.
     may_time = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()

@@ -16,6 +16,7 @@ from method_tools import MLP, build, some_batches, stepper_for
 from plain import PlainStep
 from torch import nn
 from torch.nn.functional import conv2d
+from torch.utils.flop_counter import FlopCounterMode
 from torchvision.models import resnet18
 
 from epidg.methods import METHODS, Batch
@@ -27,7 +28,7 @@ from epidg.training.checkpoints import Checkpoints
 from epidg.training.inputs import loader
 from epidg.training.inputs.synthetic import noise_split
 from epidg.training.settings import TrainSettings
-from epidg.training.speed import folding, winograd
+from epidg.training.speed import convolutions, folding, winograd
 from epidg.training.speed.microbatch import pieces_of
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -151,8 +152,9 @@ def test_the_resnets_stem_is_torchvisions():
     assert torch.equal(stages["stem"].eval()(x), expected)
 
 
+@pytest.mark.parametrize("way", [winograd.convolve, convolutions.as_product])
 @given(st.integers(1, 3), st.integers(1, 13), st.integers(1, 13), st.booleans())
-def test_winograds_convolution_and_its_gradients_are_the_plain_ones(count, height, width, last):
+def test_a_faster_convolution_and_its_gradients_are_the_plain_ones(way, count, height, width, last):
     torch.manual_seed(0)
     layout = torch.channels_last if last else torch.contiguous_format
     x = torch.randn(count, 3, height, width).double().to(memory_format=layout).requires_grad_()
@@ -164,10 +166,11 @@ def test_winograds_convolution_and_its_gradients_are_the_plain_ones(count, heigh
         return output, first, torch.autograd.grad(sum(g.pow(2).sum() for g in first), (x, filters))
 
     expected = derivatives(lambda *pair: conv2d(*pair, padding=1))
-    torch.testing.assert_close(derivatives(winograd.convolve), expected)
+    torch.testing.assert_close(derivatives(way), expected)
 
 
-def test_winograds_convolution_works_under_torch_func():
+@pytest.mark.parametrize("way", [winograd.convolve, convolutions.as_product])
+def test_a_faster_convolution_works_under_torch_func(way):
     x, filters = torch.randn(3, 2, 4, 6, 5).double(), torch.randn(2, 4, 3, 3).double()
 
     def transformed(function):
@@ -176,7 +179,7 @@ def test_winograds_convolution_works_under_torch_func():
         return torch.vmap(each, (0, None))(x, filters), slope
 
     expected = transformed(lambda *pair: conv2d(*pair, padding=1))
-    torch.testing.assert_close(transformed(winograd.convolve), expected)
+    torch.testing.assert_close(transformed(way), expected)
 
 
 @pytest.mark.parametrize(
@@ -194,11 +197,29 @@ def test_winograds_convolution_works_under_torch_func():
 def test_any_convolution_keeps_its_meaning_and_validates_as_it_is_scored(options):
     layer, x = nn.Conv2d(64, 64, 3, **{"padding": 1} | options), torch.randn(6, 64, 12, 12)
     expected = layer(x)
-    winograd.speed_up(layer)
+    convolutions.speed_up(layer, with_winograd=True)
     torch.testing.assert_close(layer(x), expected, atol=1e-4, rtol=0)
     assert torch.equal(layer(x), expected) == bool(options)
     with torch.no_grad():
         assert torch.equal(layer(x), expected)
+
+
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_a_tiny_feature_map_takes_fewer_multiplications_for_the_same_result(precision):
+    layer, x = nn.Conv2d(64, 64, 3, padding=1), torch.randn(32, 64, 2, 2)
+
+    def output_and_operations():
+        rounding = torch.autocast("cpu", enabled=precision == torch.bfloat16)
+        with rounding, FlopCounterMode(display=False) as counter:
+            return layer(x), counter.get_total_flops()
+
+    expected, plain = output_and_operations()
+    convolutions.speed_up(layer, with_winograd=False)
+    output, fewer = output_and_operations()
+    torch.testing.assert_close(
+        output, expected, atol=max(1e-5, torch.finfo(precision).eps * 2), rtol=0
+    )
+    assert fewer < 0.6 * plain
 
 
 @given(st.integers(1, 40), st.integers(1, 12), st.booleans())

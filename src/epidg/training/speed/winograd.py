@@ -5,15 +5,17 @@ Networks": a 6 x 6 tile d and a filter g give 4 x 4 outputs, A^T [(G g G^T) * (B
 the same function but for rounding. cuDNN has it built in; PyTorch's CPU library does not.
 """
 
+from math import ceil
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import pad
 
-MIN_CHANNELS = 64  # with fewer, the tiles cost more than the products save
-MIN_TILES = 48  # and with fewer of these, the filters' transform does
+from epidg.training.speed import dense
+
+MIN_TILES = 48  # with fewer, the filters' transform costs more than the products save
 MAX_BYTES = 100_000_000  # of a layer's tiles, which are kept for the backward pass
 PIXELS = 6 * 224**2  # for each source in a micro-batch. With 4, Epi-FCR is slower and smaller.
 
@@ -21,48 +23,22 @@ PIXELS = 6 * 224**2  # for each source in a micro-batch. With 4, Epi-FCR is slow
 def pays(device: torch.device, precision: str, wanted: str = "auto") -> bool:
     """Return True if Winograd's convolutions should be used: only in float32 on a CPU.
 
-    `wanted` is the study's setting. "auto" uses them with AVX2, because with AVX-512 the plain
-    convolution is faster: see docs/speed.md.
+    `wanted` is the study's setting. The algorithm is made of matrix products, so "auto" uses it
+    only on the x86 processors where PyTorch's products run at full speed.
     """
     if wanted == "false" or device.type != "cpu" or precision != "float32":
         return False
-    return wanted == "true" or torch.backends.cpu.get_cpu_capability() == "AVX2"
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return wanted == "true" or (is_x86 and not dense.onednn_is_faster())
 
 
-def speed_up(model: nn.Module) -> None:
-    """Switch the model's suitable 3 x 3 convolutions to Winograd's algorithm, in place.
-
-    The parameters and their names stay as they are, so the model's file does too.
-    """
-    for layer in model.modules():
-        if type(layer) is nn.Conv2d and _suits(layer):
-            layer.__class__ = _Conv2d
-
-
-def _suits(layer: nn.Conv2d) -> bool:
-    """Return True for a plain 3 x 3 convolution of stride and padding 1, with enough channels."""
-    geometry = layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.groups
-    wide = min(layer.in_channels, layer.out_channels) >= MIN_CHANNELS
-    return (
-        wide and layer.padding_mode == "zeros" and geometry == ((3, 3), (1, 1), (1, 1), (1, 1), 1)
-    )
-
-
-class _Conv2d(nn.Conv2d):
-    """A convolution that uses Winograd's algorithm while it is being trained."""
-
-    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        """Convolve by Winograd's algorithm if training on a suitable input, or else as usual."""
-        tiles = len(input) * -(-input.shape[-2] // 4) * -(-input.shape[-1] // 4)
-        # Most of the gain is in the backward pass. Without one, give the same bytes as scoring.
-        learning = torch.is_grad_enabled() and weight.requires_grad
-        rounded = torch.is_autocast_enabled("cpu")  # the transforms need all of float32's digits
-        suitable = MIN_TILES <= tiles <= MAX_BYTES / (36 * 4 * self.in_channels)
-        if not learning or rounded or input.dim() != 4 or not suitable:
-            plain: Tensor = super()._conv_forward(input, weight, bias)
-            return plain
-        output = convolve(input, weight)
-        return output if bias is None else output + bias.view(-1, 1, 1)
+def suits(x: Tensor) -> bool:
+    """Return True if this batch has enough tiles to gain, and not so many that they fill memory."""
+    if torch.is_autocast_enabled("cpu"):  # the transforms need all of float32's digits
+        return False
+    count, channels, height, width = x.shape
+    tiles = count * ceil(height / 4) * ceil(width / 4)
+    return MIN_TILES <= tiles <= MAX_BYTES / (36 * 4 * channels)
 
 
 def _matrices() -> list[Tensor]:
