@@ -272,6 +272,7 @@ def test_models_know_the_columns_by_their_corrected_names(project):
     assert model.preprocess(row[::-1]).tolist() == pytest.approx(list(row[:3]))
 
 
+@pytest.mark.slow
 def test_a_table_is_parsed_once(project, monkeypatch):
     tables()
     study()

@@ -86,6 +86,7 @@ def test_a_deployed_mlp_has_the_same_size_from_300_rows_and_from_30000():
     assert metadata[0] == metadata[1]
 
 
+@pytest.mark.slow
 def test_git_does_not_take_what_the_project_remembers_of_the_samples():
     trained(agg={})
     Path(".gitignore").unlink()
@@ -94,6 +95,7 @@ def test_git_does_not_take_what_the_project_remembers_of_the_samples():
     assert not subprocess.check_output(["git", "ls-files", "data/trained_on"])
 
 
+@pytest.mark.slow
 def test_an_earlier_model_opens_and_loses_its_hashes_when_it_leaves(capsys):
     file = trained(agg={})["agg"]
     expected = epidg.load(file)(X)

@@ -62,6 +62,7 @@ def test_a_study_that_is_given_other_data_keeps_the_configs_changes(configured):
     assert recipes(plan_of("framed")) == {(0.5, 4)}
 
 
+@pytest.mark.slow
 def test_check_takes_changes(configured):
     said = command("epidg", "check", "mine", "--no-estimate", "--set", "seeds=[0,1,2]")
     assert "3 seeds" in said

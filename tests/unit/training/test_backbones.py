@@ -50,6 +50,7 @@ def test_a_copied_run_has_its_backbone_and_clean_drops_an_unused_one(project):
     assert verify_all(["mine", "second"], 0)
 
 
+@pytest.mark.slow
 def test_what_leaves_the_project_is_whole(project, tmp_path):
     image_folders()
     study(network=SMALL, targets="west")
