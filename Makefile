@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The last release, which `make bench` compares with.
 RELEASE ?= 2c7240c
 
-.PHONY: all compiled quick test lint docs scoreboard table4 bench bench-training gpu gpu-studies gpu-maths
+.PHONY: all compiled quick test lint docs scoreboard table4 reduced bench bench-training gpu gpu-studies gpu-maths
 
 # Install, run one small demonstration, and write the report with a page for each paper.
 all: .venv/installed
@@ -44,6 +44,12 @@ scoreboard: .venv/installed
 # Train the runs of the Episodic paper's Table 4 that reference/ lacks. Stop it at any time.
 table4: .venv/installed
 	$(BIN)/epidg reference pacs_resnet18 --train agg --train epi_fcr
+	$(MAKE) scoreboard
+
+# The same for the reduced protocols of its Tables 4 and 7, and Figures 5 and 6.
+reduced: .venv/installed
+	$(BIN)/epidg reference pacs_small --train agg --train epi_fcr
+	$(BIN)/epidg reference decathlon_small --train pretrained --train agg --train epi_r
 	$(MAKE) scoreboard
 
 # On a quiet machine. PACS=<folder> measures the run on the real images.

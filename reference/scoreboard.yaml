@@ -67,6 +67,14 @@ tables:
     each_target: true
     margin: 2
     lacks: a GPU, or one to four days of two CPU cores for each seed
+  - title: Episodic Table 4, reduced
+    published: episodic/table4
+    study: pacs_small
+    methods: *both
+    each_target: true
+    reduced: true
+    differs: 112 pixels and 1,001 steps
+    lacks: 11 hours of two CPU cores in float32
   - title: Episodic Table 5 (ablation)
     published: episodic/table5
     methods: {epi_f: Epi-F, epi_fc: Epi-FC}
@@ -80,6 +88,14 @@ tables:
     targets: [vgg-flowers]
     differs: the images are a copy at 64 pixels, resized in another way than the Decathlon's
     lacks: the images
+  - title: Episodic Table 7, reduced (DTD / Flowers)
+    published: episodic/table7
+    study: decathlon_small
+    methods: {pretrained: ImageNet features, agg/concat: AGG, epi_r/concat: Epi-R}
+    targets: [dtd, vgg-flowers]
+    reduced: true
+    differs: three sources, 5,000 steps, ten of DTD's classes, and not the Decathlon's own files
+    lacks: three hours of two CPU cores in float32
   - title: Episodic Table 7 (Visual Decathlon)
     published: episodic/table7
     methods: {agg/concat: AGG, epi_r/concat: Epi-R}

@@ -8,6 +8,7 @@ from epidg.checks.verify import Verifier
 from epidg.core.files import atomic, write_text
 from epidg.errors import UserError
 from epidg.plan.plan import Plan
+from epidg.plan.runs import Evaluation
 from epidg.records import provenance, reference
 from epidg.records.one_run import Choice, chosen
 from epidg.records.records import TRAINING, Records
@@ -15,18 +16,31 @@ from epidg.settings import keyword
 
 
 def missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:
-    """List these methods' runs that are not yet in `reference/`, seed by seed."""
+    """List these methods' runs that `reference/` lacks, or to which this project can add a score.
+
+    They come seed by seed. Within a seed the methods take turns on each split, because a figure
+    may need their models side by side, and `reference/` keeps no models.
+    """
     for label in labels:
         chosen(plan, Choice(label))  # this raises an error if the label is unknown
-    kept = Records(reference.stock_plan(plan.name, plan.study.document))
-    return [
-        Choice(e.spec.label, e.target, e.run.sources[0], seed, e.trial)
-        for seed in plan.study.settings.seeds
+    own, kept = Records(plan), Records(reference.stock_plan(plan.name, plan.study.document))
+
+    def can_be_added(evaluation: Evaluation) -> bool:
+        """Return True for a target's score that is missing, unless another project has its run."""
+        run = evaluation.run
+        if evaluation.cv_fold_of or not evaluation.target or kept.has(run, evaluation.name):
+            return False
+        return not kept.has(run) or kept.read(run) == own.read(run)
+
+    wanted = [
+        evaluation
         for label in labels
-        for e in plan.evaluations
-        if (e.run.seed, keyword(e.spec.label)) == (seed, keyword(label))
-        and not (e.cv_fold_of or kept.has(e.run, e.name))
+        for evaluation in plan.evaluations
+        if keyword(evaluation.spec.label) == keyword(label) and can_be_added(evaluation)
     ]
+    seeds, splits = plan.study.settings.seeds, list(plan.splits)
+    wanted.sort(key=lambda e: (seeds.index(e.run.seed), splits.index(e.run.sources)))
+    return [Choice(e.spec.label, e.target, e.run.sources[0], e.run.seed, e.trial) for e in wanted]
 
 
 def add(plan: Plan) -> int:

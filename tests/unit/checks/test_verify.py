@@ -3,11 +3,13 @@
 import json
 import shutil
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import pytest
 from helpers import command, feature_files, plan_of, put, run_here, stamps, study
 
+from epidg.checks.reference_runs import missing
 from epidg.cli.reference import add_all
 from epidg.cli.verify import verify_all
 from epidg.errors import UserError
@@ -182,3 +184,20 @@ def test_one_command_trains_what_the_reference_lacks_and_no_more(shareable, head
     add_all(["ours"], ["agg"])
     assert only("run.json").parent.name.startswith("seed1")
     assert len(list(Path("reference/ours").rglob("accuracy-*.json"))) == 2
+
+
+def test_the_methods_take_turns_so_that_a_figure_finds_their_models_side_by_side(shareable):
+    both = {"targets": ["flip10", "flip90"], "methods": ["agg", "epi_fcr"], "seeds": [0, 1]}
+    study("theirs", **shareable | both)
+    choices = missing(plan_of("theirs"), ["agg", "epi_fcr"])
+    assert [(choice.seed, choice.target, choice.method) for choice in choices] == list(
+        product(both["seeds"], both["targets"], both["methods"])
+    )
+
+
+def test_a_score_is_missing_only_where_its_run_was_trained(shareable):
+    add_all(["ours"])
+    study("ours", **shareable | {"figures": {"weight_noise": {"methods": "agg"}}})
+    assert len(missing(plan_of("ours"), ["agg"])) == 1
+    shutil.rmtree("results")  # a second training could never replace the first
+    assert not missing(plan_of("ours"), ["agg"])
