@@ -159,10 +159,20 @@ def test_a_reduced_protocol_is_marked_and_counted_apart(no_reference):
     record(as_reference("pacs_small"), {"agg": 79.1, "epi_fcr": 81.5})
     section = section_of("Table 4")
     assert [line[0] for line in lines(section, "photo")] == ["quoted", "ours, reduced"]
-    assert (section.lacks, section.verdicts) == ("Nothing has been run at full size.", [])
+    assert section.lacks == "Nothing has been run at full size."
+    assert [verdict.line.verdict for verdict in section.verdicts] == ["not judged"] * 2
     assert "The protocol is reduced: smaller images" in section.grid.ours[0].explanation
     counted = tally([section, section_of("Table 2"), section_of("Figures 1 to 4")])
     assert counted == "1 run only with a reduced protocol, 1 not run"
+
+
+def test_a_reduced_protocol_stays_out_of_the_summary_of_full_size_runs(no_reference):
+    record(as_reference("pacs_resnet18"), {"agg": 79.1})
+    record(as_reference("pacs_small"), {"agg": 70, "epi_fcr": 71})
+    assert section_of("Table 4").summary == (
+        "We reproduce AGG with 79.1 (79.1). There is no average yet for Epi-FCR. "
+        "A reduced protocol has also been run."
+    )
 
 
 def test_the_scoreboard_counts_differing_and_missing_results_apart(no_reference):

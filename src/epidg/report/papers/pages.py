@@ -195,14 +195,20 @@ def _add_accuracies(section: Section, grid: Grid, published: str) -> None:
     if not grid.ours:
         return
     paper, table = published_tables()[published]
-    summaries, not_run = [], []
-    for entry in reference.scoreboard():
-        if entry.published == published:
-            by_method = _verdicts(entry, grid, [paper.names.get(t, t) for t in entry.targets])
-            section.verdicts += by_method.values()
-            summaries.append(_summary(list(by_method.values())))
-            not_run += [title for key, title in entry.methods.items() if key not in by_method]
+    entries = [entry for entry in reference.scoreboard() if entry.published == published]
+    # Full-size runs are judged by a reduced study's entry only if the table has no other.
+    main = [entry for entry in entries if entry.study not in section.exhibit.reduced] or entries
     full_size = [source.runs for source in grid.ours if source.runs and not source.is_reduced]
+    # The summary speaks of one protocol: the paper's, or else the first reduced one.
+    summed_up = [source for source in grid.ours if not source.is_reduced] or grid.ours[:1]
+    summaries, not_run = [], []
+    for entry in entries:
+        targets = [paper.names.get(target, target) for target in entry.targets]
+        by_method = _verdicts(entry, grid, targets, judges_full_size=entry in main)
+        section.verdicts += by_method.values()
+        summaries.append(_summary([v for v in by_method.values() if v.source in summed_up]))
+        if entry in main:
+            not_run += [title for key, title in entry.methods.items() if key not in by_method]
     if full_size:
         section.lacks = _missing_runs(full_size, table, paper.names | section.exhibit.names)
         if not_run:
@@ -242,17 +248,21 @@ def _missing_runs(full_size: list[Runs], table: PublishedTable, names: dict[str,
     return " ".join(text.format(_and(titles)) for text, titles in groups.items() if titles)
 
 
-def _verdicts(entry: Entry, grid: Grid, targets: list[str]) -> dict[str, Verdict]:
+def _verdicts(
+    entry: Entry, grid: Grid, targets: list[str], judges_full_size: bool
+) -> dict[str, Verdict]:
     """Return each method's verdict on whether it reproduces a paper's figure, by the method's key.
 
     `entry` says which methods are judged and by what margin. Each is judged on the first runs in
-    `grid` that have finished it.
+    `grid` that have finished it: full-size runs if `judges_full_size`, or the entry's own study.
     """
     # An entry may describe a reduced study. What it says of that is not true of full-size runs.
     at_full_size = entry.model_copy(update={"reduced": False, "differs": ""})
     by_method: dict[str, Verdict] = {}
     for source in grid.ours:
-        if not source.runs or (source.is_reduced and source.runs.study != entry.study):
+        if not source.runs:
+            continue
+        if not (source.runs.study == entry.study if source.is_reduced else judges_full_size):
             continue
         judged = scoreboard.judge(entry if source.is_reduced else at_full_size, source.runs)
         for key, lines in judged.items():
