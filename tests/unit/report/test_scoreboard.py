@@ -43,7 +43,7 @@ STUDY = "config/studies/pacs_resnet18.yaml"
 
 
 def all_shown():
-    lines = [line for line in scoreboard.lines() if "Table 4" in line.table]
+    lines = [line for line in scoreboard.lines() if "Table 4 (" in line.table]
     return [(line.method, line.published, line.ours, line.verdict, line.remark) for line in lines]
 
 
