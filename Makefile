@@ -52,13 +52,13 @@ reduced: .venv/installed
 	$(BIN)/epidg reference decathlon_small --train pretrained --train agg --train epi_r
 	$(MAKE) scoreboard
 
-# On a quiet machine. PACS=<folder> measures the run on the real images.
+# On a quiet machine. PACS=<folder> measures the run on the real images, and CLIPS=<folder> times clips.
 bench: bench-training
 	$(BIN)/python benchmarks/speed.py --before $(RELEASE)
 	$(BIN)/python benchmarks/launches.py
 	$(BIN)/python benchmarks/small_runs.py
 	$(BIN)/python benchmarks/tables.py
-	$(BIN)/python benchmarks/clips.py
+	$(if $(CLIPS),$(BIN)/python benchmarks/clips.py "$(CLIPS)")
 
 # The benchmarks that use a GPU, if there is one.
 bench-training: compiled

@@ -27,7 +27,7 @@ started = time.perf_counter()
 data = OwnData(OwnSettings(path="images"))
 identity = data.identity()
 stores = {domain: data.store_path(identity, domain, 112) for domain in identity.digests}
-prepare(data, stores, "images", 112, usable_cores())
+prepare(data, stores, identity.sample_kind, 112, usable_cores())
 print(time.perf_counter() - started)
 """
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from measuring import ratio, spread, timed
 
-ROWS, FEATURES, ROUNDS = 500_000, 20, 3
+ROWS, FEATURES, ROUNDS = 500_000, 20, 7
 # Each runs in a new process, which notes its time without the imports, and its peak memory.
 PANDAS = """
 import time, pandas
@@ -23,7 +23,7 @@ started = time.perf_counter()
 data = OwnData(OwnSettings(path="sites.csv"))
 identity = data.identity()
 stores = {domain: data.store_path(identity, domain, 0) for domain in identity.digests}
-prepare(data, stores, identity.kind, 0)
+prepare(data, stores, identity.sample_kind, 0)
 """
 END = """
 seconds = time.perf_counter() - started
