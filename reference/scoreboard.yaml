@@ -88,13 +88,13 @@ tables:
     targets: [vgg-flowers]
     differs: the images are a copy at 64 pixels, resized in another way than the Decathlon's
     lacks: the images
-  - title: Episodic Table 7, reduced (DTD / Flowers)
+  - title: Episodic Table 7, reduced (Flowers)
     published: episodic/table7
     study: decathlon_small
     methods: {pretrained: ImageNet features, agg/concat: AGG, epi_r/concat: Epi-R}
-    targets: [dtd, vgg-flowers]
+    targets: [vgg-flowers] # ten of DTD's classes have no published figure
     reduced: true
-    differs: three sources, 5,000 steps, ten of DTD's classes, and not the Decathlon's own files
+    differs: three sources, 5,000 steps, and not the Decathlon's own files
     lacks: three hours of two CPU cores in float32
   - title: Episodic Table 7 (Visual Decathlon)
     published: episodic/table7

@@ -87,7 +87,7 @@ contents:
     studies: decathlon
     reduced:
       flowers: one cell only, with images from Flowers-102 instead of the Decathlon's files
-      decathlon_small: fewer sources, targets and steps, and not the Decathlon's own files
+      decathlon_small: fewer sources, targets and steps, ten of DTD's 47 classes, and not the Decathlon's own files
     note: The trained features and ImageNet's are either put side by side (concat) or averaged (mean).
 
 recipes:
