@@ -74,7 +74,7 @@ tables:
     each_target: true
     reduced: true
     differs: 112 pixels and 1,001 steps
-    lacks: 11 hours of two CPU cores in float32
+    lacks: 12 hours of two CPU cores in float32
   - title: Episodic Table 5 (ablation)
     published: episodic/table5
     methods: {epi_f: Epi-F, epi_fc: Epi-FC}
