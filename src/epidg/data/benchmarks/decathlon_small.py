@@ -1,9 +1,7 @@
 """Five of the Visual Decathlon's data sets, each read from the files that its own makers offer."""
 
-from PIL import Image
-
 from epidg.data.benchmarks.cifar import read_batch
-from epidg.data.benchmarks.flowers import Flowers
+from epidg.data.benchmarks.flowers import Flowers, size_of
 from epidg.data.readers.folders import listing, read_classes
 from epidg.data.samples import Sample
 
@@ -35,10 +33,9 @@ class DecathlonSmall(Flowers):
         for sample in samples:
             sample.group = sample.name.rpartition("_")[0]  # the name is <class>/<track>_<frame>
         # In the makers' files a sign grows from frame to frame, as the car comes closer.
-        sizes = {_size(sample) for sample in samples if sample.group == samples[0].group}
+        sizes = {size_of(sample) for sample in samples if sample.group == samples[0].group}
         if len(sizes) == 1:
-            width, height = sizes.pop()
-            self.noticed[domain] = [f"This copy was already reduced to {width} x {height} pixels."]
+            self.note_reduced(domain, *sizes.pop())
         return samples
 
     def _omniglot(self, domain: str) -> list[Sample]:
@@ -56,9 +53,3 @@ class DecathlonSmall(Flowers):
         """Return DTD's images of the classes that the catalog names under `keep_classes`."""
         samples = read_classes(self.require(domain, "dtd/images/"))
         return [sample for sample in samples if sample.label in self.entry.keep_classes]
-
-
-def _size(sample: Sample) -> tuple[int, int]:
-    """Return the width and the height of the image in a sample's file."""
-    with Image.open(str(sample.content)) as image:
-        return image.size

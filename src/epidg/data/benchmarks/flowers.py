@@ -28,10 +28,17 @@ class Flowers(Benchmark):
                 if (name := f"image_{number:05}.jpg") not in files:
                     raise self.incomplete(f"it has no {name}")
                 samples.append(Sample(name, str(labels[number - 1]), files[name], part))
-        with Image.open(files[samples[0].name]) as image:
-            if max(image.size) < 500:  # the makers' images have 500 pixels or more on each side
-                width, height = image.size
-                self.noticed[domain] = [
-                    f"This copy was already reduced to {width} x {height} pixels."
-                ]
+        size = size_of(samples[0])
+        if max(size) < 500:  # the makers' images have 500 pixels or more on each side
+            self.note_reduced(domain, *size)
         return samples
+
+    def note_reduced(self, domain: str, width: int, height: int) -> None:
+        """Note for the captions that this copy of a domain has smaller images than its makers'."""
+        self.noticed[domain] = [f"This copy was already reduced to {width} x {height} pixels."]
+
+
+def size_of(sample: Sample) -> tuple[int, int]:
+    """Return the width and the height of the image in a sample's file."""
+    with Image.open(str(sample.content)) as image:
+        return image.size

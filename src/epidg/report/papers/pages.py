@@ -262,9 +262,12 @@ def _verdicts(
     for source in grid.ours:
         if not source.runs:
             continue
-        if not (source.runs.study == entry.study if source.is_reduced else judges_full_size):
+        if source.is_reduced and source.runs.study == entry.study:
+            judged = scoreboard.judge(entry, source.runs)
+        elif not source.is_reduced and judges_full_size:
+            judged = scoreboard.judge(at_full_size, source.runs)
+        else:
             continue
-        judged = scoreboard.judge(entry if source.is_reduced else at_full_size, source.runs)
         for key, lines in judged.items():
             if lines and not lines[-1].is_one_target:
                 verdict = Verdict(source, entry.methods[key], targets, lines[-1], entry.margin)
