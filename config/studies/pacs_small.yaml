@@ -1,7 +1,7 @@
 # The Episodic paper's Table 4 and Figures 5 and 6, at a size that a CPU finishes. The image size
 # and the steps were set by their cost. Everything else is as in pacs_resnet18.
 title: PACS, ResNet-18, reduced protocol
-note: Reduced protocol, with 112 pixels and 1,001 steps where the paper has 224 and 3,001.
+note: Reduced protocol, with 112 pixels and 1,001 steps where the authors' code has 224 and 3,001.
 dataset: pacs
 split: official
 network: {name: resnet18, weights: torchvision, image_size: 112, batch_norm: frozen}

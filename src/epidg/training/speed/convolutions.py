@@ -13,7 +13,7 @@ from epidg.training.speed import winograd
 
 MIN_CHANNELS = 64  # with fewer, rearranging the numbers costs more than the products save
 MAX_POSITIONS = 4  # in a tiny map. At 2 x 2, five of a filter's nine weights meet only padding.
-MIN_IMAGES = 32  # with fewer, building the matrix costs more than the product saves
+MIN_IMAGES = 32  # The matrix is built anew for each batch, so a smaller batch gains less.
 
 
 def speed_up(model: nn.Module, with_winograd: bool) -> None:
