@@ -14,7 +14,8 @@ tables:
   main: {published: episodic/table4}
 figures:
   routing: {without: photo} # paper
-  weight_noise: {} # the levels and draws are our choice
+  # Our choice: on the sources, ImageNet's ResNet-18 is reduced to guessing at about 0.3.
+  weight_noise: {levels: [0.04, 0.08, 0.12, 0.16, 0.2]}
 claims:
   - {text: Epi-FCR beats AGG, beats: {epi_fcr: agg}}
   - {text: Episodic training improves routing, measure: routing, beats: {epi_fcr: agg}}

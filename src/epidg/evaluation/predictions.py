@@ -12,6 +12,7 @@ from torch import Tensor
 from epidg import metrics
 from epidg.core.files import FORMAT, Json, atomic
 from epidg.data.splits import Rows
+from epidg.evaluation import jackknife
 from epidg.metrics.decision import Decision
 
 MAX_CLASSES = 100  # with more, no confusion matrix and no probability for each class is kept
@@ -34,15 +35,14 @@ def summarise(
     model never saw are listed after them, and count as errors. If `file` is given, each sample's
     prediction is written there.
     """
-    manifest = {key: column[rows.index] for key, column in rows.store.manifest.items()}
+    manifest = {key: rows.store.manifest[key][rows.index] for key in ("name", "label")}
     written = [rows.store.spellings[label] for label in manifest["label"]]
     unseen = sorted({name for name, label in zip(written, rows.labels, strict=True) if label < 0})
     names, labels = classes + unseen, rows.labels.copy()
     labels[labels < 0] = [
         len(classes) + unseen.index(written[i]) for i in np.flatnonzero(labels < 0)
     ]
-    units = np.where(manifest["group"] == "", manifest["name"], manifest["group"])
-    answers = decision.predictions(logits, labels, positive, metrics.blocks_of(units))
+    answers = decision.predictions(logits, labels, positive, jackknife.blocks_of(rows))
     answers, further = replace(answers, classes=names), [*metrics.FURTHER, *own_metrics]
     if file:
         _write(file, answers, list(manifest["name"]), names)
@@ -53,7 +53,7 @@ def summarise(
         "accuracy": float(measured["accuracy"][0]),
         "samples": len(labels),
         "metrics": {m: float(defined[m][0]) if m in defined else None for m in further},
-        "without_each_block": {metric: _line(values[1:]) for metric, values in defined.items()},
+        "without_each_block": {metric: as_line(values[1:]) for metric, values in defined.items()},
         "classes": names,
         "right_by_class": np.bincount(right, minlength=len(names)).tolist(),
         "samples_by_class": np.bincount(labels, minlength=len(names)).tolist(),
@@ -72,7 +72,7 @@ def positive_place(score: Mapping[str, Any]) -> int:
     return int(score["classes"].index(score["positive"])) if "positive" in score else 1
 
 
-def _line(numbers: np.ndarray) -> str:
+def as_line(numbers: np.ndarray) -> str:
     """Join numbers into one string, so that the record needs only one line for them."""
     return " ".join(f"{number:.7g}" for number in numbers)
 
@@ -97,7 +97,7 @@ def _curves(probabilities: np.ndarray, is_positive: np.ndarray) -> Json:
         "predicted": np.array([probabilities[rows].mean() for rows in bins]),
         "observed": np.array([is_positive[rows].mean() for rows in bins]),
     }
-    return {name: _line((100 * shares).round(2)) for name, shares in points.items()}
+    return {name: as_line((100 * shares).round(2)) for name, shares in points.items()}
 
 
 def _write(file: Path, answers: metrics.Predictions, samples: list[str], names: list[str]) -> None:

@@ -1,8 +1,10 @@
 """The Episodic paper's Figure 5: one source's validation data through another source's modules."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import permutations
 
+import numpy as np
 import torch
 from torch import nn
 from typing_extensions import TypedDict
@@ -10,6 +12,8 @@ from typing_extensions import TypedDict
 from epidg.core.files import Json, fingerprint
 from epidg.core.wording import suggest
 from epidg.data.samples import name_key
+from epidg.evaluation.jackknife import accuracy_without_each_block
+from epidg.evaluation.predictions import as_line
 from epidg.evaluation.scorer import Analysis, StudyMethod, Task, method_labelled
 from epidg.methods.episodic import EpisodicSettings
 from epidg.networks import Network
@@ -88,23 +92,23 @@ class Routing(Analysis):
         sources = range(len(split.domains))
         scored = [source for source in sources if split.validation[source]]
         shared = {(n, i): features(m, m.network, i) for n, m in models.items() for i in scored}
-        routes = []
+        routes, by_block = [], defaultdict(list)
         for i, j in permutations(sources, 2):
             if i not in scored:
                 continue
-            specific, labels = episodic.partners[j], split.validation[i].labels
+            specific, rows = episodic.partners[j], split.validation[i]
             assert isinstance(specific, Network)
             crossed = features(episodic, specific, i)
             for name, model in models.items():
-                with_shared_extractor = specific.classifier()(shared[name, i])
-                with_shared_classifier = model.network.classifier()(crossed)
-                routes.append(
-                    {
-                        "data": split.domains[i],
-                        "through": split.domains[j],
-                        "model": name,
-                        "extractor": accuracy(with_shared_extractor.cpu(), labels),
-                        "classifier": accuracy(with_shared_classifier.cpu(), labels),
-                    }
-                )
-        return {"routes": routes}
+                logits_by_path = {
+                    "extractor": specific.classifier()(shared[name, i]).cpu(),
+                    "classifier": model.network.classifier()(crossed).cpu(),
+                }
+                route: Json = {"data": split.domains[i], "through": split.domains[j], "model": name}
+                for path, logits in logits_by_path.items():
+                    route[path] = accuracy(logits, rows.labels)
+                    right = logits.argmax(1).numpy() == rows.labels
+                    by_block[f"{name} {path}"].append(accuracy_without_each_block(right, rows))
+                routes.append(route)
+        means = {key: as_line(np.mean(of_routes, axis=0)) for key, of_routes in by_block.items()}
+        return {"routes": routes, "without_each_block": means}

@@ -11,6 +11,8 @@ from typing_extensions import TypedDict
 from epidg import seeds
 from epidg.core.files import Json
 from epidg.data.splits import target_rows
+from epidg.evaluation.jackknife import accuracy_without_each_block
+from epidg.evaluation.predictions import as_line
 from epidg.evaluation.scorer import Analysis, StudyMethod, Task, method_labelled
 from epidg.settings import Names, Refused
 from epidg.training.inference import outputs
@@ -30,10 +32,10 @@ class WeightNoise(Analysis):
 
     # The labels of the columns whose weights are perturbed.
     methods: Names = Field(["agg", "epi_fcr"], min_length=1)
-    # The standard deviations of the noise.
+    # The standard deviations of the noise. The defaults suit a network of a few layers. ResNet-18
+    # is reduced to guessing at about 0.3.
     levels: list[PositiveFloat] = Field([0.2, 0.4, 0.6, 0.8, 1.0], min_length=1)
-    # Whether the levels are multiples of each tensor's own standard deviation, so that they suit
-    # any network.
+    # Whether the levels are multiples of each tensor's own standard deviation.
     relative: bool = True
     draws: PositiveInt = 5  # How many times the noise is drawn at each level.
     samples: PositiveInt = 1000  # The most samples of the target that are scored.
@@ -64,22 +66,32 @@ class WeightNoise(Analysis):
         parameters = dict(model.network.named_parameters())
         trained = {name: parameter.clone() for name, parameter in parameters.items()}
 
-        def accuracy_with_noise(level: float, draw: int) -> float:
-            """Set the weights to the trained ones plus noise, and return the accuracy in %."""
+        def right_with_noise(level: float, draw: int) -> np.ndarray:
+            """Set the weights to the trained ones plus noise, and say which samples are right."""
             for name, parameter in parameters.items():
                 random = torch.Generator().manual_seed(seeds.derive(seed, "noise", name, draw))
                 unit = trained[name].std(correction=0) if self.relative else 1
                 noise = torch.randn(parameter.shape, generator=random).to(task.device)
                 parameter.copy_(trained[name] + level * unit * noise)
             predicted = model.decision.classes(outputs(model.top, rows, task.device))
-            return 100 * int((predicted == rows.labels).sum()) / len(rows)
+            return np.asarray(predicted == rows.labels)
 
         levels = sorted(self.levels)
         try:
-            accuracies = [[accuracy_with_noise(0, 0)]]
-            for level in levels:
-                accuracies.append([accuracy_with_noise(level, n) for n in range(self.draws)])
+            clean = right_with_noise(0, 0)
+            noisy = [[right_with_noise(level, n) for n in range(self.draws)] for level in levels]
         finally:  # the run's next scorer is given the same model
             for name, parameter in parameters.items():
                 parameter.copy_(trained[name])
-        return {"levels": [0, *levels], "accuracies": accuracies, "samples": len(rows)}
+        accuracies = [
+            [100 * int(right.sum()) / len(rows) for right in draws] for draws in [[clean], *noisy]
+        ]
+        return {
+            "levels": [0, *levels],
+            "accuracies": accuracies,
+            "samples": len(rows),
+            "without_each_block": {
+                "clean": as_line(accuracy_without_each_block(clean, rows)),
+                "noisy": as_line(accuracy_without_each_block(np.mean(noisy, axis=(0, 1)), rows)),
+            },
+        }

@@ -19,7 +19,7 @@ from epidg.study.protocols import TableColumn
 if TYPE_CHECKING:
     import pandas as pd
 
-LAYOUT = 8  # of the report. Raise it when the same records give other files.
+LAYOUT = 9  # of the report. Raise it when the same records give other files.
 
 
 class Results:

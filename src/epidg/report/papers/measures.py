@@ -9,10 +9,14 @@ import pandas as pd
 from epidg import metrics
 from epidg.core.files import Json
 from epidg.evaluation.routing import PATHS
+from epidg.plan.runs import Evaluation
 from epidg.report import scores, statistics
 from epidg.report.results import Results
 from epidg.report.table import Cell
 from epidg.report.tables.rows import summary_of
+
+# A model that is no better than guessing counts as this many points ahead, so that we can divide.
+LEAST_LEAD = 1
 
 
 def measures(results: Results, measure: str) -> dict[str, dict[str, Cell]]:
@@ -29,14 +33,14 @@ def measures(results: Results, measure: str) -> dict[str, dict[str, Cell]]:
         words = "" if metric == "accuracy" else f", {lower}{metric.replace('_', ' ')}"
         return {words: scores.cells(merits)}
     if measure == "flatness":
-        return {", accuracy kept under noise": _cells(results, "weight_noise", _change_under_noise)}
+        return {", lead over guessing kept under noise": _kept_under_noise(results)}
     if measure == "atoms_used":
-        return {", share of atoms used": _cells(results, "atoms", _share_of_atoms_used)}
+        return {", share of atoms used": _atoms_used(results)}
     by_path: dict[str, dict[str, Cell]] = {f", shared {path}": {} for path in PATHS}
     if routing:
         for path in PATHS:
             for role in ("baseline", "episodic"):
-                [cell] = _cells(results, "routing", _routed_accuracy(role, path)).values()
+                cell = _routed_accuracy(results, role, path)
                 by_path[f", shared {path}"][getattr(routing, role)] = cell
     return by_path
 
@@ -53,38 +57,76 @@ def caveats_of(results: Results, measure: str) -> list[str]:
     return []
 
 
-def _change_under_noise(score: Json) -> float:
-    """Return the change in accuracy that noise brings, averaged over its levels and draws."""
-    [clean], *noisy = score["accuracies"]
-    return float(fmean(map(fmean, noisy)) - clean)
+def _kept_under_noise(results: Results) -> dict[str, Cell]:
+    """Return the percentage of its lead over guessing that each method keeps under weight noise.
+
+    The plain loss of accuracy would not do. Strong noise reduces every model to guessing, so the
+    more accurate model would lose more, and seem less flat.
+    """
+    guessing = {(e.run.id, e.target): 100 / len(score["classes"]) for e, score in results.scored}
+
+    def estimate_of(evaluation: Evaluation, score: Json) -> np.ndarray:
+        """Estimate the share that one model keeps, averaged over the noise's levels and draws."""
+        chance = guessing.get((evaluation.run.id, evaluation.target), np.nan)
+        [without_noise], *with_noise = score["accuracies"]
+        clean = _estimate(without_noise, score, "clean")
+        noisy = _estimate(fmean(map(fmean, with_noise)), score, "noisy")
+        clean[1] = clean[0]  # two bounds on the error would cancel in the ratio
+        lead = np.maximum(clean - chance, LEAST_LEAD)
+        return np.asarray(100 * (noisy - chance) / lead)
+
+    return _cells(results, "weight_noise", estimate_of)
 
 
-def _share_of_atoms_used(score: Json) -> float:
-    """Return the percentage of atoms that are ever selected, averaged over the blocks."""
-    return 100 - fmean(block["never_selected"] for block in score["blocks"])
+def _atoms_used(results: Results) -> dict[str, Cell]:
+    """Return the percentage of atoms that each method ever selects, averaged over the blocks."""
+
+    def estimate_of(evaluation: Evaluation, score: Json) -> np.ndarray:
+        """Estimate the percentage for one model."""
+        never_selected = fmean(block["never_selected"] for block in score["blocks"])
+        return _estimate(100 - never_selected, score, "atoms used")
+
+    return _cells(results, "atoms", estimate_of)
 
 
-def _routed_accuracy(role: str, path: str) -> Callable[[Json], float]:
-    """Return a function that reads one model's mean accuracy from a record of the routing test.
+def _routed_accuracy(results: Results, role: str, path: str) -> Cell:
+    """Return one model's accuracy in the routing test, averaged over the pairs of sources.
 
     That test pairs a model's shared extractor or classifier, as `path` says, with the other module
     of a single source's network. `role` names the model: "baseline" or "episodic".
     """
-    return lambda score: fmean(route[path] for route in score["routes"] if route["model"] == role)
+
+    def estimate_of(evaluation: Evaluation, score: Json) -> np.ndarray:
+        """Estimate the accuracy for one split and seed."""
+        accuracy = fmean(route[path] for route in score["routes"] if route["model"] == role)
+        return _estimate(accuracy, score, f"{role} {path}")
+
+    [cell] = _cells(results, "routing", estimate_of).values()
+    return cell
 
 
-def _cells(results: Results, scorer: str, value_of: Callable[[Json], float]) -> dict[str, Cell]:
-    """Return a cell for each method, from the number that `value_of` reads from a scorer's records.
+def _estimate(percentage: float, score: Json, name: str) -> np.ndarray:
+    """Return a percentage with its sampling error, from the record's jackknife of this name.
 
-    These records cannot show their sampling error, so we assume the largest that is possible.
+    If the record has no such jackknife, we assume the largest error that its samples allow.
     """
+    if line := score["without_each_block"].get(name):
+        return statistics.estimate(percentage, np.array(line.split(), float))
+    return np.asarray(statistics.cautious_estimate(50, score["samples"]) - 50 + percentage)
+
+
+def _cells(
+    results: Results, scorer: str, estimate_of: Callable[[Evaluation, Json], np.ndarray]
+) -> dict[str, Cell]:
+    """Return a cell for each method, from what `estimate_of` makes of each record of a scorer."""
     rows = []
     for evaluation, score in results.planned(scorer):
         estimate, samples = np.full(statistics.WIDTH, np.nan), 0
         if score:
+            # A record that counts no samples is about the sources' validation data.
             sources = results.runs[evaluation.run.id]["data"].values()
-            samples = score.get("samples", sum(source["validation"] for source in sources))
-            estimate = statistics.cautious_estimate(50, samples) - 50 + value_of(score)
+            samples = score.setdefault("samples", sum(source["validation"] for source in sources))
+            estimate = estimate_of(evaluation, score)
         rows.append([evaluation.spec.label, evaluation.run.seed, samples, *estimate])
     frame = pd.DataFrame(rows, columns=["column", "seed", "samples", *scores.ESTIMATE])
     frame = frame.assign(failed=False, undefined=False, oracle=False)
