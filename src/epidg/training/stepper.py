@@ -1,9 +1,9 @@
-"""The loop's side of a step: batches, random numbers, backward passes and optimisers."""
+"""The loop's side of a step: what a method calls for batches, gradients and optimiser steps."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache, partial, reduce
+from functools import partial, reduce
 
 import numpy as np
 import torch
@@ -11,13 +11,11 @@ from torch import Tensor, nn
 
 from epidg import seeds
 from epidg.core.files import Json
-from epidg.data.batches import Aligned, Balanced, draw
 from epidg.data.splits import Rows
 from epidg.errors import UserError
 from epidg.methods import METHODS, Batch, Gradients, Losses, Method
 from epidg.training.devices import seed_draws
-from epidg.training.inputs.augment import augmented
-from epidg.training.inputs.loader import Feed, fits
+from epidg.training.inputs.source_batches import SourceBatches
 from epidg.training.optimizers import optimizer_for
 from epidg.training.settings import TrainSettings
 from epidg.training.speed import dense
@@ -54,15 +52,13 @@ class Stepper:
         precision: str = "float32",
         compiler: Compiler | None = None,
     ) -> None:
-        """Set up the sources' batch feeds. Each optimiser is made when it is first needed."""
+        """Set up the sources' batches. Each optimiser is made when it is first needed."""
         self.number, self.total, self.lr = 0, settings.steps, settings.lr
         self.reduction: str = settings.reduction
         self.logged: set[str] = set()  # the names of the curves that are logged, not optimised
         self.takes_whole_batches = False  # whether any update could not use micro-batches
         self._method, self._sources = method, sources
-        keep = fits(sum(len(rows) * rows.store.inputs[0].nbytes for rows in sources), device)
-        self._feeds = [Feed(rows, preprocess, device, keep) for rows in sources]
-        self._reads_ahead = not keep
+        self._batches = SourceBatches(sources, preprocess, settings, seed, device)
         self._settings, self._seed, self._device = settings, seed, device
         self._precision: Callable[[], AbstractContextManager[object]] = nullcontext
         if precision == "bfloat16":
@@ -74,10 +70,6 @@ class Stepper:
         self._names = {module: name for name, module in method.named_modules()}
         self._optimizers: dict[str, tuple[torch.optim.Optimizer, TrainSettings]] = {}
         self._resumed: Json = {}  # a checkpoint's optimiser states, until each is needed
-        self._aligned: Aligned | None = None
-        is_balanced = settings.balance == "classes"
-        self._balanced = [Balanced(rows.labels) for rows in sources] if is_balanced else []
-        self._full: list[Batch] = []
         self._updates: Counter[str] = Counter()  # how often this step has updated each module
         # Each term's running sum stays on the device, because reading it would wait for the GPU.
         self._sums: dict[str, Tensor | float] = {}
@@ -98,29 +90,18 @@ class Stepper:
     def batches(self, stream: str = "main") -> list[Batch]:
         """Return this step's batch from each source: random, aligned or full, as the study says."""
         if self._settings.batches == "aligned":
-            return self._aligned_batches(stream)
+            return self._batches.aligned(self.number, stream)
         if self._settings.batches == "full":
-            return self._full_batches(stream)
-
-        def positions(number: int, source: int) -> np.ndarray:
-            """Return the positions of the rows in one source's batch at step `number`."""
-            return self._draw(source, self._settings.batch_per_domain, number, stream)
-
-        return self._take_and_read_ahead(positions, stream)
+            return self._batches.full(self.number, stream)
+        return self._batches.random(self.number, stream)
 
     def aligned_batches(self) -> list[Batch]:
         """Return one batch from each source, with the same class at the same position in all."""
-        return self._aligned_batches("aligned")
+        return self._batches.aligned(self.number, "aligned")
 
     def sample(self, limit: int) -> list[Batch]:
-        """Return each source's training rows as one batch, with about `limit` rows in all at most.
-
-        If there are more, the same share of each source is drawn at random.
-        """
-        share = min(1, limit / sum(map(len, self._sources)))
-        sizes = [max(1, int(share * len(rows))) for rows in self._sources]
-        chosen = [np.sort(self._draw(source, size, 0, "fit")) for source, size in enumerate(sizes)]
-        return self._batches_at(chosen, "fit")
+        """Return a batch of each source's training rows, about `limit` rows in all at most."""
+        return self._batches.sample(self.number, limit)
 
     def random(self, stream: str) -> np.random.Generator:
         """Return a random generator that depends only on the seed, `stream` and this step."""
@@ -217,60 +198,6 @@ class Stepper:
             for term, value in state["sums"].items()
         }
         self._steps = {term: set(numbers) for term, numbers in state["steps"].items()}
-
-    def _draw(self, source: int, size: int, number: int, stream: str) -> np.ndarray:
-        """Return the positions of `size` random rows of a source, for step `number` of a stream.
-
-        With `train.balance`, they are drawn evenly from the source's classes.
-        """
-        if self._balanced:
-            return self._balanced[source].draw(size, number, self._seed, stream, source)
-        return draw(len(self._sources[source]), size, number, self._seed, stream, source)
-
-    def _full_batches(self, stream: str) -> list[Batch]:
-        """Return all training rows of each source as its batch.
-
-        Without augmentation every step gets the same tensors, so they must not be changed.
-        """
-        if self._settings.augment or not self._full:
-            self._full = self._batches_at([np.arange(len(rows)) for rows in self._sources], stream)
-        return list(self._full)
-
-    def _aligned_batches(self, stream: str) -> list[Batch]:
-        """Draw this step's batches from `stream`, with the same classes in every source's."""
-        if self._aligned is None:
-            self._aligned = Aligned([rows.labels for rows in self._sources])
-        aligned = self._aligned
-        size = self._settings.batch_per_domain
-        tuples = cache(lambda number: aligned.draw(size, number, self._seed, stream))
-        return self._take_and_read_ahead(lambda number, source: tuples(number)[source], stream)
-
-    def _take_and_read_ahead(
-        self, positions: Callable[[int, int], np.ndarray], stream: str
-    ) -> list[Batch]:
-        """Return this step's batches, and start reading the next step's if they come from disk.
-
-        `positions(step number, source)` gives the rows of a batch.
-        """
-        chosen = [positions(self.number, source) for source in range(len(self._feeds))]
-        batches = self._batches_at(chosen, stream)
-        if self._reads_ahead:
-            for source, feed in enumerate(self._feeds):
-                feed.read_ahead(positions(self.number + 1, source))
-        return batches
-
-    def _batches_at(self, chosen: list[np.ndarray], stream: str) -> list[Batch]:
-        """Return a batch of the `chosen` rows of each source, augmented and preprocessed."""
-
-        def augment(source: int, x: Tensor) -> Tensor:
-            """Augment one source's images, with the draws of this stream and step."""
-            random = seeds.generator(self._seed, "augment", stream, source, self.number)
-            return augmented(x, self._settings.augment, random)
-
-        return [
-            Batch(*feed.take(at, partial(augment, source) if self._settings.augment else None))
-            for source, (feed, at) in enumerate(zip(self._feeds, chosen, strict=True))
-        ]
 
     def _differentiate(
         self,
