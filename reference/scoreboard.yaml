@@ -74,7 +74,7 @@ tables:
     each_target: true
     reduced: true
     differs: 112 pixels and 1,001 steps
-    lacks: 12 hours of two CPU cores in float32
+    lacks: an hour of two CPU cores in float32 for each target and seed
   - title: Episodic Table 5 (ablation)
     published: episodic/table5
     methods: {epi_f: Epi-F, epi_fc: Epi-FC}
