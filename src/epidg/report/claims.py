@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from epidg.core.wording import join_with_and, plural
 from epidg.plan.departures import departures
 from epidg.report.papers.measures import caveats_of, measures
 from epidg.report.results import Results
@@ -48,6 +49,17 @@ class Verdict:
             return "contradicted"
         return outcomes.pop() if len(outcomes) == 1 else "inconclusive"
 
+    @property
+    def sentence(self) -> str:
+        """Give the claim, its verdict and its differences with their intervals, in one sentence."""
+        made = {name: test for name, test in self.comparisons.items() if test}
+        if not made:
+            return f"“{self.text}” has no verdict, because its runs have not finished."
+        seeds = plural(min(test.seeds for test in made.values()), "seed")
+        differences = [f"{test} for {name}" for name, test in made.items()]
+        listed = join_with_and(differences, limit=len(differences))
+        return f"“{self.text}” is {self.verdict}: with {seeds}, the difference is {listed}."
+
     def lines(self) -> list[list[str]]:
         """Return the name, the difference and the verdict of each comparison, as texts."""
         return [[name, str(t or ""), verdict_of(t)] for name, t in self.comparisons.items()]
@@ -55,7 +67,12 @@ class Verdict:
 
 def verdicts(results: Results) -> list[Verdict]:
     """Judge the study's own claims, and a paper's if this is the study that reproduces them."""
-    return [_judge(results, claim) for claim in results.study.settings.claims] + of_papers(results)
+    return of_study(results) + of_papers(results)
+
+
+def of_study(results: Results) -> list[Verdict]:
+    """Judge the claims that the study's file lists."""
+    return [_judge(results, claim) for claim in results.study.settings.claims]
 
 
 def of_papers(results: Results) -> list[Verdict]:

@@ -112,6 +112,19 @@ def test_the_command_on_a_papers_page_makes_the_runs_that_judge_its_claims(stock
     assert (verdict.verdict, whose) == ("supported", "by your runs")
 
 
+def test_a_reduced_study_gives_its_verdicts_on_the_page_and_the_scoreboard(no_reference):
+    record(as_reference("pacs_small"), {"agg": 70, "epi_fcr": 80})
+    write_pages()
+    for text in (text_of("paper-episodic.html"), markdown.markdown().replace("\\", "")):
+        assert (
+            "“Epi-FCR beats AGG” is supported: with 3 seeds, "
+            "the difference is +10.0 [+10.0, +10.0] for Epi-FCR − AGG."
+        ) in text
+        assert "“Epi-FCR's minima are flatter” has no verdict" in text
+    # The claims of the full-size protocol are still untested.
+    assert {v.verdict for v, _ in claims_by_paper(AllRuns([]))["episodic"]} == {"not run"}
+
+
 def test_the_users_runs_come_first_and_the_reference_fills_what_they_lack(no_reference):
     section = section_of("Table 4")
     assert (section.state, section.lacks) == ("not run", "Nothing has been run at full size.")

@@ -14,7 +14,7 @@ from epidg.report.html import datasets, papers
 from epidg.report.html.rendering import embedded, render, with_formulas
 from epidg.report.html.study_view import study_view
 from epidg.report.overview import Overview
-from epidg.report.papers import pages, scoreboard
+from epidg.report.papers import pages, reduced, scoreboard
 from epidg.report.papers.runs import AllRuns
 from epidg.report.results import Results
 from epidg.report.table import Table
@@ -39,6 +39,7 @@ def write(studies: list[Overview]) -> None:
     content = {
         "papers": paper_pages,
         "paper_claims": papers.claims_by_paper(all_runs),
+        "reduced_tests": {p.key: reduced.reduced_tests(p.paper, all_runs) for p in paper_pages},
         "paper_figures": papers.figures_by_section(paper_pages),
         "page_of_paper": PAPER_PAGE.format,
         "tally": pages.tally,

@@ -11,12 +11,15 @@ from epidg.core.files import write_text
 from epidg.core.text import read_text
 from epidg.core.wording import sentence_case
 from epidg.errors import UserError
+from epidg.report import claims
 from epidg.report.papers import scoreboard
 from epidg.report.papers.pages import paper_pages
+from epidg.report.papers.reduced import reduced_tests
 from epidg.report.papers.runs import AllRuns
 from epidg.report.papers.scoreboard import NOT_RUN, Line
 from epidg.report.tables.formats import markdown_text
 from epidg.report.tables.quoting import NOT_JUDGED, REPRODUCED
+from epidg.study.papers import papers
 
 _UNITS = (
     "The figures are accuracy (%) on unseen domains. Ours are the mean ± standard error over n "
@@ -26,7 +29,7 @@ _MARKED = re.compile(r"(?s)(<!-- (brief )?scoreboard -->\n).*?(<!-- /scoreboard 
 
 
 def markdown() -> str:
-    """Return the whole scoreboard: the count of its verdicts, its table and its rule."""
+    """Return the whole scoreboard: its counts, its table, its rule and the claims."""
     lines = scoreboard.lines()
     rows, previous = [["Table", "Method", "Published (quoted)", "Ours", "Verdict"]], ""
     for line in lines:
@@ -41,7 +44,25 @@ def markdown() -> str:
             ]
         )
         previous = line.table
-    return "\n\n".join([_counts(lines), _table(rows), f"{_UNITS} {scoreboard.RULE}"])
+    return "\n\n".join([_counts(lines), _table(rows), f"{_UNITS} {scoreboard.RULE}", *_claims()])
+
+
+def _claims() -> list[str]:
+    """Return the paragraphs that give the reduced studies' verdicts on the papers' claims."""
+    all_runs, paragraphs = AllRuns([]), []
+    for paper in papers().values():
+        for test in reduced_tests(paper, all_runs):
+            sentences = [
+                f"{verdict.sentence} {verdict.caveat}".strip() for verdict in test.verdicts
+            ]
+            paragraphs += [
+                f"### {markdown_text(test.title)}",
+                markdown_text(test.about),
+                "\n".join(f"- {markdown_text(sentence)}" for sentence in sentences),
+            ]
+    if not paragraphs:
+        return []
+    return ["## Claims tested with a reduced protocol", claims.EXPLANATION, *paragraphs]
 
 
 def _counts(lines: list[Line]) -> str:

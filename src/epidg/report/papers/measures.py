@@ -33,15 +33,15 @@ def measures(results: Results, measure: str) -> dict[str, dict[str, Cell]]:
         words = "" if metric == "accuracy" else f", {lower}{metric.replace('_', ' ')}"
         return {words: scores.cells(merits)}
     if measure == "flatness":
-        return {", lead over guessing kept under noise": _kept_under_noise(results)}
+        return {" in the lead over guessing kept under noise": _kept_under_noise(results)}
     if measure == "atoms_used":
         return {", share of atoms used": _atoms_used(results)}
-    by_path: dict[str, dict[str, Cell]] = {f", shared {path}": {} for path in PATHS}
+    by_path: dict[str, dict[str, Cell]] = {f" with the shared {path}": {} for path in PATHS}
     if routing:
         for path in PATHS:
             for role in ("baseline", "episodic"):
                 cell = _routed_accuracy(results, role, path)
-                by_path[f", shared {path}"][getattr(routing, role)] = cell
+                by_path[f" with the shared {path}"][getattr(routing, role)] = cell
     return by_path
 
 
@@ -63,11 +63,12 @@ def _kept_under_noise(results: Results) -> dict[str, Cell]:
     The plain loss of accuracy would not do. Strong noise reduces every model to guessing, so the
     more accurate model would lose more, and seem less flat.
     """
-    guessing = {(e.run.id, e.target): 100 / len(score["classes"]) for e, score in results.scored}
+    usual_scores = {(e.run.id, e.target): score for e, score in results.scored}
 
     def estimate_of(evaluation: Evaluation, score: Json) -> np.ndarray:
         """Estimate the share that one model keeps, averaged over the noise's levels and draws."""
-        chance = guessing.get((evaluation.run.id, evaluation.target), np.nan)
+        usual = usual_scores.get((evaluation.run.id, evaluation.target))
+        chance = 100 / len(usual["classes"]) if usual else np.nan
         [without_noise], *with_noise = score["accuracies"]
         clean = _estimate(without_noise, score, "clean")
         noisy = _estimate(fmean(map(fmean, with_noise)), score, "noisy")
