@@ -184,7 +184,7 @@ def test_a_reduced_protocol_stays_out_of_the_summary_of_full_size_runs(no_refere
     record(as_reference("pacs_small"), {"agg": 70, "epi_fcr": 71})
     assert section_of("Table 4").summary == (
         "We reproduce AGG with 79.1 (79.1). There is no average yet for Epi-FCR. "
-        "A reduced protocol has also been run."
+        "There are also runs of a reduced protocol."
     )
 
 
@@ -197,8 +197,9 @@ def test_the_scoreboard_counts_differing_and_missing_results_apart(no_reference)
     )
 
 
-def test_a_figure_is_drawn_from_the_records_once_all_its_methods_have_data(no_reference):
-    plan = as_reference("pacs_alexnet")
+@pytest.mark.parametrize("name", ["pacs_alexnet", "pacs_small"])
+def test_a_figure_is_drawn_from_the_records_once_all_its_methods_have_data(no_reference, name):
+    plan = as_reference(name)
     for method, is_drawn in (("agg", False), ("epi_fcr", True)):
         for e in plan.evaluations:
             if e.scorer == "weight_noise" and e.spec.label == method and e.target == "photo":
@@ -206,6 +207,8 @@ def test_a_figure_is_drawn_from_the_records_once_all_its_methods_have_data(no_re
                 score = {"levels": [0, 0.1], "accuracies": [[80.0], [70.0, 72.0]], "samples": 100}
                 Records(plan).write(e.run, e.name, score)
         assert bool(section_of("Figure 6").drawn_from) == is_drawn
+    section = section_of("Figure 6")
+    assert "have not finished" in section.summary + section.lacks
     page.write([])
     for file in ("paper-episodic.html", "report.html"):
         assert 'alt="Figure 6, part 1"' in Path("results", file).read_text()

@@ -140,6 +140,8 @@ def _add_figure(section: Section, all_runs: AllRuns) -> None:
             if runs.study in exhibit.reduced:
                 section.state = REDUCED
                 section.summary += f" The protocol is reduced: {exhibit.reduced[runs.study]}."
+                if not runs.results.complete:
+                    section.summary += " Some targets or seeds have not finished."
             elif runs.results.complete:
                 section.state, section.lacks = DRAWN, ""
             else:
@@ -214,7 +216,7 @@ def _add_accuracies(section: Section, grid: Grid, published: str) -> None:
         if not_run:
             summaries.append(f"There is no average yet for {_and(not_run)}.")
         if len(full_size) < len(grid.ours):
-            summaries.append("A reduced protocol has also been run.")
+            summaries.append("There are also runs of a reduced protocol.")
     else:
         studies = [source.runs.study for source in grid.ours if source.runs]
         differences = section.exhibit.reduced[studies[0]]
