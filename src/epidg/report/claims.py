@@ -7,7 +7,7 @@ import pandas as pd
 
 from epidg.core.wording import join_with_and, plural
 from epidg.plan.departures import departures
-from epidg.report.papers.measures import caveats_of, measures
+from epidg.report.measures import caveats_of, measures
 from epidg.report.results import Results
 from epidg.report.statistics import Comparison, ends
 from epidg.report.table import Cell

@@ -15,9 +15,9 @@ from epidg.data.splits import Rows
 from epidg.errors import UserError
 from epidg.methods import METHODS, Batch, Gradients, Losses, Method
 from epidg.training.devices import seed_draws
-from epidg.training.inputs.source_batches import SourceBatches
 from epidg.training.optimizers import optimizer_for
 from epidg.training.settings import TrainSettings
+from epidg.training.source_batches import SourceBatches
 from epidg.training.speed import dense
 from epidg.training.speed.compiling import Compiler
 from epidg.training.speed.folding import folded, pairs_in
