@@ -8,7 +8,7 @@ from epidg import metrics, stages
 from epidg.cli.bar import progress_bar
 from epidg.errors import UserError
 from epidg.plan.plan import Plan
-from epidg.plan.runs import Evaluation
+from epidg.plan.runs import Evaluation, Run
 from epidg.project import read_config
 from epidg.records import tracking
 from epidg.records.one_run import Choice, chosen
@@ -44,9 +44,8 @@ def train_one(
             print(f"    {line}", flush=True)
     plan.record_start()
     forced = [run.id] if force else []
-    # A figure's score may need a second run's model, and this command trains one run.
-    possible = [e for e in evaluations if not e.partner or records.has_model(e.partner)]
-    work = Work(plan, retrain=forced, rescore=forced, only=possible)
+    alone = [e for e in evaluations if not e.partner]
+    work = Work(plan, retrain=forced, rescore=forced, only=alone)
     if work.waiting:
         raise UserError(
             f"{choice.method} takes its settings from a search that has not ended. "
@@ -60,7 +59,11 @@ def train_one(
     try:
         with progress_bar() as progress:
             chosen_device = torch.device(devices.choose(config.device))
-            stages.run_all(work, Runtime(chosen_device, progress, min(16, cores), config))
+            runtime = Runtime(chosen_device, progress, min(16, cores), config)
+            stages.run_all(work, runtime)
+            # We look only now, because another process may have trained the second run meanwhile.
+            if paired := _paired_with_a_trained_run(plan, run):
+                stages.run_all(Work(plan, only=paired), runtime)
     except Stopped:
         print("Stopped. The same command carries on.")
         raise SystemExit(130) from None
@@ -68,6 +71,12 @@ def train_one(
         if "accuracy" in (score := records.score(evaluation) or {}):
             print(_score_line(evaluation, score, plan.metric))
     print(f"Record: {records.path(run)}")
+
+
+def _paired_with_a_trained_run(plan: Plan, run: Run) -> list[Evaluation]:
+    """List the scores that need this run's model and a second run's, if both are on disk."""
+    records = Records(plan)
+    return [e for e in plan.users_of[run.id] if e.partner and all(map(records.has_model, e.models))]
 
 
 def _score_line(evaluation: Evaluation, score: Score, metric: str) -> str:
