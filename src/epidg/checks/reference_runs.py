@@ -8,7 +8,7 @@ from epidg.checks.verify import Verifier
 from epidg.core.files import atomic, write_text
 from epidg.errors import UserError
 from epidg.plan.plan import Plan
-from epidg.plan.runs import Evaluation
+from epidg.plan.runs import Evaluation, Run
 from epidg.records import provenance, reference
 from epidg.records.one_run import Choice, chosen
 from epidg.records.records import TRAINING, Records
@@ -24,19 +24,14 @@ def missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:
     for label in labels:
         chosen(plan, Choice(label))  # this raises an error if the label is unknown
     own, kept = Records(plan), Records(reference.stock_plan(plan.name, plan.study.document))
-
-    def can_be_added(evaluation: Evaluation) -> bool:
-        """Return True for a target's score that is missing, unless another project has its run."""
-        run = evaluation.run
-        if evaluation.cv_fold_of or not evaluation.target or kept.has(run, evaluation.name):
-            return False
-        return not kept.has(run) or kept.read(run) == own.read(run)
-
     wanted = [
         evaluation
         for label in labels
         for evaluation in plan.evaluations
-        if keyword(evaluation.spec.label) == keyword(label) and can_be_added(evaluation)
+        if keyword(evaluation.spec.label) == keyword(label)
+        and evaluation.target
+        and not evaluation.cv_fold_of
+        and _can_be_added(evaluation, own, kept)
     ]
     seeds, splits = plan.study.settings.seeds, list(plan.splits)
     wanted.sort(key=lambda e: (seeds.index(e.run.seed), splits.index(e.run.sources)))
@@ -46,7 +41,8 @@ def missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:
 def add(plan: Plan) -> int:
     """Copy the study's finished runs to `reference/`, and return how many were new.
 
-    A run that is there already is kept, so that nobody can choose between two of its results.
+    A run that is there already is kept, so that nobody can choose between two of its results. Two
+    runs whose models a figure needs side by side are copied together, once it has scored them.
     """
     if plan.study.settings.extends:
         raise plan.study.error(["extends"], "a reference study stands alone. Write it out in full.")
@@ -62,13 +58,16 @@ def add(plan: Plan) -> int:
             "Undo the change to the study, or delete that reference run."
         )
     refuse_unknown_code(plan)
-    source, target = Records(plan), Records(stock)
+    own, kept = Records(plan), Records(stock)
     files: dict[Path, Path] = {}
-    for run in filter(source.has, stock.runs.values()):
-        scores = [e.name for e in stock.evaluations_of[run.id] if source.has(run, e.name)]
-        if not scores or (target.has(run) and target.read(run) != source.read(run)):
-            continue
-        files |= {target.path(run, name): source.path(run, name) for name in [TRAINING, *scores]}
+    for run in filter(own.has, stock.runs.values()):
+        scores = [
+            evaluation.name
+            for evaluation in stock.evaluations_of[run.id]
+            if own.has(run, evaluation.name) and _can_be_added(evaluation, own, kept)
+        ]
+        if scores and not _waits_for_its_pair(run, own, kept):
+            files |= {kept.path(run, name): own.path(run, name) for name in [TRAINING, *scores]}
     files = {copy: file for copy, file in files.items() if not copy.exists()}
     if not files:
         return 0
@@ -79,6 +78,36 @@ def add(plan: Plan) -> int:
         with atomic(copy) as partial:
             shutil.copyfile(file, partial)
     return sum(copy.stem == TRAINING for copy in files)
+
+
+def waiting(plan: Plan) -> list[Run]:
+    """List the finished runs that `add` holds back, because a figure needs a second run too."""
+    own, kept = Records(plan), Records(reference.stock_plan(plan.name, plan.study.document))
+    finished = filter(own.has, kept.plan.runs.values())
+    return [run for run in finished if _waits_for_its_pair(run, own, kept)]
+
+
+def _can_be_added(evaluation: Evaluation, own: Records, kept: Records) -> bool:
+    """Return True if `reference/` lacks this score, and the project's score would fit in.
+
+    It would not fit if `reference/` has another training of a run whose model the score needs.
+    """
+    if kept.has(evaluation.run, evaluation.name):
+        return False
+    return all(not kept.has(run) or kept.read(run) == own.read(run) for run in evaluation.models)
+
+
+def _waits_for_its_pair(run: Run, own: Records, kept: Records) -> bool:
+    """Return True if a new run still lacks a score that needs its model and a second run's.
+
+    `reference/` keeps no models, so no other machine could make that score once the run is there.
+    """
+    if kept.has(run):
+        return False
+    return any(
+        e.partner and not own.has(e.run, e.name) and _can_be_added(e, own, kept)
+        for e in kept.plan.users_of[run.id]
+    )
 
 
 def refuse_unknown_code(plan: Plan) -> None:

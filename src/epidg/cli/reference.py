@@ -29,4 +29,6 @@ def add_all(names: list[str], to_train: Sequence[str] = ()) -> None:
             train_one(name, choice, "", None, False)
             added += reference_runs.add(plan)
         print(f"reference/{name}: added {plural(added, 'run')}.")
+        for run in reference_runs.waiting(plan):
+            print(f"    {run.id} waits until a figure has scored it together with a second run.")
     print("Now update the scoreboard: make scoreboard")

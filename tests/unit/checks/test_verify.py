@@ -1,6 +1,7 @@
 """`epidg verify`, and `epidg reference`, which lets only sound runs in."""
 
 import json
+import re
 import shutil
 import subprocess
 from itertools import product
@@ -11,9 +12,11 @@ from helpers import command, feature_files, plan_of, put, run_here, stamps, stud
 
 from epidg.checks.reference_runs import missing
 from epidg.cli.reference import add_all
+from epidg.cli.train import train_one
 from epidg.cli.verify import verify_all
 from epidg.errors import UserError
 from epidg.plan import digests
+from epidg.records.one_run import Choice
 
 WEAK = {"steps": 4, "batch_per_domain": 8, "lr": 0.01}  # so that some samples are wrong
 
@@ -201,3 +204,42 @@ def test_a_score_is_missing_only_where_its_run_was_trained(shareable):
     assert len(missing(plan_of("ours"), ["agg"])) == 1
     shutil.rmtree("results")  # a second training could never replace the first
     assert not missing(plan_of("ours"), ["agg"])
+
+
+ROUTED = {"methods": ["agg", "epi_fcr"], "figures": ["routing"]}
+
+
+def train(method):
+    train_one("ours", Choice(method), "", None, False)
+
+
+def reference_files():
+    return sorted(
+        file.name.split("-")[0] for file in Path("reference/ours/records").rglob("*.json")
+    )
+
+
+@pytest.mark.parametrize(("first", "second"), [("agg", "epi_fcr"), ("epi_fcr", "agg")])
+def test_two_runs_that_a_figure_needs_enter_together(shareable, capsys, first, second):
+    shutil.rmtree("results")
+    study("ours", **shareable | ROUTED)
+    train(first)
+    add_all(["ours"])
+    assert not reference_files()
+    assert re.search(f"{first}/.* waits until", capsys.readouterr().out)
+    train(second)
+    add_all(["ours"])
+    assert reference_files() == ["accuracy", "accuracy", "routing", "run.json", "run.json"]
+    assert "waits" not in capsys.readouterr().out
+
+
+def test_a_score_made_with_a_second_training_of_a_reference_run_stays_out(shareable):
+    add_all(["ours"])
+    shutil.rmtree("results")
+    study("ours", **shareable | ROUTED)
+    train("agg")
+    edit(only("run.json"), lambda record: record.update(seconds=1234))  # as on another machine
+    train("epi_fcr")
+    assert only("routing-*.json")
+    add_all(["ours"])
+    assert reference_files() == ["accuracy", "accuracy", "run.json", "run.json"]
