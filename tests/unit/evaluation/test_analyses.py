@@ -8,9 +8,13 @@ import pytest
 import torch
 from helpers import feature_files, plan_of, run_here, snakemake, stamps, study
 
+from epidg.cli.train import train_one
 from epidg.errors import UserError
+from epidg.records.one_run import Choice
 from epidg.records.pending import Work
 from epidg.report import outputs
+from epidg.report.figures.canvas import Canvas
+from epidg.report.papers import figures
 from epidg.report.results import Results
 from epidg.stages import training as trainer
 from epidg.training.models import model
@@ -73,6 +77,18 @@ def test_adding_a_figure_trains_nothing_and_restyling_it_scores_nothing(project)
     outputs.write(Results(plan_of()))
     assert Path("results/mine/figures/routing.png").read_bytes() != drawn
     assert not list(Path("results/mine/figures").glob("weight_noise.*"))
+
+
+def test_routing_draws_another_split_until_the_named_one_has_finished(project):
+    feature_files()
+    study(methods=BOTH["methods"], figures={"routing": {"without": "west"}})
+    for target in ("south", "west"):
+        for method in BOTH["methods"]:
+            train_one("mine", Choice(method, target), "", None, False)
+        results = Results(plan_of())
+        canvas = Canvas(results)
+        figures.routing(results, canvas)
+        assert [axes.get_xlabel().split()[-1] for axes in canvas.figure.axes] == [target] * 2
 
 
 def test_only_the_first_seeds_weights_are_kept_and_routing_waits_for_both_runs(project):

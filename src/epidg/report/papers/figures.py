@@ -48,19 +48,24 @@ def routing(results: Results, canvas: Canvas) -> None:
     """Draw bars that show how well a shared module works with one from a single source's network.
 
     There is a panel for the shared extractor and one for the shared classifier. Each compares the
-    baseline's accuracy with the episodic method's, for every pair of source domains.
+    baseline's accuracy with the episodic method's, for every pair of source domains. Until the
+    split that the study names has finished, the first finished split is drawn.
     """
     settings, splits = results.study.settings.figures.routing, results.plan.splits
     assert settings
-    wanted = (s for s in splits if name_key(settings.without) in map(name_key, splits[s]))
-    sources, data = next(wanted, next(iter(splits))), routing_data(results)
+    data = routing_data(results)
+    finished = [sources for sources in splits if "+".join(sources) in set(data.sources)]
+    if not finished:
+        return
+    wanted = [s for s in finished if name_key(settings.without) in map(name_key, splits[s])]
+    sources = (wanted or finished)[0]
     for path, of_path in data[data.sources == "+".join(sources)].groupby("shared", sort=False):
         x = f"Data → module, without {', '.join(splits[sources])}"
         axes = canvas.panel(_ROUTES[str(path)], x, "Accuracy (%)")
         for side, label in ((-0.2, settings.baseline), (0.2, settings.episodic)):
             by_pair = of_path[of_path.method == label].groupby(["data", "through"]).accuracy
             places, colour = np.arange(by_pair.ngroups), canvas.style(label)["color"]
-            axes.bar(places + side, by_pair.mean(), 0.4, yerr=by_pair.sem().fillna(0), color=colour)
+            axes.bar(places + side, by_pair.mean(), 0.4, yerr=by_pair.sem(), color=colour)
         axes.set_xticks(places, [f"{i:.8} → {j:.8}" for i, j in by_pair.mean().index], rotation=90)
         axes.grid(axis="x", visible=False)
 
@@ -88,7 +93,7 @@ def weight_noise(results: Results, canvas: Canvas) -> None:
         axes = canvas.panel(str(target), f"Noise ({unit})", "Target accuracy (%)")
         for label, of_method in of_target.groupby("method", sort=False):
             by_level = of_method.groupby(["level", "seed"]).accuracy.mean().groupby("level")
-            mean, error = by_level.mean(), by_level.sem().fillna(0)
+            mean, error = by_level.mean(), by_level.sem()
             axes.errorbar(mean.index, mean, error, **canvas.style(str(label)))
 
 
@@ -115,14 +120,14 @@ def selected(results: Results, canvas: Canvas) -> None:
     asked = results.study.settings.figures.selected
     assert asked
     by_method = selected_data(results).astype({"accuracy": float}).groupby("method").accuracy
-    mean, error = by_method.mean(), by_method.sem().fillna(0)
+    mean, error = by_method.mean(), by_method.sem()
     axes = canvas.panel("", "Atoms selected in each block", "Average target accuracy (%)")
     axes.plot(mean.reindex(asked.methods).to_numpy(), color="#bbbbbb")
     for place, label in enumerate(asked.methods):
         if label in mean:
             axes.errorbar(place, mean[label], error[label], **canvas.style(label))
     if asked.baseline in mean:
-        level, half = mean[asked.baseline], error[asked.baseline]
+        level, half = mean[asked.baseline], error.fillna(0)[asked.baseline]
         style = canvas.style(asked.baseline)
         axes.axhline(level, **style)
         axes.axhspan(level - half, level + half, color=style["color"], alpha=0.15, linewidth=0)
