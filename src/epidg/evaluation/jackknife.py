@@ -19,7 +19,7 @@ def accuracy_without_each_block(right: np.ndarray, rows: Rows) -> np.ndarray:
     that holds all the rows gives NaN.
     """
     blocks = blocks_of(rows)
-    hits = np.bincount(blocks, right, metrics.BLOCKS)
-    samples = np.bincount(blocks, minlength=metrics.BLOCKS)
+    hits = metrics.without_each_block(np.bincount(blocks, right, metrics.BLOCKS))
+    samples = metrics.without_each_block(np.bincount(blocks, minlength=metrics.BLOCKS))
     with np.errstate(invalid="ignore"):
-        return np.asarray(100 * (hits.sum() - hits) / (samples.sum() - samples))
+        return np.asarray(100 * hits[1:] / samples[1:])  # the first count is of all the rows

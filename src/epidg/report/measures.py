@@ -85,7 +85,7 @@ def _atoms_used(results: Results) -> dict[str, Cell]:
     def estimate_of(evaluation: Evaluation, score: Json) -> np.ndarray:
         """Estimate the percentage for one model."""
         never_selected = fmean(block["never_selected"] for block in score["blocks"])
-        return _estimate(100 - never_selected, score, "atoms used")
+        return _with_largest_error(100 - never_selected, score["samples"])
 
     return _cells(results, "atoms", estimate_of)
 
@@ -113,7 +113,12 @@ def _estimate(percentage: float, score: Json, name: str) -> np.ndarray:
     """
     if line := score["without_each_block"].get(name):
         return statistics.estimate(percentage, np.array(line.split(), float))
-    return np.asarray(statistics.cautious_estimate(50, score["samples"]) - 50 + percentage)
+    return _with_largest_error(percentage, score["samples"])
+
+
+def _with_largest_error(percentage: float, samples: int) -> np.ndarray:
+    """Return a percentage with the largest sampling error possible, which is that of 50%."""
+    return np.asarray(statistics.cautious_estimate(50, samples) - 50 + percentage)
 
 
 def _cells(
