@@ -14,11 +14,6 @@ from epidg.report.figures.canvas import Canvas, figure
 from epidg.report.results import Results
 from epidg.report.tables.rows import summary_of
 
-_ROUTES = {
-    "extractor": "Shared extractor, another source's classifier",
-    "classifier": "Another source's extractor, shared classifier",
-}
-
 
 def routing_data(results: Results) -> pd.DataFrame:
     """Return the data of the routing figure, which mixes modules of two trained networks.
@@ -39,9 +34,10 @@ def routing_data(results: Results) -> pd.DataFrame:
 
 @figure(
     "The accuracy when one source's validation data goes through another source's module, as in "
-    "the Episodic paper's Figure 5. The bars show the standard error over seeds. The baseline has "
-    "no such modules, so it borrows those of the episodic run. Without pretrained weights, it "
-    "cannot be expected to beat chance.",
+    "the Episodic paper's Figure 5. In “a → b”, the data is a's, and the module that is not shared "
+    "was trained on b alone. The baseline has no such modules, so it borrows those of the episodic "
+    "run. Without pretrained weights, it cannot be expected to beat chance. Error bars show the "
+    "standard error over seeds.",
     routing_data,
 )
 def routing(results: Results, canvas: Canvas) -> None:
@@ -60,14 +56,16 @@ def routing(results: Results, canvas: Canvas) -> None:
     wanted = [s for s in finished if name_key(settings.without) in map(name_key, splits[s])]
     sources = (wanted or finished)[0]
     for path, of_path in data[data.sources == "+".join(sources)].groupby("shared", sort=False):
-        x = f"Data → module, without {', '.join(splits[sources])}"
-        axes = canvas.panel(_ROUTES[str(path)], x, "Accuracy (%)")
+        x = f"Accuracy (%),\nwithout {', '.join(splits[sources])}"
+        axes = canvas.panel(f"Shared {path}", x)
         for side, label in ((-0.2, settings.baseline), (0.2, settings.episodic)):
             by_pair = of_path[of_path.method == label].groupby(["data", "through"]).accuracy
             places, colour = np.arange(by_pair.ngroups), canvas.style(label)["color"]
-            axes.bar(places + side, by_pair.mean(), 0.4, yerr=by_pair.sem(), color=colour)
-        axes.set_xticks(places, [f"{i:.8} → {j:.8}" for i, j in by_pair.mean().index], rotation=90)
-        axes.grid(axis="x", visible=False)
+            axes.barh(places + side, by_pair.mean(), 0.4, xerr=by_pair.sem(), color=colour)
+        pairs = [f"{i:.12} → {j:.12}" for i, j in by_pair.mean().index]
+        axes.set_yticks(places, pairs, fontsize="small")
+        axes.set(xlim=(0, 100), ylim=(len(pairs) - 0.5, -0.5))  # the first pair is at the top
+        axes.grid(axis="y", visible=False)
 
 
 def weight_noise_data(results: Results) -> pd.DataFrame:
