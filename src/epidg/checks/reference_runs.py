@@ -23,7 +23,7 @@ def missing(plan: Plan, labels: Sequence[str]) -> list[Choice]:
     """
     for label in labels:
         chosen(plan, Choice(label))  # this raises an error if the label is unknown
-    own, kept = Records(plan), Records(reference.stock_plan(plan.name, plan.study.document))
+    own, kept = _own_and_kept(plan)
     wanted = [
         evaluation
         for label in labels
@@ -82,9 +82,14 @@ def add(plan: Plan) -> int:
 
 def waiting(plan: Plan) -> list[Run]:
     """List the finished runs that `add` holds back, because a figure needs a second run too."""
-    own, kept = Records(plan), Records(reference.stock_plan(plan.name, plan.study.document))
+    own, kept = _own_and_kept(plan)
     finished = filter(own.has, kept.plan.runs.values())
     return [run for run in finished if _waits_for_its_pair(run, own, kept)]
+
+
+def _own_and_kept(plan: Plan) -> tuple[Records, Records]:
+    """Return the project's records of a study, and those that `reference/` keeps of it."""
+    return Records(plan), Records(reference.stock_plan(plan.name, plan.study.document))
 
 
 def _can_be_added(evaluation: Evaluation, own: Records, kept: Records) -> bool:
@@ -112,13 +117,13 @@ def _waits_for_its_pair(run: Run, own: Records, kept: Records) -> bool:
 
 def refuse_unknown_code(plan: Plan) -> None:
     """Raise an error if a run to be added was not trained by a commit of this checkout."""
-    records, kept = Records(plan), Records(reference.stock_plan(plan.name, plan.study.document))
+    own, kept = _own_and_kept(plan)
     for run in kept.plan.runs.values():
-        if not kept.has(run) and (record := records.read(run)):
+        if not kept.has(run) and (record := own.read(run)):
             commit = record["versions"].get("commit")
             if not provenance.is_known(commit):
                 raise UserError(
-                    f"{records.path(run)} was not trained by a commit that this checkout has "
+                    f"{own.path(run)} was not trained by a commit that this checkout has "
                     f"({commit or 'none is recorded'}). Fetch that commit, or commit your edits, "
                     "delete that folder and train it again."
                 )
