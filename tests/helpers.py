@@ -8,6 +8,7 @@ import sys
 import tarfile
 import time
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import forked
@@ -150,6 +151,14 @@ def stores(dataset, size=16):
     paths = {domain: dataset.store_path(identity, domain, size) for domain in identity.digests}
     prepare(dataset, paths, identity.sample_kind, size)
     return {domain: Store(path) for domain, path in paths.items()}
+
+
+def counts(data):
+    return {name: dict(Counter(data.domain(name).labels)) for name in data.identity().digests}
+
+
+def told(data):
+    return " ".join(data.identity().summary_lines())
 
 
 def split_of(dataset, size=16, seed=0):
