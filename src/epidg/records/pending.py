@@ -61,8 +61,8 @@ class Work:
             run_ids |= dict.fromkeys(run.id for run in (*evaluation.run.members, evaluation.run))
         for run_id in run_ids:
             run, wanted = self.plan.runs[run_id], self._wanted.get(run_id, [])
-            whole = run_id in self.retrain or run_id in self.rescore or not self.records.has(run)
-            scores = [e for e in wanted if whole or not self.records.is_scored(e)]
+            whole = run_id in self.rescore or self._gets_a_new_model(run)
+            scores = [e for e in wanted if whole or self._is_missing_or_outdated(e)]
             involved = [run, *run.members, *(e.partner for e in wanted if e.partner)]
             if (scores or whole) and not any(other.id in held for other in involved):
                 self.to_score[run_id] = scores
@@ -70,6 +70,16 @@ class Work:
         for scores in list(self.to_score.values()):
             for partner in (e.partner for e in scores if e.partner):
                 self._need_model(partner)
+
+    def _gets_a_new_model(self, run: Run) -> bool:
+        """Return True if the run has not been trained yet, or is to be trained again."""
+        return run.id in self.retrain or not self.records.has(run)
+
+    def _is_missing_or_outdated(self, evaluation: Evaluation) -> bool:
+        """Return True if the score is missing, or if the second model that it uses will change."""
+        if evaluation.partner and self._gets_a_new_model(evaluation.partner):
+            return True
+        return not self.records.is_scored(evaluation)
 
     def _want_ablations(self, evaluations: list[Evaluation], held: Collection[str]) -> None:
         """Add the ablations to this work, with the best settings of the search that each follows.

@@ -149,7 +149,7 @@ class Records:
         return ""
 
     def forget(self, run: Run) -> None:
-        """Delete a run's record, scores, predictions and DVC pointer.
+        """Delete a run's record, predictions and DVC pointer, and every score made with its model.
 
         This comes before its model is replaced, so that no old score is taken for the new model's.
         """
@@ -158,6 +158,8 @@ class Records:
         remove(StoredRun(self.study, run.id).predictions)
         for file in self.path(run).parent.glob("*.json"):
             file.unlink()
+        for evaluation in self.plan.users_of[run.id]:  # a second run may store such a score
+            self.path(evaluation.run, evaluation.name).unlink(missing_ok=True)
 
     def unscored(self, run: Run) -> list[Evaluation]:
         """Return the run's planned evaluations that have no usable score yet."""

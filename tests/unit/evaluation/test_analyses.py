@@ -1,14 +1,16 @@
 """Figures 5 and 6."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
-from helpers import feature_files, plan_of, run_here, snakemake, stamps, study
+from helpers import command, feature_files, plan_of, run_here, snakemake, stamps, study
 
 from epidg.cli.train import train_one
+from epidg.core.files import read_json, write_json
 from epidg.errors import UserError
 from epidg.records.one_run import Choice
 from epidg.records.pending import Work
@@ -104,6 +106,49 @@ def test_only_the_first_seeds_weights_are_kept_and_routing_waits_for_both_runs(p
     assert run_here().complete
     assert [path.name[:5] for path in stamps("*.safetensors")] == ["seed3"] * 2
     assert not Work(plan_of()).to_score
+
+
+def test_routing_is_scored_again_when_the_baseline_is_trained_again(project):
+    feature_files()
+    study(**BOTH, figures=["routing"])
+    results = run_here()
+    [(evaluation, score)] = results.planned("routing")
+    file = results.records.path(evaluation.run, evaluation.name)
+    write_json(file, score | {"routes": []})  # as if the old baseline had been another model
+    train_one("mine", Choice("agg"), "", None, True)
+    assert read_json(file)["routes"] == score["routes"]
+
+
+@pytest.mark.slow
+def test_one_launch_replaces_a_deleted_baseline_and_its_routing_score(project):
+    feature_files()
+    study(**BOTH, figures=["routing"])
+    results = run_here()
+    [(evaluation, score)] = results.planned("routing")
+    file = results.records.path(evaluation.run, evaluation.name)
+    write_json(file, score | {"routes": []})
+    shutil.rmtree(results.records.path(evaluation.partner).parent)
+    snakemake()
+    assert read_json(file)["routes"] == score["routes"]
+
+
+@pytest.mark.slow
+def test_a_launch_that_trains_only_the_baseline_again_leaves_routing_to_be_scored(project):
+    feature_files()
+    study(**BOTH, figures=["routing"])
+    run_here()
+    command("epidg", "run", "mine", "--method", "agg", "--forcerun", "train", "--cores", "1")
+    [[evaluation]] = Work(plan_of()).to_score.values()
+    assert evaluation.scorer == "routing"
+
+
+def test_training_everything_again_keeps_a_spare_model_until_routing_has_used_it(project):
+    feature_files()
+    study(**BOTH, figures=["routing"], seeds=[3, 4], keep_weights="first_seed")
+    run_here()
+    for method in BOTH["methods"]:
+        train_one("mine", Choice(method, seed=4), "", None, True)
+    assert Results(plan_of()).complete
 
 
 @pytest.mark.parametrize(

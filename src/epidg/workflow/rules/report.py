@@ -43,8 +43,10 @@ class Table(Rule):
         files = set(launch.packs[plan.name].scoring)
         # To plan the jobs of finished runs only takes time, unless the graph is to be shown.
         if launch.request.only_shows or (is_stale and len(plan.evaluations) <= MAX_JOBS):
-            finished = (e for e in plan.evaluations if e.run.id not in work.to_score)
-            files |= {records.path(e.run, e.name) for e in finished if records.has(e.run, e.name)}
+            for e in plan.evaluations:
+                is_untouched = all(run.id not in work.to_score for run in e.models)
+                if is_untouched and records.has(e.run, e.name):
+                    files.add(records.path(e.run, e.name))
         if is_stale:
             snakemake_patches.force(launch.workflow, plan.folder / "table.md")
         return input_files(sorted(files), needed=is_stale)
