@@ -179,6 +179,15 @@ def test_a_reduced_protocol_is_marked_and_counted_apart(no_reference):
     assert counted == "1 run only with a reduced protocol, 1 not run"
 
 
+def test_the_summary_of_a_reduced_protocol_keeps_one_seed_apart_from_three(no_reference):
+    plan = as_reference("pacs_small")
+    record(plan, {"agg": 70})
+    record(plan, {"epi_fcr": 72}, seeds=[0])
+    assert section_of("Table 4").summary.startswith(
+        "We get 70.0 (79.1) for AGG, with 3 seeds. We get 71.0 (81.5) for Epi-FCR, with 1 seed."
+    )
+
+
 def test_a_reduced_protocol_stays_out_of_the_summary_of_full_size_runs(no_reference):
     record(as_reference("pacs_resnet18"), {"agg": 79.1})
     record(as_reference("pacs_small"), {"agg": 70, "epi_fcr": 71})

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from epidg.core.wording import join_with_and, sentence_case
+from epidg.core.wording import join_with_and, plural, sentence_case
 from epidg.records import reference
 from epidg.records.reference import Entry
 from epidg.report.figures import figures_of
@@ -279,10 +279,10 @@ def _verdicts(
 
 def _summary(verdicts: list[Verdict]) -> str:
     """Sum verdicts up, like `We reproduce ERM with 15.5 (17.1) and IRM with 66.8 (66.9).`"""
-    alike: dict[tuple[bool, str, str], list[Verdict]] = {}
+    alike: dict[tuple[bool, str, str, int], list[Verdict]] = {}
     for verdict in verdicts:
         if verdict.line.published:
-            key = verdict.is_yours, verdict.line.verdict, verdict.reason
+            key = verdict.is_yours, verdict.line.verdict, verdict.reason, verdict.line.seeds
             alike.setdefault(key, []).append(verdict)
     return " ".join(map(_sentence, alike.values()))
 
@@ -309,7 +309,9 @@ def _sentence(verdicts: list[Verdict]) -> str:
     text = f"{who} get {_and(results)}{where}"
     if outcome != NOT_JUDGED:
         return f"{text}, which is {outcome}."
-    return f"{text}." if first.source.is_reduced else f"{text}. {first.reason}"
+    if first.source.is_reduced:
+        return f"{text}, with {plural(first.line.seeds, 'seed')}."
+    return f"{text}. {first.reason}"
 
 
 def _and(words: list[str]) -> str:

@@ -34,6 +34,7 @@ class Line:
     verdict: str
     remark: str
     mean: str = ""  # ours, without the error
+    seeds: int = 0
     is_one_target: bool = False  # if so, another line has the method's verdict
 
 
@@ -136,6 +137,7 @@ def _line(entry: Entry, runs: Runs, key: str, column: TableColumn, rows: list[st
         verdict,
         "; ".join(filter(None, [remark, *differences, arithmetic(records)])),
         mean=_joined(means),
+        seeds=seeds,
         is_one_target=is_one_target,
     )
 
