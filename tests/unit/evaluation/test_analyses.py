@@ -108,26 +108,31 @@ def test_only_the_first_seeds_weights_are_kept_and_routing_waits_for_both_runs(p
     assert not Work(plan_of()).to_score
 
 
-def test_routing_is_scored_again_when_the_baseline_is_trained_again(project):
-    feature_files()
-    study(**BOTH, figures=["routing"])
-    results = run_here()
-    [(evaluation, score)] = results.planned("routing")
-    file = results.records.path(evaluation.run, evaluation.name)
-    write_json(file, score | {"routes": []})  # as if the old baseline had been another model
-    train_one("mine", Choice("agg"), "", None, True)
-    assert read_json(file)["routes"] == score["routes"]
+@pytest.fixture
+def outdated_routing(project):
+    """Run a study and spoil its routing score, as if the baseline had been another model.
 
-
-@pytest.mark.slow
-def test_one_launch_replaces_a_deleted_baseline_and_its_routing_score(project):
+    Return the score's file, the true score, and the folder of the baseline's records.
+    """
     feature_files()
     study(**BOTH, figures=["routing"])
     results = run_here()
     [(evaluation, score)] = results.planned("routing")
     file = results.records.path(evaluation.run, evaluation.name)
     write_json(file, score | {"routes": []})
-    shutil.rmtree(results.records.path(evaluation.partner).parent)
+    return file, score, results.records.path(evaluation.partner).parent
+
+
+def test_routing_is_scored_again_when_the_baseline_is_trained_again(outdated_routing):
+    file, score, _ = outdated_routing
+    train_one("mine", Choice("agg"), "", None, True)
+    assert read_json(file)["routes"] == score["routes"]
+
+
+@pytest.mark.slow
+def test_one_launch_replaces_a_deleted_baseline_and_its_routing_score(outdated_routing):
+    file, score, baseline_folder = outdated_routing
+    shutil.rmtree(baseline_folder)
     snakemake()
     assert read_json(file)["routes"] == score["routes"]
 
