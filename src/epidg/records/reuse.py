@@ -75,14 +75,11 @@ def copy_run(plan: Plan, run: Run) -> bool:
 
 
 def copy_score(plan: Plan, evaluation: Evaluation) -> bool:
-    """Copy a score from a study that has the very same model. Return False if none has it."""
+    """Copy a score from a study that has the very same models. Return False if none has it."""
     records, run, name = Records(plan), evaluation.run, evaluation.name
     for origin in other_studies(plan):
-        if not origin.has(run, name) or not origin.has(run):
-            continue
-        if origin.path(run).read_bytes() != records.path(run).read_bytes():
-            continue
-        if origin.score(evaluation):
+        same_models = all(_has_same_model(origin, records, used) for used in evaluation.models)
+        if same_models and origin.score(evaluation):
             _copy(origin.predictions(evaluation), records.predictions(evaluation))
             for domain in evaluation.reads:
                 _copy(origin.domain_path(run, domain), records.domain_path(run, domain))
@@ -92,6 +89,14 @@ def copy_score(plan: Plan, evaluation: Evaluation) -> bool:
                 records.drop_spare_weights(used)
             return True
     return False
+
+
+def _has_same_model(origin: Records, records: Records, run: Run) -> bool:
+    """Return True if two studies have the same record of a run, which names its model's checksum.
+
+    Equal names are not enough here, since other hardware trains a slightly different model.
+    """
+    return origin.has(run) and origin.path(run).read_bytes() == records.path(run).read_bytes()
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -129,6 +129,23 @@ def test_routing_is_scored_again_when_the_baseline_is_trained_again(outdated_rou
     assert read_json(file)["routes"] == score["routes"]
 
 
+@pytest.mark.parametrize("baseline_is_the_same", [True, False])
+def test_routing_is_copied_only_from_a_study_with_both_models(
+    outdated_routing, baseline_is_the_same
+):
+    _, score, baseline_folder = outdated_routing
+    study("second", **BOTH)
+    for method in BOTH["methods"]:
+        train_one("second", Choice(method), "", None, False)
+    if not baseline_is_the_same:  # as if the first study had trained it again on other hardware
+        record = baseline_folder / "run.json"
+        write_json(record, read_json(record) | {"weights_sha256": "0" * 64})
+    study("second", **BOTH, figures=["routing"])
+    train_one("second", Choice("epi_fcr"), "", None, False)
+    [(_, second)] = Results(plan_of("second")).planned("routing")
+    assert second["routes"] == ([] if baseline_is_the_same else score["routes"])
+
+
 @pytest.mark.slow
 def test_one_launch_replaces_a_deleted_baseline_and_its_routing_score(outdated_routing):
     file, score, baseline_folder = outdated_routing
