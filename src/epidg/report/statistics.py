@@ -87,7 +87,9 @@ class Comparison:
 
     def __str__(self) -> str:
         """Write the difference and its interval, like `+4.0 [+1.2, +6.8]`."""
-        if not self.interval or self.margin > 100:
+        if not self.interval:
+            return f"{self.difference:+z.1f} [no interval]"
+        if self.margin > 100:
             return f"{self.difference:+z.1f} [too uncertain]"
         low, high = self.interval
         return f"{self.difference:+z.1f} [{low:+z.1f}, {high:+z.1f}]"

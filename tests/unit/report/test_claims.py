@@ -146,6 +146,12 @@ def test_a_claim_needs_all_its_comparisons(differences, verdict):
     assert Verdict("", dict(enumerate(tests))).verdict == verdict
 
 
+def test_a_claim_with_one_seed_says_that_it_has_no_interval():
+    assert Verdict("B wins", {"B − A": Comparison(23.1, seeds=1)}).sentence == (
+        "“B wins” is inconclusive: with 1 seed, the difference is +23.1 [no interval] for B − A."
+    )
+
+
 def test_the_papers_claims_get_the_tables_test_and_name_untuned_competitors(stock_project):
     results = recorded("pacs_resnet18", made_up)
     agg, competitors, repurposed, batch_norm = verdicts(results)
