@@ -95,7 +95,7 @@ tables:
     targets: [vgg-flowers] # ten of DTD's classes have no published figure
     reduced: true
     differs: three sources, 5,000 steps, and not the Decathlon's own files
-    lacks: three hours of two CPU cores in float32
+    lacks: an hour of one CPU core in float32 for each method and seed
   - title: Episodic Table 7 (Visual Decathlon)
     published: episodic/table7
     methods: {agg/concat: AGG, epi_r/concat: Epi-R}
