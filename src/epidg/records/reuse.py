@@ -78,6 +78,8 @@ def copy_score(plan: Plan, evaluation: Evaluation) -> bool:
     """Copy a score from a study that has the very same models. Return False if none has it."""
     records, run, name = Records(plan), evaluation.run, evaluation.name
     for origin in other_studies(plan):
+        if not origin.has(run, name):
+            continue
         same_models = all(_has_same_model(origin, records, used) for used in evaluation.models)
         if same_models and origin.score(evaluation):
             _copy(origin.predictions(evaluation), records.predictions(evaluation))
