@@ -159,6 +159,11 @@ def study_file(name: str) -> Path:
     return files[name]
 
 
+def study_name(word: str) -> str:
+    """Return the name of the study that `word` gives by its name or by its file's path."""
+    return study_file(Path(word).stem if word.endswith((".yaml", ".yml")) else word).stem
+
+
 def user_path(text: str) -> Path:
     """Turn a path from a settings file into a Path, with `~` expanded and backslashes as `/`."""
     return Path(text.replace("\\", "/")).expanduser()

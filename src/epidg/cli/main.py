@@ -1,17 +1,15 @@
 """The subcommands and their options."""
 
 import io
-import json
 import os
 import sys
-from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from epidg import __version__, project
+from epidg.cli.run import for_snakemake
 from epidg.core import disk_faults
 from epidg.core.threads import wait_briefly
 from epidg.errors import UserError
@@ -119,7 +117,7 @@ def deploy(
     """Train a study's best method, or the named one, on all its domains, and save the model."""
     output = output.resolve()
     _enter_project()
-    name = _study(study)
+    name = project.study_name(study)
     from epidg.cli.deploy import deploy
 
     flags = list(arguments or [])
@@ -149,48 +147,10 @@ def run(
     """Run the named studies, or else all for which this machine has the data and the speed."""
     _enter_project()
     part = project.Part(methods=methods or [], targets=targets or [], seeds=seeds or [])
-    flags = _for_snakemake(arguments or [], changes or [], part)
+    flags = for_snakemake(arguments or [], changes or [], part)
     from snakemake.cli import main as snakemake
 
     snakemake(flags)
-
-
-def _for_snakemake(
-    arguments: list[str], changes: Sequence[str] = (), part: project.Part | None = None
-) -> list[str]:
-    """Turn the arguments of `epidg run` into Snakemake's targets and flags."""
-    names = list(takewhile(lambda word: not word.startswith("-"), arguments))
-    flags = arguments[len(names) :]
-    studies = project.study_files()
-    names += [word for word in flags if word in studies]  # `epidg run -n vlcs`
-    flags = [word for word in flags if word not in studies]
-    targets = [str(project.RESULTS / _study(name) / "table.md") for name in names]
-    sized = any(flag.startswith(("-c", "--cores", "-j", "--jobs", "--profile")) for flag in flags)
-    if not (sized or os.environ.get("SNAKEMAKE_PROFILE")):
-        flags = ["--cores", "all", *flags]
-    settings = []
-    if changes:
-        if not names:
-            raise UserError(
-                "--set changes a study's setting. Name the study: epidg run STUDY --set ..."
-            )
-        settings.append(f"set={json.dumps(dict.fromkeys(map(_study, names), changes))}")
-    if part and part.changed():
-        if not names:
-            raise UserError(
-                "--method, --target and --seed choose a part of a study. Name the study: "
-                "epidg run STUDY --method ..."
-            )
-        settings.append(f"part={json.dumps(part.changed())}")
-    if settings:
-        given = [place for place, flag in enumerate(flags) if flag in ("--config", "-C")]
-        if given:  # a second `--config` would replace the first
-            flags[given[-1] + 1 : given[-1] + 1] = settings
-        else:
-            flags += ["--config", *settings]
-    if targets:
-        targets.append(str(project.PAGE))
-    return [*targets, *flags]
 
 
 @app.command()
@@ -212,7 +172,7 @@ def train(
 ) -> None:
     """Train and score one run in this process, without Snakemake."""
     _enter_project()
-    name = _study(study)
+    name = project.study_name(study)
     from epidg.cli.train import train_one
     from epidg.records.one_run import Choice
 
@@ -241,7 +201,7 @@ def check(
     """Check a study, its data and your own methods, without running it or downloading anything."""
     file = Path(study).resolve()
     _enter_project()
-    name = None if file.suffix == ".py" else _study(study)
+    name = None if file.suffix == ".py" else project.study_name(study)
     from epidg.cli.check import examine, examine_file
 
     if name:
@@ -268,7 +228,7 @@ def table(
     """Print the table of methods by studies, or by targets, from the finished runs."""
     output = output and output.resolve()
     _enter_project()
-    names = [_study(study) for study in studies]
+    names = [project.study_name(study) for study in studies]
     from epidg.cli.table import show
 
     show(names, metric, baseline, output, targets, bare)
@@ -343,7 +303,7 @@ def export(
 def report(studies: Studies = None) -> None:
     """Make tables and figures from the runs finished so far, with the gaps marked."""
     _enter_project()
-    names = [_study(study) for study in studies or []]
+    names = [project.study_name(study) for study in studies or []]
     from epidg.cli.report import report
 
     report(names)
@@ -358,7 +318,7 @@ def verify(
 ) -> None:
     """Check results against their records, their models and the reference runs."""
     _enter_project()
-    names = [_study(study) for study in studies or []]
+    names = [project.study_name(study) for study in studies or []]
     from epidg.cli.verify import verify_all
 
     raise typer.Exit(0 if verify_all(names, tolerance) else 1)
@@ -389,7 +349,7 @@ def reference(
 ) -> None:
     """In epidg's checkout: add these studies' finished runs to reference/."""
     _enter_project()
-    names = [_study(study) for study in studies]
+    names = [project.study_name(study) for study in studies]
     from epidg.cli.reference import add_all
 
     add_all(names, train or [])
@@ -413,7 +373,7 @@ def track(
         )
     from epidg.cli.track import run_for_sharing, track_all
 
-    status = run_for_sharing(_for_snakemake([])) if run else 0
+    status = run_for_sharing(for_snakemake([])) if run else 0
     track_all(named)  # also after a failure: the other runs have finished
     raise typer.Exit(1 if status else 0)
 
@@ -436,8 +396,3 @@ def clean(
 def _enter_project() -> None:
     """Change to the project's root folder, so that commands work from any folder inside it."""
     os.chdir(project.find_root() or ".")
-
-
-def _study(word: str) -> str:
-    """Return the name of the study that `word` gives by its name or by its file's path."""
-    return project.study_file(Path(word).stem if word.endswith((".yaml", ".yml")) else word).stem
