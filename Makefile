@@ -46,10 +46,11 @@ table4: .venv/installed
 	$(BIN)/epidg reference pacs_resnet18 --train agg --train epi_fcr
 	$(MAKE) scoreboard
 
-# The same for the reduced protocols of its Tables 4 and 7, and Figures 5 and 6.
+# The same for the reduced protocols of its Tables 4, 5 and 7, and Figures 5 and 6.
 reduced: .venv/installed
 	$(BIN)/epidg reference pacs_small --train agg --train epi_fcr
 	$(BIN)/epidg reference decathlon_small --train pretrained --train agg --train epi_r
+	$(BIN)/epidg reference pacs_small --train epi_f --train epi_fc
 	$(MAKE) scoreboard
 
 # On a quiet machine. PACS=<folder> measures the run on the real images, and CLIPS=<folder> times clips.

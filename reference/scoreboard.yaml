@@ -79,6 +79,14 @@ tables:
     published: episodic/table5
     methods: {epi_f: Epi-F, epi_fc: Epi-FC}
     lacks: AlexNet's weights and a GPU
+  - title: Episodic Table 5, reduced
+    published: episodic/table5
+    study: pacs_small
+    methods: {epi_f: Epi-F, epi_fc: Epi-FC} # AGG and Epi-FCR are under "Table 4, reduced"
+    each_target: true
+    reduced: true
+    differs: ResNet-18 where the paper has AlexNet, 112 pixels and 1,001 steps
+    lacks: half an hour of one CPU core in bfloat16 for each run
   - title: Episodic Table 6 (dataset sizes)
     lacks: the data of VLCS and Visual Decathlon
   - title: Episodic Table 7, one cell (Flowers)

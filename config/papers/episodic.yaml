@@ -61,6 +61,7 @@ contents:
     table: table5
     corner: *pairs
     studies: pacs_alexnet
+    reduced: *small_resnet
   - name: Table 6
     title: Sizes of the benchmarks
     corner: Benchmark

@@ -179,6 +179,23 @@ def test_a_reduced_protocol_is_marked_and_counted_apart(no_reference):
     assert counted == "1 run only with a reduced protocol, 1 not run"
 
 
+def test_the_reduced_ablation_is_shown_under_table_5_and_stays_out_of_table_4(no_reference):
+    plan = as_reference("pacs_small")
+    record(plan, {"agg": 70, "epi_fcr": 76})
+    assert section_of("Table 5").summary.startswith("There is no average yet for Epi-F and Epi-FC.")
+
+    record(plan, {"epi_f": 72, "epi_fc": 74})
+    ablation = section_of("Table 5")
+    assert lines(ablation, "Average")[1] == (
+        "ours, reduced",
+        *(f"{mean}.0 ± 0.6" for mean in (70, 72, 74, 76)),
+    )
+    assert {verdict.line.verdict for verdict in ablation.verdicts} == {"not judged"}
+    assert "The protocol is reduced: ResNet-18" in ablation.grid.ours[0].explanation
+    filled = [cell for cell in lines(section_of("Table 4"), "Average")[1] if cell]
+    assert filled == ["ours, reduced", "70.0 ± 0.6", "76.0 ± 0.6"]
+
+
 def test_the_summary_of_a_reduced_protocol_keeps_one_seed_apart_from_three(no_reference):
     plan = as_reference("pacs_small")
     record(plan, {"agg": 70})
@@ -221,6 +238,20 @@ def test_a_figure_is_drawn_from_the_records_once_all_its_methods_have_data(no_re
     page.write([])
     for file in ("paper-episodic.html", "report.html"):
         assert 'alt="Figure 6, part 1"' in Path("results", file).read_text()
+
+
+def test_a_figure_is_finished_without_the_methods_that_it_does_not_draw(no_reference):
+    file = Path("config/studies/pacs_small.yaml")
+    kept = [line for line in file.read_text().splitlines() if "routing" not in line]
+    put(file, "\n".join(kept))
+    plan = as_reference("pacs_small")
+    record(plan, {"agg": 70, "epi_fcr": 72})
+    curve = {"levels": [0, 0.1], "accuracies": [[80.0], [70.0, 72.0]], "samples": 100}
+    for e in plan.evaluations:
+        if e.scorer == "weight_noise":
+            Records(plan).write(e.run, e.name, curve)
+    section = section_of("Figure 6")
+    assert section.drawn_from and "have not finished" not in section.summary
 
 
 @pytest.mark.slow

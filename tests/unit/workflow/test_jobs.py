@@ -89,8 +89,8 @@ def test_a_cluster_gets_few_jobs_with_the_resources_that_the_study_asks_for(proj
 
 def test_jobs_share_the_machine(stock_project):
     plan = plan_of("pacs_small")
-    large = training_jobs(plan, Machine(96, 0, "cpu"))
-    assert [(len(runs), job.threads, job.gpu_slots) for runs, job in large] == [(1, 4, 0)] * 24
+    large = training_jobs(plan, Machine(192, 0, "cpu"))
+    assert [(len(runs), job.threads, job.gpu_slots) for runs, job in large] == [(1, 4, 0)] * 48
     assert {asked.whole_gpus for _, asked in training_jobs(plan, Machine(32, 4, "cuda"))} == {1}
     short = training_jobs(plan := plan_of("vlcs"), Machine(32, 0, "cpu"))
     assert [asked.threads for _, asked in short] == [1] * 32

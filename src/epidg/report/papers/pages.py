@@ -137,12 +137,17 @@ def _add_figure(section: Section, all_runs: AllRuns) -> None:
         if kind and kind.data and set(kind.data(runs.results).method) >= set(exhibit.methods):
             section.drawn_from = runs
             section.summary = f"{grids.origin_of(runs)}."
+            is_finished = all(
+                outcome.score
+                for outcome in runs.results.outcomes
+                if outcome.evaluation.spec.label in exhibit.methods
+            )
             if runs.study in exhibit.reduced:
                 section.state = REDUCED
                 section.summary += f" The protocol is reduced: {exhibit.reduced[runs.study]}."
-                if not runs.results.complete:
+                if not is_finished:
                     section.summary += " Some targets or seeds have not finished."
-            elif runs.results.complete:
+            elif is_finished:
                 section.state, section.lacks = DRAWN, ""
             else:
                 section.state, section.lacks = (
@@ -203,22 +208,23 @@ def _add_accuracies(section: Section, grid: Grid, published: str) -> None:
     full_size = [source.runs for source in grid.ours if source.runs and not source.is_reduced]
     # The summary speaks of one protocol: the paper's, or else the first reduced one.
     summed_up = [source for source in grid.ours if not source.is_reduced] or grid.ours[:1]
+    studies = [source.runs.study for source in summed_up if source.runs]
+    summed_up_entries = main if full_size else [e for e in entries if e.study in studies]
     summaries, not_run = [], []
     for entry in entries:
         targets = [paper.names.get(target, target) for target in entry.targets]
         by_method = _verdicts(entry, grid, targets, judges_full_size=entry in main)
         section.verdicts += by_method.values()
         summaries.append(_summary([v for v in by_method.values() if v.source in summed_up]))
-        if entry in main:
+        if entry in summed_up_entries:
             not_run += [title for key, title in entry.methods.items() if key not in by_method]
+    if not_run:
+        summaries.append(f"There is no average yet for {_and(not_run)}.")
     if full_size:
         section.lacks = _missing_runs(full_size, table, paper.names | section.exhibit.names)
-        if not_run:
-            summaries.append(f"There is no average yet for {_and(not_run)}.")
         if len(full_size) < len(grid.ours):
             summaries.append("There are also runs of a reduced protocol.")
     else:
-        studies = [source.runs.study for source in grid.ours if source.runs]
         differences = section.exhibit.reduced[studies[0]]
         summaries.append(f"The protocol is reduced: {differences}.")
     section.summary = " ".join(filter(None, summaries)) or section.lacks
