@@ -4,7 +4,7 @@ from epidg import metrics
 from epidg.core.wording import join_with_and, plural, sentence_case
 from epidg.metrics import TOO_FEW
 from epidg.report.answer import Answer
-from epidg.report.statistics import FEWEST_DOMAINS, LEVEL, Comparison
+from epidg.report.statistics import FEWEST_DOMAINS, LEVEL, Comparison, end_text
 from epidg.report.tables import gaps
 from epidg.study.protocols import TableColumn
 
@@ -202,7 +202,8 @@ def _difference(test: Comparison) -> str:
     points = f"{test.difference:+z.1f} points"
     if not test.interval or test.margin > 100:
         return points
-    return f"{points} ({SURE} interval {test.interval[0]:+z.1f} to {test.interval[1]:+z.1f})"
+    low, high = test.interval
+    return f"{points} ({SURE} interval {end_text(low)} to {end_text(high)})"
 
 
 def _against_baseline(answer: Answer, best: TableColumn) -> str:

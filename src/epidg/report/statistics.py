@@ -92,7 +92,12 @@ class Comparison:
         if self.margin > 100:
             return f"{self.difference:+z.1f} [too uncertain]"
         low, high = self.interval
-        return f"{self.difference:+z.1f} [{low:+z.1f}, {high:+z.1f}]"
+        return f"{self.difference:+z.1f} [{end_text(low)}, {end_text(high)}]"
+
+
+def end_text(end: float) -> str:
+    """Write one end of an interval. Just below zero it is `-0.0`, as its sign gives the verdict."""
+    return f"{end:+.1f}"
 
 
 def ends(comparison: Comparison | None) -> tuple[float | None, float | None]:

@@ -271,3 +271,11 @@ def test_a_part_of_a_study_shows_what_exists_and_names_what_is_missing(project):
         "the seed 3."
     )
     assert table.notes[-1].endswith(missing)
+
+
+@pytest.mark.parametrize(
+    ("difference", "sign", "text"), [(-1.97, -1, "-2.0 [-3.9, -0.0]"), (-1.95, 0, "[-3.9, +0.0]")]
+)
+def test_an_interval_that_ends_next_to_zero_shows_on_which_side(difference, sign, text):
+    test = Comparison(difference, 3, (Noise(1, 10_000),))
+    assert test.sign == sign and str(test).endswith(text)
