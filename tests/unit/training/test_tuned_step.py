@@ -64,11 +64,10 @@ def fit(method, network=MLP, size=16, checkpoints=None, progress=loop.silent, **
 @pytest.mark.slow
 def test_twenty_tuned_steps_match_the_plain_ones(tmp_path, monkeypatch, method, device):
     calls, convolve = [], winograd.convolve
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     monkeypatch.setattr(winograd, "convolve", lambda *pair: calls.append(1) or convolve(*pair))
     settings = TrainSettings(
-        steps=20, batch_per_domain=14, lr=0.02, micro_batch=3, precision="float32"
+        steps=20, batch_per_domain=14, lr=0.02, micro_batch=3, precision="float32", winograd="true"
     )
     split = noise_split(tmp_path, (10, 10, 3), [4], 3, 40)
     trial = Trial(method, Tiny(name="tiny", image_size=10), settings, split, device=device)
