@@ -28,7 +28,7 @@ from epidg.training.checkpoints import Checkpoints
 from epidg.training.inputs import loader
 from epidg.training.inputs.synthetic import noise_split
 from epidg.training.settings import TrainSettings
-from epidg.training.speed import convolutions, folding, winograd
+from epidg.training.speed import convolutions, dense, folding, winograd
 from epidg.training.speed.microbatch import pieces_of
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -64,10 +64,13 @@ def fit(method, network=MLP, size=16, checkpoints=None, progress=loop.silent, **
 @pytest.mark.slow
 def test_twenty_tuned_steps_match_the_plain_ones(tmp_path, monkeypatch, method, device):
     calls, convolve = [], winograd.convolve
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    # The cache may hold an earlier test's answer, which is about the real processor.
+    monkeypatch.setattr(dense, "onednn_is_faster", dense.onednn_is_faster.__wrapped__)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     monkeypatch.setattr(winograd, "convolve", lambda *pair: calls.append(1) or convolve(*pair))
     settings = TrainSettings(
-        steps=20, batch_per_domain=14, lr=0.02, micro_batch=3, precision="float32", winograd="true"
+        steps=20, batch_per_domain=14, lr=0.02, micro_batch=3, precision="float32"
     )
     split = noise_split(tmp_path, (10, 10, 3), [4], 3, 40)
     trial = Trial(method, Tiny(name="tiny", image_size=10), settings, split, device=device)
