@@ -74,12 +74,23 @@ def test_a_method_that_hangs_ends_with_the_launch_and_so_does_its_child(project,
     assert "was killed" not in said and not stamps("*.failed.json")
 
 
-def test_sigterm_ends_a_rule_of_the_users_that_never_would(project):
+# The rule's signal then comes before Snakemake's pool has listed the thread that runs the rule.
+SLOW_START = """
+import threading, time
+def start_slowly(thread, start=threading.Thread.start):
+    start(thread)
+    time.sleep(0.5 if thread.name.startswith("ThreadPoolExecutor") else 0)
+threading.Thread.start = start_slowly
+"""
+
+
+@pytest.mark.parametrize("delay", ["", SLOW_START], ids=["running", "starting"])
+def test_sigterm_ends_a_rule_of_the_users_that_never_would(project, delay):
     feature_files()
     study(targets="west")
     run_here()
     before_the_rules(
-        "import os\nfrom epidg.workflow import interrupts\ninterrupts.LAST_SECONDS = 1"
+        "import os\nfrom epidg.workflow import interrupts\ninterrupts.LAST_SECONDS = 1" + delay
     )
     rule = """
 rule endless:

@@ -9,7 +9,8 @@ import atexit
 import os
 import signal
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -32,6 +33,7 @@ class Interrupts:
         """
         self._executor, self._is_controller = executor, is_controller
         self.received = False
+        self._is_starting_jobs = self._must_exit = False
 
     def listen(self) -> None:
         """Install the signal handlers, if this is the main thread."""
@@ -41,6 +43,26 @@ class Interrupts:
         snakemake_patches.handle_sigterm(self._stop)
         signal.signal(signal.SIGUSR1, lambda number, _: self._executor.send(number))
         signal.signal(signal.SIGTSTP, self._pause)
+        snakemake_patches.start_jobs_within(self._exit_postponed)
+
+    @contextmanager
+    def _exit_postponed(self) -> Iterator[None]:
+        """Put off the exit that a signal asks for until Snakemake has started its next jobs.
+
+        Snakemake would lose track of a job whose start is cut short, and would then neither wait
+        for it nor cancel it.
+        """
+        self._is_starting_jobs = True
+        try:
+            yield
+        finally:
+            self._is_starting_jobs = False
+        self._exit_if_due()
+
+    def _exit_if_due(self) -> None:
+        """Exit if a signal has asked for that, unless Snakemake is starting jobs."""
+        if self._must_exit and not self._is_starting_jobs:
+            raise SystemExit(EXIT_STATUS)  # Snakemake then cancels its jobs on a cluster.
 
     def _stop(self, number: int, _: object) -> None:
         """Handle Ctrl-C or SIGTERM, by passing the signal on to the jobs to stop them.
@@ -57,7 +79,8 @@ class Interrupts:
             timer = threading.Timer(LAST_SECONDS, _kill_everything)
             timer.daemon = True
             timer.start()
-            raise SystemExit(EXIT_STATUS)  # Snakemake then cancels its jobs on a cluster.
+            self._must_exit = True
+            self._exit_if_due()
 
     def _pause(self, *_: object) -> None:
         """Pause the jobs and this process. When this process is resumed, resume the jobs too."""

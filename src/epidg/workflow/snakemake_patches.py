@@ -8,6 +8,7 @@ import logging
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -120,6 +121,20 @@ def handle_sigterm(handler: Callable[[int, object], None]) -> None:
 
     JobScheduler.exit_gracefully = staticmethod(handler)
     signal.signal(signal.SIGTERM, handler)
+
+
+def start_jobs_within(context: Callable[[], AbstractContextManager[None]]) -> None:
+    """Have Snakemake's scheduler start each batch of jobs inside `with context():`."""
+    from snakemake.scheduling.job_scheduler import JobScheduler
+
+    start_jobs = JobScheduler.run
+
+    def start_jobs_in_context(*args: Any, **kwargs: Any) -> None:
+        """Hand the jobs to Snakemake's executor. This does not wait for them to end."""
+        with context():
+            start_jobs(*args, **kwargs)
+
+    JobScheduler.run = start_jobs_in_context
 
 
 def explain_disk_faults() -> None:
